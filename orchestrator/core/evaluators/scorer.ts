@@ -1,0 +1,66 @@
+import type {
+  Call,
+  EvaluateCall,
+  EvaluateReply,
+  Evaluator,
+  Judge,
+  JudgeCall,
+  JudgeReply,
+} from '../../../schemas/calls.js';
+import type { Path } from '../../../schemas/errors.js';
+import type { EvaluatorSpec } from '../../../schemas/evaluator.js';
+import type { Json } from '../../../schemas/json.js';
+import type { Metric } from '../../../schemas/metric.js';
+import type { CallRecord, Observation } from '../../../schemas/record.js';
+import type { Sample } from '../../../schemas/sample.js';
+import type { Matcher, ResolveService, Samples } from '../ports.js';
+
+export interface SealingContext {
+  /** Where the evaluator stands in the contract, for refusals. */
+  path: Path;
+  samples: Samples;
+  /** Every service that is resolved here becomes part of the instrument's identity. */
+  resolve: ResolveService;
+  matcher: Matcher;
+}
+
+/** A call's reply once its retries are over. */
+export type Outcome<T> = { output: T; errorCode?: undefined } | { errorCode: string };
+
+/**
+ * One finished execution. Its calls are journalled, limited, budgeted and retried, and their raw replies
+ * are kept. `callId` must be unique within the trial and stable, so that a resumed run finds the reply.
+ */
+export interface Trial {
+  sample: Sample;
+  execution: CallRecord;
+  invoke(
+    callId: string,
+    judge: Judge,
+    request: Omit<JudgeCall, keyof Call>,
+  ): Promise<Outcome<NonNullable<JudgeReply['output']>>>;
+  /** An attempt fails unless the reply has exactly one result for each of `metricIds`. */
+  evaluate(
+    callId: string,
+    evaluator: Evaluator,
+    request: Pick<EvaluateCall, 'bindings' | 'config' | 'parameters'>,
+    metricIds: readonly string[],
+  ): Promise<Outcome<NonNullable<EvaluateReply['results']>>>;
+}
+
+/** An evaluator, checked against the dataset and ready to score. */
+export interface Scorer {
+  /** The declaration with every default filled in. */
+  spec: EvaluatorSpec & { evaluatorId: string };
+  /** What else decides its scores, such as the digests of its prompts. */
+  instrument?: Json;
+  metrics: Metric[];
+  /** A scorer that reads neither sees failed executions too. */
+  reads: { output: boolean; trace: boolean };
+  /** Remote calls for one trial of every sample. */
+  callCount: number;
+  /** The metrics that do not apply to a sample. Asked when its execution failed, so it cannot be scored. */
+  notApplicable?(sample: Sample): readonly string[];
+  /** One observation per metric, in order. The Core then checks each value's type and scale. */
+  score(trial: Trial): Observation[] | Promise<Observation[]>;
+}

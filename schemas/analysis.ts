@@ -1,0 +1,131 @@
+import { type Static, Type } from '@sinclair/typebox';
+import {
+  choice,
+  distinct,
+  id,
+  integer,
+  list,
+  literal,
+  nonNegative,
+  number,
+  optional,
+  positive,
+  strict,
+  tagged,
+} from './fields.js';
+
+export const Confidence = strict({
+  method: optional(
+    choice('adjusted-t', 'percentile-bootstrap', 'bonferroni-percentile-bootstrap'),
+    'Default `adjusted-t`.',
+  ),
+  level: optional(Type.Number({ exclusiveMinimum: 0, exclusiveMaximum: 1 }), 'Default 0.95.'),
+  resamples: optional(integer(1, 1_000_000), 'For a bootstrap. Default 2000.'),
+});
+export type Confidence = Static<typeof Confidence>;
+
+const common = {
+  analysisId: Type.String({ minLength: 1, maxLength: 1024 }),
+  cohortFilter: optional(
+    strict({ includeCohortIds: optional(distinct(id)), excludeCohortIds: optional(distinct(id)) }),
+  ),
+};
+const confidence = optional(Confidence);
+const contrast = {
+  comparisonId: optional(id, 'Default: the one comparison that has this treatment.'),
+  treatmentVariantId: id,
+};
+const composite = {
+  compositeMetricId: id,
+  components: list(strict({ metricId: id, weight: positive }), 2),
+  aggregation: optional(strict({ method: literal('weighted-mean'), missing: literal('require-complete') })),
+};
+const difference = optional(literal('mean-difference'));
+
+export const AnalysisSpec = tagged(
+  'analysisKind',
+  strict({
+    analysisKind: literal('summary'),
+    ...common,
+    variantId: id,
+    metricId: id,
+    statistic: choice('mean', 'rate', 'quantile'),
+    probability: optional(Type.Number({ minimum: 0, maximum: 1 }), 'For `quantile`.'),
+  }),
+  strict({
+    analysisKind: literal('quality-interval'),
+    ...common,
+    statistic: optional(literal('mean')),
+    variantId: id,
+    metricId: id,
+    confidence,
+  }),
+  strict({
+    analysisKind: literal('comparison-interval'),
+    ...common,
+    statistic: difference,
+    ...contrast,
+    metricId: id,
+    confidence,
+  }),
+  strict({
+    analysisKind: literal('comparison-family'),
+    ...common,
+    statistic: difference,
+    members: list(strict({ analysisId: common.analysisId, ...contrast, metricId: id }), 2),
+    confidence,
+  }),
+  strict({
+    analysisKind: literal('composite-quality-interval'),
+    ...common,
+    ...composite,
+    variantId: id,
+    confidence,
+  }),
+  strict({
+    analysisKind: literal('composite-comparison-interval'),
+    ...common,
+    ...composite,
+    ...contrast,
+    confidence,
+  }),
+);
+export type AnalysisSpec = Static<typeof AnalysisSpec>;
+
+export const EvidenceStatus = choice('unresolvable', 'partial', 'complete');
+export type EvidenceStatus = Static<typeof EvidenceStatus>;
+
+const minimumEvidenceStatus = optional(
+  EvidenceStatus,
+  'By default there is no minimum, and a verdict must hold whatever the missing readings were.',
+);
+
+export const DecisionSpec = tagged(
+  'decisionKind',
+  strict({
+    decisionKind: literal('analysis'),
+    analysisId: common.analysisId,
+    threshold: optional(number, "The value to beat, on the metric's own scale. Default 0."),
+    equivalence: optional(nonNegative, 'The margin around the threshold that counts as the same. Default 0.'),
+    stopping: optional(
+      choice('fixed', 'sequential'),
+      '`sequential` stops calling once the verdict is certain. Default `fixed`.',
+    ),
+    minimumEvidenceStatus,
+  }),
+  strict({
+    decisionKind: literal('comparison-family'),
+    analysisId: common.analysisId,
+    rule: optional(literal('all')),
+    criteria: list(
+      strict({
+        analysisId: common.analysisId,
+        minimumEffect: optional(number),
+        maximumEffect: optional(number),
+      }),
+      2,
+    ),
+    minimumEvidenceStatus,
+  }),
+);
+export type DecisionSpec = Static<typeof DecisionSpec>;

@@ -1,0 +1,107 @@
+import { type Static, type TSchema, Type } from '@sinclair/typebox';
+import { AnalysisSpec, DecisionSpec } from './analysis.js';
+import { Artifact, controlFields, Requirements } from './controls.js';
+import { EvaluatorSpec } from './evaluator.js';
+import { Comparison, Experiment } from './experiment.js';
+import {
+  digest,
+  id,
+  json,
+  jsonObject,
+  list,
+  literal,
+  mapOf,
+  nonBlank,
+  optional,
+  strict,
+  text,
+} from './fields.js';
+import { Policy } from './policy.js';
+import { Cohort, Sample } from './sample.js';
+import { ServiceRef } from './service.js';
+
+/** One value for every sample, or a default with exceptions, where null switches the default off. */
+export type PerSample<T> = T | { default?: T; bySampleId: Record<string, T | null> };
+
+const perSample = <T extends TSchema>(value: T) =>
+  Type.Optional(
+    Type.Unsafe<PerSample<Static<T>>>({
+      if: { type: 'object', properties: { bySampleId: true }, required: ['bySampleId'] },
+      // biome-ignore lint/suspicious/noThenProperty: a JSON Schema keyword
+      then: strict({ default: optional(value), bySampleId: mapOf(Type.Union([value, Type.Null()])) }),
+      else: value,
+    }),
+  );
+
+export const Variant = strict({
+  variantId: id,
+  executor: ServiceRef,
+  artifact: optional(Artifact, 'The prompt or skill under test. Default: a baseline, with no content.'),
+  runtimeContext: optional(strict({ values: optional(json) })),
+  workspace: perSample(controlFields.workspace),
+  allowedTools: perSample(controlFields.allowedTools),
+  mcpConfig: perSample(controlFields.mcpConfig),
+  mockInterception: perSample(controlFields.mockInterception),
+});
+export type Variant = Static<typeof Variant>;
+
+const Columns = strict({
+  sampleId: optional(nonBlank),
+  input: optional(
+    Type.Unsafe<string | string[]>({ type: ['string', 'array'], items: text, minItems: 1 }),
+    'Several columns make an object.',
+  ),
+  expected: optional(nonBlank),
+  executionContext: optional(
+    list(nonBlank, 1),
+    'Columns for the executor, and for cluster and stratum keys.',
+  ),
+  evaluationContext: optional(list(nonBlank, 1), 'Columns for evaluators.'),
+  cohorts: optional(list(nonBlank, 1), 'Columns to break the results down by.'),
+});
+
+export const Dataset = strict({
+  datasetId: id,
+  version: id,
+  file: optional(
+    nonBlank,
+    'JSONL, CSV, TSV, or a sample set (a file or a directory). The CLI uploads it and sends `digest`.',
+  ),
+  columns: optional(Columns, 'Which column or key of the file holds what.'),
+  samples: optional(list(Sample, 1)),
+  digest: optional(digest, 'Uploaded samples: one per line, each in its RFC 8785 form.'),
+  requires: optional(Requirements, 'Checked by each executor before any call.'),
+  analysisCohorts: optional(list(Cohort)),
+  annotations: optional(jsonObject),
+});
+export type Dataset = Static<typeof Dataset>;
+
+export const hostFields = {
+  summaries: optional(json, 'Passed into the report unchanged.'),
+  annotations: optional(json, 'Passed into the report unchanged.'),
+  extensions: optional(
+    mapOf(strict({ schemaUri: text, schemaDigest: digest, data: json })),
+    'Passed into the report unchanged.',
+  ),
+};
+
+export const Contract = strict({
+  $schema: optional(text, 'For editors.'),
+  schemaVersion: literal('evalmesh.contract/v1'),
+  contractId: id,
+  version: id,
+  dataset: Dataset,
+  variants: list(Variant, 1),
+  evaluators: optional(list(EvaluatorSpec), 'May be left out when the samples carry their own assertions.'),
+  comparisons: optional(list(Comparison), 'Default: the first variant is the control of all the others.'),
+  experiment: optional(Experiment),
+  analyses: optional(
+    list(AnalysisSpec),
+    'Default: `<metricId>:<variantId>` and `<metricId>:<treatment>-vs-<control>`.',
+  ),
+  decision: optional(DecisionSpec),
+  policy: optional(Policy),
+  ...hostFields,
+});
+export type Contract = Static<typeof Contract>;
+export type HostFields = Pick<Contract, keyof typeof hostFields>;

@@ -1,0 +1,83 @@
+import { type Static, Type } from '@sinclair/typebox';
+import {
+  about,
+  choice,
+  digest,
+  flag,
+  id,
+  json,
+  jsonObject,
+  list,
+  nonBlank,
+  optional,
+  strict,
+  text,
+} from './fields.js';
+
+export const Artifact = strict({
+  name: id,
+  kind: choice('baseline', 'skill', 'prompt', 'agent', 'workflow'),
+  source: choice('baseline', 'variant-name', 'file-path', 'git', 'inline', 'custom'),
+  content: about(
+    Type.Unsafe<string | null>({ type: ['string', 'null'] }),
+    'The prompt or skill text; null for a baseline.',
+  ),
+  contentHash: optional(text),
+  locator: optional(
+    text,
+    'With source `file-path` and null content, the CLI reads the content from this file.',
+  ),
+  ref: optional(text),
+  resolvedCommit: optional(Type.String({ pattern: '^[0-9a-f]{40,64}$' })),
+  metadata: optional(json),
+});
+export type Artifact = Static<typeof Artifact>;
+
+export const Workspace = strict({
+  directory: optional(nonBlank, 'For the CLI, which uploads the directory and sends its digest instead.'),
+  digest: optional(digest, 'An uploaded workspace archive.'),
+});
+
+const reply = Type.Unsafe<string | Static<typeof jsonObject>>({ type: ['string', 'object'] });
+
+export const MockMatch = strict({
+  file_path: optional(text),
+  file_path_endswith: optional(text),
+  url: optional(text),
+  url_glob: optional(text),
+  command_glob: optional(text),
+  input: optional(jsonObject),
+  input_contains: optional(text),
+});
+
+export const MockPlan = strict({
+  strict: about(flag, 'Whether a tool call that no rule matches is denied.'),
+  rules: list(
+    strict({
+      tool: nonBlank,
+      match: optional(MockMatch),
+      replies: about(list(reply, 1), 'One per hit; the last repeats.'),
+    }),
+    1,
+  ),
+});
+export type MockPlan = Static<typeof MockPlan>;
+
+export const controlFields = {
+  workspace: Workspace,
+  allowedTools: list(nonBlank),
+  mcpConfig: jsonObject,
+  mockInterception: MockPlan,
+};
+
+/** What a trial runs under. Each needs the matching capability of its executor. */
+export const Controls = Type.Partial(strict(controlFields));
+export type Controls = Static<typeof Controls>;
+
+export const Requirements = strict({
+  tools: optional(list(nonBlank), 'Programs on the PATH of the executor.'),
+  files: optional(list(nonBlank), 'Paths that must exist where the executor runs.'),
+  env: optional(list(nonBlank), 'Variables that must be set there.'),
+  preflight: optional(list(nonBlank), 'Commands that must succeed there, and be on its allow-list.'),
+});
+export type Requirements = Static<typeof Requirements>;

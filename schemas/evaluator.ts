@@ -1,0 +1,119 @@
+import { type Static, Type } from '@sinclair/typebox';
+import { Effort } from './calls.js';
+import {
+  about,
+  choice,
+  flag,
+  id,
+  integer,
+  json,
+  jsonObject,
+  list,
+  literal,
+  mapOf,
+  nonBlank,
+  optional,
+  pointer,
+  positive,
+  strict,
+  tagged,
+} from './fields.js';
+import { Metric } from './metric.js';
+import { Binding, BindingSource, ServiceRef } from './service.js';
+
+const ranking = strict({ source: choice('output', 'trace'), pointer });
+
+const JudgeMember = strict({
+  memberId: id,
+  model: id,
+  judge: ServiceRef,
+  effort: optional(Effort),
+  replicateCount: optional(integer(1, 1000), 'Default 1.'),
+});
+
+const panel = {
+  aggregation: optional(
+    strict({
+      method: choice('mean', 'weighted-mean'),
+      missing: optional(literal('require-complete')),
+      weights: optional(mapOf(positive)),
+    }),
+    'Replicates are averaged within a member, then members. Default `mean`.',
+  ),
+  lengthDebias: optional(flag, 'Tells judges to disregard length and polish. Default true.'),
+};
+
+export const EvaluatorSpec = tagged(
+  'evaluatorKind',
+  strict({
+    evaluatorKind: literal('exact-match'),
+    evaluatorId: optional(id),
+    metricId: optional(id, 'Default `correct`.'),
+    actualPointer: optional(pointer, 'Into the output. Default: all of it.'),
+    expectedPointer: optional(pointer, 'Into `expected`. Default: all of it.'),
+  }),
+  strict({
+    evaluatorKind: about(literal('criteria'), "Scores each sample's own assertions, checks and rubric."),
+    evaluatorId: optional(id),
+    assertions: optional(list(jsonObject), 'Applied to every sample, besides its own.'),
+    judges: optional(list(JudgeMember, 1), 'For rubrics and judged assertions.'),
+    ...panel,
+  }),
+  strict({
+    evaluatorKind: literal('rubric-judge'),
+    evaluatorId: id,
+    rubrics: list(strict({ metricId: id, criterionId: id, prompt: Type.String(), rubric: nonBlank }), 1),
+    judges: list(JudgeMember, 1),
+    ...panel,
+    actualPointer: optional(pointer, 'Into the output. Default: all of it.'),
+    inputPointer: optional(pointer, 'Shows the judge this part of the input.'),
+    expectedPointer: optional(pointer, 'Shows the judge this part of the gold answer.'),
+    tracePolicy: optional(choice('none', 'source-neutral')),
+    tracePointer: optional(pointer),
+    classification: optional(choice('public', 'sensitive')),
+  }),
+  strict({
+    evaluatorKind: literal('custom'),
+    evaluatorId: id,
+    implementation: ServiceRef,
+    instrumentId: optional(id),
+    metrics: optional(list(Metric, 1), "Default: the service's."),
+    bindings: optional(list(Binding, 1), "Default: the service's."),
+    parameters: optional(json),
+  }),
+  strict({
+    evaluatorKind: literal('retrieval'),
+    evaluatorId: id,
+    cutoff: integer(1),
+    ranking,
+    relevantDocumentIdsPointer: pointer,
+    metricIds: strict({ recallAtK: id, precisionAtK: id, reciprocalRankAtK: id, ndcgAtK: id }),
+  }),
+  strict({
+    evaluatorKind: literal('abstention'),
+    evaluatorId: id,
+    ranking,
+    shouldAbstainPointer: pointer,
+    metricIds: strict({ abstentionCorrect: id, falseAbstention: id }),
+  }),
+  strict({
+    evaluatorKind: literal('tool-trajectory'),
+    evaluatorId: id,
+    metricId: id,
+    tracePointer: pointer,
+    expectedToolNamesPointer: pointer,
+    match: choice('exact-order', 'same-tools', 'contains-in-order', 'contains-any-order'),
+  }),
+  strict({
+    evaluatorKind: literal('formula'),
+    evaluatorId: id,
+    calculatorId: choice('ratio', 'ranking', 'duration', 'mean', 'percentage'),
+    bindings: mapOf(BindingSource),
+    metric: Metric,
+  }),
+);
+export type EvaluatorSpec = Static<typeof EvaluatorSpec>;
+export type SpecOf<Kind extends EvaluatorSpec['evaluatorKind']> = Extract<
+  EvaluatorSpec,
+  { evaluatorKind: Kind }
+>;

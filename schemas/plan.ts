@@ -1,0 +1,65 @@
+import { type Static, Type } from '@sinclair/typebox';
+import { AnalysisSpec, DecisionSpec } from './analysis.js';
+import { Variant } from './contract.js';
+import { Requirements } from './controls.js';
+import { EvaluatorSpec } from './evaluator.js';
+import { Comparison, Experiment } from './experiment.js';
+import { about, count, digest, id, json, jsonObject, list, literal, optional, strict } from './fields.js';
+import { Metric } from './metric.js';
+import { SealedPolicy } from './policy.js';
+import { Cohort } from './sample.js';
+import { Descriptor, ServiceKind } from './service.js';
+
+/** A service together with the config that it is called with. */
+export const RuntimeIdentity = strict({
+  serviceKind: ServiceKind,
+  descriptor: Descriptor,
+  configDigest: digest,
+  fingerprint: about(digest, 'Covers the descriptor and the config digest.'),
+});
+export type RuntimeIdentity = Static<typeof RuntimeIdentity>;
+
+export const Plan = strict({
+  schemaVersion: literal('evalmesh.plan/v1'),
+  contractId: id,
+  contractVersion: id,
+  dataset: strict({
+    datasetId: id,
+    sampleCount: count,
+    requires: optional(Requirements),
+    analysisCohorts: list(Cohort),
+    annotations: about(jsonObject, "The contract's own, with `version` and `contentDigest` added."),
+  }),
+  variants: list(strict({ ...Variant.properties, runtime: RuntimeIdentity }), 1),
+  evaluators: list(
+    strict({
+      evaluatorId: id,
+      spec: EvaluatorSpec,
+      instrument: optional(json),
+      metrics: list(Metric),
+      runtimes: list(RuntimeIdentity),
+    }),
+  ),
+  comparisons: list(Comparison),
+  experiment: Type.Required(Experiment),
+  analyses: list(AnalysisSpec),
+  decision: optional(DecisionSpec),
+  policy: SealedPolicy,
+  seriesMembership: optional(strict({ seriesDesignDigest: digest, memberId: id, replicateIndex: count })),
+  work: about(
+    strict({ units: count, trials: count, executorCalls: count, evaluatorCalls: count }),
+    'Without retries, and without stopping early.',
+  ),
+  digests: strict({
+    datasetDigest: digest,
+    executionInputDigest: digest,
+    evaluationInputDigest: digest,
+    analysisInputDigest: digest,
+    executionPlanDigest: digest,
+    evaluationPlanDigest: digest,
+    analysisPlanDigest: digest,
+    decisionPlanDigest: digest,
+  }),
+});
+/** Its digest, the plan digest, is that of the whole document. */
+export type Plan = Static<typeof Plan>;

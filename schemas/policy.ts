@@ -1,0 +1,119 @@
+import { type Static, Type } from '@sinclair/typebox';
+import {
+  about,
+  choice,
+  classification,
+  code,
+  count,
+  integer,
+  list,
+  literal,
+  money,
+  optional,
+  strict,
+  tagged,
+} from './fields.js';
+
+const delay = integer(0);
+
+const Retry = strict({
+  maxAttempts: about(integer(1, 100), 'Counts the first.'),
+  retryableErrorCodes: list(code),
+  backoff: about(
+    tagged(
+      'backoffKind',
+      strict({ backoffKind: literal('none') }),
+      strict({ backoffKind: literal('fixed'), initialDelayMs: delay }),
+      strict({ backoffKind: literal('exponential'), initialDelayMs: delay, maxDelayMs: optional(delay) }),
+    ),
+    'Each delay is shortened by up to half, by a seeded jitter.',
+  ),
+});
+
+const StagePolicy = strict({
+  maxConcurrency: about(
+    integer(1, 10_000),
+    "Calls at a time, within each service's own `maxInFlight`. Default 32.",
+  ),
+  timeoutMs: about(
+    Type.Unsafe<number | null>({ ...integer(1), type: ['integer', 'null'] }),
+    'For each attempt; null for none. Default 300000.',
+  ),
+  retry: about(Retry, 'Default: one attempt.'),
+  maxUnavailableMs: about(
+    delay,
+    'How long calls wait for a service that refuses connections. Default 30000.',
+  ),
+  maxRateLimitedMs: about(delay, 'How long they wait for one that admits nothing. Default 300000.'),
+});
+export type StagePolicy = Static<typeof StagePolicy>;
+
+const limits = {
+  maxInvocations: optional(integer(1)),
+  maxActiveDurationMs: optional(integer(1)),
+  maxProviderCost: optional(money),
+};
+const Limits = strict(limits);
+export type Limits = Static<typeof Limits>;
+
+const Budget = strict({
+  run: optional(strict({ ...limits, maxWallClockMs: optional(integer(1)) })),
+  execution: optional(Limits),
+  evaluation: optional(Limits),
+  coordinate: optional(Limits, 'One trial together with its evaluators.'),
+  attempt: optional(strict({ maxProviderCost: optional(money) })),
+  onUnreportedProviderCost: optional(
+    choice('fail-run', 'mark-unverifiable'),
+    'Under a cost limit. The default, `mark-unverifiable`, withholds the verdict.',
+  ),
+});
+
+const Failure = tagged(
+  'failureMode',
+  strict({ failureMode: literal('continue') }),
+  strict({ failureMode: literal('fail-fast') }),
+  strict({ failureMode: literal('failure-threshold'), maxFailures: count }),
+);
+
+const capture = choice('full', 'reference', 'digest', 'none');
+const Evidence = strict({
+  output: capture,
+  trace: capture,
+  evaluatorEvidence: capture,
+  maximumClassification: classification,
+});
+
+const EventDelivery = strict({
+  writerMode: about(
+    choice('disabled', 'optional', 'required'),
+    'The library defaults to `disabled`. The orchestrator always seals `required`.',
+  ),
+  writerFailureMode: choice('ignore', 'fail-run'),
+  progressGranularity: choice('per-batch', 'per-coordinate', 'start-end-only'),
+});
+
+const cacheMode = optional(choice('disabled', 'reuse', 'replay-only'));
+
+export const Policy = strict({
+  execution: optional(Type.Partial(StagePolicy)),
+  evaluation: optional(Type.Partial(StagePolicy)),
+  failure: optional(Failure, 'Default `continue`.'),
+  budget: optional(Budget, 'Default: no limit.'),
+  cache: optional(
+    strict({ execution: cacheMode, evaluation: cacheMode }),
+    'Only `disabled`. Reuse is explicit, with `--from`.',
+  ),
+  evidence: optional(Type.Partial(Evidence), 'Default: everything, in full.'),
+  eventDelivery: optional(Type.Partial(EventDelivery)),
+});
+export type Policy = Static<typeof Policy>;
+
+export const SealedPolicy = strict({
+  execution: StagePolicy,
+  evaluation: StagePolicy,
+  failure: Failure,
+  budget: Budget,
+  evidence: Evidence,
+  eventDelivery: EventDelivery,
+});
+export type SealedPolicy = Static<typeof SealedPolicy>;

@@ -1,0 +1,107 @@
+import { type Static, Type } from '@sinclair/typebox';
+import { Usage } from './calls.js';
+import {
+  about,
+  choice,
+  classification,
+  code,
+  count,
+  digest,
+  flag,
+  id,
+  integer,
+  json,
+  list,
+  literal,
+  mapOf,
+  nonNegative,
+  number,
+  optional,
+  strict,
+  tagged,
+  text,
+  timestamp,
+} from './fields.js';
+
+export const Stage = choice('execution', 'evaluation');
+export type Stage = Static<typeof Stage>;
+
+export const AttemptStatus = choice('completed', 'failed', 'cancelled');
+
+export const Attempt = strict({
+  attemptNumber: integer(1),
+  attemptStatus: AttemptStatus,
+  startedAt: timestamp,
+  durationMs: about(nonNegative, 'The call alone, without any wait for a slot or a rate limit.'),
+  backoffMs: optional(nonNegative, 'The pause before the next attempt.'),
+  usage: optional(Usage),
+  error: optional(strict({ code, message: optional(text) })),
+});
+export type Attempt = Static<typeof Attempt>;
+
+export const ObservationStatus = choice(
+  'observed',
+  'missing',
+  'invalid',
+  'not-applicable',
+  'failed',
+  'source-unavailable',
+);
+
+export const Observation = strict({
+  metricId: id,
+  observationStatus: ObservationStatus,
+  value: optional(json, 'Present exactly when observed.'),
+  range: optional(
+    Type.Unsafe<[number, number]>(Type.Array(number, { minItems: 2, maxItems: 2 })),
+    'Where only some of its parts were observed: the least and the most that the value could have been.',
+  ),
+  reasonCode: optional(code),
+  readings: optional(mapOf(number), "Each judge's own score, by member id."),
+  evidence: optional(strict({ value: json, classification: optional(classification) })),
+});
+export type Observation = Static<typeof Observation>;
+
+const trial = {
+  salt: about(text, 'Random, so that the digest in the journal cannot be used to guess the content.'),
+  coordinate: about(count, '(sample index × trials + trial index) × variants + variant index.'),
+  variantId: id,
+  sampleId: id,
+  trialIndex: count,
+};
+
+/** A call to a service, written after each attempt. The one that is not `retrying` stands. */
+export const CallRecord = strict({
+  recordKind: literal('call'),
+  ...trial,
+  stage: Stage,
+  callId: about(text, 'Names the call within its trial: `execute`, or an evaluator and its judge.'),
+  callStatus: AttemptStatus,
+  retrying: optional(flag),
+  attempts: list(Attempt, 1),
+  output: optional(json),
+  outputDigest: optional(digest, 'Stands for the output under the capture mode `digest`.'),
+  trace: optional(json),
+  traceDigest: optional(digest),
+  classification: optional(classification),
+});
+export type CallRecord = Static<typeof CallRecord>;
+
+/** Every metric of one trial. */
+export const ScoreRecord = strict({
+  recordKind: literal('score'),
+  ...trial,
+  sourceRecordDigest: about(digest, 'The execution that was scored.'),
+  callRecordDigests: optional(list(digest), 'The evaluator and judge calls behind the scores.'),
+  observations: list(Observation),
+});
+export type ScoreRecord = Static<typeof ScoreRecord>;
+
+export const EvidenceRecord = tagged('recordKind', CallRecord, ScoreRecord);
+export type EvidenceRecord = Static<typeof EvidenceRecord>;
+
+/** A record as it is stored: one line of JSON, and the SHA-256 of that line. */
+export interface SealedRecord {
+  text: string;
+  digest: string;
+}

@@ -1,0 +1,222 @@
+import type { Static } from '@sinclair/typebox';
+import { EvidenceStatus } from './analysis.js';
+import { hostFields } from './contract.js';
+import { ReuseDepth, RunStatus } from './event.js';
+import {
+  about,
+  choice,
+  code,
+  count,
+  digest,
+  id,
+  list,
+  literal,
+  mapOf,
+  nonNegative,
+  number,
+  optional,
+  strict,
+  text,
+  timestamp,
+} from './fields.js';
+import { Direction } from './metric.js';
+import { Stage } from './record.js';
+
+export const RowCoverage = strict({
+  planned: count,
+  observed: count,
+  partial: about(count, 'Observed rows of which some part was not.'),
+  missing: count,
+  notApplicable: count,
+  invalid: count,
+  evaluationFailed: count,
+  sourceUnavailable: about(count, 'The execution failed, or lacks what the evaluator reads.'),
+  notStarted: count,
+});
+export type RowCoverage = Static<typeof RowCoverage>;
+
+export const AnalysisResult = strict({
+  analysisStatus: choice('completed', 'inconclusive'),
+  reasonCode: optional(code),
+  metricId: optional(id, 'Absent for a family, which has `memberIds` instead.'),
+  memberIds: optional(list(text)),
+  direction: optional(Direction),
+  variantId: optional(id, 'In a comparison, the treatment.'),
+  controlVariantId: optional(id),
+  method: optional(choice('mean', 'rate', 'quantile', 'adjusted-t', 'percentile-bootstrap', 'anytime-valid')),
+  confidenceLevel: optional(number),
+  estimate: optional(
+    number,
+    'Over observed rows. A difference is treatment minus control, whatever the direction.',
+  ),
+  lower: optional(number),
+  upper: optional(number),
+  unitCount: optional(count, 'Units with an observed value.'),
+  plannedUnitCount: optional(count),
+  worstCase: optional(
+    strict({ lower: number, upper: number }),
+    'What decisions read: the interval with every missing reading at its worst and at its best. Absent where that has no bound.',
+  ),
+  coverage: optional(RowCoverage),
+});
+export type AnalysisResult = Static<typeof AnalysisResult>;
+
+export const Decision = strict({
+  decisionStatus: choice('decided', 'not-decided'),
+  analysisId: text,
+  verdict: optional(
+    choice('PROGRESS', 'REGRESSION', 'NOISE', 'RELEASE', 'BLOCK'),
+    '`NOISE` is decided only when it means "the same, within the margin".',
+  ),
+  reasonCodes: list(code, 1),
+  additionalUnitsNeeded: optional(
+    count,
+    'About how many more samples or clusters would decide it, if the estimate held.',
+  ),
+});
+export type Decision = Static<typeof Decision>;
+
+const Total = strict({
+  sum: nonNegative,
+  reportedAttempts: about(count, 'A sum over fewer than all attempts is a lower bound.'),
+});
+
+export const StageUsage = strict({
+  attempts: count,
+  inputTokens: optional(Total),
+  outputTokens: optional(Total),
+  totalTokens: optional(Total),
+  providerCost: optional(mapOf(Total), 'By currency.'),
+});
+export type StageUsage = Static<typeof StageUsage>;
+
+export const MetricSummary = strict({
+  coverage: RowCoverage,
+  mean: optional(number, 'Of per-sample means, over observed rows.'),
+  histogram: optional(list(strict({ from: number, to: number, count }))),
+  cohorts: optional(mapOf(strict({ mean: number, sampleCount: count }))),
+});
+export type MetricSummary = Static<typeof MetricSummary>;
+
+export const ExecutionCoverage = strict({
+  planned: count,
+  started: count,
+  succeeded: count,
+  failed: count,
+  cancelled: count,
+  budgetCensored: count,
+  notStarted: count,
+});
+export type ExecutionCoverage = Static<typeof ExecutionCoverage>;
+
+export const EvaluationCoverage = strict({
+  planned: count,
+  completed: count,
+  failed: count,
+  sourceUnavailable: count,
+  notStarted: count,
+});
+
+const bundle = {
+  runId: about(id, 'The run that made it. Runs that share an execution bundle are one measurement.'),
+  bundleStatus: RunStatus,
+  reasonCode: optional(code),
+  recordsDigest: about(digest, "Over the digests of the stage's records, in coordinate order."),
+};
+
+export const ExecutionBundle = strict({
+  ...bundle,
+  executionPlanDigest: digest,
+  coverage: ExecutionCoverage,
+  sequential: optional(
+    strict({ countedUnits: count, totalUnits: count }),
+    'The data chose when to stop. Only the first `countedUnits` of the sealed order count, under anytime-valid intervals.',
+  ),
+  retried: optional(
+    strict({ bundleDigest: digest, calls: count }),
+    'The execution whose failed calls were made again.',
+  ),
+  unverifiedCost: optional(literal(true), 'A cost limit applied, and some call reported no cost.'),
+});
+export type ExecutionBundle = Static<typeof ExecutionBundle>;
+
+export const EvaluationBundle = strict({
+  ...bundle,
+  evaluationPlanDigest: digest,
+  executionBundleDigest: digest,
+  coverage: EvaluationCoverage,
+  unverifiedCost: optional(literal(true)),
+});
+export type EvaluationBundle = Static<typeof EvaluationBundle>;
+
+export const FailureGroup = strict({
+  stage: Stage,
+  variantId: id,
+  metricId: optional(id),
+  code,
+  count,
+  recovered: optional(literal(true), 'These attempts failed, and a later one succeeded.'),
+  exampleSampleId: id,
+});
+export type FailureGroup = Static<typeof FailureGroup>;
+
+export const Agreement = strict({
+  metricId: id,
+  memberIds: list(id, 2),
+  pairs: count,
+  exactAgreement: number,
+  meanAbsoluteDifference: number,
+  correlation: optional(number, "Pearson's; absent when a judge never varies."),
+});
+export type Agreement = Static<typeof Agreement>;
+
+/** Ids, codes and numbers: a report holds no input, output or gold. */
+export const Report = strict({
+  schemaVersion: literal('evalmesh.report/v1'),
+  runId: id,
+  planDigest: digest,
+  startedAt: timestamp,
+  finishedAt: timestamp,
+  status: strict({
+    runStatus: RunStatus,
+    evidenceStatus: EvidenceStatus,
+    conclusionStatus: choice('conclusive', 'inconclusive', 'not-evaluated'),
+  }),
+  error: optional(
+    strict({
+      code,
+      stage: choice('configuration', 'infrastructure', 'execution', 'evaluation'),
+      message: text,
+    }),
+  ),
+  provenance: strict({
+    trust: choice('unknown', 'declared'),
+    reused: optional(strict({ runId: id, depth: ReuseDepth })),
+  }),
+  bundles: strict({ execution: ExecutionBundle, evaluation: EvaluationBundle }),
+  bundleDigests: strict({
+    execution: digest,
+    evaluation: digest,
+    analysis: digest,
+    decision: optional(digest),
+  }),
+  variants: list(
+    strict({
+      variantId: id,
+      coverage: ExecutionCoverage,
+      latencyMs: optional(
+        strict({ mean: number, p50: number, p95: number, max: number }),
+        'Of successful attempts.',
+      ),
+      usage: StageUsage,
+      metrics: mapOf(MetricSummary),
+    }),
+  ),
+  evaluationUsage: StageUsage,
+  failures: about(list(FailureGroup), 'Commonest first.'),
+  judgeAgreement: list(Agreement),
+  analyses: mapOf(AnalysisResult),
+  decision: optional(Decision),
+  ...hostFields,
+});
+export type Report = Static<typeof Report>;

@@ -1,0 +1,30 @@
+// Publishes the schemas as JSON Schema files.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { Contract } from '../schemas/contract.js';
+import { RunEvent } from '../schemas/event.js';
+import { Plan } from '../schemas/plan.js';
+import { EvidenceRecord } from '../schemas/record.js';
+import { Report } from '../schemas/report.js';
+import { Sample } from '../schemas/sample.js';
+
+const published = {
+  contract: Contract,
+  sample: Sample,
+  plan: Plan,
+  event: RunEvent,
+  record: EvidenceRecord,
+  report: Report,
+};
+
+// `discriminator` only improves our error messages, and other strict validators refuse it.
+const portable = (key: string, value: unknown): unknown => (key === 'discriminator' ? undefined : value);
+
+mkdirSync('schemas/json', { recursive: true });
+for (const [name, schema] of Object.entries(published)) {
+  const document = {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    title: `evalmesh ${name}`,
+    ...schema,
+  };
+  writeFileSync(`schemas/json/${name}.schema.json`, `${JSON.stringify(document, portable, 2)}\n`);
+}
