@@ -1,0 +1,144 @@
+// The one place where a service starts a child process.
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { createInterface } from 'node:readline';
+import type { Writable } from 'node:stream';
+import { onExit } from 'signal-exit';
+import { ProcessTree } from './process-tree.js';
+
+export const DEFAULT_MAX_OUTPUT_BYTES = 10 * 1024 * 1024;
+const GRACE_MS = 500;
+
+export interface ProcessOptions {
+  /** A path, or a name to look up on the `PATH` of `environment`. No shell is involved. */
+  executablePath: string;
+  arguments?: readonly string[];
+  /** The child's whole environment. Nothing is inherited. */
+  environment: Readonly<Record<string, string | undefined>>;
+  workingDirectory?: string;
+  /** Written to stdin, which is then closed unless there is an `onLine`. */
+  input?: string;
+  /** For a dialogue: gets each line of stdout as it arrives, and ends stdin when it is done. */
+  onLine?(line: string, stdin: Writable): void;
+  timeoutMs?: number;
+  /** For stdout and stderr separately. Default 10 MiB. */
+  maxOutputBytes?: number;
+  signal?: AbortSignal;
+}
+
+/** `completed` is exit code 0. Where several apply, the first to happen is reported. */
+export type ProcessOutcome =
+  'completed' | 'nonzero-exit' | 'spawn-failed' | 'aborted' | 'timed-out' | 'output-limit';
+
+export interface ProcessResult {
+  outcome: ProcessOutcome;
+  /** The outcome in words, with none of the child's output. */
+  message: string;
+  stdout: string;
+  stderr: string;
+}
+
+type Ending = Pick<ProcessResult, 'outcome' | 'message'>;
+
+const ABORTED: Ending = { outcome: 'aborted', message: 'the call was cancelled' };
+
+/** Settles once the child and whatever it started have been stopped. Rejects only if `onLine` throws. */
+export async function runProcess(options: ProcessOptions): Promise<ProcessResult> {
+  if (options.signal?.aborted) return { ...ABORTED, stdout: '', stderr: '' };
+  let child: ChildProcessWithoutNullStreams;
+  try {
+    // `detached` gives it a process group, which its descendants inherit.
+    child = spawn(options.executablePath, options.arguments ?? [], {
+      env: options.environment,
+      cwd: options.workingDirectory,
+      detached: true,
+    });
+    if (child.pid === undefined) await new Promise((_, reject) => child.once('error', reject));
+  } catch (error) {
+    return { outcome: 'spawn-failed', message: explainSpawnError(error, options), stdout: '', stderr: '' };
+  }
+  return supervise(child, options);
+}
+
+function supervise(child: ChildProcessWithoutNullStreams, options: ProcessOptions): Promise<ProcessResult> {
+  const { input = '', onLine, timeoutMs, maxOutputBytes = DEFAULT_MAX_OUTPUT_BYTES, signal } = options;
+  const tree = new ProcessTree(Number(child.pid));
+  const forgetAtExit = onExit(() => tree.signal('SIGKILL'));
+  const timers: NodeJS.Timeout[] = [];
+  const after = (delayMs: number, action: () => void) => timers.push(setTimeout(action, delayMs));
+  let ending: Ending | undefined;
+
+  const terminate = () => {
+    tree.signal('SIGTERM');
+    after(GRACE_MS, () => {
+      tree.signal('SIGKILL');
+      child.stdout.destroy();
+      child.stderr.destroy();
+    });
+  };
+  const stop = (why: Ending) => {
+    if (ending) return;
+    ending = why;
+    terminate();
+  };
+  const abort = () => stop(ABORTED);
+  const collect = (name: 'stdout' | 'stderr') => {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    child[name].on('data', (chunk: Buffer) => {
+      size += chunk.length;
+      if (size <= maxOutputBytes) return void chunks.push(chunk);
+      stop({ outcome: 'output-limit', message: `${name} went over maxOutputBytes (${maxOutputBytes})` });
+      child[name].destroy();
+    });
+    return () => Buffer.concat(chunks).toString();
+  };
+
+  return new Promise((resolve, reject) => {
+    const stdout = collect('stdout');
+    const stderr = collect('stderr');
+    let thrown: { error: unknown } | undefined;
+    signal?.addEventListener('abort', abort);
+    if (timeoutMs)
+      after(timeoutMs, () => stop({ outcome: 'timed-out', message: `it ran past timeoutMs (${timeoutMs})` }));
+
+    // A child may answer without reading its input.
+    child.stdin.on('error', () => {});
+    if (onLine) {
+      child.stdin.write(input);
+      createInterface({ input: child.stdout }).on('line', (line) => {
+        try {
+          if (!ending) onLine(line, child.stdin);
+        } catch (error) {
+          thrown = { error };
+          abort();
+        }
+      });
+    } else child.stdin.end(input);
+
+    // Something that it left behind may hold the pipes open.
+    child.once('exit', () => after(GRACE_MS, terminate));
+    child.once('close', (exitCode, exitSignal) => {
+      for (const timer of timers) clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+      tree.signal('SIGKILL');
+      forgetAtExit();
+      ending ??= {
+        outcome: exitCode === 0 ? 'completed' : 'nonzero-exit',
+        message: exitSignal ? `it was killed by ${exitSignal}` : `it exited with code ${exitCode}`,
+      };
+      if (thrown) reject(thrown.error);
+      else resolve({ ...ending, stdout: stdout(), stderr: stderr() });
+    });
+  });
+}
+
+function explainSpawnError(error: unknown, { executablePath }: ProcessOptions): string {
+  const { code = 'unknown error' } = error as NodeJS.ErrnoException;
+  const causes: Record<string, string> = {
+    ENOENT: 'it, the interpreter on its "#!" line or the working directory does not exist',
+    EACCES: 'it is not executable; run chmod +x on it',
+    ENOEXEC: 'it is not a program; give a script a "#!" line',
+    E2BIG: 'its arguments and environment are too large',
+  };
+  return `${executablePath} could not start: ${causes[code] ?? code}`;
+}
