@@ -1,0 +1,109 @@
+// The stored form of a dataset: one sample per line, each in its RFC 8785 form.
+import { isUtf8 } from 'node:buffer';
+import { closeSync, openSync, readSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { InputError, refuse } from '../../schemas/errors.js';
+import { canonicalJson, createHash, parseJson } from '../../schemas/json.js';
+import type { Sample } from '../../schemas/sample.js';
+import type { Samples } from '../core/ports.js';
+
+const BLOCK_BYTES = 2 ** 18;
+const NEWLINE = 10;
+
+export interface SampleFile extends Samples {
+  close(): void;
+}
+
+/** Returns the digest of the bytes written. */
+export async function writeSampleFile(
+  samples: Iterable<Sample> | AsyncIterable<Sample>,
+  path: string,
+): Promise<string> {
+  const hash = createHash('sha256');
+  const file = await open(path, 'w', 0o600);
+  let pending = '';
+  const flush = async () => {
+    const bytes = Buffer.from(pending);
+    pending = '';
+    hash.update(bytes);
+    await file.writeFile(bytes);
+  };
+  try {
+    let index = 0;
+    for await (const sample of samples) {
+      pending += `${canonicalJson(sample, ['dataset', 'samples', index++])}\n`;
+      if (pending.length >= BLOCK_BYTES) await flush();
+    }
+    await flush();
+  } finally {
+    await file.close();
+  }
+  return `sha256:${hash.digest('hex')}`;
+}
+
+/** Keeps only each line's offset and one block in memory. The Core checks that each line is a sample. */
+export function openSampleFile(path: string): SampleFile {
+  const descriptor = openSync(path, 'r');
+  const offsets = findLineOffsets(descriptor);
+  const length = offsets.length - 1;
+  let block = { start: 0, bytes: Buffer.alloc(0) };
+  let previousEnd = 0;
+  let isOpen = true;
+
+  function read(start: number, size: number) {
+    const bytes = Buffer.allocUnsafe(size);
+    return bytes.subarray(0, readSync(descriptor, bytes, 0, size, start));
+  }
+
+  function readLine(start: number, end: number): Buffer {
+    const isSequential = start === previousEnd;
+    previousEnd = end;
+    if (start < block.start || end > block.start + block.bytes.length) {
+      if (!isSequential) return read(start, end - start);
+      block = { start, bytes: read(start, Math.max(BLOCK_BYTES, end - start)) };
+    }
+    return block.bytes.subarray(start - block.start, end - block.start);
+  }
+
+  return {
+    length,
+    at(index) {
+      // The descriptor's number may belong to another file by now.
+      if (!isOpen) throw new Error('the sample file is closed');
+      const position = index < 0 ? length + index : index;
+      const [start, end] = [offsets[position], offsets[position + 1]];
+      return start === undefined || end === undefined ? undefined : parseLine(readLine(start, end), position);
+    },
+    close() {
+      if (isOpen) closeSync(descriptor);
+      isOpen = false;
+    },
+  };
+}
+
+/** Where each line starts, and then where the file ends. */
+function findLineOffsets(descriptor: number): number[] {
+  const offsets = [0];
+  const buffer = Buffer.allocUnsafe(BLOCK_BYTES);
+  let position = 0;
+  for (;;) {
+    const bytes = buffer.subarray(0, readSync(descriptor, buffer, 0, BLOCK_BYTES, position));
+    if (bytes.length === 0) break;
+    for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1))
+      offsets.push(position + at + 1);
+    position += bytes.length;
+  }
+  if (offsets.at(-1) !== position) offsets.push(position);
+  return offsets;
+}
+
+function parseLine(bytes: Buffer, index: number): Sample {
+  if (!isUtf8(bytes)) refuse(['dataset', 'samples', index], 'is not UTF-8; upload UTF-8', 'invalid-encoding');
+  try {
+    return parseJson(bytes.toString()) as Sample;
+  } catch (error) {
+    const path = ['dataset', 'samples', index];
+    if (error instanceof InputError) throw new InputError(error.issues.map((issue) => ({ ...issue, path })));
+    refuse(path, 'is not JSON; upload one sample per line', 'invalid-syntax');
+  }
+}
