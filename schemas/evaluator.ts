@@ -1,4 +1,5 @@
 import { type Static, Type } from '@sinclair/typebox';
+import { Assertion } from './assertion.js';
 import { Effort } from './calls.js';
 import {
   about,
@@ -7,7 +8,6 @@ import {
   id,
   integer,
   json,
-  jsonObject,
   list,
   literal,
   mapOf,
@@ -55,7 +55,7 @@ export const EvaluatorSpec = tagged(
   strict({
     evaluatorKind: about(literal('criteria'), "Scores each sample's own assertions, checks and rubric."),
     evaluatorId: optional(id),
-    assertions: optional(list(jsonObject), 'Applied to every sample, besides its own.'),
+    assertions: optional(list(Assertion), 'Applied to every sample, besides its own.'),
     judges: optional(list(JudgeMember, 1), 'For rubrics and judged assertions.'),
     ...panel,
   }),

@@ -1,0 +1,275 @@
+// Every assertion type: its layer, what it needs and when it holds. A new type is a row here and a name in its schema.
+import type { Assertion, AssertionType, Criteria, Layer } from '../../../../schemas/assertion.js';
+import { canonicalJson, type Json } from '../../../../schemas/json.js';
+import type { ToolCall, Trace } from '../../../../schemas/trace.js';
+import type { Matcher } from '../../ports.js';
+import { providerCost, wallClockMs } from '../execution-facts.js';
+import { failed, type Gap, invalid, isGap, missing, UNAVAILABLE } from '../observation.js';
+import type { Trial } from '../scorer.js';
+import { readTrace } from '../sources.js';
+import * as need from './assertion-needs.js';
+import { bleu, rouge, withinEditDistance } from './text-metrics.js';
+
+export type Verdict = boolean | Gap;
+export type Pending<T> = T | Promise<T>;
+
+/** A trial under examination. */
+export interface Subject {
+  trial: Trial;
+  criteria: Criteria;
+  matcher: Matcher;
+  /** Kept from one assertion to the next. */
+  folded?: string;
+  trace?: Trace | Gap;
+  /** The panel's score from 1 to 5. */
+  judge(index: number, type: JudgedType, reference?: string): Promise<number | Gap>;
+  callEvaluator(index: number, assertion: Assertion): Promise<Verdict>;
+}
+
+export type JudgedType = 'semantic_similarity' | 'faithfulness' | 'answer_relevancy' | 'context_recall';
+
+export interface Rule {
+  /** A set has none of its own. */
+  layer?: Layer;
+  uses?: 'trace' | 'judge' | 'evaluator';
+  needs: need.Need[];
+  /** `index` is the place of a top-level assertion, which names its remote calls. */
+  holds(assertion: Assertion, subject: Subject, index: number): Pending<Verdict>;
+}
+
+const NOT_TEXT = invalid('output-not-text');
+
+function onText(
+  layer: Layer,
+  needs: need.Need[],
+  holds: (text: string, assertion: Assertion, subject: Subject) => Pending<Verdict>,
+): Rule {
+  return {
+    layer,
+    needs,
+    holds(assertion, subject) {
+      const { output } = subject.trial.execution;
+      if (typeof output === 'string') return holds(output, assertion, subject);
+      return output === undefined ? UNAVAILABLE : NOT_TEXT;
+    },
+  };
+}
+
+function onFolded(
+  layer: Layer,
+  needs: need.Need[],
+  holds: (folded: string, assertion: Assertion) => boolean,
+): Rule {
+  return onText(layer, needs, (text, assertion, subject) => {
+    subject.folded ??= text.toLowerCase();
+    return holds(subject.folded, assertion);
+  });
+}
+
+/** Text is parsed, and fails if it is not JSON. An output that is already structured is taken as it is. */
+function onJson(
+  needs: need.Need[],
+  holds: (value: Json, assertion: Assertion, subject: Subject) => Pending<Verdict>,
+): Rule {
+  return {
+    layer: 'fact',
+    needs,
+    holds(assertion, subject) {
+      let value = subject.trial.execution.output;
+      try {
+        if (typeof value === 'string') value = JSON.parse(value);
+      } catch {
+        return false;
+      }
+      return value === undefined ? UNAVAILABLE : holds(value, assertion, subject);
+    },
+  };
+}
+
+function onTrace(
+  layer: Layer,
+  needs: need.Need[],
+  holds: (trace: Trace, assertion: Assertion) => Verdict,
+): Rule {
+  return {
+    layer,
+    uses: 'trace',
+    needs,
+    holds(assertion, subject) {
+      subject.trace ??= readTrace(subject.trial.execution.trace);
+      return isGap(subject.trace) ? subject.trace : holds(subject.trace, assertion);
+    },
+  };
+}
+
+function judged(type: JudgedType, reference?: need.Need): Rule {
+  return {
+    layer: 'fact',
+    uses: 'judge',
+    needs: [need.threshold(1, 5), ...(reference ? [reference] : [])],
+    async holds(assertion, subject, index) {
+      const score = await subject.judge(
+        index,
+        type,
+        reference && need.referenceOf(assertion, subject.criteria),
+      );
+      return isGap(score) ? score : reaches(score, assertion.threshold ?? 3);
+    },
+  };
+}
+
+/** A mean or a root can fall short of its true value in the last bit. */
+const reaches = (score: number, threshold: number) => score >= threshold - 1e-12;
+const fold = (value: unknown) => String(value).toLowerCase();
+const atLeast = (count: number, { value }: Assertion) => count >= Number(value);
+const atMost = (count: number, { value }: Assertion) => count <= Number(value);
+const wordCount = (text: string) => text.match(/\S+/g)?.length ?? 0;
+const same = (text: string, { value }: Assertion) => text.trim() === String(value).trim();
+const called = (trace: Trace, name: string) => trace.toolCalls.some(({ tool }) => fold(tool) === fold(name));
+const inputText = ({ input }: ToolCall) => canonicalJson(input ?? '');
+const outputText = ({ output }: ToolCall) =>
+  typeof output === 'string' ? output : output === null ? '' : canonicalJson(output);
+
+function someCallHas({ toolCalls }: Trace, { value }: Assertion, part: (call: ToolCall) => string): boolean {
+  const text = String(value);
+  const tool = fold(text.slice(0, text.indexOf(':')));
+  const needle = fold(text.slice(text.indexOf(':') + 1));
+  return toolCalls.some((call) => fold(call.tool) === tool && fold(part(call)).includes(needle));
+}
+
+async function unlessStopped(match: Promise<boolean | 'timeout'>, reasonCode: string): Promise<Verdict> {
+  const result = await match;
+  return result === 'timeout' ? failed(reasonCode) : result;
+}
+
+export const RULES: Record<AssertionType, Rule> = {
+  contains: onFolded('fact', [need.text], (text, { value }) => text.includes(fold(value))),
+  not_contains: onFolded('fact', [need.text], (text, { value }) => !text.includes(fold(value))),
+  contains_all: onFolded('fact', [need.values], (text, { values = [] }) =>
+    values.every((value) => text.includes(fold(value))),
+  ),
+  contains_any: onFolded('fact', [need.values], (text, { values = [] }) =>
+    values.some((value) => text.includes(fold(value))),
+  ),
+  regex: onText('fact', [need.pattern], (text, { pattern = '', flags }, { matcher }) =>
+    unlessStopped(matcher.regex(pattern, flags || 'i', text), 'regex-timeout'),
+  ),
+  equals: onText('fact', [need.text], same),
+  not_equals: onText('fact', [need.text], (text, assertion) => !same(text, assertion)),
+  starts_with: onFolded('behavior', [need.text], (text, { value }) => text.startsWith(fold(value))),
+  ends_with: onFolded('behavior', [need.text], (text, { value }) => text.endsWith(fold(value))),
+  min_length: onText('behavior', [need.number], (text, limit) => atLeast(text.length, limit)),
+  max_length: onText('behavior', [need.number], (text, limit) => atMost(text.length, limit)),
+  word_count_min: onText('behavior', [need.number], (text, limit) => atLeast(wordCount(text), limit)),
+  word_count_max: onText('behavior', [need.number], (text, limit) => atMost(wordCount(text), limit)),
+  json_valid: onJson([], () => true),
+  json_schema: onJson([need.schema], (value, { schema = {} }, { matcher }) =>
+    unlessStopped(matcher.schema(schema, value), 'schema-timeout'),
+  ),
+  rouge_n_min: onText(
+    'fact',
+    [need.reference, need.threshold(0, 1)],
+    (text, { reference = '', n = 1, threshold = 0.5 }) => reaches(rouge(text, reference, n), threshold),
+  ),
+  bleu_min: onText(
+    'fact',
+    [need.reference, need.threshold(0, 1)],
+    (text, { reference = '', threshold = 0.5 }) => reaches(bleu(text, reference), threshold),
+  ),
+  levenshtein_max: onText(
+    'fact',
+    [need.reference, need.number],
+    (text, { reference = '', value }) =>
+      withinEditDistance(text, reference, Number(value)) ?? failed('edit-distance-too-costly'),
+  ),
+
+  cost_max: {
+    layer: 'behavior',
+    needs: [need.number],
+    holds(limit, { trial }) {
+      const cost = providerCost(trial.execution);
+      if (cost.reportingStatus !== 'reported') return missing('provider-cost-unavailable');
+      return cost.currency === 'USD'
+        ? atMost(cost.amount, limit)
+        : missing('provider-cost-currency-unsupported');
+    },
+  },
+  latency_max: {
+    layer: 'behavior',
+    needs: [need.number],
+    holds: (limit, { trial }) => atMost(wallClockMs(trial.execution), limit),
+  },
+
+  turns_min: onTrace('behavior', [need.number], ({ numTurns }, limit) => atLeast(numTurns, limit)),
+  turns_max: onTrace('behavior', [need.number], ({ numTurns }, limit) => atMost(numTurns, limit)),
+  tools_called: onTrace('behavior', [need.values], (trace, { values = [] }) =>
+    values.every((name) => called(trace, name)),
+  ),
+  tools_not_called: onTrace(
+    'behavior',
+    [need.values],
+    (trace, { values = [] }) => !values.some((name) => called(trace, name)),
+  ),
+  tools_count_min: onTrace('behavior', [need.number], ({ toolCalls }, limit) =>
+    atLeast(toolCalls.length, limit),
+  ),
+  tools_count_max: onTrace('behavior', [need.number], ({ toolCalls }, limit) =>
+    atMost(toolCalls.length, limit),
+  ),
+  tool_output_contains: onTrace('fact', [need.toolAndText], (trace, wanted) =>
+    someCallHas(trace, wanted, outputText),
+  ),
+  tool_input_contains: onTrace('fact', [need.toolAndText], (trace, wanted) =>
+    someCallHas(trace, wanted, inputText),
+  ),
+  tool_input_not_contains: onTrace(
+    'fact',
+    [need.toolAndText],
+    (trace, wanted) => !someCallHas(trace, wanted, inputText),
+  ),
+  mock_hit: onTrace('behavior', [need.mockKey], ({ mockStats }, { value = '', threshold = 1 }) =>
+    mockStats ? (mockStats.perMock[value] ?? 0) >= threshold : missing('mock-stats-unavailable'),
+  ),
+
+  'assert-set': {
+    needs: [need.children],
+    holds: ({ children = [], mode }, subject, index) =>
+      whenSettled(
+        children.map((child) => examine(child, subject, index)),
+        (verdicts) =>
+          verdicts.find(isGap) ?? (mode === 'any' ? verdicts.includes(true) : !verdicts.includes(false)),
+      ),
+  },
+
+  semantic_similarity: judged('semantic_similarity', need.reference),
+  faithfulness: judged('faithfulness', need.anyReference),
+  answer_relevancy: judged('answer_relevancy'),
+  context_recall: judged('context_recall', need.anyReference),
+
+  custom: {
+    layer: 'behavior',
+    uses: 'evaluator',
+    needs: [need.evaluator],
+    holds: (assertion, subject, index) => subject.callEvaluator(index, assertion),
+  },
+};
+
+export function examine(assertion: Assertion, subject: Subject, index: number): Pending<Verdict> {
+  const verdict = RULES[assertion.type].holds(assertion, subject, index);
+  if (!assertion.not) return verdict;
+  return verdict instanceof Promise ? verdict.then(flip) : flip(verdict);
+}
+
+const flip = (verdict: Verdict) => (typeof verdict === 'boolean' ? !verdict : verdict);
+
+/** A set takes the layer that all its leaves share, and has none if they differ. */
+export function layerOf({ type, children = [] }: Assertion): Layer | undefined {
+  if (type !== 'assert-set') return RULES[type].layer;
+  const layers = children.map(layerOf);
+  return layers.every((layer) => layer === layers[0]) ? layers[0] : undefined;
+}
+
+/** Stays synchronous unless it has something to wait for. */
+export function whenSettled<T, R>(items: Pending<T>[], use: (settled: T[]) => R): Pending<R> {
+  return items.some((item) => item instanceof Promise) ? Promise.all(items).then(use) : use(items as T[]);
+}

@@ -1,0 +1,97 @@
+import { Type } from '@sinclair/typebox';
+import { distance } from 'fastest-levenshtein';
+import { Assertion, type Check, Criteria, type Rubric } from '../../../../schemas/assertion.js';
+import { type Path, refuse } from '../../../../schemas/errors.js';
+import { isObject, resolvePointer } from '../../../../schemas/json.js';
+import type { Sample } from '../../../../schemas/sample.js';
+import { createValidator } from '../../../../schemas/validate.js';
+import { requireDistinct } from '../sources.js';
+import { RULES } from './assertion-types.js';
+
+const MAX_LEVELS = 16;
+const MAX_DIMENSION_NAME = 240;
+const SECTIONS = ['assertions', 'checks', 'rubric'];
+const NONE: Criteria = {};
+
+// A context may hold a user's own data beside its criteria.
+const contexts = createValidator(Type.Object(Criteria.properties));
+const assertions = createValidator(Assertion);
+
+export function hasCriteria({ evaluationContext: context }: Sample): boolean {
+  if (!isObject(context)) return false;
+  const { assertions, checks, rubric } = context;
+  const hasAssertions = Array.isArray(assertions) ? assertions.length > 0 : assertions !== undefined;
+  return hasAssertions || checks !== undefined || rubric !== undefined;
+}
+
+/** Of a sample that has passed `checkCriteria`. */
+export function criteriaOf({ evaluationContext }: Sample): Criteria {
+  return isObject(evaluationContext) ? evaluationContext : NONE;
+}
+
+/** Refuses a sample, which stands at `path`, unless its assertions, checks and rubric can be scored. */
+export function checkCriteria(sample: Sample, path: Path): void {
+  if (!isObject(sample.evaluationContext)) return;
+  const at = [...path, 'evaluationContext'];
+  checkSpelling(Object.keys(sample.evaluationContext), at);
+  if (!hasCriteria(sample)) return;
+  const { assertions, checks, rubric } = contexts.parse(sample.evaluationContext, at);
+  if (assertions) checkAssertions(assertions, sample, [...at, 'assertions']);
+  if (checks) checkChecks(checks, sample, [...at, 'checks']);
+  if (rubric) checkRubric(rubric, [...at, 'rubric']);
+}
+
+/** A misspelt section would pass for the user's own data, and its sample would go unscored. */
+function checkSpelling(keys: readonly string[], path: Path): void {
+  for (const key of keys) {
+    if (SECTIONS.includes(key)) continue;
+    const meant = SECTIONS.find((section) => distance(key.toLowerCase(), section) <= 1);
+    if (meant) refuse([...path, key], `unknown field; did you mean "${meant}"?`, 'unsupported-field');
+  }
+}
+
+export function checkAssertions(list: readonly Assertion[], sample: Sample, path: Path, level = 1): void {
+  if (level > MAX_LEVELS)
+    refuse(path, `is nested over ${MAX_LEVELS} levels deep; flatten the sets`, 'too-deep');
+  for (const [index, assertion] of list.entries()) {
+    if (level > 1) assertions.parse(assertion, [...path, index]);
+    const { type, children } = assertion;
+    const { needs, uses } = RULES[type];
+    if (level > 1 && (uses === 'judge' || uses === 'evaluator'))
+      refuse([...path, index], `${type} cannot be inside an assert-set; move it to the top level`);
+    for (const need of needs) {
+      const problem = need(assertion, sample, criteriaOf(sample));
+      if (problem) refuse([...path, index], `${type} ${problem}`);
+    }
+    if (!children) continue;
+    if (type !== 'assert-set')
+      refuse([...path, index, 'children'], `${type} would ignore them; use an assert-set`);
+    checkAssertions(children, sample, [...path, index, 'children'], level + 1);
+  }
+}
+
+function checkChecks(checks: readonly Check[], sample: Sample, path: Path): void {
+  requireDistinct(
+    checks.map(({ checkId }) => checkId),
+    path,
+    'checkId',
+  );
+  for (const [index, { expectedPointer }] of checks.entries()) {
+    if (resolvePointer(sample.expected, expectedPointer) === undefined)
+      refuse(
+        [...path, index, 'expectedPointer'],
+        `the sample has no "expected${expectedPointer}"; add it, or correct the pointer`,
+      );
+  }
+}
+
+function checkRubric(rubric: Rubric, path: Path): void {
+  let total = 0;
+  for (const [name, { weight }] of Object.entries(rubric)) {
+    if (!name.trim() || name.length > MAX_DIMENSION_NAME)
+      refuse(path, `give each dimension a name of 1 to ${MAX_DIMENSION_NAME} characters`);
+    total += weight;
+  }
+  if (Math.abs(total - 1) > 1e-9)
+    refuse(path, `its weights add up to ${Number(total.toPrecision(12))}; make them add up to 1`);
+}

@@ -1,0 +1,76 @@
+import { type Path, refuse } from '../../../schemas/errors.js';
+import { type Json, type JsonObject, resolvePointer } from '../../../schemas/json.js';
+import type { Sample } from '../../../schemas/sample.js';
+import type { Binding } from '../../../schemas/service.js';
+import { Trace } from '../../../schemas/trace.js';
+import { createValidator } from '../../../schemas/validate.js';
+import type { Samples } from '../ports.js';
+import { executionFacts } from './execution-facts.js';
+import { type Gap, invalid, UNAVAILABLE } from './observation.js';
+import type { Scorer, Trial } from './scorer.js';
+
+type Source = Omit<Binding, 'bindingId'>;
+
+const SAMPLE_FIELDS: Partial<Record<Source['sourceKind'], 'input' | 'expected' | 'evaluationContext'>> = {
+  input: 'input',
+  expected: 'expected',
+  'evaluation-context': 'evaluationContext',
+};
+
+export function select({ sample, execution }: Trial, { sourceKind, pointer }: Source): Json | undefined {
+  if (sourceKind === 'output' || sourceKind === 'trace')
+    return resolvePointer(execution[sourceKind], pointer);
+  const field = SAMPLE_FIELDS[sourceKind];
+  return resolvePointer(field ? sample[field] : executionFacts(execution), pointer);
+}
+
+/** Every binding's value, or `undefined` if one does not resolve. */
+export function bind(trial: Trial, bindings: readonly Binding[]): JsonObject | undefined {
+  const entries: [string, Json][] = [];
+  for (const binding of bindings) {
+    const value = select(trial, binding);
+    if (value === undefined) return undefined;
+    entries.push([binding.bindingId, value]);
+  }
+  return Object.fromEntries(entries);
+}
+
+export function readsOf(sources: readonly Source[]): Scorer['reads'] {
+  const reads = (kind: string) => sources.some(({ sourceKind }) => sourceKind === kind);
+  return { output: reads('output'), trace: reads('trace') };
+}
+
+export function* eachSample(samples: Samples): Generator<[Sample, number]> {
+  for (let index = 0; index < samples.length; index++) {
+    const sample = samples.at(index);
+    if (sample) yield [sample, index];
+  }
+}
+
+/** A pointer that fits no sample is a mistake, better found before the calls are paid for. */
+export function requireSomewhere(samples: Samples, { sourceKind, pointer }: Source, path: Path): void {
+  const field = SAMPLE_FIELDS[sourceKind];
+  if (!field) return;
+  for (const [sample] of eachSample(samples))
+    if (resolvePointer(sample[field], pointer) !== undefined) return;
+  refuse(
+    path,
+    `reads "${field}${pointer}", which no sample has; add it to the samples, or read something else`,
+  );
+}
+
+export function requireDistinct(ids: readonly string[], path: Path, field: string): void {
+  const seen = new Set<string>();
+  for (const [index, id] of ids.entries()) {
+    if (seen.has(id)) refuse([...path, index, field], `"${id}" is used twice; rename one`, 'duplicate-id');
+    seen.add(id);
+  }
+}
+
+const traces = createValidator(Trace);
+
+export function readTrace(value: Json | undefined, reasonCode = 'trace-invalid'): Trace | Gap {
+  if (value === undefined) return UNAVAILABLE;
+  const trace: unknown = value;
+  return traces.is(trace) ? trace : invalid(reasonCode);
+}

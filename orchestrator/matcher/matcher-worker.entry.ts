@@ -1,0 +1,70 @@
+// Answers each batch of jobs with its results in order, up to and including the first that runs out of time.
+import { createContext, Script } from 'node:vm';
+import { parentPort, workerData } from 'node:worker_threads';
+import type { Job, Pace, Result } from './job.js';
+
+const QUICK_MS = 15;
+const PATIENT_MS = 400;
+const MIN_CPU_MS = 200;
+
+const pace: Pace = workerData;
+let schemas: typeof import('../core/evaluators/criteria/user-schema.js') | undefined;
+
+// Only `vm` can interrupt a regular expression and leave the thread alive.
+const context = createContext({});
+const script = new Script('work()');
+
+function runFor(timeout: number, work: () => void): void {
+  context.work = work;
+  try {
+    script.runInContext(context, { timeout });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+  }
+}
+
+function match(job: Job): Result {
+  try {
+    if ('text' in job) return new RegExp(job.source, job.flags).test(job.text);
+    return schemas?.compileSchema(job.source)(job.value) ?? 'timeout';
+  } catch {
+    // Sources were checked at sealing, so this one has run out of stack rather than time.
+    return 'timeout';
+  }
+}
+
+function matchQuickly(jobs: readonly Job[]): Result[] {
+  const results: Result[] = [];
+  while (results.length < jobs.length && results.at(-1) !== 'timeout') {
+    const first = results.length;
+    // One timer for many jobs, since each timer starts a thread. Only a job that had it to itself has overrun.
+    runFor(QUICK_MS, () => {
+      for (const job of jobs.slice(first)) {
+        results.push(match(job));
+        if (results.at(-1) === 'timeout') return;
+      }
+    });
+    if (results.length === first) results.push('timeout');
+  }
+  return results;
+}
+
+/** Time on the clock alone proves nothing on a busy machine, so a job that got little CPU goes again for longer. */
+function matchPatiently(job: Job): Result {
+  for (let timeout = PATIENT_MS; ; timeout *= 2) {
+    const before = process.cpuUsage();
+    let result: Result | undefined;
+    runFor(timeout, () => {
+      result = match(job);
+    });
+    if (result !== undefined) return result;
+    const { user, system } = process.cpuUsage(before);
+    if (user + system >= MIN_CPU_MS * 1000) return 'timeout';
+  }
+}
+
+parentPort?.on('message', async (jobs: Job[]) => {
+  if (jobs.some((job) => 'value' in job))
+    schemas ??= await import('../core/evaluators/criteria/user-schema.js');
+  parentPort?.postMessage(pace === 'quick' ? matchQuickly(jobs) : jobs.map(matchPatiently));
+});
