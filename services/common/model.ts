@@ -1,0 +1,68 @@
+// What executors that front a model or an agent have in common.
+import type { ExecuteCall, Usage } from '../../schemas/calls.js';
+import { canonicalJson, isObject, type Json, parseJson, resolvePointer } from '../../schemas/json.js';
+
+/** The user's turn. Context goes before the task, since a model cannot use what it is not shown. */
+export function taskText(
+  task: Json,
+  { executionContext, runtimeContext }: ExecuteCall<Json, unknown>,
+): string {
+  const values = isObject(runtimeContext) ? runtimeContext.values : undefined;
+  const contexts = [values, executionContext].filter((context) => context !== undefined);
+  return [...contexts.map((context) => `Context:\n${asText(context)}`), asText(task)].join('\n\n---\n\n');
+}
+
+export function asText(value: Json): string {
+  return typeof value === 'string' ? value : canonicalJson(value);
+}
+
+export function tryParseJson(text: string, parse: (text: string) => Json = parseJson): Json | undefined {
+  try {
+    return parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function textAt(root: Json | undefined, pointer: string): string | undefined {
+  const value = resolvePointer(root, pointer);
+  return typeof value === 'string' ? value : undefined;
+}
+
+export function objectsAt(root: Json | undefined, pointer: string) {
+  const value = resolvePointer(root, pointer);
+  return Array.isArray(value) ? value.filter(isObject) : [];
+}
+
+/** An answer that should have been JSON and is not stays text: it is a poor answer, not a failed call. */
+export function structuredOutput(text: string): Json {
+  const value = tryParseJson(text);
+  return typeof value === 'object' && value !== null ? value : text;
+}
+
+export interface UsagePointers {
+  inputTokens?: string;
+  outputTokens?: string;
+  totalTokens?: string;
+  details?: Record<string, string>;
+}
+
+/** Holds only the counts that `source` reports. */
+export function readUsage(
+  source: Json | undefined,
+  { details, ...totals }: UsagePointers,
+): Usage | undefined {
+  const buckets = details && readCounts(source, details);
+  return buckets ? { ...readCounts(source, totals), details: buckets } : readCounts(source, totals);
+}
+
+function readCounts(source: Json | undefined, pointers: Record<string, string>) {
+  let counts: Record<string, number> | undefined;
+  for (const [name, pointer] of Object.entries(pointers)) {
+    const value = resolvePointer(source, pointer);
+    if (typeof value !== 'number' || !Number.isInteger(value) || value < 0) continue;
+    counts ??= {};
+    counts[name] = value;
+  }
+  return counts;
+}

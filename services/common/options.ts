@@ -1,0 +1,56 @@
+// What the options of the ready-made services have in common.
+import { type Static, Type } from '@sinclair/typebox';
+import { type Path, refuse } from '../../schemas/errors.js';
+import { id, integer, optional, strict } from '../../schemas/fields.js';
+import type { JsonObject } from '../../schemas/json.js';
+import type { Descriptor } from '../../schemas/service.js';
+
+export const identityFields = {
+  registryId: optional(id, 'What contracts call it. Default: its kind and name, such as `executor:openai`.'),
+  version: optional(id, 'Default "1".'),
+  maxInFlight: optional(integer(1), 'Calls at a time.'),
+  deploymentRevision: optional(
+    id,
+    'Your name for what is deployed behind it. Without one, its fingerprint is `opaque`.',
+  ),
+};
+const IdentityOptions = strict(identityFields);
+export type IdentityOptions = Static<typeof IdentityOptions>;
+
+export const variableName = Type.String({
+  pattern: '^[A-Za-z_]\\w*$',
+  title: 'the name of an environment variable, such as MY_API_KEY, and not its value',
+});
+
+/** A hosted model can change unannounced, so only a declared revision makes its identity more than opaque. */
+export function describe(
+  options: IdentityOptions,
+  declared: Omit<Descriptor, 'version'> & { fingerprintFacets: JsonObject },
+): Descriptor {
+  const { registryId = declared.registryId, version = '1', maxInFlight, deploymentRevision } = options;
+  return {
+    ...declared,
+    registryId,
+    version,
+    capabilities: { ...declared.capabilities, ...(maxInFlight && { maxInFlight }) },
+    fingerprintFacets: { ...declared.fingerprintFacets, ...(deploymentRevision && { deploymentRevision }) },
+    fingerprintBasis: deploymentRevision ? 'self-reported' : 'opaque',
+  };
+}
+
+export function readVariable(name: string, path: Path): string {
+  return (
+    process.env[name]?.trim() ||
+    refuse(path, `needs the environment variable ${name}, which is not set; set it`)
+  );
+}
+
+export function parseHttpUrl(text: string, path: Path): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol !== 'http:' && url?.protocol !== 'https:')
+    refuse(path, 'must be a URL that starts with http:// or https://');
+  if (url.username || url.password)
+    refuse(path, 'holds credentials; remove them, and name an environment variable that has them instead');
+  if (text.includes('#')) refuse(path, 'has a fragment (#), which a server never sees; remove it');
+  return url;
+}

@@ -1,0 +1,95 @@
+import type { ExecuteCall, ExecuteReply, Executor } from '../../schemas/calls.js';
+import { EvalmeshError, refuse } from '../../schemas/errors.js';
+import { digestJson, type JsonObject, resolvePointer } from '../../schemas/json.js';
+import { createMask, type Mask } from '../common/mask.js';
+import { readUsage, tryParseJson } from '../common/model.js';
+import { describe } from '../common/options.js';
+import type { HttpOptions } from './options.js';
+import { isSuccess, type Response, send, statusFailure } from './send.js';
+import { Templates } from './template.js';
+
+/** Puts an existing JSON endpoint under test. */
+export function createHttpExecutor(options: HttpOptions): Executor {
+  const { endpoint, method = 'POST', headers = {}, body, output = '', trace, usage } = options;
+  const templates = new Templates();
+  const render = compileRequest(options, templates);
+  const mask = createMask(templates.secrets);
+  const uses = (source: string) => templates.placeholders.filter(([root]) => root === source);
+  if (uses('input').length === 0)
+    refuse([], 'the request never holds the input; put "{{input}}" in its body, endpoint or headers');
+
+  return {
+    ...describe(options, {
+      registryId: 'executor:http',
+      capabilities: {
+        maxInFlight: 64,
+        trace: trace === undefined ? 'unsupported' : 'optional',
+        usage: usage ? 'optional' : 'unsupported',
+        providerCost: 'unsupported',
+        // Variants that differ only in what the request leaves out would silently be the same system.
+        ...(uses('artifact').length === 0 && { artifactKinds: ['baseline'] }),
+      },
+      schemas: { config: configSchema(uses('config').map(([, key]) => key)) },
+      fingerprintFacets: {
+        adapter: 'http/1',
+        exchange: digestJson({ endpoint, method, headers, body, output, trace, usage }),
+      },
+    }),
+    async execute(call) {
+      try {
+        const response = await send(render(call), mask);
+        return 'failure' in response ? response : readReply(response, options, mask);
+      } catch (error) {
+        if (!(error instanceof EvalmeshError)) throw error;
+        return { failure: { code: error.code, message: error.message } };
+      }
+    },
+  };
+}
+
+function compileRequest(
+  { endpoint, method = 'POST', headers = {}, body }: HttpOptions,
+  templates: Templates,
+) {
+  if (method === 'GET' && body !== undefined) refuse(['body'], 'a GET has no body; remove it, or use POST');
+  const url = templates.url(endpoint, ['endpoint']);
+  const renderBody = method === 'GET' ? undefined : templates.json(body ?? '{{input}}', ['body']);
+  const defaults = { accept: 'application/json', ...(renderBody && { 'content-type': 'application/json' }) };
+  const renderHeaders = Object.entries(headers).map(([name, value]) => {
+    if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) refuse(['headers', name], 'is not the name of a header');
+    return [name.toLowerCase(), templates.header(value, ['headers', name])] as const;
+  });
+  return (call: ExecuteCall) => {
+    const headers: Record<string, string> = { ...defaults };
+    for (const [name, render] of renderHeaders) headers[name] = render(call);
+    const body = renderBody && JSON.stringify(renderBody(call));
+    return { origin: url.origin, path: url.path(call), method, headers, body, signal: call.signal };
+  };
+}
+
+/** Exactly the fields that the request uses. A key of `undefined` stands for the whole config. */
+function configSchema(keys: (string | undefined)[]): JsonObject {
+  const required = [...new Set(keys.filter((key) => key !== undefined))];
+  const properties = Object.fromEntries(required.map((key) => [key, {}]));
+  return { type: 'object', properties, required, additionalProperties: keys.includes(undefined) };
+}
+
+function readReply(response: Response, pointers: HttpOptions, mask: Mask): ExecuteReply {
+  if (!isSuccess(response)) return { failure: statusFailure(response, mask) };
+  const body = tryParseJson(response.text);
+  if (body === undefined) {
+    const message = mask(`The response is not JSON, or holds an integer past 2^53: ${response.text}`);
+    return { failure: { code: 'response-invalid', message } };
+  }
+  const usage = pointers.usage && readUsage(body, pointers.usage);
+  const output = resolvePointer(body, pointers.output ?? '');
+  if (output === undefined) {
+    const message = mask(`The response has nothing at ${pointers.output}: ${response.text}`);
+    return { failure: { code: 'output-missing', message }, usage };
+  }
+  return {
+    output,
+    usage,
+    trace: pointers.trace === undefined ? undefined : resolvePointer(body, pointers.trace),
+  };
+}

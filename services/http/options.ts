@@ -1,0 +1,32 @@
+import type { Static } from '@sinclair/typebox';
+import {
+  about,
+  choice,
+  json,
+  mapOf,
+  nonBlank,
+  optional,
+  pointer,
+  strict,
+  text,
+} from '../../schemas/fields.js';
+import { identityFields } from '../common/options.js';
+
+export const HttpOptions = strict({
+  ...identityFields,
+  endpoint: about(nonBlank, 'The URL to call. Its path and query may hold placeholders.'),
+  method: optional(choice('POST', 'PUT', 'PATCH', 'GET'), 'Default POST.'),
+  headers: optional(mapOf(text), 'Values may hold placeholders, such as "Bearer {{env.TOKEN}}".'),
+  body: optional(json, 'A JSON template. Default "{{input}}"; a GET has none.'),
+  output: optional(pointer, 'Where the output is in the response. Default: all of it.'),
+  trace: optional(pointer, 'Where a trace is in the response.'),
+  usage: optional(
+    strict({
+      inputTokens: optional(pointer),
+      outputTokens: optional(pointer),
+      totalTokens: optional(pointer),
+    }),
+    'Where token counts are in the response.',
+  ),
+});
+export type HttpOptions = Static<typeof HttpOptions>;

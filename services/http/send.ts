@@ -1,0 +1,77 @@
+// One HTTP exchange, and its failures in our terms. It never retries and follows no redirect.
+import type { IncomingHttpHeaders } from 'node:http';
+import { Agent, type Dispatcher } from 'undici';
+import type { Failure } from '../../schemas/calls.js';
+import type { Mask } from '../common/mask.js';
+
+export const MAX_RESPONSE_BYTES = 4 * 1024 * 1024;
+const MAX_WAIT_MS = 3_600_000;
+
+// The call's signal is the only deadline.
+const agent = new Agent({ headersTimeout: 0, bodyTimeout: 0, maxResponseSize: MAX_RESPONSE_BYTES });
+
+const NEVER_CONNECTED = ['ECONNREFUSED', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
+
+export interface Response {
+  status: number;
+  headers: IncomingHttpHeaders;
+  text: string;
+}
+
+export async function send(
+  request: Dispatcher.RequestOptions & { signal: AbortSignal },
+  mask: Mask,
+): Promise<Response | { failure: Failure }> {
+  try {
+    const { statusCode, headers, body } = await agent.request(request);
+    return { status: statusCode, headers, text: await body.text() };
+  } catch (error) {
+    request.signal.throwIfAborted();
+    const { code = '', message } = error as NodeJS.ErrnoException;
+    if (code === 'UND_ERR_RES_EXCEEDED_MAX_SIZE')
+      return { failure: { code: 'response-too-large', message: 'The response is over 4 MiB.' } };
+    const failureCode = NEVER_CONNECTED.includes(code) ? 'unavailable' : 'transport-error';
+    return { failure: { code: failureCode, message: mask(`${code} ${message}`.trim()) } };
+  }
+}
+
+export function isSuccess({ status }: Response): boolean {
+  return status >= 200 && status < 300;
+}
+
+/** The failure of a response that is not a success. `code` is for callers that know their API better. */
+export function statusFailure({ status, headers, text }: Response, mask: Mask, code?: string): Failure {
+  const retryAfterMs = readWaitMs(headers);
+  const detail =
+    status < 400 ? `redirects are not followed; use ${headers.location ?? 'the final URL'}` : text;
+  return {
+    code: code ?? statusCode(status, retryAfterMs !== undefined),
+    message: mask(`HTTP ${status}: ${detail}`),
+    ...(retryAfterMs !== undefined && { retryAfterMs }),
+  };
+}
+
+function statusCode(status: number, saysWhenToReturn: boolean): string {
+  if (status === 429) return 'rate-limited';
+  // A bare 503 may be a proxy reporting that this very input crashed the system, which must count against it.
+  if (status === 503 && saysWhenToReturn) return 'unavailable';
+  if (status === 408 || status === 504) return 'timeout';
+  if (status === 502 || status === 503) return 'transport-error';
+  return `http-${status}`;
+}
+
+function readWaitMs(headers: IncomingHttpHeaders): number | undefined {
+  const milliseconds = String(headers['retry-after-ms']);
+  const after = String(headers['retry-after']);
+  const decimal = /^\d+(\.\d+)?$/;
+  let waitMs = Number.NaN;
+  if (decimal.test(milliseconds)) waitMs = Number(milliseconds);
+  else if (decimal.test(after)) waitMs = Number(after) * 1000;
+  else if (after.endsWith('GMT')) waitMs = Math.max(0, Date.parse(after) - Date.now());
+  return Number.isNaN(waitMs) ? undefined : Math.min(Math.ceil(waitMs), MAX_WAIT_MS);
+}
+
+/** Whether a header would reach the server exactly as written. */
+export function isHeaderValue(value: string): boolean {
+  return /^[\x20-\x7e]*$/.test(value);
+}

@@ -1,0 +1,37 @@
+import type { Executor } from '../../schemas/calls.js';
+import type { Capabilities } from '../../schemas/service.js';
+import { createValidator } from '../../schemas/validate.js';
+import { structuredOutput } from '../common/model.js';
+import { describe } from '../common/options.js';
+import { createClient } from './client.js';
+import { HISTORY_RULE, INPUT_SCHEMA, toMessages } from './messages.js';
+import { ModelConfig, type OpenAiOptions } from './options.js';
+
+export const capabilities: Capabilities = {
+  maxInFlight: 64,
+  determinism: 'stochastic',
+  usage: 'optional',
+  providerCost: 'unsupported',
+};
+
+const configs = createValidator(ModelConfig);
+
+export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
+  const client = createClient(options, options.api ?? 'responses');
+  return {
+    ...describe(options, {
+      registryId: 'executor:openai',
+      capabilities: { ...capabilities, inputKinds: ['text', 'json', 'messages'] },
+      schemas: { input: INPUT_SCHEMA, config: ModelConfig },
+      fingerprintFacets: client.facets,
+    }),
+    async execute(call) {
+      const config = configs.parse(call.config, ['config']);
+      const messages = toMessages(call);
+      if (!messages) return { failure: { code: 'input-unsupported', message: HISTORY_RULE } };
+      const reply = await client.ask(messages, config, call.signal);
+      if (reply.failure || reply.output === undefined || !config.outputFormat) return reply;
+      return { ...reply, output: structuredOutput(reply.output) };
+    },
+  };
+}

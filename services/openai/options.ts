@@ -1,0 +1,53 @@
+import { type Static, Type } from '@sinclair/typebox';
+import {
+  choice,
+  id,
+  integer,
+  jsonObject,
+  literal,
+  nonBlank,
+  optional,
+  strict,
+  tagged,
+} from '../../schemas/fields.js';
+import { identityFields, variableName } from '../common/options.js';
+
+export const OpenAiJudgeOptions = strict({
+  ...identityFields,
+  baseUrl: optional(nonBlank, 'The root of the server, or its `/v1`. Default: $OPENAI_BASE_URL, or OpenAI.'),
+  apiKeyEnv: optional(
+    variableName,
+    'The variable that holds the key. Default OPENAI_API_KEY, which is not sent to a `baseUrl` of another host.',
+  ),
+  extraBody: optional(jsonObject, 'Fields to add to every request, for what only your server knows.'),
+});
+export type OpenAiJudgeOptions = Static<typeof OpenAiJudgeOptions>;
+
+export const OpenAiOptions = strict({
+  ...OpenAiJudgeOptions.properties,
+  api: optional(
+    choice('responses', 'chat'),
+    'Default `responses`. Many compatible servers have only `chat`.',
+  ),
+});
+export type OpenAiOptions = Static<typeof OpenAiOptions>;
+
+export const jsonSchemaFormat = strict({
+  kind: literal('json-schema'),
+  name: optional(Type.String({ pattern: '^[\\w-]{1,64}$', title: 'up to 64 letters, digits, _ and -' })),
+  schema: jsonObject,
+});
+export const promptJsonFormat = strict({ kind: literal('prompt-json') });
+
+/** What a contract may set. A judge's model and effort come with each call. */
+export const JudgeConfig = strict({
+  temperature: optional(Type.Number({ minimum: 0, maximum: 2 })),
+  topP: optional(Type.Number({ minimum: 0, maximum: 1 })),
+  maxOutputTokens: optional(integer(1)),
+  outputFormat: optional(
+    tagged('kind', jsonSchemaFormat, strict({ kind: literal('json-object') }), promptJsonFormat),
+  ),
+});
+
+export const ModelConfig = strict({ model: id, effort: optional(id), ...JudgeConfig.properties });
+export type ModelConfig = Static<typeof ModelConfig>;

@@ -1,0 +1,111 @@
+// The two OpenAI APIs: what to send, and how to read what comes back.
+import type { Json } from '../../schemas/json.js';
+import { objectsAt, textAt, type UsagePointers } from '../common/model.js';
+import type { ModelConfig } from './options.js';
+
+export interface Message {
+  role: string;
+  content: string;
+}
+
+export interface Answer {
+  text?: string;
+  refusal?: string;
+  /** A failure code, absent when the model finished by itself. */
+  stoppedBy?: string;
+}
+
+export interface Protocol {
+  path: string;
+  usage: UsagePointers;
+  request(messages: Message[], config: ModelConfig): object;
+  read(body: Json): Answer;
+}
+
+const STOPS = new Map([
+  ['length', 'output-truncated'],
+  ['max_output_tokens', 'output-truncated'],
+  ['content_filter', 'content-filtered'],
+  ['tool_calls', 'tool-call-unanswered'],
+  ['function_call', 'tool-call-unanswered'],
+]);
+
+const responses: Protocol = {
+  path: '/responses',
+  usage: usagePointers('input', 'output'),
+  request: (input, { model, effort, temperature, topP, maxOutputTokens, outputFormat: format }) => ({
+    model,
+    input,
+    // OpenAI would otherwise keep every sample for later retrieval.
+    store: false,
+    temperature,
+    top_p: topP,
+    max_output_tokens: maxOutputTokens,
+    reasoning: effort && { effort },
+    ...(format?.kind === 'json-object' && { text: { format: { type: 'json_object' } } }),
+    ...(format?.kind === 'json-schema' && { text: { format: { type: 'json_schema', ...strictly(format) } } }),
+  }),
+  read(body) {
+    const items = objectsAt(body, '/output');
+    const parts = items
+      .filter((item) => item.type === 'message' && item.phase !== 'commentary')
+      .flatMap((item) => objectsAt(item, '/content'));
+    const join = (type: string, field: string) => {
+      const texts = parts.flatMap((part) => (part.type === type ? (textAt(part, field) ?? []) : []));
+      return texts.length > 0 ? texts.join('') : undefined;
+    };
+    const answer = { text: join('output_text', '/text'), refusal: join('refusal', '/refusal') };
+    const status = textAt(body, '/status');
+    if (status === 'completed')
+      return items.some(({ type }) => type === 'function_call')
+        ? { ...answer, stoppedBy: 'tool-call-unanswered' }
+        : answer;
+    const known = ['incomplete', 'failed', 'cancelled', 'queued', 'in_progress'].includes(status ?? '');
+    const reason = STOPS.get(textAt(body, '/incomplete_details/reason') ?? '');
+    return { ...answer, stoppedBy: reason ?? (known ? `response-${status}` : 'response-invalid') };
+  },
+};
+
+const chat: Protocol = {
+  path: '/chat/completions',
+  usage: usagePointers('prompt', 'completion'),
+  request: (messages, { model, effort, temperature, topP, maxOutputTokens, outputFormat: format }) => ({
+    model,
+    messages,
+    temperature,
+    top_p: topP,
+    max_completion_tokens: maxOutputTokens,
+    reasoning_effort: effort,
+    ...(format?.kind === 'json-object' && { response_format: { type: 'json_object' } }),
+    ...(format?.kind === 'json-schema' && {
+      response_format: { type: 'json_schema', json_schema: strictly(format) },
+    }),
+  }),
+  read(body) {
+    const reason = textAt(body, '/choices/0/finish_reason') ?? '';
+    return {
+      text: textAt(body, '/choices/0/message/content'),
+      refusal: textAt(body, '/choices/0/message/refusal'),
+      stoppedBy: reason === 'stop' ? undefined : (STOPS.get(reason) ?? 'response-invalid'),
+    };
+  },
+};
+
+export const PROTOCOLS = { responses, chat };
+
+function strictly({ name = 'output', schema }: { name?: string; schema: Json }) {
+  return { name, schema, strict: true };
+}
+
+function usagePointers(input: string, output: string): UsagePointers {
+  return {
+    inputTokens: `/usage/${input}_tokens`,
+    outputTokens: `/usage/${output}_tokens`,
+    totalTokens: '/usage/total_tokens',
+    details: {
+      cachedInputTokens: `/usage/${input}_tokens_details/cached_tokens`,
+      cacheWriteInputTokens: `/usage/${input}_tokens_details/cache_write_tokens`,
+      reasoningOutputTokens: `/usage/${output}_tokens_details/reasoning_tokens`,
+    },
+  };
+}
