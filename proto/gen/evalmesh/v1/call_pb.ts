@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/call.proto.
  */
 export const file_evalmesh_v1_call: GenFile = /*@__PURE__*/
-  fileDesc("ChZldmFsbWVzaC92MS9jYWxsLnByb3RvEgtldmFsbWVzaC52MSJACghJZGVudGl0eRITCgtyZWdpc3RyeV9pZBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEg4KBmRpZ2VzdBgDIAEoCSJpCgdGYWlsdXJlEgwKBGNvZGUYASABKAkSFAoHbWVzc2FnZRgCIAEoCUgAiAEBEhsKDnJldHJ5X2FmdGVyX21zGAMgASgNSAGIAQFCCgoIX21lc3NhZ2VCEQoPX3JldHJ5X2FmdGVyX21zIuMBCgVVc2FnZRIZCgxpbnB1dF90b2tlbnMYASABKA1IAIgBARIaCg1vdXRwdXRfdG9rZW5zGAIgASgNSAGIAQESGQoMdG90YWxfdG9rZW5zGAMgASgNSAKIAQESKAoNcHJvdmlkZXJfY29zdBgEIAEoCzIRLmV2YWxtZXNoLnYxLkNvc3QSGQoMZGV0YWlsc19qc29uGAUgASgJSAOIAQFCDwoNX2lucHV0X3Rva2Vuc0IQCg5fb3V0cHV0X3Rva2Vuc0IPCg1fdG90YWxfdG9rZW5zQg8KDV9kZXRhaWxzX2pzb24iKAoEQ29zdBIOCgZhbW91bnQYASABKAESEAoIY3VycmVuY3kYAiABKAliBnByb3RvMw");
+  fileDesc("ChZldmFsbWVzaC92MS9jYWxsLnByb3RvEgtldmFsbWVzaC52MSJACghJZGVudGl0eRITCgtyZWdpc3RyeV9pZBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEg4KBmRpZ2VzdBgDIAEoCSJpCgdGYWlsdXJlEgwKBGNvZGUYASABKAkSFAoHbWVzc2FnZRgCIAEoCUgAiAEBEhsKDnJldHJ5X2FmdGVyX21zGAMgASgNSAGIAQFCCgoIX21lc3NhZ2VCEQoPX3JldHJ5X2FmdGVyX21zIuMBCgVVc2FnZRIZCgxpbnB1dF90b2tlbnMYASABKA1IAIgBARIaCg1vdXRwdXRfdG9rZW5zGAIgASgNSAGIAQESGQoMdG90YWxfdG9rZW5zGAMgASgNSAKIAQESKAoNcHJvdmlkZXJfY29zdBgEIAEoCzIRLmV2YWxtZXNoLnYxLkNvc3QSGQoMZGV0YWlsc19qc29uGAUgASgJSAOIAQFCDwoNX2lucHV0X3Rva2Vuc0IQCg5fb3V0cHV0X3Rva2Vuc0IPCg1fdG90YWxfdG9rZW5zQg8KDV9kZXRhaWxzX2pzb24iZAoEQ29zdBIOCgZhbW91bnQYASABKAESEAoIY3VycmVuY3kYAiABKAkSIQoUcmVwb3J0ZWRfYnlfcHJvdmlkZXIYAyABKAhIAIgBAUIXChVfcmVwb3J0ZWRfYnlfcHJvdmlkZXJiBnByb3RvMw");
 
 /**
  * The identity that the plan sealed. A service that is not it should refuse the call with the
@@ -136,6 +136,13 @@ export type Cost = Message<"evalmesh.v1.Cost"> & {
    * @generated from field: string currency = 2;
    */
   currency: string;
+
+  /**
+   * False for an estimate.
+   *
+   * @generated from field: optional bool reported_by_provider = 3;
+   */
+  reportedByProvider?: boolean | undefined;
 };
 
 /**

@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/multiplex_service.proto.
  */
 export const file_evalmesh_v1_multiplex_service: GenFile = /*@__PURE__*/
-  fileDesc("CiNldmFsbWVzaC92MS9tdWx0aXBsZXhfc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiWQoQTXVsdGlwbGV4UmVxdWVzdBIpCgVjYWxscxgBIAMoCzIaLmV2YWxtZXNoLnYxLk11bHRpcGxleENhbGwSGgoSY2FuY2VsbGVkX2NhbGxfaWRzGAIgAygNIuMBCg1NdWx0aXBsZXhDYWxsEg8KB2NhbGxfaWQYASABKA0SFwoKdGltZW91dF9tcxgCIAEoDUgBiAEBEi4KB2V4ZWN1dGUYAyABKAsyGy5ldmFsbWVzaC52MS5FeGVjdXRlUmVxdWVzdEgAEjAKCGV2YWx1YXRlGAQgASgLMhwuZXZhbG1lc2gudjEuRXZhbHVhdGVSZXF1ZXN0SAASLAoGaW52b2tlGAUgASgLMhouZXZhbG1lc2gudjEuSW52b2tlUmVxdWVzdEgAQgkKB3JlcXVlc3RCDQoLX3RpbWVvdXRfbXMiQQoRTXVsdGlwbGV4UmVzcG9uc2USLAoHcmVwbGllcxgBIAMoCzIbLmV2YWxtZXNoLnYxLk11bHRpcGxleFJlcGx5IsABCg5NdWx0aXBsZXhSZXBseRIPCgdjYWxsX2lkGAEgASgNEi8KB2V4ZWN1dGUYAiABKAsyHC5ldmFsbWVzaC52MS5FeGVjdXRlUmVzcG9uc2VIABIxCghldmFsdWF0ZRgDIAEoCzIdLmV2YWxtZXNoLnYxLkV2YWx1YXRlUmVzcG9uc2VIABItCgZpbnZva2UYBCABKAsyGy5ldmFsbWVzaC52MS5JbnZva2VSZXNwb25zZUgAQgoKCHJlc3BvbnNlMmIKEE11bHRpcGxleFNlcnZpY2USTgoJTXVsdGlwbGV4Eh0uZXZhbG1lc2gudjEuTXVsdGlwbGV4UmVxdWVzdBoeLmV2YWxtZXNoLnYxLk11bHRpcGxleFJlc3BvbnNlKAEwAWIGcHJvdG8z", [file_evalmesh_v1_evaluator_service, file_evalmesh_v1_executor_service, file_evalmesh_v1_judge_service]);
+  fileDesc("CiNldmFsbWVzaC92MS9tdWx0aXBsZXhfc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiWQoQTXVsdGlwbGV4UmVxdWVzdBIpCgVjYWxscxgBIAMoCzIaLmV2YWxtZXNoLnYxLk11bHRpcGxleENhbGwSGgoSY2FuY2VsbGVkX2NhbGxfaWRzGAIgAygNIo0CCg1NdWx0aXBsZXhDYWxsEg8KB2NhbGxfaWQYASABKA0SFwoKdGltZW91dF9tcxgCIAEoDUgBiAEBEi4KB2V4ZWN1dGUYAyABKAsyGy5ldmFsbWVzaC52MS5FeGVjdXRlUmVxdWVzdEgAEjAKCGV2YWx1YXRlGAQgASgLMhwuZXZhbG1lc2gudjEuRXZhbHVhdGVSZXF1ZXN0SAASLAoGaW52b2tlGAUgASgLMhouZXZhbG1lc2gudjEuSW52b2tlUmVxdWVzdEgAEhgKC3RyYWNlcGFyZW50GAYgASgJSAKIAQFCCQoHcmVxdWVzdEINCgtfdGltZW91dF9tc0IOCgxfdHJhY2VwYXJlbnQiQQoRTXVsdGlwbGV4UmVzcG9uc2USLAoHcmVwbGllcxgBIAMoCzIbLmV2YWxtZXNoLnYxLk11bHRpcGxleFJlcGx5IsABCg5NdWx0aXBsZXhSZXBseRIPCgdjYWxsX2lkGAEgASgNEi8KB2V4ZWN1dGUYAiABKAsyHC5ldmFsbWVzaC52MS5FeGVjdXRlUmVzcG9uc2VIABIxCghldmFsdWF0ZRgDIAEoCzIdLmV2YWxtZXNoLnYxLkV2YWx1YXRlUmVzcG9uc2VIABItCgZpbnZva2UYBCABKAsyGy5ldmFsbWVzaC52MS5JbnZva2VSZXNwb25zZUgAQgoKCHJlc3BvbnNlMmIKEE11bHRpcGxleFNlcnZpY2USTgoJTXVsdGlwbGV4Eh0uZXZhbG1lc2gudjEuTXVsdGlwbGV4UmVxdWVzdBoeLmV2YWxtZXNoLnYxLk11bHRpcGxleFJlc3BvbnNlKAEwAWIGcHJvdG8z", [file_evalmesh_v1_evaluator_service, file_evalmesh_v1_executor_service, file_evalmesh_v1_judge_service]);
 
 /**
  * @generated from message evalmesh.v1.MultiplexRequest
@@ -28,7 +28,7 @@ export type MultiplexRequest = Message<"evalmesh.v1.MultiplexRequest"> & {
   calls: MultiplexCall[];
 
   /**
-   * Calls to cancel. They need no reply.
+   * Calls of earlier messages to cancel, before this one's calls start. They need no reply.
    *
    * @generated from field: repeated uint32 cancelled_call_ids = 2;
    */
@@ -82,6 +82,13 @@ export type MultiplexCall = Message<"evalmesh.v1.MultiplexCall"> & {
     value: InvokeRequest;
     case: "invoke";
   } | { case: undefined; value?: undefined };
+
+  /**
+   * W3C trace context, which a unary call carries as a header.
+   *
+   * @generated from field: optional string traceparent = 6;
+   */
+  traceparent?: string | undefined;
 };
 
 /**
@@ -156,7 +163,8 @@ export const MultiplexReplySchema: GenMessage<MultiplexReply> = /*@__PURE__*/
  */
 export const MultiplexService: GenService<{
   /**
-   * Replies come in any order. When the stream ends, its open calls are cancelled.
+   * Each side opens with an empty message. Replies then come in any order. A broken stream cancels
+   * its open calls. Ending the stream without an error says that no unanswered call was started.
    *
    * @generated from rpc evalmesh.v1.MultiplexService.Multiplex
    */

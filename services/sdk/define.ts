@@ -1,0 +1,85 @@
+import type {
+  EvaluateCall,
+  EvaluateReply,
+  Evaluator,
+  ExecuteCall,
+  ExecuteReply,
+  Executor,
+  Failure,
+  Judge,
+  JudgeCall,
+  JudgeReply,
+} from '../../schemas/calls.js';
+import { refuse } from '../../schemas/errors.js';
+import { canonicalJson, type Json, type JsonObject } from '../../schemas/json.js';
+import { Descriptor, type ServiceKind } from '../../schemas/service.js';
+import { createValidator } from '../../schemas/validate.js';
+
+type Answer<T> = T | Promise<T>;
+
+/** A call as a handler gets it: with the W3C trace context, when the run has one. */
+export type Traced<Call> = Call & { traceparent?: string };
+
+export interface SessionDefinition<Input = Json, Config = Json> {
+  execute(call: Traced<ExecuteCall<Input, Config>>): Answer<ExecuteReply>;
+  close(): Answer<void>;
+}
+
+export interface ExecutorDefinition<Input = Json, Config = Json>
+  extends Omit<Descriptor, 'metrics' | 'bindings'>,
+    Pick<Executor, 'preflight'> {
+  execute?(call: Traced<ExecuteCall<Input, Config>>): Answer<ExecuteReply>;
+  /** In place of `execute`, with the capability `protocol: 'session'`. */
+  openSession?(
+    call: Traced<ExecuteCall<Input, Config>>,
+  ): Answer<SessionDefinition<Input, Config> | { failure: Failure }>;
+}
+
+export interface EvaluatorDefinition<Bindings = JsonObject, Config = Json> extends Descriptor {
+  evaluate(call: Traced<EvaluateCall<Bindings, Config>>): Answer<EvaluateReply>;
+}
+
+export interface JudgeDefinition<Config = Json> extends Omit<Descriptor, 'metrics' | 'bindings'> {
+  invoke(call: Traced<JudgeCall<Config>>): Answer<JudgeReply>;
+}
+
+// The type parameters are the author's word. Declaring `schemas` has them checked at sealing.
+
+export function defineExecutor<Input = Json, Config = Json>(
+  definition: ExecutorDefinition<Input, Config>,
+): Executor {
+  return define('executor', definition) as Executor;
+}
+
+export function defineEvaluator<Bindings = JsonObject, Config = Json>(
+  definition: EvaluatorDefinition<Bindings, Config>,
+): Evaluator {
+  return define('evaluator', definition) as Evaluator;
+}
+
+export function defineJudge<Config = Json>(definition: JudgeDefinition<Config>): Judge {
+  return define('judge', definition) as Judge;
+}
+
+const descriptors = createValidator(Descriptor);
+
+function define(kind: ServiceKind, definition: Descriptor): Descriptor {
+  const fields = Object.entries(definition).filter(([, value]) => typeof value !== 'function');
+  assertService(kind, definition, Object.fromEntries(fields));
+  return definition;
+}
+
+/** Refuses a service whose declared fields are not a descriptor, or which lacks its handler. */
+export function assertService(kind: ServiceKind, service: Descriptor, declared: unknown): void {
+  canonicalJson(descriptors.parse(declared));
+  for (const field of ['metrics', 'bindings'] as const) {
+    if (kind !== 'evaluator' && service[field]) refuse([field], 'is for evaluators only; remove it');
+  }
+  const isSession = service.capabilities?.protocol === 'session';
+  const handler = { executor: isSession ? 'openSession' : 'execute', evaluator: 'evaluate', judge: 'invoke' }[
+    kind
+  ];
+  if (typeof Reflect.get(service, handler) === 'function') return;
+  const fix = 'openSession' in service ? `, or declare the capability protocol: 'session'` : '';
+  refuse([handler], `must be a function; add it${fix}`);
+}

@@ -1,0 +1,98 @@
+import type { Identity } from '../../proto/gen/evalmesh/v1/call_pb.js';
+import { type Failure, IDENTITY_CHANGED } from '../../schemas/calls.js';
+import { type Descriptor, identityDigest, serviceKey } from '../../schemas/service.js';
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+export const CANCELLED: Failure = { code: 'cancelled' };
+export const TIMED_OUT: Failure = { code: 'timeout' };
+
+/** One call's deadline and cancellation. Its signal is made on demand, since most handlers never ask. */
+export class Ticket {
+  stoppedBy?: Failure;
+  onStop?: (failure: Failure) => void;
+  #controller?: AbortController;
+
+  constructor(
+    readonly timeoutMs: number | undefined,
+    readonly traceparent: string | undefined,
+  ) {}
+
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController();
+    if (this.stoppedBy) this.#abort();
+    return this.#controller.signal;
+  }
+
+  stop(failure: Failure): void {
+    if (this.stoppedBy) return;
+    this.stoppedBy = failure;
+    this.onStop?.(failure);
+    this.#abort();
+  }
+
+  #abort(): void {
+    const name = this.stoppedBy === TIMED_OUT ? 'TimeoutError' : 'AbortError';
+    this.#controller?.abort(new DOMException(`The call ended: ${this.stoppedBy?.code}`, name));
+  }
+}
+
+/** Decides which calls one service takes, and keeps count of them. */
+export class Gate {
+  isDraining = false;
+  readonly #open = new Set<Ticket>();
+  readonly #service: Descriptor;
+  readonly #digest: string;
+
+  constructor(service: Descriptor) {
+    this.#service = service;
+    this.#digest = identityDigest(service);
+  }
+
+  get isIdle(): boolean {
+    return this.#open.size === 0;
+  }
+
+  get isFull(): boolean {
+    return this.#open.size >= (this.#service.capabilities?.maxInFlight ?? 1);
+  }
+
+  /** Why a call may not start, if so. A session that is open may finish while the service drains. */
+  refusalOf(request: { expectedIdentity?: Identity; sessionId?: string }): Failure | undefined {
+    if (request.expectedIdentity && !this.#is(request.expectedIdentity)) {
+      const message = `the endpoint now serves ${serviceKey(this.#service)}, with the identity ${this.#digest}`;
+      return { code: IDENTITY_CHANGED, message };
+    }
+    if (this.isDraining && !request.sessionId)
+      return { code: 'unavailable', message: 'the service is shutting down' };
+    return this.isFull ? { code: 'rate-limited' } : undefined;
+  }
+
+  /**
+   * Holds a slot until `work`, which must not reject, has an answer or the ticket is stopped. A stopped
+   * call gives its slot back at once: its caller has moved on, and its handler may never return.
+   */
+  hold<T>(ticket: Ticket, work: () => Promise<T>, failed: (failure: Failure) => T): Promise<T> {
+    return new Promise((resolve) => {
+      const { timeoutMs } = ticket;
+      const timer = timeoutMs && setTimeout(() => ticket.stop(TIMED_OUT), Math.min(timeoutMs, MAX_TIMER_MS));
+      const release = (answer: T) => {
+        clearTimeout(timer);
+        this.#open.delete(ticket);
+        resolve(answer);
+      };
+      this.#open.add(ticket);
+      ticket.onStop = (failure) => release(failed(failure));
+      work().then(release);
+    });
+  }
+
+  stopAll(failure: Failure): void {
+    for (const ticket of this.#open) ticket.stop(failure);
+  }
+
+  #is({ registryId, version, digest }: Identity): boolean {
+    if (digest) return digest === this.#digest;
+    return registryId === this.#service.registryId && version === this.#service.version;
+  }
+}

@@ -1,0 +1,83 @@
+import type { Identity } from '../../proto/gen/evalmesh/v1/call_pb.js';
+import type { Failure, Reply } from '../../schemas/calls.js';
+import { InputError } from '../../schemas/errors.js';
+import { type Descriptor, type ServiceKind, serviceKey } from '../../schemas/service.js';
+import { Gate, type Ticket } from './gate.js';
+import { formatSize, MAX_CALL_BYTES, textSize } from './limits.js';
+import type { Codec } from './messages.js';
+
+/** Answers a request, on either call path. It never rejects. */
+export type Responder<Request, Response> = (request: Request, ticket: Ticket) => Promise<Response>;
+
+/** Stands between the wire and one service's handlers. */
+export class Host<Service extends Descriptor = Descriptor> {
+  readonly gate: Gate;
+
+  constructor(
+    readonly kind: ServiceKind,
+    readonly service: Service,
+  ) {
+    this.gate = new Gate(service);
+  }
+
+  /** An error's text may quote a sample or a credential, so it stays on this side. */
+  log(what: string, error: unknown): void {
+    console.error('%s %s:', serviceKey(this.service), what, error);
+  }
+
+  responder<
+    Request extends { expectedIdentity?: Identity },
+    Call,
+    Answer extends Reply,
+    Response extends object,
+  >(
+    codec: Codec<Request, Call, Answer, Response>,
+    handle: (call: Call, request: Request) => Answer | Promise<Answer>,
+  ): Responder<Request, Response> {
+    // Compiles the validator now, so that it does not count as the first call's latency.
+    codec.replies.is({});
+    const failed = (failure: Failure, usage?: Reply['usage']) =>
+      codec.toResponse({ failure, usage } as Answer);
+
+    const encode = (reply: unknown): Response => {
+      try {
+        const response = codec.toResponse(codec.replies.parse(reply, ['reply']));
+        const size = textSize(response);
+        if (size <= MAX_CALL_BYTES) return response;
+        const message = `the reply is ${formatSize(size)}, over the limit of ${formatSize(MAX_CALL_BYTES)}`;
+        return failed({ code: 'reply-too-large', message });
+      } catch (error) {
+        if (!(error instanceof InputError)) throw error;
+        this.log('gave a reply that cannot be sent', error.message);
+        if (!codec.replies.is(reply)) return failed({ code: 'invalid-reply', message: error.message });
+        // The call was still paid for, unless its usage is what cannot be sent.
+        const usage = error.issues[0]?.path[0] === 'usage' ? undefined : reply.usage;
+        return failed(reply.failure ?? { code: 'output-not-json', message: error.message }, usage);
+      }
+    };
+
+    const answer = async (request: Request, ticket: Ticket): Promise<Response> => {
+      let call: Call;
+      try {
+        call = codec.toCall(request, ticket);
+      } catch {
+        return failed({
+          code: 'invalid-request',
+          message: 'a field named *Json is missing or is not JSON text',
+        });
+      }
+      try {
+        return encode(await handle(call, request));
+      } catch (error) {
+        if (!ticket.stoppedBy) this.log('threw', error);
+        return failed({ code: `${this.kind}-error`, message: "the handler threw; see the service's log" });
+      }
+    };
+
+    return (request, ticket) => {
+      const refusal = ticket.stoppedBy ?? this.gate.refusalOf(request);
+      if (refusal) return Promise.resolve(failed(refusal));
+      return this.gate.hold(ticket, () => answer(request, ticket), failed);
+    };
+  }
+}

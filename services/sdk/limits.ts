@@ -1,0 +1,28 @@
+const MIB = 2 ** 20;
+
+/** The text of one request or one reply, in UTF-8. */
+export const MAX_CALL_BYTES = 32 * MIB;
+/** One message on the wire, which leaves room for JSON's escapes. */
+export const MAX_MESSAGE_BYTES = 2 * MAX_CALL_BYTES;
+/** One workspace archive. */
+export const MAX_RESOURCE_BYTES = 256 * MIB;
+
+/** Node's defaults, of 10 MB and 64 KiB, refuse or stall a few large calls. */
+export const HTTP2_OPTIONS = { maxSessionMemory: 1024, settings: { initialWindowSize: 4 * MIB } };
+
+export const formatSize = (bytes: number): string => `${Math.ceil(bytes / MIB)} MiB`;
+
+/** The size of a message's text: in characters, which cost nothing to count, or in bytes near the limit. */
+export function textSize(message: object): number {
+  const characters = sum(message, (text) => text.length);
+  return characters * 3 > MAX_CALL_BYTES ? sum(message, Buffer.byteLength) : characters;
+}
+
+function sum(message: object, measure: (text: string) => number): number {
+  let total = 0;
+  for (const value of Object.values(message)) {
+    if (typeof value === 'string') total += measure(value);
+    else if (typeof value === 'object' && value !== null) total += sum(value, measure);
+  }
+  return total;
+}

@@ -1,0 +1,82 @@
+import { Code, ConnectError } from '@connectrpc/connect';
+import type { EvaluateRequest, EvaluateResponse } from '../../proto/gen/evalmesh/v1/evaluator_service_pb.js';
+import type { ExecuteRequest, ExecuteResponse } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
+import type { InvokeRequest, InvokeResponse } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
+import type {
+  MultiplexCall,
+  MultiplexReply,
+  MultiplexRequest,
+  MultiplexResponse,
+} from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
+import { CANCELLED, Ticket } from './gate.js';
+import type { Responder } from './host.js';
+import { textSize } from './limits.js';
+import { Outbox } from './outbox.js';
+
+export interface Responders {
+  execute?: Responder<ExecuteRequest, ExecuteResponse>;
+  evaluate?: Responder<EvaluateRequest, EvaluateResponse>;
+  invoke?: Responder<InvokeRequest, InvokeResponse>;
+}
+
+/** Serves one stream until its caller leaves, or `stopped` aborts and its calls are answered. */
+export async function* serveMultiplex(
+  requests: AsyncIterable<MultiplexRequest>,
+  responders: Responders,
+  { signal, stopped }: { signal: AbortSignal; stopped: AbortSignal },
+): AsyncGenerator<MultiplexResponse> {
+  const open = new Map<number, Ticket>();
+  const outbox = new Outbox<MultiplexReply>();
+  let isEnding = false;
+  let fault: ConnectError | undefined;
+
+  const end = () => {
+    isEnding = true;
+    if (open.size === 0) outbox.end();
+  };
+  const abandon = () => {
+    for (const ticket of open.values()) ticket.stop(CANCELLED);
+    end();
+  };
+
+  const start = ({ callId, timeoutMs, traceparent, request }: MultiplexCall) => {
+    // The request and its responder are of one case, which the types cannot follow.
+    const respond = request.case && (responders[request.case] as Responder<unknown, object> | undefined);
+    if (!respond) throw new ConnectError('this endpoint serves no such kind of call', Code.Unimplemented);
+    if (open.has(callId)) throw new ConnectError(`call ${callId} is already open`, Code.InvalidArgument);
+    const ticket = new Ticket(timeoutMs, traceparent);
+    open.set(callId, ticket);
+    respond(request.value, ticket).then((value) => {
+      const response = { case: request.case, value } as MultiplexReply['response'];
+      outbox.push({ $typeName: 'evalmesh.v1.MultiplexReply', callId, response }, textSize(value));
+      open.delete(callId);
+      if (isEnding) end();
+    });
+  };
+
+  const read = async () => {
+    for await (const { calls, cancelledCallIds } of requests) {
+      for (const callId of cancelledCallIds) open.get(callId)?.stop(CANCELLED);
+      if (!isEnding) calls.forEach(start);
+    }
+  };
+
+  signal.addEventListener('abort', abandon);
+  stopped.addEventListener('abort', end);
+  if (stopped.aborted) end();
+  read().then(end, (error) => {
+    fault = ConnectError.from(error);
+    abandon();
+    outbox.end();
+  });
+  try {
+    for await (const replies of outbox) {
+      if (fault) break;
+      yield { $typeName: 'evalmesh.v1.MultiplexResponse', replies };
+    }
+    if (fault) throw fault;
+  } finally {
+    stopped.removeEventListener('abort', end);
+    abandon();
+  }
+}

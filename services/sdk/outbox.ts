@@ -1,0 +1,42 @@
+const BATCH_SIZE = 2 ** 20;
+
+/** Gathers what is pushed within one turn of the event loop into batches of bounded size. */
+export class Outbox<T> {
+  // Starts with the empty batch that opens a multiplexed stream.
+  readonly #batches: T[][] = [[]];
+  #lastSize = BATCH_SIZE;
+  #wake?: () => void;
+  #isEnded = false;
+
+  push(item: T, size: number): void {
+    const last = this.#batches.at(-1);
+    if (last && this.#lastSize + size <= BATCH_SIZE) {
+      last.push(item);
+      this.#lastSize += size;
+    } else {
+      this.#batches.push([item]);
+      this.#lastSize = size;
+    }
+    this.#notify();
+  }
+
+  /** What was pushed before is still delivered. */
+  end(): void {
+    this.#isEnded = true;
+    this.#notify();
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<T[]> {
+    for (;;) {
+      const batch = this.#batches.shift();
+      if (batch) yield batch;
+      else if (this.#isEnded) return;
+      else await new Promise<void>((resolve) => (this.#wake = resolve));
+    }
+  }
+
+  #notify(): void {
+    if (this.#wake) setImmediate(this.#wake);
+    this.#wake = undefined;
+  }
+}

@@ -1,0 +1,112 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Code, ConnectError, type ConnectRouter, type HandlerContext } from '@connectrpc/connect';
+import { EvaluatorService } from '../../proto/gen/evalmesh/v1/evaluator_service_pb.js';
+import { type ExecuteRequest, ExecutorService } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
+import { JudgeService } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
+import type { Evaluator, ExecuteCall, ExecuteReply, Executor, Judge } from '../../schemas/calls.js';
+import { CANCELLED, type Gate, TIMED_OUT, Ticket } from './gate.js';
+import type { Host, Responder } from './host.js';
+import { MAX_RESOURCE_BYTES } from './limits.js';
+import { evaluateCodec, executeCodec, invokeCodec, toDescribeResponse } from './messages.js';
+import type { Responders } from './multiplex.js';
+import { checkRequirements } from './preflight.js';
+import { hasResource, putResource, RESOURCE_MISSING } from './resources.js';
+import type { Sessions } from './sessions.js';
+
+const CANCEL_GRACE_MS = 10;
+
+export function addExecutorRoutes(
+  router: ConnectRouter,
+  host: Host<Executor>,
+  sessions: Sessions,
+  allowedCommands?: readonly string[],
+): Responders {
+  const { service, gate } = host;
+  const isSession = service.capabilities?.protocol === 'session';
+
+  const execute = host.responder(executeCodec, (call, { sessionId = '' }: ExecuteRequest) => {
+    if (isSession || !service.execute) return sessions.execute(sessionId, call);
+    return missingWorkspace(call) ?? service.execute(call);
+  });
+
+  // Opening is a call like any other, whose output is the session's id.
+  const open = host.responder(executeCodec, async (call): Promise<ExecuteReply> => {
+    const opened = missingWorkspace(call) ?? (await service.openSession?.(call));
+    if (!opened || !('execute' in opened)) return { failure: opened?.failure ?? { code: 'invalid-reply' } };
+    const id = sessions.add(opened);
+    if (call.signal.aborted) await sessions.close(id);
+    return { output: id };
+  });
+
+  const { method } = ExecutorService;
+  router.rpc(method.describe, () => toDescribeResponse(service));
+  router.rpc(method.execute, unary(gate, execute));
+  router.rpc(method.preflight, async ({ tools, files, env, commands }) => {
+    const requirements = { tools, files, env, preflight: commands };
+    try {
+      return {
+        unmet: await (service.preflight?.(requirements) ??
+          checkRequirements(requirements, { allowedCommands })),
+      };
+    } catch (error) {
+      host.log('threw in preflight', error);
+      return { unmet: ["the service's own check threw; see its log"] };
+    }
+  });
+  if (isSession) {
+    router.rpc(method.openSession, async ({ trial }, context) => {
+      if (!trial) throw new ConnectError('the request needs a trial', Code.InvalidArgument);
+      const { outputJson = '""', failure } = await unary(gate, open)(trial, context);
+      return { sessionId: JSON.parse(outputJson), failure };
+    });
+    router.rpc(method.closeSession, async ({ sessionId }) => {
+      if (await sessions.close(sessionId)) return {};
+      throw new ConnectError("closing the session threw; see the service's log", Code.Internal);
+    });
+  }
+  if (service.capabilities?.workspace) {
+    const put = ({ digest, content }: { digest: string; content: Uint8Array }) =>
+      putResource(digest, content).then(() => ({}));
+    // In JSON, the archive is base64.
+    router.rpc(method.putResource, put, { readMaxBytes: MAX_RESOURCE_BYTES * 1.5 });
+  }
+  return { execute };
+}
+
+export function addEvaluatorRoutes(router: ConnectRouter, host: Host<Evaluator>): Responders {
+  const evaluate = host.responder(evaluateCodec, (call) => host.service.evaluate(call));
+  router.service(EvaluatorService, {
+    describe: () => toDescribeResponse(host.service),
+    evaluate: unary(host.gate, evaluate),
+  });
+  return { evaluate };
+}
+
+export function addJudgeRoutes(router: ConnectRouter, host: Host<Judge>): Responders {
+  const invoke = host.responder(invokeCodec, (call) => host.service.invoke(call));
+  router.service(JudgeService, {
+    describe: () => toDescribeResponse(host.service),
+    invoke: unary(host.gate, invoke),
+  });
+  return { invoke };
+}
+
+function missingWorkspace({ controls }: ExecuteCall): ExecuteReply | undefined {
+  const digest = controls?.workspace?.digest;
+  return digest && !hasResource(digest) ? { failure: { code: RESOURCE_MISSING } } : undefined;
+}
+
+function unary<Request, Response>(gate: Gate, respond: Responder<Request, Response>) {
+  return async (request: Request, context: HandlerContext): Promise<Response> => {
+    // A call can overtake the cancellation that made room for it, on another connection.
+    if (gate.isFull) await sleep(CANCEL_GRACE_MS);
+    const { signal } = context;
+    const ticket = new Ticket(context.timeoutMs(), context.requestHeader.get('traceparent') ?? undefined);
+    const stop = () => ticket.stop(signal.reason?.code === Code.DeadlineExceeded ? TIMED_OUT : CANCELLED);
+    if (signal.aborted) stop();
+    signal.addEventListener('abort', stop);
+    const response = await respond(request, ticket);
+    signal.removeEventListener('abort', stop);
+    return response;
+  };
+}
