@@ -20,21 +20,7 @@ export interface AnytimeTest {
 
 // The best stake depends on the unknown effect, so the wealth is split between purses with fixed stakes.
 // Fixed stakes also make wealth monotone in the boundary, which is what lets a search find the interval.
-const STAKES = Float64Array.of(
-  0.95,
-  0.75,
-  0.55,
-  0.38,
-  0.25,
-  0.16,
-  0.1,
-  0.06,
-  0.035,
-  0.02,
-  0.01,
-  0.005,
-  0.002,
-);
+const STAKES = Float64Array.of(0.85, 0.55, 0.3, 0.15, 0.07, 0.03, 0.01, 0.003);
 // Bold purses start richer: they win on clear effects, where each value saved counts most.
 const ROOTS = STAKES.map(Math.sqrt);
 const PURSES = ROOTS.map((root) => root / ROOTS.reduce((sum, each) => sum + each));

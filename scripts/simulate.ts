@@ -1,0 +1,79 @@
+// Checks the intervals and sequential stopping against known truths, and prints the tables of
+// docs/statistics.md. Every draw is seeded. Exits with 1 if a target is missed.
+import { type Cell, simulateCoverage } from './simulate/coverage.js';
+import { simulateStopping } from './simulate/stopping.js';
+import {
+  average,
+  coverageMisses,
+  percent,
+  rowsOf,
+  stoppingMisses,
+  WIDTH_TOLERANCE,
+} from './simulate/targets.js';
+
+const SIZES = [10, 20, 50, 200, 1000];
+const RUNS = 2000;
+
+const cells = SIZES.flatMap((n) => simulateCoverage(n, n < 1000 ? RUNS : RUNS / 2));
+const bounded = cells.filter((cell) => cell.bounded);
+const stopping = simulateStopping(RUNS);
+
+function printTable(title: string, header: string[], rows: (string | number)[][]): void {
+  const lines = [header, header.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`);
+  console.log(`${title}\n\n${lines.join('\n')}\n`);
+}
+
+const bySize = (row: Cell[], show: (cells: Cell[]) => string) =>
+  SIZES.map((n) => show(row.filter((cell) => cell.n === n)));
+const worst = (row: Cell[], key: 'coverage' | 'plainCoverage') =>
+  percent(Math.min(...row.map((cell) => cell[key])));
+const sizeHeader = ['Metric and design', ...SIZES.map((n) => `n = ${n}`)];
+
+printTable(
+  'Bounded metrics: coverage in %, mean (worst cell)',
+  [...sizeHeader, 'Plain t, worst', 'Width over t at 1000'],
+  rowsOf(bounded).map(([name, row]) => {
+    const widths = row.filter((cell) => cell.n === 1000).map((cell) => cell.widthRatio);
+    return [
+      name,
+      ...bySize(
+        row,
+        (all) => `${percent(average(all.map((cell) => cell.coverage)))} (${worst(all, 'coverage')})`,
+      ),
+      worst(row, 'plainCoverage'),
+      `${average(widths).toFixed(2)} (${Math.max(...widths).toFixed(2)})`,
+    ];
+  }),
+);
+printTable(
+  `Cells over ${100 * WIDTH_TOLERANCE}% wider than t at n = 1000`,
+  ['Design', 'Population', 'Width over t'],
+  bounded
+    .filter((cell) => cell.n === 1000 && cell.widthRatio > 1 + WIDTH_TOLERANCE)
+    .map((cell) => [cell.design, cell.population, cell.widthRatio.toFixed(3)]),
+);
+printTable(
+  'Unbounded metrics: coverage in % in the worst cell (plain t)',
+  sizeHeader,
+  rowsOf(cells.filter((cell) => !cell.bounded)).map(([name, row]) => [
+    name,
+    ...bySize(row, (all) => `${worst(all, 'coverage')} (${worst(all, 'plainCoverage')})`),
+  ]),
+);
+printTable(
+  'Sequential stopping',
+  ['Treatment', 'Truth', 'Verdicts in %, sequential', 'Verdicts in %, fixed n', 'Median pairs', 'Mean pairs'],
+  stopping.map((result) => [
+    result.scenario,
+    result.equal ? 'equal' : 'better',
+    percent(result.decided),
+    percent(result.decidedAtFixedSize),
+    Math.round(result.medianPairs),
+    Math.round(result.meanPairs),
+  ]),
+);
+
+const misses = [...coverageMisses(cells), ...stoppingMisses(stopping)];
+for (const miss of misses) console.error(`Missed: ${miss}`);
+console.log(`${bounded.length} bounded cells, ${misses.length} targets missed`);
+process.exitCode = misses.length > 0 ? 1 : 0;

@@ -1,0 +1,47 @@
+import type { Cell } from './coverage.js';
+import { GSM8K, SAMPLES, type Stopping } from './stopping.js';
+
+export const WIDTH_TOLERANCE = 0.1;
+
+export function average(values: number[]): number {
+  return values.reduce((sum, value) => sum + value) / values.length;
+}
+
+export const percent = (share: number) => (100 * share).toFixed(1);
+
+/** The cells of each metric and design. */
+export function rowsOf(cells: Cell[]): [name: string, cells: Cell[]][] {
+  const nameOf = (cell: Cell) => `${cell.metric}, ${cell.design}`;
+  const names = [...new Set(cells.map(nameOf))];
+  return names.map((name) => [name, cells.filter((cell) => nameOf(cell) === name)]);
+}
+
+/** The targets that the default interval misses. Unbounded metrics have none. */
+export function coverageMisses(cells: Cell[]): string[] {
+  const bounded = cells.filter((cell) => cell.bounded);
+  const misses: string[] = [];
+  for (const { design, population, n, coverage, degenerate } of bounded) {
+    const name = `${design}, ${population}, n = ${n}`;
+    if (coverage < 0.9) misses.push(`${name}: covers ${percent(coverage)}%, under 90%`);
+    if (degenerate > 0) misses.push(`${name}: ${degenerate} runs had no width`);
+  }
+  for (const [name, row] of rowsOf(bounded)) {
+    const coverage = average(row.map((cell) => cell.coverage));
+    if (coverage < 0.94) misses.push(`${name}: covers ${percent(coverage)}% on average, under 94%`);
+    const widths = row.filter((cell) => cell.n === 1000).map((cell) => cell.widthRatio);
+    if (widths.length > 0 && Math.abs(average(widths) - 1) > WIDTH_TOLERANCE) {
+      misses.push(`${name}: ${average(widths).toFixed(2)} times the t interval's width at n = 1000`);
+    }
+  }
+  return misses;
+}
+
+export function stoppingMisses(results: Stopping[]): string[] {
+  return results.flatMap(({ scenario, equal, decided, meanPairs }) => {
+    if (equal && decided > 0.05) return `${scenario}: ${percent(decided)}% false verdicts, over 5%`;
+    if (scenario === GSM8K.scenario && meanPairs > SAMPLES / 5) {
+      return `${scenario}: needs ${Math.round(meanPairs)} pairs, over a fifth of ${SAMPLES}`;
+    }
+    return [];
+  });
+}
