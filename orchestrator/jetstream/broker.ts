@@ -1,0 +1,139 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  DiscardPolicy,
+  type JetStreamClient,
+  type JetStreamManager,
+  jetstreamManager,
+  type MsgRequest,
+  type StreamConfig,
+} from '@nats-io/jetstream';
+import type { NatsConnection } from '@nats-io/transport-node';
+import { EvalmeshError } from '../../schemas/errors.js';
+import { connectNats, type NatsOptions } from './connect.js';
+import { asFinalError, isConflict, isStreamMissing } from './nats-error.js';
+import { type ScanOptions, scan } from './scan.js';
+
+const REQUEST_TIMEOUT_MS = 5000;
+
+export interface Message {
+  /** Its place in the stream, which all subjects share. */
+  sequence: number;
+  subject: string;
+  bytes: Buffer;
+}
+
+export interface Address {
+  stream: string;
+  subject: string;
+}
+
+export type StreamSpec = Partial<StreamConfig> & { name: string };
+
+/** JetStream's operations, each of which waits out an outage and throws only an `EvalmeshError`. */
+export class Broker {
+  readonly client: JetStreamClient;
+
+  static async connect(options: NatsOptions, outageMs: number, reconnectAttempts?: number): Promise<Broker> {
+    const connection = await connectNats(options, reconnectAttempts);
+    const timeout = Math.min(REQUEST_TIMEOUT_MS, outageMs);
+    const manager = await jetstreamManager(connection, { checkAPI: false, timeout });
+    return new Broker(connection, manager, options.replicas ?? (connection.info?.cluster ? 3 : 1), outageMs);
+  }
+
+  private constructor(
+    readonly connection: NatsConnection,
+    readonly manager: JetStreamManager,
+    readonly replicas: number,
+    readonly outageMs: number,
+  ) {
+    this.client = manager.jetstream();
+  }
+
+  /** Repeats `operation`, which must be safe to repeat, until it works or the outage has lasted too long. */
+  async retry<T>(operation: () => Promise<T>): Promise<T> {
+    let deadline: number | undefined;
+    for (let delayMs = 5; ; delayMs = Math.min(delayMs * 2, 250)) {
+      try {
+        return await operation();
+      } catch (cause) {
+        const final = asFinalError(cause);
+        if (final) throw final;
+        deadline ??= performance.now() + this.outageMs;
+        if (performance.now() > deadline) {
+          const message = `NATS has been unavailable for over ${this.outageMs / 1000} s (${(cause as Error).message}); what it acknowledged is kept`;
+          throw new EvalmeshError('STORE_UNAVAILABLE', message, { cause });
+        }
+        await sleep(delayMs);
+      }
+    }
+  }
+
+  /** Creates those that are missing: on disk, and refusing new messages rather than dropping old ones. */
+  async ensureStreams(...specs: StreamSpec[]): Promise<void> {
+    const { streams } = this.manager;
+    const ensure = (spec: StreamSpec) =>
+      streams.info(spec.name).catch((error) => {
+        if (!isStreamMissing(error)) throw error;
+        return streams.add({ discard: DiscardPolicy.New, num_replicas: this.replicas, ...spec });
+      });
+    await Promise.all(specs.map((spec) => this.retry(() => ensure(spec))));
+  }
+
+  /** After a lost acknowledgement the message may be stored twice. Returns the sequence of one copy. */
+  async append(subject: string, bytes: Uint8Array): Promise<number> {
+    return (await this.retry(() => this.client.publish(subject, bytes))).seq;
+  }
+
+  /**
+   * Stores the message once, directly after the subject's message at `previous` (0 for none), and
+   * returns its sequence; or returns `undefined` if the subject has moved on without it.
+   */
+  appendAfter(address: Address, previous: number, bytes: Uint8Array): Promise<number | undefined> {
+    return this.retry(async () => {
+      try {
+        return (
+          await this.client.publish(address.subject, bytes, { expect: { lastSubjectSequence: previous } })
+        ).seq;
+      } catch (error) {
+        if (!isConflict(error)) throw error;
+        // The conflict may be with our own earlier try, whose acknowledgement was lost.
+        const next = await this.next(address, previous + 1);
+        if (next) return next.bytes.equals(bytes) ? next.sequence : undefined;
+        if (((await this.last(address))?.sequence ?? 0) < previous) return undefined;
+        // The write in the way is still replicating.
+        throw error;
+      }
+    });
+  }
+
+  /** The subject's first message at or after `sequence`. */
+  next({ stream, subject }: Address, sequence: number): Promise<Message | undefined> {
+    return this.get(stream, { seq: sequence, next_by_subj: subject });
+  }
+
+  last({ stream, subject }: Address): Promise<Message | undefined> {
+    return this.get(stream, { last_by_subj: subject });
+  }
+
+  scan(address: Address, options?: ScanOptions): AsyncGenerator<Message> {
+    return scan(this, address, options);
+  }
+
+  /** The subjects that match `address`, which has wildcards, and hold a message. */
+  async subjects({ stream, subject }: Address): Promise<string[]> {
+    const { state } = await this.retry(() => this.manager.streams.info(stream, { subjects_filter: subject }));
+    return Object.keys(state.subjects ?? {});
+  }
+
+  async purge({ stream, subject }: Address): Promise<void> {
+    await this.retry(() => this.manager.streams.purge(stream, { filter: subject }));
+  }
+
+  // The stream's leader answers these, so they never lag behind an acknowledged write.
+  private async get(stream: string, query: MsgRequest & { next_by_subj?: string }) {
+    const found = await this.retry(() => this.manager.streams.getMessage(stream, query));
+    if (!found) return undefined;
+    const { seq, subject, data } = found;
+    return { sequence: seq, subject, bytes: Buffer.from(data.buffer, data.byteOffset, data.length) };
+  }
+}

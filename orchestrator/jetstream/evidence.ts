@@ -1,0 +1,92 @@
+// An evidence frame is its records, one a line, cut into as many messages as its size needs.
+import type { EvidenceRef } from '../../schemas/frame.js';
+import { digestBytes } from '../../schemas/json.js';
+import type { SealedRecord } from '../../schemas/record.js';
+import type { Address, Broker, Message } from './broker.js';
+import { IntegrityError } from './errors.js';
+import type { AnyEvent, OpenedFrame } from './frame.js';
+import { EVIDENCE_STREAM, evidenceSubject, MESSAGE_BYTES, type RunRef } from './subjects.js';
+
+export const evidenceAddress = (run: RunRef): Address => ({
+  stream: EVIDENCE_STREAM,
+  subject: evidenceSubject(run),
+});
+
+export const recordDigestOf = ({ data }: AnyEvent) => (data as { recordDigest?: string }).recordDigest;
+
+export const joinRecords = (records: readonly SealedRecord[]) =>
+  `${records.map(({ text }) => text).join('\n')}\n`;
+
+/** It counts only once a journal frame names what this returns. */
+export async function appendEvidence(
+  broker: Broker,
+  run: RunRef,
+  records: readonly SealedRecord[],
+): Promise<EvidenceRef> {
+  const bytes = Buffer.from(joinRecords(records));
+  const subject = evidenceSubject(run);
+  const sequences: number[] = [];
+  for (let at = 0; at < bytes.length; at += MESSAGE_BYTES) {
+    sequences.push(await broker.append(subject, bytes.subarray(at, at + MESSAGE_BYTES)));
+  }
+  return { sequences, digest: digestBytes(bytes) };
+}
+
+/** Gives the message of a run's evidence that has this stream sequence, or else a later one or none. */
+export type FindMessage = (sequence: number) => Promise<Message | undefined>;
+
+/** Finds messages in rising order through one scan, which passes over what a crash orphaned. */
+export function scanEvidence(broker: Broker, run: RunRef): { find: FindMessage; close(): Promise<unknown> } {
+  let messages: AsyncGenerator<Message> | undefined;
+  const find: FindMessage = async (sequence) => {
+    messages ??= broker.scan(evidenceAddress(run), { from: sequence });
+    for (;;) {
+      const { value } = await messages.next();
+      if (!value || value.sequence >= sequence) return value;
+    }
+  };
+  return { find, close: async () => messages?.return(undefined) };
+}
+
+/** Gives `undefined` if a part is gone. */
+export async function fetchEvidence(
+  { sequences }: EvidenceRef,
+  find: FindMessage,
+): Promise<Buffer | undefined> {
+  const parts: Buffer[] = [];
+  for (const sequence of sequences) {
+    const message = await find(sequence);
+    if (message?.sequence !== sequence) return undefined;
+    parts.push(message.bytes);
+  }
+  return Buffer.concat(parts);
+}
+
+export const placeOfEvidence = ({ sequences }: EvidenceRef) => `evidence at stream sequence ${sequences[0]}`;
+
+export function openEvidence(ref: EvidenceRef, bytes: Buffer, place = placeOfEvidence(ref)): SealedRecord[] {
+  if (digestBytes(bytes) !== ref.digest)
+    throw new IntegrityError(place, 'it does not have the digest that the journal names');
+  const records: SealedRecord[] = [];
+  for (let start = 0, end = bytes.indexOf(10); end >= 0; start = end + 1, end = bytes.indexOf(10, start)) {
+    const line = bytes.subarray(start, end);
+    records.push({ text: line.toString(), digest: digestBytes(line) });
+  }
+  return records;
+}
+
+/** The frame's records, checked against its evidence digest and against each event that names one. */
+export function recordsOf(frame: OpenedFrame, bytes: Buffer | undefined): SealedRecord[] {
+  const { evidence, index } = frame;
+  const place = evidence ? `frame ${index}, ${placeOfEvidence(evidence)}` : `frame ${index}`;
+  if (evidence && !bytes) throw new IntegrityError(place, 'it is missing, and no erasure is on record');
+  const records = evidence && bytes ? openEvidence(evidence, bytes, place) : [];
+  if (!namesExactly(frame.events, records))
+    throw new IntegrityError(place, 'its records are not those that its events name');
+  return records;
+}
+
+export function namesExactly(events: readonly AnyEvent[], records: readonly SealedRecord[]): boolean {
+  const named = events.map(recordDigestOf).filter((digest) => digest !== undefined);
+  return named.length === records.length && named.every((digest, at) => digest === records[at]?.digest);
+}

@@ -1,0 +1,54 @@
+import { JetStreamApiError } from '@nats-io/jetstream';
+import { errors } from '@nats-io/transport-node';
+import { EvalmeshError } from '../../schemas/errors.js';
+
+const WRONG_LAST_SEQUENCE = 10071;
+const APPEND_IN_FLIGHT = 10164;
+const ACCOUNT_FULL = 10002;
+const SERVER_FULL = 10023;
+const STORAGE_FULL = 10047;
+const STORE_FAILED = 10077;
+const STREAM_NOT_FOUND = 10059;
+
+export function isConflict(error: unknown): boolean {
+  return error instanceof JetStreamApiError && [WRONG_LAST_SEQUENCE, APPEND_IN_FLIGHT].includes(error.code);
+}
+
+export function isStreamMissing(error: unknown): boolean {
+  return error instanceof JetStreamApiError && error.code === STREAM_NOT_FOUND;
+}
+
+/** The error to give up with at once, or `undefined` where trying again may help. */
+export function asFinalError(error: unknown): Error | undefined {
+  if (error instanceof EvalmeshError) return error;
+  const fail = (code: string, message: string) => new EvalmeshError(code, message, { cause: error });
+  if (!(error instanceof Error)) return fail('STORE_REFUSED', String(error));
+  if (isFull(error)) {
+    return fail(
+      'STORE_FULL',
+      `NATS has no room left (${error.message}); free some, and what is stored is kept`,
+    );
+  }
+  if (error instanceof errors.ClosedConnectionError || error instanceof errors.DrainingConnectionError) {
+    return fail('STORE_UNAVAILABLE', 'the connection to NATS has closed; what it acknowledged is kept');
+  }
+  return isPassing(error) ? undefined : fail('STORE_REFUSED', `NATS refused a request: ${error.message}`);
+}
+
+function isFull(error: Error): boolean {
+  if (!(error instanceof JetStreamApiError)) return false;
+  if (error.code === STORE_FAILED) return /maximum|no space|quota/.test(error.message);
+  return [ACCOUNT_FULL, SERVER_FULL, STORAGE_FULL].includes(error.code);
+}
+
+function isPassing(error: Error): boolean {
+  if (error instanceof JetStreamApiError)
+    return error.status >= 500 || error.status === 429 || isConflict(error);
+  if (error.cause instanceof errors.PermissionViolationError) return false;
+  // "Not enabled" is also how the client reports that nobody answered, as during an election.
+  return (
+    error instanceof errors.TimeoutError ||
+    error instanceof errors.RequestError ||
+    error.name === 'JetStreamNotEnabled'
+  );
+}

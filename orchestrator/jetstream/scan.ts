@@ -1,0 +1,107 @@
+// The client's ordered consumer cannot be bounded in both bytes and time, and cannot tell a quiet subject
+// from a lost broker. So a scan pulls pages itself, and starts afresh whenever a page is in doubt.
+import { AckPolicy, DeliverPolicy } from '@nats-io/jetstream';
+import { createInbox, errors, nanos } from '@nats-io/transport-node';
+import type { Address, Broker, Message } from './broker.js';
+
+const WAIT_MS = 1000;
+const LOST_MS = 5000;
+// With `expires`, `no_wait` waits for the first message and then ends the page at the last one stored.
+const PAGE = JSON.stringify({ batch: 2000, max_bytes: 4 << 20, no_wait: true, expires: nanos(WAIT_MS) });
+
+export interface ScanOptions {
+  /** The first stream sequence. Default 1. */
+  from?: number;
+  /** The last. Default: that of the last message stored when the scan starts. `Infinity` follows. */
+  to?: number;
+  /** Ends the scan, by throwing its reason. */
+  signal?: AbortSignal;
+}
+
+interface Cursor {
+  consumer: string;
+  delivered: number;
+}
+
+/** A subject's messages in order, none skipped, holding one page in memory. */
+export async function* scan(
+  broker: Broker,
+  address: Address,
+  options: ScanOptions = {},
+): AsyncGenerator<Message> {
+  const { signal, to = (await broker.last(address))?.sequence ?? 0 } = options;
+  let from = options.from ?? 1;
+  let cursor: Cursor | undefined;
+  const discardCursor = () => {
+    if (cursor) broker.manager.consumers.delete(address.stream, cursor.consumer).catch(() => {});
+    cursor = undefined;
+  };
+  const nextPage = async () => {
+    signal?.throwIfAborted();
+    cursor ??= await openCursor(broker, address, from);
+    try {
+      const page = await pull(broker, address.stream, cursor, signal);
+      if (page.length > 0 || signal?.aborted) return page;
+      // Only the stream's leader can say that there is no more.
+      const missed = await broker.next(address, from);
+      if (missed) discardCursor();
+      return missed ? [missed] : [];
+    } catch (error) {
+      discardCursor();
+      throw error;
+    }
+  };
+  try {
+    while (from <= to) {
+      const page = await broker.retry(nextPage).finally(() => signal?.throwIfAborted());
+      if (page.length === 0 && to !== Infinity) return;
+      for (const message of page) {
+        if (message.sequence > to) return;
+        from = message.sequence + 1;
+        yield message;
+      }
+    }
+  } finally {
+    discardCursor();
+  }
+}
+
+async function openCursor({ manager }: Broker, { stream, subject }: Address, from: number): Promise<Cursor> {
+  const { name } = await manager.consumers.add(stream, {
+    filter_subject: subject,
+    deliver_policy: DeliverPolicy.StartSequence,
+    opt_start_seq: from,
+    ack_policy: AckPolicy.None,
+    mem_storage: true,
+    num_replicas: 1,
+    inactive_threshold: nanos(60_000),
+  });
+  return { consumer: name, delivered: 0 };
+}
+
+async function pull({ connection, client }: Broker, stream: string, cursor: Cursor, signal?: AbortSignal) {
+  const inbox = connection.subscribe(createInbox());
+  const stop = () => inbox.unsubscribe();
+  const timer = setTimeout(stop, LOST_MS);
+  signal?.addEventListener('abort', stop);
+  try {
+    const next = `${client.apiPrefix}.CONSUMER.MSG.NEXT.${stream}.${cursor.consumer}`;
+    connection.publish(next, PAGE, { reply: inbox.getSubject() });
+    const page: Message[] = [];
+    for await (const received of inbox) {
+      // A status has no reply subject, and ends the page.
+      if (!received.reply) return page;
+      // `$JS.ACK.[domain.account.]stream.consumer.deliveries.streamSequence.consumerSequence.time.pending`
+      const tokens = received.reply.split('.');
+      const [sequence = 0, delivered] = tokens.slice(tokens.length === 9 ? 5 : 7).map(Number);
+      if (delivered !== ++cursor.delivered) throw new errors.RequestError('a delivery was lost');
+      const { subject, data } = received;
+      page.push({ sequence, subject, bytes: Buffer.from(data.buffer, data.byteOffset, data.length) });
+    }
+    return page;
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', stop);
+    stop();
+  }
+}
