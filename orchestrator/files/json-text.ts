@@ -3,7 +3,7 @@ import type { Path } from '../../schemas/errors.js';
 import { type Json, MAX_DEPTH } from '../../schemas/json.js';
 import { type Place, refuseAt } from './place.js';
 
-export const PROBLEMS = {
+const PROBLEMS = {
   'duplicate-key': 'is a duplicate key; keep one',
   'too-deep': `is nested over ${MAX_DEPTH} levels deep; flatten it`,
   'lone-surrogate': 'holds a lone surrogate, half of a Unicode character; complete or remove it',
@@ -80,6 +80,9 @@ export function findJsonLine(text: string, target: Path): number {
   visit(text, {
     onObjectBegin: (_offset, _length, line, _column, path) => consider(path(), line),
     onArrayBegin: (_offset, _length, line, _column, path) => consider(path(), line),
+    // Returning false above skips a branch, and the library only resumes if these two are set.
+    onObjectEnd() {},
+    onArrayEnd() {},
     onObjectProperty: (key, _offset, _length, line, _column, path) => void consider([...path(), key], line),
     onLiteralValue: (_value, _offset, _length, line, _column, path) => void consider(path(), line),
   });

@@ -4,6 +4,8 @@ import { createInterface } from 'node:readline';
 import { refuseAt } from './place.js';
 
 export const MIB = 2 ** 20;
+/** The longest line or table row. */
+export const MAX_ROW_SIZE = 32 * MIB;
 
 const FILE_PROBLEMS: Record<string, string> = {
   ENOENT: 'does not exist; check the path',
@@ -61,4 +63,24 @@ export async function readText(file: string, maxBytes: number, advice = 'split i
   let text = '';
   for await (const chunk of readChunks(file)) text += chunk;
   return text;
+}
+
+/** Whole lines, a batch at a time. */
+export async function* readLines(file: string): AsyncGenerator<string[]> {
+  let rest = '';
+  let count = 0;
+  for await (const chunk of readChunks(file)) {
+    const lines = chunk.split('\n');
+    lines[0] = rest + lines[0];
+    if (lines[0].length > MAX_ROW_SIZE)
+      refuseAt(
+        { file, line: count + 1 },
+        `is longer than ${MAX_ROW_SIZE / MIB} MiB; shorten it`,
+        'too-large',
+      );
+    rest = lines.pop() ?? '';
+    count += lines.length;
+    yield lines;
+  }
+  yield [rest];
 }
