@@ -1,0 +1,124 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Failure, IDENTITY_CHANGED, type Reply } from '../../schemas/calls.js';
+import { EvalmeshError } from '../../schemas/errors.js';
+import { type Descriptor, identityDigest, serviceKey } from '../../schemas/service.js';
+import { CallError } from './call-error.js';
+import type { CallOptions } from './channel.js';
+import type { Connection } from './connection.js';
+import type { Endpoint } from './endpoint.js';
+
+export type Send<R> = (connection: Connection, endpoint: Endpoint) => Promise<R>;
+
+const HEALTH_INTERVAL_MS = 2000;
+const CONFIRM_WAIT_MS = 3000;
+
+/** Failures that say nothing of the service's other endpoints, and that started no work. */
+const TRY_ANOTHER = ['unavailable', 'unauthenticated', 'endpoint-not-allowed', IDENTITY_CHANGED];
+
+/** Spreads one run's calls over a service's endpoints, and holds those to the sealed identity. */
+export class Balancer {
+  readonly digest: string;
+  readonly #descriptor: Descriptor;
+  readonly #endpoints: () => readonly Endpoint[];
+  /** The endpoints called that do not check the identity themselves, with their revision then. */
+  readonly #trusted = new Map<Endpoint, number>();
+
+  constructor(descriptor: Descriptor, endpoints: () => readonly Endpoint[]) {
+    this.digest = identityDigest(descriptor);
+    this.#descriptor = descriptor;
+    this.#endpoints = endpoints;
+  }
+
+  /** The endpoints not known to be down or to serve something else; failing that, all of them. */
+  candidates(): readonly Endpoint[] {
+    const all = this.#endpoints();
+    if (all.length < 2) return all;
+    for (const endpoint of all) endpoint.checkIfOlder(HEALTH_INTERVAL_MS);
+    const healthy = all.filter((endpoint) => this.#isHealthy(endpoint));
+    return healthy.length ? healthy : all;
+  }
+
+  get healthyCount(): number {
+    return this.#endpoints().filter((endpoint) => this.#isHealthy(endpoint)).length;
+  }
+
+  /** Sends to the least loaded endpoint, and to the next for as long as the call has not started. */
+  async call<R extends Reply>(options: CallOptions, send: Send<R>): Promise<R | { failure: Failure }> {
+    let failure: Failure | undefined;
+    const limit = this.#endpoints().length > 1 ? (this.#descriptor.capabilities?.maxInFlight ?? 1) : Infinity;
+    for (let left = this.candidates(); left.length > 0; ) {
+      const endpoint = left.reduce((best, next) => (load(next) < load(best) ? next : best));
+      // The caller's window may still count an endpoint that has just gone.
+      if (endpoint.calls >= limit) return { failure: { code: 'rate-limited' } };
+      const reply = await this.callAt(endpoint, options, send);
+      if (!reply.failure || !TRY_ANOTHER.includes(reply.failure.code)) return reply;
+      // An endpoint that is only down may come back as the right service.
+      if (failure?.code !== 'unavailable') failure = reply.failure;
+      left = left.filter((other) => other !== endpoint);
+    }
+    return { failure: failure ?? { code: 'unavailable', message: 'the service has no endpoint' } };
+  }
+
+  async callAt<R>(
+    endpoint: Endpoint,
+    options: CallOptions,
+    send: Send<R>,
+  ): Promise<R | { failure: Failure }> {
+    endpoint.calls++;
+    try {
+      let connection = endpoint.connection;
+      if (
+        connection?.digest !== this.digest ||
+        !(connection.enforcesIdentity || this.#trusted.has(endpoint))
+      ) {
+        connection = await endpoint.check().catch(toUnstarted);
+        if (options.signal.aborted) return { failure: { code: 'cancelled' } };
+      }
+      const swapped = connection.digest === this.digest ? this.#findSwapped() : endpoint;
+      if (swapped) return { failure: { code: IDENTITY_CHANGED, message: this.#explainSwap(swapped) } };
+      if (!connection.enforcesIdentity) this.#trusted.set(endpoint, endpoint.revision);
+      return await send(connection, endpoint);
+    } catch (error) {
+      if (error instanceof CallError) return { failure: error.failure };
+      throw error;
+    } finally {
+      endpoint.calls--;
+    }
+  }
+
+  /** Describes the trusted endpoints again. One that has failed over is vouched for by any that answers. */
+  async confirmIdentity(): Promise<void> {
+    if (this.#trusted.size === 0) return;
+    for (const deadline = performance.now() + CONFIRM_WAIT_MS; ; await sleep(250)) {
+      const checks = await Promise.allSettled([...this.#trusted.keys()].map((used) => used.checkAfresh()));
+      const swapped = this.#findSwapped();
+      if (swapped) throw new EvalmeshError(IDENTITY_CHANGED, this.#explainSwap(swapped));
+      if (checks.some(({ status }) => status === 'fulfilled')) return;
+      if (performance.now() < deadline) continue;
+      throw new EvalmeshError(
+        'service-identity-unconfirmed',
+        `${serviceKey(this.#descriptor)} no longer answers, so nothing shows that it gave this run's replies; keep it running until the run ends`,
+      );
+    }
+  }
+
+  #isHealthy({ error, digest = this.digest }: Endpoint): boolean {
+    return !error && digest === this.digest;
+  }
+
+  #findSwapped(): Endpoint | undefined {
+    for (const [endpoint, revision] of this.#trusted) if (endpoint.revision !== revision) return endpoint;
+    return undefined;
+  }
+
+  #explainSwap({ url }: Endpoint): string {
+    return `${url} stopped being the ${serviceKey(this.#descriptor)} that the plan sealed; give a changed service a new version`;
+  }
+}
+
+const load = ({ calls, sessions }: Endpoint) => calls + sessions;
+
+/** However a check fails, the call behind it has not started. */
+function toUnstarted(error: CallError): never {
+  throw TRY_ANOTHER.includes(error.code) ? error : new CallError('unavailable', error.message);
+}

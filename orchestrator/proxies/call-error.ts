@@ -1,0 +1,68 @@
+import { Code } from '@connectrpc/connect';
+import { codeToString } from '@connectrpc/connect/protocol-connect';
+import type { Failure } from '../../schemas/calls.js';
+
+export type CallErrorCode =
+  // The call certainly did not start.
+  | 'unavailable'
+  | 'rate-limited'
+  | 'unauthenticated'
+  | 'endpoint-not-allowed'
+  | 'unimplemented'
+  | 'request-too-large'
+  | 'resource-unavailable'
+  // It may have.
+  | 'transport-error'
+  | 'rpc-error'
+  | 'invalid-reply'
+  | 'reply-too-large'
+  | 'timeout'
+  | 'cancelled';
+
+/** A call that got no reply from a handler. Proxies return it as a failure, and never throw it. */
+export class CallError extends Error {
+  constructor(
+    readonly code: CallErrorCode,
+    message: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+
+  get failure(): Failure {
+    const { code, message, retryAfterMs } = this;
+    return retryAfterMs === undefined ? { code, message } : { code, message, retryAfterMs };
+  }
+}
+
+/**
+ * An error that the other side sent. Its `unavailable` is no proof that the call did not start,
+ * since a gateway says the same of a backend that died mid-call.
+ */
+export function fromStatus(code: Code, detail: string, retryAfter?: string | null): CallError {
+  const message = `the service answered ${codeToString(code)}: ${detail.slice(0, 300).toWellFormed()}`;
+  switch (code) {
+    case Code.ResourceExhausted:
+      // gRPC reports a message over its size limit with the same code as a rate limit.
+      if (!/larger than|exceeds max/i.test(detail))
+        return new CallError('rate-limited', message, parseRetryAfter(retryAfter));
+      return new CallError(/sen[dt]/i.test(detail) ? 'reply-too-large' : 'request-too-large', message);
+    case Code.Unimplemented:
+      return new CallError('unimplemented', message);
+    case Code.Unauthenticated:
+    case Code.PermissionDenied:
+      return new CallError('unauthenticated', message);
+    case Code.DeadlineExceeded:
+      return new CallError('timeout', message);
+    case Code.Unavailable:
+      return new CallError('transport-error', message);
+    default:
+      return new CallError('rpc-error', message);
+  }
+}
+
+function parseRetryAfter(header: string | null | undefined): number | undefined {
+  if (!header) return undefined;
+  const ms = /^[\d.]+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return Number.isFinite(ms) ? Math.max(0, Math.ceil(ms)) : undefined;
+}

@@ -1,0 +1,26 @@
+import type { DescMessage, DescMethodUnary, MessageShape } from '@bufbuild/protobuf';
+
+export interface CallOptions {
+  readonly signal: AbortSignal;
+  timeoutMs?: number;
+}
+
+/** Unary calls to one endpoint, in one protocol. */
+export interface Channel {
+  readonly protocol: 'connect' | 'grpc';
+  /** Rejects only with a `CallError`. */
+  unary<I extends DescMessage, O extends DescMessage>(
+    method: DescMethodUnary<I, O>,
+    request: MessageShape<I>,
+    options: CallOptions,
+    traceparent?: string,
+  ): Promise<MessageShape<O>>;
+  close(): void;
+}
+
+/** gRPC's header holds eight digits. The Core still enforces a longer deadline, by cancelling. */
+export function wireTimeout(timeoutMs: number | undefined): number | undefined {
+  return timeoutMs === undefined || timeoutMs >= 1e8 - 1 ? undefined : Math.max(1, Math.ceil(timeoutMs));
+}
+
+export const within = (timeoutMs: number): CallOptions => ({ signal: AbortSignal.timeout(timeoutMs) });

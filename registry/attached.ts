@@ -1,0 +1,43 @@
+import { type Address, parseAddress } from '../orchestrator/proxies/address.js';
+import { describe } from '../orchestrator/proxies/describe.js';
+import { serviceKey } from '../schemas/service.js';
+import { createRunServices, type ServiceDirectory } from './directory.js';
+import { type Entry, mergeEntry, toEntries } from './entry.js';
+import { Pool } from './pool.js';
+
+export interface AttachedServices extends ServiceDirectory {
+  entries: readonly Entry[];
+}
+
+/**
+ * Services as they are now at these addresses. Nothing is stored, so an edited service needs no new
+ * version. The addresses are the user's own, so no allow-list applies.
+ */
+export async function attachServices(addresses: readonly (string | Address)[]): Promise<AttachedServices> {
+  const found = await Promise.all(
+    addresses.map(parseAddress).map(async (address) => toEntries(address, await describe(address))),
+  );
+  const byKey = new Map<string, Entry>();
+  for (const entry of found.flat()) {
+    const key = serviceKey(entry.descriptor);
+    byKey.set(key, mergeEntry(byKey.get(key), entry));
+  }
+  const entries = [...byKey.values()];
+  const pool = new Pool();
+  return {
+    entries,
+    load: async (_tenant, options) =>
+      createRunServices(
+        {
+          entries,
+          follow(entry, kind) {
+            const endpoints = entry.endpoints.map((address) => pool.get('', kind, address));
+            return () => endpoints;
+          },
+          advice: 'start it and pass its URL with --service',
+        },
+        options,
+      ),
+    close: async () => pool.close(),
+  };
+}
