@@ -8,7 +8,6 @@ import {
   nonBlank,
   optional,
   strict,
-  tagged,
 } from '../../schemas/fields.js';
 import { identityFields, variableName } from '../common/options.js';
 
@@ -37,7 +36,6 @@ export const jsonSchemaFormat = strict({
   name: optional(Type.String({ pattern: '^[\\w-]{1,64}$', title: 'up to 64 letters, digits, _ and -' })),
   schema: jsonObject,
 });
-export const promptJsonFormat = strict({ kind: literal('prompt-json') });
 
 /** What a contract may set. A judge's model and effort come with each call. */
 export const JudgeConfig = strict({
@@ -45,7 +43,7 @@ export const JudgeConfig = strict({
   topP: optional(Type.Number({ minimum: 0, maximum: 1 })),
   maxOutputTokens: optional(integer(1)),
   outputFormat: optional(
-    tagged('kind', jsonSchemaFormat, strict({ kind: literal('json-object') }), promptJsonFormat),
+    Type.Union([jsonSchemaFormat, strict({ kind: choice('json-object', 'prompt-json') })]),
   ),
 });
 

@@ -1,0 +1,70 @@
+// Services run under a host process of their own. It shares no core with the orchestrator, and it
+// stops them when its channel to us closes, which happens however this process ends.
+import { fork } from 'node:child_process';
+import { createRequire } from 'node:module';
+import { dirname, resolve } from 'node:path';
+import { EvalmeshError, InputError, type Issue } from '../../../schemas/errors.js';
+import { ProcessTree } from '../../../services/resources/process-tree.js';
+import { readDocument } from '../../files/document.js';
+import { type Entry, parseEntries } from './entries.js';
+
+export interface StartedServices {
+  /** One for each entry, in the file's order. */
+  urls: string[];
+  /** Settles once everything that was started has stopped. */
+  close(): Promise<void>;
+}
+
+export type HostMessage = { pid: number } | { urls: string[] } | { issues: readonly Issue[] };
+
+/** Attaches to or starts each service in a YAML or JSON file, and waits until all of them answer. */
+export async function startServices(file: string): Promise<StartedServices> {
+  const document = await readDocument(file);
+  try {
+    const entries = parseEntries(document.value);
+    const urls = entries.flatMap((entry) => (entry.kind === 'url' ? entry.url : []));
+    if (urls.length === entries.length) return { urls, async close() {} };
+    return await startHost(entries, dirname(resolve(file)));
+  } catch (error) {
+    throw document.locate(error);
+  }
+}
+
+async function startHost(entries: Entry[], directory: string): Promise<StartedServices> {
+  // Detached, so that Ctrl-C reaches only us, and the run can cancel its calls before the services go.
+  const host = fork(createRequire(import.meta.url).resolve('#entry/service-host'), {
+    cwd: directory,
+    detached: true,
+    execArgv: [],
+    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+  });
+  const programs: ProcessTree[] = [];
+  const exited = new Promise<void>((resolve) =>
+    host.once('exit', (_code, signal) => {
+      if (signal === 'SIGKILL') for (const program of programs) program.signal('SIGKILL');
+      resolve();
+    }),
+  );
+  const close = () => {
+    if (host.connected) host.disconnect();
+    return exited;
+  };
+  try {
+    const urls = await new Promise<string[]>((resolve, reject) => {
+      host.on('message', (message: HostMessage) => {
+        if ('pid' in message) programs.push(new ProcessTree(message.pid));
+        else if ('urls' in message) resolve(message.urls);
+        else reject(new InputError(message.issues));
+      });
+      host.on('error', reject);
+      exited.then(() =>
+        reject(new EvalmeshError('services-not-started', 'The services could not be started.')),
+      );
+      host.send(entries);
+    });
+    return { urls, close };
+  } catch (error) {
+    if (host.pid !== undefined) await close();
+    throw error;
+  }
+}

@@ -1,0 +1,125 @@
+import fc from 'fast-check';
+import { afterEach, expect, it, vi } from 'vitest';
+import { callWith, prompt, standIn } from '../../test/support/stand-in.js';
+import { createHttpExecutor } from './executor.js';
+
+afterEach(() => vi.unstubAllEnvs());
+
+async function start({ endpoint = '', ...options }, answer = ({ body }) => ({ body: JSON.stringify(body) })) {
+  const server = await standIn(answer);
+  const executor = createHttpExecutor({ endpoint: server.url + endpoint, ...options });
+  return { ...server, executor, execute: (fields) => executor.execute(callWith(fields)) };
+}
+
+it('posts the input and returns the response, over a connection that it keeps', async () => {
+  const { execute, requests } = await start({});
+  for (const input of ['a', { b: [1] }, null, false, 0, ''])
+    expect(await execute({ input })).toEqual({ output: input });
+  expect(new Set(requests.map(({ port }) => port)).size).toBeLessThan(3);
+});
+
+it('fills the template, and reads output, usage and trace by pointer', async () => {
+  vi.stubEnv('APP_TOKEN', 'secret');
+  const { execute, requests } = await start(
+    {
+      endpoint: '/问/{{config.model}}?n={{input.n}}',
+      headers: { Authorization: 'Bearer {{env.APP_TOKEN}}' },
+      body: { n: '{{ input.n }}', turns: ['{{artifact}}', 'n is {{input.n}} in {{input}}'], fixed: true },
+      output: '/answers/0',
+      trace: '/steps',
+      usage: { inputTokens: '/in', outputTokens: '/out' },
+    },
+    () => ({ body: { answers: ['two'], steps: [], in: 5 } }),
+  );
+  const reply = await execute({ input: { n: 2 }, config: { model: 'big' }, artifact: prompt('Be brief.') });
+  expect(reply).toEqual({ output: 'two', trace: [], usage: { inputTokens: 5 } });
+  expect(requests[0]).toMatchObject({
+    url: '/%E9%97%AE/big?n=2',
+    headers: { authorization: 'Bearer secret', 'content-type': 'application/json' },
+    body: { n: 2, turns: ['Be brief.', 'n is 2 in {"n":2}'], fixed: true },
+  });
+});
+
+it('keeps any text as text in the body, path and query', async () => {
+  const { execute, requests } = await start({
+    endpoint: '/a/{{input}}/b?q={{input}}&z=1',
+    body: { q: '<{{input}}>' },
+  });
+  const syntax = fc.constantFrom(
+    '"',
+    '\\',
+    '/',
+    '..',
+    '?',
+    '&',
+    '#',
+    '%2e',
+    '\r\n',
+    '{{env.HOME}}',
+    '$&',
+    '字',
+    '😀',
+  );
+  const texts = fc.string({ unit: syntax, minLength: 1 }).filter((text) => text !== '..');
+  await fc.assert(
+    fc.asyncProperty(texts, async (input) => {
+      expect(await execute({ input })).toEqual({ output: { q: `<${input}>` } });
+      const url = new URL(requests.at(-1).url, 'http://localhost');
+      expect(url.pathname.split('/').map(decodeURIComponent)).toEqual(['', 'a', input, 'b']);
+      expect(Object.fromEntries(url.searchParams)).toEqual({ q: input, z: '1' });
+    }),
+    { seed: 1, numRuns: 60 },
+  );
+});
+
+it.each([
+  ['template-value-invalid', { headers: { 'x-q': '{{input}}' } }, 'a\r\nx-other: b'],
+  ['template-value-invalid', { endpoint: '/a/{{input}}/b' }, '..'],
+  ['template-value-missing', { body: '{{input.question}}' }, { other: 1 }],
+  ['template-value-missing', { body: '{{input.constructor}}' }, {}],
+])('sends nothing on %s (%#)', async (code, options, input) => {
+  const { execute, requests } = await start(options);
+  expect([(await execute({ input })).failure.code, requests]).toEqual([code, []]);
+});
+
+it.each([
+  ['http-302', { status: 302, headers: { location: '/moved' } }],
+  ['http-500', { status: 500 }],
+  ['transport-error', { status: 503 }],
+  ['unavailable', { status: 503, headers: { 'retry-after': '1' } }],
+  ['rate-limited', { status: 429 }],
+  ['response-invalid', { body: 'secret is not JSON' }],
+  ['response-invalid', { body: '{"answer": 12345678901234567891}' }],
+  ['output-missing', { body: { error: 'secret' } }],
+])('fails with %s, after one request, and masks its variables (%#)', async (code, answer) => {
+  vi.stubEnv('APP_TOKEN', 'secret');
+  const options = { endpoint: '?key={{env.APP_TOKEN}}', output: '/answer' };
+  const { execute, requests } = await start(options, ({ url }) => ({ body: url, ...answer }));
+  const { failure } = await execute();
+  expect([failure.code, requests.length]).toEqual([code, 1]);
+  expect(failure.message).not.toContain('secret');
+});
+
+it('declares only the artifact and config that reach the endpoint', async () => {
+  const { executor } = await start({ body: ['{{input}}', '{{config.model}}'] });
+  expect(executor.capabilities.artifactKinds).toEqual(['baseline']);
+  expect(executor.schemas.config).toMatchObject({ required: ['model'], additionalProperties: false });
+  const whole = (await start({ body: ['{{input}}', '{{config}}', '{{artifact}}'] })).executor;
+  expect([whole.capabilities.artifactKinds, whole.schemas.config.additionalProperties]).toEqual([
+    undefined,
+    true,
+  ]);
+});
+
+it.each([
+  [{ endpoint: 'http://{{input}}/a' }, /endpoint: has a placeholder in its host/],
+  [{ endpoint: 'http://localhost{{input}}' }, /endpoint: has a placeholder in its host/],
+  [{ body: { q: '{{inptu}}' } }, /body.q: .* did you mean "input"/],
+  [{ body: { q: 'fixed' } }, /never holds the input/],
+  [{ body: { '{{input}}': 1 } }, /placeholder as a key/],
+  [{ method: 'GET', body: '{{input}}' }, /GET has no body/],
+  [{ headers: { a: '{{env.UNSET_TOKEN}}' } }, /headers.a: .*UNSET_TOKEN/],
+  [{ headers: { 'a b': 'c' } }, /not the name of a header/],
+])('refuses %j at the start', (options, message) => {
+  expect(() => createHttpExecutor({ endpoint: 'http://localhost', ...options })).toThrow(message);
+});
