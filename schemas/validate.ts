@@ -9,6 +9,7 @@ const MAX_ISSUES = 10;
 // Our own schemas are checked against the meta-schema by a test, not at every start.
 const ajv = new Ajv({
   strict: true,
+  strictRequired: false,
   allErrors: true,
   verbose: true,
   discriminator: true,

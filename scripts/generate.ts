@@ -1,11 +1,14 @@
 // Publishes the schemas as JSON Schema files.
 import { mkdirSync, writeFileSync } from 'node:fs';
+import { AccessEvent } from '../schemas/access-event.js';
 import { Contract } from '../schemas/contract.js';
 import { RunEvent } from '../schemas/event.js';
+import { Frame, Seal } from '../schemas/frame.js';
 import { Plan } from '../schemas/plan.js';
 import { EvidenceRecord } from '../schemas/record.js';
 import { Report } from '../schemas/report.js';
 import { Sample } from '../schemas/sample.js';
+import { SampleSet } from '../schemas/sample-set.js';
 
 const published = {
   contract: Contract,
@@ -14,6 +17,10 @@ const published = {
   event: RunEvent,
   record: EvidenceRecord,
   report: Report,
+  'sample-set': SampleSet,
+  frame: Frame,
+  seal: Seal,
+  'access-event': AccessEvent,
 };
 
 // `discriminator` only improves our error messages, and other strict validators refuse it.

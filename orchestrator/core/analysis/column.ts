@@ -1,0 +1,108 @@
+import type { Metric } from '../../../schemas/metric.js';
+import type { Observation } from '../../../schemas/record.js';
+import type { RowCoverage } from '../../../schemas/report.js';
+import { must } from '../plan/checks.js';
+import { boundsOf } from '../plan/metrics.js';
+
+const ROW_STATUSES = [
+  'notStarted',
+  'observed',
+  'missing',
+  'invalid',
+  'notApplicable',
+  'evaluationFailed',
+  'sourceUnavailable',
+] as const;
+export type RowStatus = (typeof ROW_STATUSES)[number];
+
+const STATUS_CODES: Record<Observation['observationStatus'], number> = {
+  observed: 1,
+  missing: 2,
+  invalid: 3,
+  'not-applicable': 4,
+  failed: 5,
+  'source-unavailable': 6,
+};
+
+/** One metric's reading for each coordinate. Booleans are 0 and 1. */
+export interface Rows {
+  status(coordinate: number): RowStatus;
+  value(coordinate: number): number;
+  /** Present when only some parts of an observed value were. */
+  range(coordinate: number): readonly [number, number] | undefined;
+}
+
+export class Column implements Rows {
+  private readonly statuses: Uint8Array;
+  private readonly values: Float64Array;
+  private readonly ranges = new Map<number, [number, number]>();
+
+  constructor(size: number) {
+    this.statuses = new Uint8Array(size);
+    this.values = new Float64Array(size);
+  }
+
+  set(coordinate: number, { observationStatus, value, range }: Observation): void {
+    this.statuses[coordinate] = STATUS_CODES[observationStatus];
+    if (typeof value === 'number' || typeof value === 'boolean') this.values[coordinate] = Number(value);
+    if (range) this.ranges.set(coordinate, range);
+  }
+
+  status(coordinate: number): RowStatus {
+    return must(ROW_STATUSES[must(this.statuses[coordinate])]);
+  }
+
+  value(coordinate: number): number {
+    return must(this.values[coordinate]);
+  }
+
+  range(coordinate: number): [number, number] | undefined {
+    return this.ranges.size > 0 ? this.ranges.get(coordinate) : undefined;
+  }
+}
+
+/** A weighted mean of utilities from 0 to 1. A trial that lacks a component has no value. */
+export function compositeRows(components: readonly { metric: Metric; weight: number; rows: Rows }[]): Rows {
+  const parts = components.map(({ metric, weight, rows }) => {
+    const { min, max } = must(boundsOf(metric));
+    const utility = (value: number) =>
+      (weight * (metric.direction === 'lower-is-better' ? max - value : value - min)) / (max - min);
+    return { rows, utility };
+  });
+  const total = (term: (part: (typeof parts)[number]) => number) =>
+    Math.min(
+      1,
+      parts.reduce((sum, part) => sum + term(part), 0),
+    );
+  return {
+    status(coordinate) {
+      const statuses = parts.map(({ rows }) => rows.status(coordinate));
+      return statuses.includes('notApplicable')
+        ? 'notApplicable'
+        : (statuses.find((status) => status !== 'observed') ?? 'observed');
+    },
+    value: (coordinate) => total(({ rows, utility }) => utility(rows.value(coordinate))),
+    range(coordinate) {
+      if (!parts.some(({ rows }) => rows.range(coordinate))) return undefined;
+      const extreme = (pick: (...values: number[]) => number) =>
+        total(({ rows, utility }) =>
+          pick(...(rows.range(coordinate) ?? [rows.value(coordinate)]).map(utility)),
+        );
+      return [extreme(Math.min), extreme(Math.max)];
+    },
+  };
+}
+
+export function emptyCoverage(): RowCoverage {
+  return {
+    planned: 0,
+    observed: 0,
+    partial: 0,
+    missing: 0,
+    notApplicable: 0,
+    invalid: 0,
+    evaluationFailed: 0,
+    sourceUnavailable: 0,
+    notStarted: 0,
+  };
+}

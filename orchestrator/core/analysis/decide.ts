@@ -1,0 +1,113 @@
+import type { DecisionSpec, EvidenceStatus } from '../../../schemas/analysis.js';
+import type { AnalysisResult, Decision } from '../../../schemas/report.js';
+import { must } from '../plan/checks.js';
+
+type Results = Readonly<Record<string, AnalysisResult>>;
+type Range = NonNullable<AnalysisResult['worstCase']>;
+type Outcome = Omit<Decision, 'analysisId'>;
+
+const EVIDENCE_ORDER: EvidenceStatus[] = ['unresolvable', 'partial', 'complete'];
+
+const decided = (verdict: Decision['verdict'], reason: string): Outcome => ({
+  decisionStatus: 'decided',
+  verdict,
+  reasonCodes: [reason],
+});
+const undecided = (...reasonCodes: string[]): Outcome => ({ decisionStatus: 'not-decided', reasonCodes });
+
+/** `gates` are the run's own reasons to withhold a verdict. */
+export function decide(
+  spec: DecisionSpec,
+  results: Results,
+  evidenceStatus: EvidenceStatus,
+  gates: readonly string[],
+): Decision {
+  const { analysisId, minimumEvidenceStatus = 'unresolvable' } = spec;
+  const selected = must(results[analysisId]);
+  const reasons = [...gates];
+  if (EVIDENCE_ORDER.indexOf(evidenceStatus) < EVIDENCE_ORDER.indexOf(minimumEvidenceStatus))
+    reasons.push('decision-evidence-gate-failed');
+  if (selected.reasonCode) reasons.push('decision-analysis-result-unavailable', selected.reasonCode);
+  if (reasons.length > 0) return { analysisId, ...undecided(...reasons.sort()) };
+
+  // A verdict must hold whatever the missing readings were, so it is read from the worst case.
+  const judge = (view: (result: AnalysisResult) => Range) =>
+    spec.decisionKind === 'analysis'
+      ? judgeInterval(spec, selected, view(selected))
+      : judgeFamily(spec, results, view);
+  const outcome = judge(({ worstCase }) => worstCase ?? { lower: -Infinity, upper: Infinity });
+  if (outcome.decisionStatus === 'decided') return { analysisId, ...outcome };
+  const members = (selected.memberIds ?? [analysisId]).map((memberId) => must(results[memberId]));
+  const asObserved = judge(({ lower, upper }) => ({ lower: must(lower), upper: must(upper) }));
+  if (asObserved.decisionStatus === 'decided' || members.some(({ worstCase }) => !worstCase))
+    return { analysisId, ...undecided('decision-missing-data') };
+  return { analysisId, ...outcome };
+}
+
+function judgeInterval(
+  { threshold = 0, equivalence = 0 }: Extract<DecisionSpec, { decisionKind: 'analysis' }>,
+  result: AnalysisResult,
+  { lower, upper }: Range,
+): Outcome {
+  const [floor, ceiling] = [threshold - equivalence, threshold + equivalence];
+  const higherIsBetter = result.direction === 'higher-is-better';
+  if (lower > ceiling)
+    return higherIsBetter
+      ? decided('PROGRESS', 'interval-above-progress-boundary')
+      : decided('REGRESSION', 'interval-above-regression-boundary');
+  if (upper < floor)
+    return higherIsBetter
+      ? decided('REGRESSION', 'interval-below-regression-boundary')
+      : decided('PROGRESS', 'interval-below-progress-boundary');
+  if (equivalence > 0 && lower >= floor && upper <= ceiling)
+    return decided('NOISE', 'interval-within-equivalence-margin');
+  return {
+    ...undecided('interval-overlaps-decision-boundary'),
+    verdict: 'NOISE',
+    additionalUnitsNeeded: unitsNeeded(result, [floor, ceiling]),
+  };
+}
+
+function judgeFamily(
+  { criteria }: Extract<DecisionSpec, { decisionKind: 'comparison-family' }>,
+  results: Results,
+  view: (result: AnalysisResult) => Range,
+): Outcome {
+  const needs: (number | undefined)[] = [];
+  for (const { analysisId, minimumEffect = -Infinity, maximumEffect = Infinity } of criteria) {
+    const result = must(results[analysisId]);
+    const { lower, upper } = view(result);
+    if (upper < minimumEffect || lower > maximumEffect)
+      return decided('BLOCK', 'family-criterion-unacceptable');
+    if (lower < minimumEffect || upper > maximumEffect)
+      needs.push(unitsNeeded(result, [minimumEffect, maximumEffect]));
+  }
+  if (needs.length === 0) return decided('RELEASE', 'all-family-criteria-acceptable');
+  return {
+    ...undecided('family-criterion-uncertain'),
+    additionalUnitsNeeded: needs.every((need) => need !== undefined) ? Math.max(...needs) : undefined,
+  };
+}
+
+/**
+ * An interval narrows with the square root of n, and the band that missing readings add does not narrow at all.
+ * Undefined when no n would do: the estimate sits on a boundary, or that band reaches one.
+ */
+function unitsNeeded(result: AnalysisResult, boundaries: readonly number[]): number | undefined {
+  const [estimate, lower, upper, units] = [
+    must(result.estimate),
+    must(result.lower),
+    must(result.upper),
+    must(result.plannedUnitCount),
+  ];
+  const worst = result.worstCase ?? { lower, upper };
+  let growth = 1;
+  for (const boundary of boundaries.filter(Number.isFinite)) {
+    const [reach, band] =
+      boundary < estimate ? [estimate - lower, lower - worst.lower] : [upper - estimate, worst.upper - upper];
+    const room = Math.abs(estimate - boundary) - Math.max(0, band);
+    if (room < 1e-9 * (upper - lower)) return undefined;
+    growth = Math.max(growth, (reach / room) ** 2);
+  }
+  return Math.max(1, Math.ceil(units * (growth - 1)));
+}

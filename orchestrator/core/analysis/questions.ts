@@ -1,0 +1,80 @@
+import type { AnalysisSpec, Confidence } from '../../../schemas/analysis.js';
+import type { Direction, Metric } from '../../../schemas/metric.js';
+import type { Plan } from '../../../schemas/plan.js';
+import { must } from '../plan/checks.js';
+import { boundsOf, metricsOf } from '../plan/metrics.js';
+import type { Bounds } from '../statistics/estimate.js';
+
+/** One interval to compute, whichever kind of analysis asked for it. Variants are indexes. */
+export interface Question {
+  analysisId: string;
+  metricId: string;
+  direction: Direction;
+  /** Of the metric. */
+  bounds?: Bounds;
+  components?: { metric: Metric; weight: number }[];
+  variant: number;
+  control?: number;
+  cohortFilter: AnalysisSpec['cohortFilter'];
+  level: number;
+  /** Present for a bootstrap. */
+  resamples?: number;
+}
+
+type Draft = Pick<Plan, 'analyses' | 'comparisons' | 'evaluators' | 'variants'>;
+type Subject = { variantId: string } | { comparisonId?: string; treatmentVariantId: string };
+type Measure =
+  { metricId: string } | { compositeMetricId: string; components: { metricId: string; weight: number }[] };
+
+export function questionsOf(plan: Draft): Question[] {
+  const metrics = new Map(metricsOf(plan).map((metric) => [metric.metricId, metric]));
+  const indexOf = (variantId: string) =>
+    plan.variants.findIndex((variant) => variant.variantId === variantId);
+
+  const subject = (spec: Subject): Pick<Question, 'variant' | 'control'> => {
+    if ('variantId' in spec) return { variant: indexOf(spec.variantId) };
+    const { controlVariantId } = must(
+      plan.comparisons.find(({ comparisonId }) => comparisonId === spec.comparisonId),
+    );
+    return { variant: indexOf(spec.treatmentVariantId), control: indexOf(controlVariantId) };
+  };
+  const measure = (spec: Measure): Pick<Question, 'metricId' | 'direction' | 'bounds' | 'components'> => {
+    if ('components' in spec) {
+      const components = spec.components.map(({ metricId, weight }) => ({
+        metric: must(metrics.get(metricId)),
+        weight,
+      }));
+      return {
+        metricId: spec.compositeMetricId,
+        direction: 'higher-is-better',
+        bounds: { min: 0, max: 1 },
+        components,
+      };
+    }
+    const metric = must(metrics.get(spec.metricId));
+    return { metricId: spec.metricId, direction: must(metric.direction), bounds: boundsOf(metric) };
+  };
+
+  return plan.analyses.flatMap((spec) => {
+    if (spec.analysisKind === 'summary') return [];
+    const members = 'members' in spec ? spec.members : [spec];
+    const { level, resamples }: Confidence = must(spec.confidence);
+    // Bonferroni: the members of a family share its error rate.
+    const memberLevel = members.length === 1 ? must(level) : 1 - (1 - must(level)) / members.length;
+    return members.map((member) => ({
+      analysisId: member.analysisId,
+      ...measure(member),
+      ...subject(member),
+      cohortFilter: spec.cohortFilter,
+      level: memberLevel,
+      resamples,
+    }));
+  });
+}
+
+/** The range of what a question estimates: the metric's own, or that of a difference in it. */
+export function valueBounds({ bounds, control }: Question): Bounds | undefined {
+  return bounds && control !== undefined
+    ? { min: bounds.min - bounds.max, max: bounds.max - bounds.min }
+    : bounds;
+}

@@ -1,0 +1,123 @@
+import type { AnalysisSpec } from '../../../schemas/analysis.js';
+import type { RowCoverage } from '../../../schemas/report.js';
+import { must } from '../plan/checks.js';
+import type { Sealed } from '../plan/seal.js';
+import type { Bounds } from '../statistics/estimate.js';
+import { compositeRows, emptyCoverage, type Rows } from './column.js';
+import type { Question } from './questions.js';
+
+export type Columns = ReadonlyMap<string, Rows>;
+
+/** A unit's mean over its observed rows (NaN with none), and over all its rows with the missing ones at each extreme. */
+export interface Reading {
+  observed: number;
+  low: number;
+  high: number;
+}
+
+const UNBOUNDED: Bounds = { min: -Infinity, max: Infinity };
+
+/** Reads one metric a unit at a time, and counts every row that it meets. */
+export class UnitReader {
+  readonly coverage: RowCoverage = emptyCoverage();
+  private readonly rows: Rows;
+  private readonly bounds: Bounds;
+  private readonly included: Uint8Array | undefined;
+
+  constructor(
+    private readonly sealed: Sealed,
+    columns: Columns,
+    {
+      metricId,
+      components,
+      bounds,
+      cohortFilter,
+    }: Pick<Question, 'metricId' | 'components' | 'bounds' | 'cohortFilter'>,
+  ) {
+    this.rows = components
+      ? compositeRows(
+          components.map((component) => ({
+            ...component,
+            rows: must(columns.get(component.metric.metricId)),
+          })),
+        )
+      : must(columns.get(metricId));
+    this.bounds = bounds ?? UNBOUNDED;
+    this.included = cohortFilter && selectSamples(sealed, cohortFilter);
+  }
+
+  /** Trials are averaged here, so they never add to n. Undefined when no row of the unit applies. */
+  read(samples: readonly number[], variant: number, onValue?: (value: number) => void): Reading | undefined {
+    const {
+      rows,
+      bounds,
+      coverage,
+      sealed: { design },
+    } = this;
+    let [applicable, observed, sum, low, high] = [0, 0, 0, 0, 0];
+    for (const sample of samples) {
+      if (this.included?.[sample] === 0 || !design.runs(sample, variant)) continue;
+      for (let trial = 0; trial < design.trials; trial++) {
+        const coordinate = design.coordinate(sample, trial, variant);
+        const status = rows.status(coordinate);
+        coverage.planned++;
+        coverage[status]++;
+        if (status === 'notApplicable') continue;
+        applicable++;
+        if (status !== 'observed') {
+          low += bounds.min;
+          high += bounds.max;
+          continue;
+        }
+        const value = rows.value(coordinate);
+        const range = rows.range(coordinate);
+        if (range) coverage.partial++;
+        observed++;
+        sum += value;
+        low += range?.[0] ?? value;
+        high += range?.[1] ?? value;
+        onValue?.(value);
+      }
+    }
+    return applicable === 0
+      ? undefined
+      : { observed: sum / observed, low: low / applicable, high: high / applicable };
+  }
+
+  /** The variant's reading, or its paired difference from the control. */
+  contrast(unit: number, { variant, control }: Pick<Question, 'variant' | 'control'>): Reading | undefined {
+    const samples = this.sealed.design.samplesOf(unit);
+    const own = this.read(samples, variant);
+    if (control === undefined) return own;
+    const other = this.read(samples, control);
+    if (!own && !other) return undefined;
+    // "Not applicable" on one side alone depends on the output, so it counts as missing.
+    const unknown = { observed: Number.NaN, low: this.bounds.min, high: this.bounds.max };
+    const [treated, base] = [own ?? unknown, other ?? unknown];
+    return {
+      observed: minus(treated.observed, base.observed),
+      low: minus(treated.low, base.high),
+      high: minus(treated.high, base.low),
+    };
+  }
+}
+
+/** Rounding dust is no difference: on an unbounded metric it would pass for a precise one. */
+function minus(a: number, b: number): number {
+  return Math.abs(a - b) < 1e-13 * Math.max(Math.abs(a), Math.abs(b)) ? 0 : a - b;
+}
+
+function selectSamples(
+  { cohorts, design }: Sealed,
+  { includeCohortIds, excludeCohortIds }: NonNullable<AnalysisSpec['cohortFilter']>,
+): Uint8Array {
+  const included = new Uint8Array(design.sampleCount).fill(includeCohortIds ? 0 : 1);
+  for (const [mark, cohortIds] of [
+    [1, includeCohortIds],
+    [0, excludeCohortIds],
+  ] as const) {
+    for (const cohortId of cohortIds ?? [])
+      for (const sample of must(cohorts.get(cohortId))) included[sample] = mark;
+  }
+  return included;
+}

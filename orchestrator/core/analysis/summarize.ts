@@ -1,0 +1,59 @@
+import type { Metric } from '../../../schemas/metric.js';
+import type { MetricSummary } from '../../../schemas/report.js';
+import { boundsOf, isQuantitative } from '../plan/metrics.js';
+import { type Measured, mean } from './analyze.js';
+import { UnitReader } from './readings.js';
+
+const BINS = 20;
+const MAX_REPORTED_COHORTS = 200;
+
+/** Describes one variant's scores, for tables and plots. It makes no claim, so it has no interval. */
+export function summarizeMetric(
+  metric: Metric,
+  variant: number,
+  { sealed, columns, units }: Measured,
+): MetricSummary {
+  const { design, cohorts } = sealed;
+  const reader = new UnitReader(sealed, columns, { metricId: metric.metricId, cohortFilter: undefined });
+  const bySample = new Float64Array(design.sampleCount).fill(Number.NaN);
+  for (const unit of units) {
+    for (const sample of design.samplesOf(unit))
+      bySample[sample] = reader.read([sample], variant)?.observed ?? Number.NaN;
+  }
+  const observed = (values: Float64Array) => values.filter((value) => !Number.isNaN(value));
+  const values = observed(bySample);
+  if (!isQuantitative(metric) || values.length === 0) return { coverage: reader.coverage };
+
+  const breakdown = [...cohorts].slice(0, MAX_REPORTED_COHORTS).flatMap(([cohortId, samples]) => {
+    const members = observed(Float64Array.from(samples, (sample) => bySample[sample] ?? Number.NaN));
+    return members.length > 0
+      ? [[cohortId, { mean: mean(members), sampleCount: members.length }] as const]
+      : [];
+  });
+  return {
+    coverage: reader.coverage,
+    mean: mean(values),
+    histogram: histogram(values, metric),
+    cohorts: breakdown.length > 0 ? Object.fromEntries(breakdown) : undefined,
+  };
+}
+
+/** Few distinct values get a bar each, with `from` equal to `to`. Empty bars are left out. */
+function histogram(values: Float64Array, metric: Metric): MetricSummary['histogram'] {
+  const counts = new Map<number, number>();
+  const count = (key: number) => counts.set(key, (counts.get(key) ?? 0) + 1);
+  const sorted = () => [...counts].sort(([a], [b]) => a - b);
+  if (values.every((value) => count(value).size <= BINS))
+    return sorted().map(([value, total]) => ({ from: value, to: value, count: total }));
+
+  counts.clear();
+  const { min, max } = boundsOf(metric) ?? {
+    min: values.reduce((a, b) => Math.min(a, b)),
+    max: values.reduce((a, b) => Math.max(a, b)),
+  };
+  const width = max / BINS - min / BINS;
+  for (const value of values)
+    count(Math.max(0, Math.min(BINS - 1, Math.floor(value / width - min / width) || 0)));
+  const edge = (bin: number) => min * (1 - bin / BINS) + max * (bin / BINS);
+  return sorted().map(([bin, total]) => ({ from: edge(bin), to: edge(bin + 1), count: total }));
+}

@@ -1,0 +1,245 @@
+import { refuse } from '../../schemas/errors.js';
+import type { Plan } from '../../schemas/plan.js';
+import type { Report } from '../../schemas/report.js';
+import { differingPaths } from './differences.js';
+import { stageInputs } from './plan/stages.js';
+
+export type ComparisonScope = 'evaluation' | 'analysis' | 'decision';
+
+/** A variant of each run, which is the thing under test and so may differ. */
+export interface Subject {
+  subjectId: string;
+  leftVariantId: string;
+  rightVariantId: string;
+}
+
+export interface ComparabilityInput {
+  left: { plan: Plan; report: Report };
+  right: { plan: Plan; report: Report };
+  /** The deepest stage that must match. Default `decision`. */
+  comparisonScope?: ComparisonScope;
+  /** Default: variants with the same id, and then the others in order. */
+  subjects?: Subject[];
+}
+
+export interface Reason {
+  reasonCode: string;
+  axis: 'design' | 'evidence' | 'identity';
+  severity: 'incompatible' | 'conditional' | 'info';
+  /** The fields that differ, or the run that falls short. */
+  paths: string[];
+}
+
+export interface Comparability {
+  schemaVersion: 'evalmesh.comparability/v1';
+  comparisonScope: ComparisonScope;
+  subjects: Subject[];
+  designStatus: 'compatible' | 'incompatible';
+  evidenceQualificationStatus: 'verified' | 'conditional' | 'rejected';
+  comparabilityStatus: 'compatible' | 'conditional' | 'incompatible';
+  /** Both runs scored the same calls, so they are one measurement and not two. */
+  sharedExecution: boolean;
+  /** Worst first. */
+  reasons: Reason[];
+}
+
+const SEVERITIES: Reason['severity'][] = ['incompatible', 'conditional', 'info'];
+
+/** What must be equal for two runs to be measured alike, by the reason that a difference gives. */
+export function measurementDesign(plan: Plan, scope: ComparisonScope): Record<string, object> {
+  const { dataset, digests, experiment, policy } = plan;
+  const { analysis, decision, evaluation } = stageInputs(plan);
+  const { seedCoupling: _, ...sampling } = experiment.sampling;
+  const samples = { input: digests.executionInputDigest, expected: digests.evaluationInputDigest };
+  return {
+    'evaluation-input-mismatch': {
+      dataset: { datasetId: dataset.datasetId, version: dataset.annotations.version, samples },
+    },
+    'evaluation-instrument-mismatch': { ...evaluation, dataset: undefined },
+    'sampling-mismatch': { experiment: { seed: experiment.seed, trials: experiment.trials, sampling } },
+    'projection-mismatch': {
+      policy: {
+        execution: {
+          timeoutMs: policy.execution.timeoutMs,
+          retry: { ...policy.execution.retry, backoff: undefined },
+        },
+      },
+    },
+    ...(scope !== 'evaluation' && {
+      'analysis-mismatch': { ...analysis, comparisons: undefined },
+      'comparison-mismatch': { comparisons: plan.comparisons },
+    }),
+    ...(scope === 'decision' && { 'decision-mismatch': decision }),
+  };
+}
+
+/** What can sway a result without defining it. */
+function conditions({ dataset, experiment, policy }: Plan): object {
+  const pace = ({ timeoutMs: _, retry, ...rest }: Plan['policy']['execution']) => ({
+    ...rest,
+    retry: { backoff: retry.backoff },
+  });
+  const { evaluatorEvidence: _, ...evidence } = policy.evidence;
+  return {
+    dataset: { requires: dataset.requires },
+    experiment: {
+      scheduling: experiment.scheduling,
+      sampling: { seedCoupling: experiment.sampling.seedCoupling },
+    },
+    policy: {
+      execution: pace(policy.execution),
+      evaluation: pace(policy.evaluation),
+      budget: policy.budget,
+      failure: policy.failure,
+      evidence,
+    },
+  };
+}
+
+export function assessComparability({
+  left,
+  right,
+  comparisonScope = 'decision',
+  subjects = pairVariants(left.plan, right.plan),
+}: ComparabilityInput): Comparability {
+  if (
+    subjects.length === 0 ||
+    (['subjectId', 'leftVariantId', 'rightVariantId'] as const).some(
+      (key) => new Set(subjects.map((subject) => subject[key])).size < subjects.length,
+    )
+  ) {
+    refuse(
+      ['subjects'],
+      'must pair at least one variant of each run, one to one',
+      'invalid-value',
+      'EVAL_RUNTIME_COMPARABILITY_INVALID',
+    );
+  }
+  const reasons: Reason[] = [];
+  const raise = (axis: Reason['axis'], code: string, severity: Reason['severity'], paths: string[]) => {
+    if (paths.length > 0)
+      reasons.push({ reasonCode: `comparability-${axis}-${code}`, axis, severity, paths });
+  };
+
+  const [leftDesign, rightDesign] = [
+    measurementDesign(left.plan, comparisonScope),
+    measurementDesign(right.plan, comparisonScope),
+  ];
+  for (const code of Object.keys(leftDesign))
+    raise('design', code, 'incompatible', differingPaths(leftDesign[code], rightDesign[code]));
+  raise(
+    'design',
+    'conditions-differ',
+    'conditional',
+    differingPaths(conditions(left.plan), conditions(right.plan)),
+  );
+
+  const pairs = subjects.map(({ subjectId, leftVariantId, rightVariantId }) => ({
+    subjectId,
+    before: variantOf(left.plan, leftVariantId),
+    after: variantOf(right.plan, rightVariantId),
+  }));
+  const others = (plan: Plan, side: 'before' | 'after') =>
+    Object.fromEntries(
+      plan.variants
+        .filter((variant) => !pairs.some((pair) => pair[side] === variant))
+        .map((variant) => [variant.variantId, variant]),
+    );
+  raise(
+    'design',
+    'subject-mapping-invalid',
+    'incompatible',
+    pairs.filter(({ before, after }) => !before || !after).map(({ subjectId }) => `subjects.${subjectId}`),
+  );
+  raise(
+    'design',
+    'undeclared-subject-change',
+    'incompatible',
+    differingPaths(others(left.plan, 'before'), others(right.plan, 'after'), ['variants']),
+  );
+  raise(
+    'identity',
+    'declared-subject-change',
+    'info',
+    pairs.flatMap(({ subjectId, before, after }) =>
+      before && after ? differingPaths(before, after, ['variants', subjectId]) : [],
+    ),
+  );
+
+  const sides = (fallsShort: (run: ComparabilityInput['left']) => unknown) =>
+    [fallsShort(left) && 'left', fallsShort(right) && 'right'].filter((side) => typeof side === 'string');
+  raise(
+    'evidence',
+    'source-untrusted',
+    'incompatible',
+    sides(({ report }) => report.status.runStatus === 'failed'),
+  );
+  raise(
+    'evidence',
+    'source-absent',
+    'conditional',
+    sides(({ report }) => report.status.evidenceStatus !== 'complete'),
+  );
+  raise(
+    'evidence',
+    'verification-indeterminate',
+    'conditional',
+    sides(
+      ({ report: { provenance, bundles } }) =>
+        provenance.trust === 'unknown' ||
+        bundles.execution.unverifiedCost ||
+        bundles.evaluation.unverifiedCost,
+    ),
+  );
+  raise(
+    'evidence',
+    'runtime-identity-opaque',
+    'conditional',
+    sides(({ plan }) =>
+      plan.evaluators.some(({ runtimes }) =>
+        runtimes.some(({ descriptor }) => descriptor.fingerprintBasis === 'opaque'),
+      ),
+    ),
+  );
+
+  const has = (axis: Reason['axis'] | undefined, severity: Reason['severity']) =>
+    reasons.some((reason) => reason.severity === severity && reason.axis === (axis ?? reason.axis));
+  return {
+    schemaVersion: 'evalmesh.comparability/v1',
+    comparisonScope,
+    subjects,
+    designStatus: has('design', 'incompatible') ? 'incompatible' : 'compatible',
+    evidenceQualificationStatus: has('evidence', 'incompatible')
+      ? 'rejected'
+      : has('evidence', 'conditional')
+        ? 'conditional'
+        : 'verified',
+    comparabilityStatus: has(undefined, 'incompatible')
+      ? 'incompatible'
+      : has(undefined, 'conditional')
+        ? 'conditional'
+        : 'compatible',
+    sharedExecution: left.report.bundleDigests.execution === right.report.bundleDigests.execution,
+    reasons: reasons.sort(
+      (a, b) =>
+        SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) ||
+        (a.reasonCode < b.reasonCode ? -1 : 1),
+    ),
+  };
+}
+
+function variantOf({ variants }: Plan, variantId: string): Plan['variants'][number] | undefined {
+  return variants.find((variant) => variant.variantId === variantId);
+}
+
+function pairVariants(left: Plan, right: Plan): Subject[] {
+  const spare = right.variants
+    .map(({ variantId }) => variantId)
+    .filter((variantId) => !variantOf(left, variantId));
+  return left.variants.flatMap(({ variantId }) => {
+    const rightVariantId = variantOf(right, variantId) ? variantId : spare.shift();
+    return rightVariantId === undefined
+      ? []
+      : [{ subjectId: variantId, leftVariantId: variantId, rightVariantId }];
+  });
+}

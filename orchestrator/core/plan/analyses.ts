@@ -1,0 +1,229 @@
+import type { AnalysisSpec, Confidence } from '../../../schemas/analysis.js';
+import type { Contract } from '../../../schemas/contract.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
+import type { Comparison } from '../../../schemas/experiment.js';
+import type { Metric } from '../../../schemas/metric.js';
+import { assertKnown, assertUnique, must } from './checks.js';
+import { boundsOf, isQuantitative } from './metrics.js';
+
+export interface Declared {
+  variantIds: string[];
+  metrics: Metric[];
+  cohortIds: string[];
+}
+
+export function sealComparisons(
+  declared: Contract['comparisons'],
+  { variantIds, metrics }: Declared,
+): Comparison[] {
+  const [controlVariantId = '', ...treatmentVariantIds] = variantIds;
+  const metricIds = metrics.map(({ metricId }) => metricId);
+  if (!declared) {
+    const comparable = treatmentVariantIds.length > 0 && metricIds.length > 0;
+    return comparable
+      ? [
+          {
+            comparisonId: `vs-${controlVariantId}`.slice(0, 256),
+            controlVariantId,
+            treatmentVariantIds,
+            metricIds,
+          },
+        ]
+      : [];
+  }
+  assertUnique(
+    declared.map(({ comparisonId }) => comparisonId),
+    (index) => ['comparisons', index, 'comparisonId'],
+  );
+  for (const [index, comparison] of declared.entries()) {
+    const path = ['comparisons', index];
+    assertKnown(comparison.controlVariantId, variantIds, 'variant', [...path, 'controlVariantId']);
+    for (const [at, variantId] of comparison.treatmentVariantIds.entries()) {
+      assertKnown(variantId, variantIds, 'variant', [...path, 'treatmentVariantIds', at]);
+      if (variantId === comparison.controlVariantId)
+        refuse([...path, 'treatmentVariantIds', at], 'is the control too; remove it');
+    }
+    for (const [at, metricId] of comparison.metricIds.entries())
+      assertKnown(metricId, metricIds, 'metric', [...path, 'metricIds', at]);
+  }
+  const compared = declared.flatMap((comparison) => [
+    comparison.controlVariantId,
+    ...comparison.treatmentVariantIds,
+  ]);
+  const idle = variantIds.length > 1 && variantIds.find((variantId) => !compared.includes(variantId));
+  if (idle) refuse(['comparisons'], `leaves out the variant "${idle}"; compare it or remove it`);
+  return declared;
+}
+
+export function sealAnalyses(
+  specs: Contract['analyses'],
+  comparisons: Comparison[],
+  declared: Declared,
+): AnalysisSpec[] {
+  const sealed = (specs ?? defaultAnalyses(comparisons, declared)).map((spec, index) =>
+    sealAnalysis(spec, comparisons, declared, ['analyses', index]),
+  );
+  const ids = sealed.flatMap((spec, index) =>
+    [spec, ...('members' in spec ? spec.members : [])].map(({ analysisId }) => ({ analysisId, index })),
+  );
+  assertUnique(
+    ids.map(({ analysisId }) => analysisId),
+    (at) => ['analyses', must(ids[at]).index, 'analysisId'],
+  );
+  return sealed;
+}
+
+function defaultAnalyses(comparisons: Comparison[], { variantIds, metrics }: Declared): AnalysisSpec[] {
+  const specs = metrics.filter(isQuantitative).flatMap(({ metricId }): AnalysisSpec[] => [
+    ...variantIds.map(
+      (variantId): AnalysisSpec => ({
+        analysisKind: 'quality-interval',
+        analysisId: `${metricId}:${variantId}`,
+        variantId,
+        metricId,
+      }),
+    ),
+    ...comparisons
+      .filter(({ metricIds }) => metricIds.includes(metricId))
+      .flatMap(({ comparisonId, controlVariantId, treatmentVariantIds }) =>
+        treatmentVariantIds.map((treatmentVariantId): AnalysisSpec => {
+          const analysisId = `${metricId}:${treatmentVariantId}-vs-${controlVariantId}`;
+          return {
+            analysisKind: 'comparison-interval',
+            analysisId,
+            comparisonId,
+            treatmentVariantId,
+            metricId,
+          };
+        }),
+      ),
+  ]);
+  return specs;
+}
+
+function sealAnalysis(
+  spec: AnalysisSpec,
+  comparisons: Comparison[],
+  declared: Declared,
+  path: Path,
+): AnalysisSpec {
+  if ('variantId' in spec)
+    assertKnown(spec.variantId, declared.variantIds, 'variant', [...path, 'variantId']);
+  for (const [field, cohortIds] of Object.entries(spec.cohortFilter ?? {})) {
+    for (const cohortId of cohortIds)
+      assertKnown(cohortId, declared.cohortIds, 'cohort', [...path, 'cohortFilter', field]);
+  }
+  if ('components' in spec) checkComposite(spec, declared, path);
+  const metric = 'metricId' in spec ? quantitativeMetric(spec.metricId, declared, path) : undefined;
+
+  if (spec.analysisKind === 'summary') {
+    const fitting = metric?.valueType === 'boolean' ? ['rate'] : ['mean', 'quantile'];
+    if (!fitting.includes(spec.statistic))
+      refuse([...path, 'statistic'], `must be ${fitting.join(' or ')} for a ${metric?.valueType} metric`);
+    if ((spec.statistic === 'quantile') !== (spec.probability !== undefined))
+      refuse([...path, 'probability'], 'goes with the statistic "quantile", and only with it');
+    return spec;
+  }
+  const confidence = sealConfidence(spec.confidence, 'members' in spec, [...path, 'confidence']);
+  switch (spec.analysisKind) {
+    case 'quality-interval':
+      return { ...spec, statistic: 'mean', confidence };
+    case 'comparison-interval':
+      return {
+        ...spec,
+        statistic: 'mean-difference',
+        confidence,
+        comparisonId: comparisonOf(spec, comparisons, path),
+      };
+    case 'composite-quality-interval':
+      return { ...spec, confidence };
+    case 'composite-comparison-interval':
+      return { ...spec, confidence, comparisonId: comparisonOf(spec, comparisons, path) };
+    case 'comparison-family': {
+      const members = spec.members.map((member, index) => {
+        quantitativeMetric(member.metricId, declared, [...path, 'members', index]);
+        return { ...member, comparisonId: comparisonOf(member, comparisons, [...path, 'members', index]) };
+      });
+      return { ...spec, statistic: 'mean-difference', confidence, members };
+    }
+  }
+}
+
+function sealConfidence(
+  { method = 'adjusted-t', level = 0.95, resamples }: Confidence = {},
+  family: boolean,
+  path: Path,
+): Confidence {
+  const bootstrap = family ? 'bonferroni-percentile-bootstrap' : 'percentile-bootstrap';
+  if (method === bootstrap) return { method, level, resamples: resamples ?? 2000 };
+  if (method !== 'adjusted-t') refuse([...path, 'method'], `must be "adjusted-t" or "${bootstrap}" here`);
+  if (resamples !== undefined)
+    refuse([...path, 'resamples'], `is only for a bootstrap; remove it, or set the method to "${bootstrap}"`);
+  return { method, level };
+}
+
+function quantitativeMetric(metricId: string, { metrics }: Declared, path: Path): Metric {
+  assertKnown(
+    metricId,
+    metrics.map((metric) => metric.metricId),
+    'metric',
+    [...path, 'metricId'],
+  );
+  const metric = must(metrics.find((candidate) => candidate.metricId === metricId));
+  if (!isQuantitative(metric))
+    refuse([...path, 'metricId'], `is ${metric.valueType}; analyse a numeric or boolean metric`);
+  return metric;
+}
+
+function checkComposite(
+  { compositeMetricId, components }: Extract<AnalysisSpec, { components: unknown }>,
+  declared: Declared,
+  path: Path,
+): void {
+  if (declared.metrics.some(({ metricId }) => metricId === compositeMetricId)) {
+    refuse(
+      [...path, 'compositeMetricId'],
+      "is already an evaluator's metric; choose a new id",
+      'duplicate-id',
+    );
+  }
+  assertUnique(
+    components.map(({ metricId }) => metricId),
+    (index) => [...path, 'components', index, 'metricId'],
+  );
+  for (const [index, { metricId }] of components.entries()) {
+    const at = [...path, 'components', index];
+    if (!boundsOf(quantitativeMetric(metricId, declared, at)))
+      refuse(at, `"${metricId}" has no bounds; give its scale a min and a max`);
+  }
+  const total = components.reduce((sum, { weight }) => sum + weight, 0);
+  if (Math.abs(total - 1) > 1e-12)
+    refuse([...path, 'components'], `have weights that add up to ${total}; make them add up to 1`);
+}
+
+function comparisonOf(
+  member: { comparisonId?: string; treatmentVariantId: string; metricId?: string },
+  comparisons: Comparison[],
+  path: Path,
+): string {
+  const { comparisonId, treatmentVariantId, metricId } = member;
+  if (comparisonId !== undefined)
+    assertKnown(
+      comparisonId,
+      comparisons.map((known) => known.comparisonId),
+      'comparison',
+      [...path, 'comparisonId'],
+    );
+  const named = comparisons.filter((known) => known.comparisonId === (comparisonId ?? known.comparisonId));
+  assertKnown(
+    treatmentVariantId,
+    named.flatMap((known) => known.treatmentVariantIds),
+    'treatment',
+    [...path, 'treatmentVariantId'],
+  );
+  const [comparison, rival] = named.filter((known) => known.treatmentVariantIds.includes(treatmentVariantId));
+  if (rival) refuse(path, `could belong to several comparisons; add "comparisonId"`);
+  if (metricId !== undefined)
+    assertKnown(metricId, must(comparison).metricIds, 'compared metric', [...path, 'metricId']);
+  return must(comparison).comparisonId;
+}

@@ -1,0 +1,110 @@
+import { refuse } from '../../../schemas/errors.js';
+import { canonicalJson, createHash } from '../../../schemas/json.js';
+import { type Cohort, Sample } from '../../../schemas/sample.js';
+import { createValidator } from '../../../schemas/validate.js';
+import { hasCriteria } from '../evaluators/criteria/check-criteria.js';
+import type { Runtime, Samples } from '../ports.js';
+import { assertKnown, assertUnique } from './checks.js';
+
+const sampleShape = createValidator(Sample);
+const SAMPLES_PER_TURN = 2000;
+
+export interface DatasetScan {
+  digests: {
+    datasetDigest: string;
+    executionInputDigest: string;
+    evaluationInputDigest: string;
+    analysisInputDigest: string;
+  };
+  /** The indexes of each cohort's samples. */
+  cohorts: Map<string, number[]>;
+  sampleIds: ReadonlyMap<string, number>;
+  hasCriteria: boolean;
+}
+
+/** One pass that validates and digests every sample, and shows each to `visit`. */
+export async function scanDataset(
+  samples: Samples,
+  declared: readonly Cohort[],
+  runtime: Runtime,
+  visit: (sample: Sample, index: number) => Promise<void> | undefined,
+): Promise<DatasetScan> {
+  if (samples.length === 0) refuse(['dataset'], 'has no samples; add at least one');
+  assertUnique(
+    declared.map((cohort) => cohort.cohortId),
+    (index) => ['dataset', 'analysisCohorts', index, 'cohortId'],
+  );
+  const cohortsById = new Map(declared.map((cohort) => [cohort.cohortId, cohort]));
+  const cohorts = new Map(declared.map((cohort): [string, number[]] => [cohort.cohortId, []]));
+  const sampleIds = new Map<string, number>();
+  const [whole, execution, evaluation, analysis] = [
+    createLineHash(),
+    createLineHash(),
+    createLineHash(),
+    createLineHash(),
+  ];
+  let criteria = false;
+
+  for (let index = 0; index < samples.length; index++) {
+    const path = ['dataset', 'samples', index];
+    const sample = sampleShape.parse(samples.at(index), path);
+    const { sampleId, input, executionContext, controls, expected, evaluationContext } = sample;
+    const first = sampleIds.get(sampleId);
+    if (first !== undefined) {
+      refuse(
+        [...path, 'sampleId'],
+        `duplicate sample id "${sampleId}", first used by sample ${first + 1}; give each sample its own`,
+        'duplicate-id',
+      );
+    }
+    sampleIds.set(sampleId, index);
+    whole.add(canonicalJson(sample, path));
+    execution.add(canonicalJson({ sampleId, input, executionContext, controls }));
+    evaluation.add(canonicalJson({ expected, evaluationContext }));
+    analysis.add(canonicalJson(sample.analysis ?? null));
+    for (const cohortId of cohortsOf(sample, index, cohortsById)) cohorts.get(cohortId)?.push(index);
+    criteria ||= hasCriteria(sample);
+    const pending = visit(sample, index);
+    if (pending) await pending;
+    if (index % SAMPLES_PER_TURN === SAMPLES_PER_TURN - 1) await runtime.pause();
+  }
+  const digests = {
+    datasetDigest: whole.digest(),
+    executionInputDigest: execution.digest(),
+    evaluationInputDigest: evaluation.digest(),
+    analysisInputDigest: analysis.digest(),
+  };
+  return { digests, cohorts, sampleIds, hasCriteria: criteria };
+}
+
+function cohortsOf(sample: Sample, index: number, declared: ReadonlyMap<string, Cohort>): string[] {
+  if (!sample.analysis) return [];
+  const pathOf = (at: number) => ['dataset', 'samples', index, 'analysis', 'memberships', at, 'cohortId'];
+  const cohortIds = sample.analysis.memberships.map(({ cohortId }) => cohortId);
+  assertUnique(cohortIds, pathOf);
+  const partitions = new Set<string>();
+  for (const [at, cohortId] of cohortIds.entries()) {
+    const cohort = declared.get(cohortId);
+    if (!cohort) assertKnown(cohortId, [...declared.keys()], 'cohort', pathOf(at));
+    if (cohort?.cohortSetKind !== 'partition') continue;
+    if (partitions.has(cohort.cohortSetId))
+      refuse(pathOf(at), `is a second cohort of the partition "${cohort.cohortSetId}"; keep one`);
+    partitions.add(cohort.cohortSetId);
+  }
+  return cohortIds;
+}
+
+/** Hashes in large pieces, since each call into the hash costs more than a short line does. */
+function createLineHash(): { add(line: string): void; digest(): string } {
+  const hash = createHash('sha256');
+  let pending = '';
+  return {
+    add(line) {
+      pending += `${line}\n`;
+      if (pending.length < 65_536) return;
+      hash.update(pending);
+      pending = '';
+    },
+    digest: () => `sha256:${hash.update(pending).digest('hex')}`,
+  };
+}

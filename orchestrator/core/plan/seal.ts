@@ -1,0 +1,230 @@
+import type { Executor } from '../../../schemas/calls.js';
+import { Contract, type HostFields } from '../../../schemas/contract.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
+import type { EvaluatorSpec } from '../../../schemas/evaluator.js';
+import { canonicalJson, digestJson, type Json } from '../../../schemas/json.js';
+import type { Plan, RuntimeIdentity } from '../../../schemas/plan.js';
+import { serviceKey } from '../../../schemas/service.js';
+import { createValidator } from '../../../schemas/validate.js';
+import { createScorer } from '../evaluators/create-scorer.js';
+import type { Scorer } from '../evaluators/scorer.js';
+import type { ResolveService, Runtime, Samples } from '../ports.js';
+import { sealAnalyses, sealComparisons } from './analyses.js';
+import { assertUnique, must, refuseCapability } from './checks.js';
+import { scanDataset } from './dataset.js';
+import { sealDecision } from './decision.js';
+import { Design } from './design.js';
+import { sealExperiment } from './experiment.js';
+import { checkMetric, metricsOf } from './metrics.js';
+import { sealPolicy } from './policy.js';
+import { withStageDigests } from './stages.js';
+import { checkExceptions, checkSampleFits, checkVariant, sealArtifact, sealReference } from './variants.js';
+
+export const contractShape = createValidator(Contract);
+
+/** A plan together with the live parts that run it. */
+export interface Sealed {
+  plan: Plan;
+  planDigest: string;
+  samples: Samples;
+  design: Design;
+  /** The indexes of each cohort's samples. */
+  cohorts: ReadonlyMap<string, readonly number[]>;
+  /** By variant. */
+  executors: Executor[];
+  scorers: Scorer[];
+  host: HostFields;
+}
+
+export interface SealOptions {
+  samples: Samples;
+  resolve: ResolveService;
+  runtime: Runtime;
+  /** The evaluators may be chosen later. */
+  executeOnly?: boolean;
+}
+
+/** Checks a contract against its samples and services, and fills in every default. It calls no service. */
+export async function sealPlan(
+  valid: Contract,
+  { samples, resolve, runtime, executeOnly }: SealOptions,
+): Promise<Sealed> {
+  const contract = copy({ ...valid, dataset: { ...valid.dataset, samples: undefined } });
+  const { dataset } = contract;
+  const { analysisCohorts = [] } = dataset;
+  const policy = sealPolicy(contract.policy);
+  const variantIds = contract.variants.map(({ variantId }) => variantId);
+  assertUnique(variantIds, (index) => ['variants', index, 'variantId']);
+
+  const executors = contract.variants.map((variant, index) =>
+    resolve('executor', variant.executor, ['variants', index, 'executor']),
+  );
+  const variants = contract.variants.map((variant, index) => ({
+    ...variant,
+    artifact: sealArtifact(variant, ['variants', index]),
+    runtime: sealReference('executor', must(executors[index]), variant.executor, [
+      'variants',
+      index,
+      'executor',
+    ]),
+  }));
+  for (const [index, variant] of variants.entries()) {
+    await checkSchema(
+      variant.runtime,
+      'config',
+      must(variant.executor.config),
+      ['variants', index, 'executor', 'config'],
+      runtime,
+    );
+  }
+
+  const experiment = sealExperiment(contract.experiment, variants);
+  const design = new Design(experiment, variantIds, samples.length);
+  const withInputSchema = [
+    ...new Map(variants.map(({ runtime: identity }) => [serviceKey(identity.descriptor), identity])).values(),
+  ].filter(({ descriptor }) => descriptor.schemas?.input);
+  const scan = await scanDataset(samples, analysisCohorts, runtime, (sample, index) => {
+    design.add(sample, index);
+    for (const variant of variants) checkSampleFits(variant, sample, index);
+    if (withInputSchema.length === 0) return undefined;
+    return Promise.all(
+      withInputSchema.map((identity) =>
+        checkSchema(identity, 'input', sample.input, ['dataset', 'samples', index, 'input'], runtime),
+      ),
+    ).then();
+  });
+  design.close();
+
+  const specs = contract.evaluators ?? [];
+  // Assertions that an author wrote into the samples are never silently left unscored.
+  if (scan.hasCriteria && !specs.some(({ evaluatorKind }) => evaluatorKind === 'criteria'))
+    specs.push({ evaluatorKind: 'criteria' });
+  if (specs.length === 0 && !executeOnly)
+    refuse(['evaluators'], 'nothing would be scored; add an evaluator such as {evaluatorKind: exact-match}');
+  const { scorers, evaluators } = await sealEvaluators(specs, { samples, resolve, runtime });
+  for (const [index, variant] of variants.entries()) {
+    checkVariant(variant, must(executors[index]), scorers, policy, ['variants', index]);
+    checkExceptions(variant, (sampleId) => scan.sampleIds.has(sampleId), ['variants', index]);
+  }
+
+  const declared = { variantIds, metrics: metricsOf({ evaluators }), cohortIds: [...scan.cohorts.keys()] };
+  const comparisons = sealComparisons(contract.comparisons, declared);
+  const analyses = sealAnalyses(contract.analyses, comparisons, declared);
+  const decision =
+    contract.decision &&
+    sealDecision(contract.decision, { analyses, comparisons, evaluators, experiment, variants });
+  const passes = design.trialCount / samples.length;
+  const plan = withStageDigests({
+    schemaVersion: 'evalmesh.plan/v1',
+    contractId: contract.contractId,
+    contractVersion: contract.version,
+    dataset: {
+      datasetId: dataset.datasetId,
+      sampleCount: samples.length,
+      requires: dataset.requires,
+      analysisCohorts,
+      annotations: {
+        ...dataset.annotations,
+        version: dataset.version,
+        contentDigest: scan.digests.datasetDigest,
+      },
+    },
+    variants,
+    evaluators,
+    comparisons,
+    experiment,
+    analyses,
+    decision,
+    policy,
+    work: {
+      units: design.unitCount,
+      trials: design.trialCount,
+      executorCalls: design.trialCount,
+      evaluatorCalls: scorers.reduce((sum, { callCount }) => sum + callCount * passes, 0),
+    },
+    digests: scan.digests,
+  });
+  const { summaries, annotations, extensions } = contract;
+  return {
+    plan: freeze(copy(plan)),
+    planDigest: digestJson(plan),
+    samples,
+    design,
+    cohorts: scan.cohorts,
+    executors,
+    scorers,
+    host: { summaries, annotations, extensions },
+  };
+}
+
+async function sealEvaluators(
+  specs: EvaluatorSpec[],
+  { samples, resolve, runtime }: SealOptions,
+): Promise<{ scorers: Scorer[]; evaluators: Plan['evaluators'] }> {
+  const scorers: Scorer[] = [];
+  const evaluators: Plan['evaluators'] = [];
+  for (const [index, declared] of specs.entries()) {
+    const runtimes = new Map<string, { identity: RuntimeIdentity; config: Json; path: Path }>();
+    const recordingResolve: ResolveService = (kind, ref, path) => {
+      const service = resolve(kind, ref, path);
+      const identity = sealReference(kind, service, ref, path);
+      runtimes.set(identity.fingerprint, { identity, config: must(ref.config), path });
+      return service;
+    };
+    const scorer = createScorer(declared, {
+      path: ['evaluators', index],
+      samples,
+      resolve: recordingResolve,
+      matcher: runtime.matcher,
+    });
+    const { spec, instrument, metrics } = scorer;
+    for (const metric of metrics) checkMetric(metric, ['evaluators', index]);
+    for (const { identity, config, path } of runtimes.values())
+      await checkSchema(identity, 'config', config, [...path, 'config'], runtime);
+    scorers.push(scorer);
+    evaluators.push({
+      evaluatorId: spec.evaluatorId,
+      spec,
+      instrument,
+      metrics,
+      runtimes: [...runtimes.values()].map(({ identity }) => identity),
+    });
+  }
+  assertUnique(
+    evaluators.map(({ evaluatorId }) => evaluatorId),
+    (index) => ['evaluators', index, 'evaluatorId'],
+  );
+  const owners = evaluators.flatMap(({ metrics }, index) => metrics.map(() => index));
+  assertUnique(
+    metricsOf({ evaluators }).map(({ metricId }) => metricId),
+    (at) => ['evaluators', must(owners[at])],
+  );
+  return { scorers, evaluators };
+}
+
+async function checkSchema(
+  { descriptor }: RuntimeIdentity,
+  part: 'input' | 'config',
+  value: Json,
+  path: Path,
+  { matcher }: Runtime,
+): Promise<void> {
+  const schema = descriptor.schemas?.[part];
+  if (schema && (await matcher.schema(schema, value)) !== true) {
+    refuseCapability(
+      path,
+      `does not fit the ${part} schema of ${serviceKey(descriptor)}, which is ${canonicalJson(schema).slice(0, 600)}`,
+    );
+  }
+}
+
+function copy<T>(value: T): T {
+  return JSON.parse(canonicalJson(value));
+}
+
+/** In-process services are handed parts of the plan, and must not be able to change them. */
+function freeze<T>(value: T): T {
+  if (typeof value === 'object' && value !== null)
+    for (const child of Object.values(Object.freeze(value))) freeze(child);
+  return value;
+}

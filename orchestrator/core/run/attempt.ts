@@ -1,0 +1,169 @@
+import { type Call, type Failure, type Reply, type Service, Usage } from '../../../schemas/calls.js';
+import { InputError } from '../../../schemas/errors.js';
+import { type Classification, CODE_PATTERN } from '../../../schemas/fields.js';
+import { canonicalJson, type Json } from '../../../schemas/json.js';
+import type { Attempt, Stage } from '../../../schemas/record.js';
+import { createValidator } from '../../../schemas/validate.js';
+import { neverStarted } from './gate.js';
+import type { RunState } from './state.js';
+
+const MAX_MESSAGE_LENGTH = 2000;
+const usageShape = createValidator(Usage);
+
+/** A service's reply, whatever its kind. */
+export interface Answer extends Reply {
+  output?: Json;
+  trace?: Json;
+  classification?: Classification;
+}
+
+export interface Operation {
+  stage: Stage;
+  callId: string;
+  service: Service;
+  send(call: Call): Answer | Promise<Answer>;
+  /** Finds a fault in a reply that is otherwise a success. */
+  check?(answer: Answer): Failure | undefined | Promise<Failure | undefined>;
+}
+
+/** The run closed before the call could go out. */
+export const UNSENT = 'unsent';
+
+/** Makes one attempt. A call that the service did not start is no attempt: it waits and goes again, off the clock. */
+export async function makeAttempt(
+  run: RunState,
+  operation: Operation,
+  idempotencyKey: string,
+  attemptNumber: number,
+): Promise<{ answer: Answer; attempt: Attempt } | typeof UNSENT> {
+  const {
+    stop,
+    options: { runtime },
+  } = run;
+  const policy = run.sealed.plan.policy[operation.stage];
+  const { gate } = run.lane(operation.service);
+  for (let refusals = 0, since = 0; ; refusals++) {
+    const turn = gate.acquire();
+    if (turn) await stop.waitFor(turn);
+    while (!stop.closed && gate.pausedUntil > runtime.now())
+      await sleep(run, gate.pausedUntil - runtime.now());
+    if (stop.closed) {
+      void Promise.resolve(turn).then(() => gate.release());
+      return UNSENT;
+    }
+
+    const [startedAt, startMs] = [runtime.timestamp(), runtime.now()];
+    const reply = await sendOnce(run, operation, {
+      idempotencyKey,
+      attemptNumber,
+      timeoutMs: policy.timeoutMs ?? undefined,
+    });
+    const endMs = runtime.now();
+    if (neverStarted(reply.failure)) {
+      since ||= endMs;
+      const delayMs = gate.refused(reply.failure, { refusals, since }, policy, endMs);
+      if (delayMs !== undefined) {
+        await sleep(run, delayMs);
+        continue;
+      }
+    } else gate.answered();
+
+    const answer = vet(reply);
+    const fault = answer.failure ? undefined : operation.check?.(answer);
+    if (fault) answer.failure = await fault;
+    const attempt: Attempt = {
+      attemptNumber,
+      attemptStatus: answer.failure ? 'failed' : 'completed',
+      startedAt,
+      durationMs: Math.round((endMs - startMs) * 1000) / 1000,
+      usage: answer.usage,
+      error: answer.failure && errorOf(answer.failure),
+    };
+    if (reply === INTERRUPTED) attempt.attemptStatus = 'cancelled';
+    return { answer, attempt };
+  }
+}
+
+export function sleep({ stop, options }: RunState, delayMs: number): Promise<void> {
+  let cancel = () => {};
+  const elapsed = new Promise<void>((resolve) => {
+    cancel = options.runtime.setTimer(delayMs, resolve);
+  });
+  return stop.waitFor(elapsed).finally(cancel);
+}
+
+const INTERRUPTED: Answer = { failure: { code: 'cancelled' } };
+
+/** Never rejects, and never waits for a service past the timeout or the run's abort. A late reply is dropped. */
+function sendOnce(
+  { stop, options }: RunState,
+  { stage, send }: Operation,
+  call: Omit<Call, 'signal'>,
+): Promise<Answer> {
+  return new Promise((resolve) => {
+    const controller = new AbortController();
+    const settle = (answer: Answer) => {
+      cancelTimer?.();
+      unlisten();
+      resolve(
+        typeof answer === 'object' && answer !== null
+          ? answer
+          : { failure: { code: 'reply-invalid', message: 'The reply is not an object.' } },
+      );
+    };
+    const interrupt = (answer: Answer) => {
+      settle(answer);
+      controller.abort();
+    };
+    const thrown = (error: unknown) =>
+      settle({
+        failure: {
+          code: stage === 'execution' ? 'executor-error' : 'evaluator-error',
+          message: String(error),
+        },
+      });
+    const cancelTimer =
+      call.timeoutMs === undefined
+        ? undefined
+        : options.runtime.setTimer(call.timeoutMs, () => interrupt({ failure: { code: 'timeout' } }));
+    const unlisten = stop.whenAborted(() => interrupt(INTERRUPTED));
+    try {
+      Promise.resolve(send({ ...call, signal: controller.signal })).then(settle, thrown);
+    } catch (error) {
+      thrown(error);
+    }
+  });
+}
+
+/** Whatever a record could not hold exactly fails the call by name. */
+function vet({ output, trace, usage, failure, classification }: Answer): Answer {
+  if (usage !== undefined && !usageShape.is(usage))
+    return {
+      failure: failure ?? {
+        code: 'usage-invalid',
+        message: 'Token counts are whole numbers from 0, and a cost has an amount and a currency.',
+      },
+    };
+  try {
+    if (typeof output !== 'string' || !output.isWellFormed()) canonicalJson(output ?? null, ['output']);
+    if (trace !== undefined) canonicalJson(trace, ['trace']);
+    if (usage?.details !== undefined) canonicalJson(usage.details, ['usage']);
+    return { output, trace, usage, failure, classification };
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return {
+      usage: usage && { ...usage, details: undefined },
+      failure: failure ?? { code: `reply-${error.issues[0]?.reasonCode}`, message: error.message },
+    };
+  }
+}
+
+/** The code goes to the journal, so anything that is not a short token stays in the gold message. */
+function errorOf({ code, message }: Failure): Attempt['error'] {
+  const isToken = typeof code === 'string' && CODE_PATTERN.test(code);
+  const text = isToken ? message : [code, message].filter(Boolean).join(': ');
+  return {
+    code: isToken ? code : 'failure-code-invalid',
+    message: text ? String(text).slice(0, MAX_MESSAGE_LENGTH).toWellFormed() : undefined,
+  };
+}

@@ -1,0 +1,110 @@
+import type { Limits, SealedPolicy } from '../../../schemas/policy.js';
+import type { Attempt, Stage } from '../../../schemas/record.js';
+import type { Stop } from './stop.js';
+
+interface Scope {
+  name: string;
+  limits: Limits;
+  invocations: number;
+  activeMs: number;
+  cost: number;
+}
+
+const openScope = (name: string, limits: Limits | undefined): Scope[] =>
+  limits ? [{ name, limits, invocations: 0, activeMs: 0, cost: 0 }] : [];
+
+/** Admits calls while every limit has room. Calls in flight finish, so time and cost can overshoot by one window. */
+export class Budget {
+  /** Stages in which a cost limit met a call whose cost is unknown. */
+  readonly unverified = new Set<Stage>();
+  private readonly shared: Record<Stage, Scope[]>;
+  private readonly coordinates = new Map<number, Scope[]>();
+
+  constructor(
+    private readonly policy: SealedPolicy['budget'],
+    private readonly stop: Stop,
+    private readonly elapsedMs: () => number,
+  ) {
+    const run = openScope('run', policy.run);
+    this.shared = {
+      execution: [...run, ...openScope('execution', policy.execution)],
+      evaluation: [...run, ...openScope('evaluation', policy.evaluation)],
+    };
+  }
+
+  /** Admits the first attempts of a paired block whole, or not at all. */
+  admitBlock(calls: number): boolean {
+    if (this.stop.halt || !this.hasRoom('execution', calls)) return false;
+    for (const scope of this.shared.execution) scope.invocations += calls;
+    return true;
+  }
+
+  /** Admits a retry or an evaluator's call. One trial's own limit ends only that trial. */
+  admitCall(stage: Stage, coordinate: number): boolean {
+    if (this.ownScope(coordinate).some((scope) => exhausted(scope, 1)) || !this.hasRoom(stage, 1))
+      return false;
+    this.count(stage, coordinate);
+    return true;
+  }
+
+  /** `inBlock` marks a call that `admitBlock` has already counted. */
+  count(stage: Stage, coordinate: number, inBlock = false): void {
+    for (const scope of inBlock ? this.ownScope(coordinate) : this.scopes(stage, coordinate))
+      scope.invocations++;
+  }
+
+  /** `attempt` is absent for a call that went out and was never heard of again. */
+  spend(stage: Stage, coordinate: number, attempt?: Attempt): void {
+    const scopes = this.scopes(stage, coordinate);
+    const perAttempt = this.policy.attempt?.maxProviderCost;
+    const limit = perAttempt ?? scopes.find(({ limits }) => limits.maxProviderCost)?.limits.maxProviderCost;
+    const reported = attempt?.usage?.providerCost;
+    const cost = reported && reported.currency === limit?.currency ? reported.amount : undefined;
+    for (const scope of scopes) {
+      scope.activeMs += attempt?.durationMs ?? 0;
+      scope.cost += cost ?? 0;
+    }
+    if (!limit) return;
+    if (cost !== undefined) {
+      if (perAttempt && cost > perAttempt.amount)
+        this.stop.drain({ status: 'budget-exhausted', code: 'attempt-provider-cost-budget-exhausted' });
+    } else if (this.policy.onUnreportedProviderCost === 'fail-run') {
+      const message = `A cost limit applies, and a call reported no cost in ${limit.currency}.`;
+      this.stop.drain({ status: 'failed', error: { code: 'provider-cost-unreported', stage, message } });
+    } else {
+      this.unverified.add(stage);
+    }
+  }
+
+  forget(coordinate: number): void {
+    this.coordinates.delete(coordinate);
+  }
+
+  private hasRoom(stage: Stage, calls: number): boolean {
+    const { maxWallClockMs } = this.policy.run ?? {};
+    let code =
+      maxWallClockMs !== undefined && this.elapsedMs() >= maxWallClockMs ? 'run-wall-clock' : undefined;
+    for (const scope of this.shared[stage]) code ??= exhausted(scope, calls);
+    if (code) this.stop.drain({ status: 'budget-exhausted', code: `${code}-budget-exhausted` });
+    return !code;
+  }
+
+  private scopes(stage: Stage, coordinate: number): Scope[] {
+    return this.policy.coordinate
+      ? [...this.shared[stage], ...this.ownScope(coordinate)]
+      : this.shared[stage];
+  }
+
+  private ownScope(coordinate: number): Scope[] {
+    const scopes = this.coordinates.get(coordinate) ?? openScope('coordinate', this.policy.coordinate);
+    if (scopes.length > 0) this.coordinates.set(coordinate, scopes);
+    return scopes;
+  }
+}
+
+function exhausted({ name, limits, invocations, activeMs, cost }: Scope, calls: number): string | undefined {
+  if (invocations + calls > (limits.maxInvocations ?? Infinity)) return `${name}-invocation`;
+  if (activeMs >= (limits.maxActiveDurationMs ?? Infinity)) return `${name}-active-duration`;
+  if (cost >= (limits.maxProviderCost?.amount ?? Infinity)) return `${name}-provider-cost`;
+  return undefined;
+}

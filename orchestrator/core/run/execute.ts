@@ -1,0 +1,128 @@
+import type { Call, ExecuteCall, Executor, Failure, Session, TrialContext } from '../../../schemas/calls.js';
+import { digestJson } from '../../../schemas/json.js';
+import type { Sample } from '../../../schemas/sample.js';
+import { must } from '../plan/checks.js';
+import { controlsOf } from '../plan/variants.js';
+import type { Matcher } from '../ports.js';
+import type { Answer } from './attempt.js';
+import { type CallOptions, performCall, type TrialIds } from './call.js';
+import type { Recorded, RunState } from './state.js';
+
+const CLOSE_WAIT_MS = 5000;
+
+export const EXECUTE = 'execute';
+
+/** Runs one trial on its variant's executor. */
+export async function executeTrial(
+  run: RunState,
+  trial: TrialIds,
+  sample: Sample,
+  options: CallOptions,
+): Promise<Recorded | undefined> {
+  const { runtime } = run.options;
+  const variant = trial.coordinate % run.sealed.design.variantCount;
+  const service = must(run.sealed.executors[variant]);
+  const context = contextOf(run, trial, sample, variant);
+  const session = service.capabilities?.protocol === 'session' ? new TrialSession(service) : undefined;
+  const send = (call: Call) => {
+    const request: ExecuteCall = { ...context, ...call };
+    return session ? session.execute(request) : must(service.execute?.(request));
+  };
+  const check = (answer: Answer) => checkAnswer(answer, service, runtime.matcher);
+  const finished = await performCall(
+    run,
+    trial,
+    { stage: 'execution', callId: EXECUTE, service, send, check },
+    options,
+  );
+  if (session) {
+    // A session that hangs on closing must not hold up the run.
+    await new Promise<void>(
+      (resolve) => void session.close().then(runtime.setTimer(CLOSE_WAIT_MS, resolve)).then(resolve),
+    );
+  }
+  return finished;
+}
+
+/** Built field by field, so that nothing about grading can reach an executor. */
+function contextOf(
+  { sealed: { plan }, options }: RunState,
+  { variantId, sampleId, trialIndex }: TrialIds,
+  sample: Sample,
+  index: number,
+): TrialContext {
+  const variant = must(plan.variants[index]);
+  const {
+    seed,
+    sampling: { seedCoupling },
+  } = plan.experiment;
+  const slot = seedCoupling === 'shared-within-block' ? null : variantId;
+  return {
+    runId: options.runId,
+    executionPlanDigest: plan.digests.executionPlanDigest,
+    sampleId,
+    variantId,
+    trialIndex,
+    trialSeed: seedCoupling === 'uncontrolled' ? undefined : digestJson([seed, sampleId, trialIndex, slot]),
+    input: sample.input,
+    config: variant.executor.config ?? null,
+    artifact: variant.artifact,
+    executionContext: sample.executionContext,
+    runtimeContext: variant.runtimeContext,
+    controls: controlsOf(variant, sample),
+  };
+}
+
+function checkAnswer(
+  { output, trace }: Answer,
+  { capabilities, schemas }: Executor,
+  matcher: Matcher,
+): Failure | undefined | Promise<Failure | undefined> {
+  if (output === undefined && trace === undefined)
+    return { code: 'output-missing', message: 'The reply has no output, no trace and no failure.' };
+  if (trace === undefined && capabilities?.trace === 'required')
+    return { code: 'trace-missing', message: 'The executor declares a trace on every success.' };
+  if (!schemas?.output && !schemas?.trace) return undefined;
+  return (async () => {
+    for (const [part, value] of [
+      ['output', output],
+      ['trace', trace],
+    ] as const) {
+      const schema = schemas[part];
+      if (schema && value !== undefined && (await matcher.schema(schema, value)) !== true) {
+        return {
+          code: `${part}-invalid`,
+          message: `The ${part} does not fit the schema that the executor declares.`,
+        };
+      }
+    }
+    return undefined;
+  })();
+}
+
+/** Opened by the first attempt that gets that far, shared by the retries, and closed once. */
+class TrialSession {
+  private opening: Promise<Session | { failure: Failure }> | undefined;
+
+  constructor(private readonly executor: Executor) {}
+
+  async execute(call: ExecuteCall): Promise<Answer> {
+    const earlier = await this.opened();
+    if (!earlier) this.opening = (async () => must(await this.executor.openSession?.(call)))();
+    const session = earlier ?? must(await this.opening);
+    if ('failure' in session) return session;
+    return call.signal.aborted ? { failure: { code: 'cancelled' } } : session.execute(call);
+  }
+
+  /** The trial's result is already recorded, so a failure to close changes nothing. */
+  async close(): Promise<void> {
+    try {
+      await (await this.opened())?.close();
+    } catch {}
+  }
+
+  private async opened(): Promise<Session | undefined> {
+    const session = await this.opening?.catch(() => undefined);
+    return session && !('failure' in session) ? session : undefined;
+  }
+}

@@ -1,0 +1,173 @@
+import { digestBytes } from '../../../schemas/json.js';
+import type { CallRecord, ScoreRecord, Stage } from '../../../schemas/record.js';
+import type { EvaluationBundle, ExecutionCoverage, Report, StageUsage } from '../../../schemas/report.js';
+import { mean } from '../analysis/analyze.js';
+import { Column } from '../analysis/column.js';
+import { must } from '../plan/checks.js';
+import type { Design } from '../plan/design.js';
+import { metricsOf } from '../plan/metrics.js';
+import type { Sealed } from '../plan/seal.js';
+import { quantile } from '../statistics/quantile.js';
+import { AgreementTally, addUsage, FailureTally } from './tallies.js';
+
+const EXECUTION = ['notStarted', 'succeeded', 'failed', 'cancelled'] as const;
+const EXECUTION_CODES = { completed: 1, failed: 2, cancelled: 3 } as const;
+const SCORING = ['notStarted', 'completed', 'failed', 'sourceUnavailable'] as const;
+const DIGEST_BYTES = 32;
+
+/** What a run keeps in memory: a few numbers for each trial. Live, replayed and reused records all come through here. */
+export class Ledger {
+  readonly columns: Map<string, Column>;
+  readonly failures = new FailureTally();
+  readonly agreement = new AgreementTally();
+  readonly evaluationUsage: StageUsage = { attempts: 0 };
+  readonly executionUsage: StageUsage[];
+  readonly failed: Record<Stage, number> = { execution: 0, evaluation: 0 };
+  /** Trials that have been scored, and how many of those lack a score because something failed. */
+  readonly progress = { completed: 0, failed: 0 };
+
+  private readonly design: Design;
+  private readonly executed: Uint8Array;
+  private readonly scored: Uint8Array;
+  private readonly latencyMs: Float32Array;
+  private readonly digests: Record<Stage, Buffer>;
+
+  constructor({ design, plan }: Sealed) {
+    const size = design.coordinateCount;
+    this.design = design;
+    this.columns = new Map(metricsOf(plan).map(({ metricId }) => [metricId, new Column(size)]));
+    this.executionUsage = plan.variants.map(() => ({ attempts: 0 }));
+    this.executed = new Uint8Array(size);
+    this.scored = new Uint8Array(size);
+    this.latencyMs = new Float32Array(size);
+    this.digests = {
+      execution: Buffer.alloc(size * DIGEST_BYTES),
+      evaluation: Buffer.alloc(size * DIGEST_BYTES),
+    };
+  }
+
+  isExecuted(coordinate: number): boolean {
+    return this.executed[coordinate] !== 0;
+  }
+
+  isScored(coordinate: number): boolean {
+    return this.scored[coordinate] !== 0;
+  }
+
+  /** Takes the record that stands for a call, once. */
+  addCall(
+    { stage, coordinate, variantId, sampleId, callStatus, attempts }: CallRecord,
+    digest: string,
+  ): void {
+    const usage =
+      stage === 'execution'
+        ? must(this.executionUsage[coordinate % this.design.variantCount])
+        : this.evaluationUsage;
+    const last = must(attempts.at(-1));
+    for (const attempt of attempts) {
+      addUsage(usage, attempt);
+      if (!attempt.error || (attempt !== last && callStatus !== 'completed')) continue;
+      this.failures.add(
+        {
+          stage,
+          variantId,
+          code: attempt.error.code,
+          recovered: attempt !== last || undefined,
+          exampleSampleId: sampleId,
+        },
+        coordinate,
+      );
+    }
+    if (stage === 'evaluation') return;
+    this.executed[coordinate] = EXECUTION_CODES[callStatus];
+    this.latencyMs[coordinate] = last.durationMs;
+    if (callStatus === 'failed') this.failed.execution++;
+    this.keepDigest('execution', coordinate, digest);
+  }
+
+  addScore({ coordinate, variantId, sampleId, observations }: ScoreRecord, digest: string): void {
+    const succeeded = this.executed[coordinate] === EXECUTION_CODES.completed;
+    let status: (typeof SCORING)[number] = succeeded ? 'completed' : 'sourceUnavailable';
+    for (const observation of observations) {
+      const { metricId, observationStatus, readings, reasonCode = observationStatus } = observation;
+      must(this.columns.get(metricId)).set(coordinate, observation);
+      if (readings) this.agreement.add(metricId, readings);
+      if (!succeeded || observationStatus === 'observed' || observationStatus === 'not-applicable') continue;
+      this.failures.add(
+        { stage: 'evaluation', variantId, metricId, code: reasonCode, exampleSampleId: sampleId },
+        coordinate,
+      );
+      if (observationStatus === 'failed') status = 'failed';
+      else if (observationStatus === 'source-unavailable' && status === 'completed')
+        status = 'sourceUnavailable';
+    }
+    this.scored[coordinate] = SCORING.indexOf(status);
+    if (status === 'failed') this.failed.evaluation++;
+    this.progress.completed++;
+    if (status !== 'completed') this.progress.failed++;
+    this.keepDigest('evaluation', coordinate, digest);
+  }
+
+  /** The same whatever order the records arrived in. */
+  recordsDigest(stage: Stage): string {
+    return digestBytes(this.digests[stage]);
+  }
+
+  executionCoverage(censored: boolean, variant?: number): ExecutionCoverage {
+    const counts = { notStarted: 0, succeeded: 0, failed: 0, cancelled: 0 };
+    this.forEachPlanned(variant, (coordinate) => counts[must(EXECUTION[must(this.executed[coordinate])])]++);
+    const { notStarted, ...outcomes } = counts;
+    const started = outcomes.succeeded + outcomes.failed + outcomes.cancelled;
+    return {
+      planned: started + notStarted,
+      started,
+      ...outcomes,
+      budgetCensored: censored ? notStarted : 0,
+      notStarted: censored ? 0 : notStarted,
+    };
+  }
+
+  evaluationCoverage(): EvaluationBundle['coverage'] {
+    const counts = {
+      planned: this.design.trialCount,
+      notStarted: 0,
+      completed: 0,
+      failed: 0,
+      sourceUnavailable: 0,
+    };
+    this.forEachPlanned(undefined, (coordinate) => counts[must(SCORING[must(this.scored[coordinate])])]++);
+    return counts;
+  }
+
+  latency(variant: number): Report['variants'][number]['latencyMs'] {
+    const { variantCount } = this.design;
+    const sorted = this.latencyMs
+      .filter(
+        (_, coordinate) =>
+          coordinate % variantCount === variant && this.executed[coordinate] === EXECUTION_CODES.completed,
+      )
+      .sort();
+    if (sorted.length === 0) return undefined;
+    const round = (ms: number) => Math.round(ms * 100) / 100;
+    return {
+      mean: round(mean(sorted)),
+      p50: round(quantile(sorted, 0.5)),
+      p95: round(quantile(sorted, 0.95)),
+      max: round(quantile(sorted, 1)),
+    };
+  }
+
+  private forEachPlanned(only: number | undefined, visit: (coordinate: number) => void): void {
+    const { design } = this;
+    for (let sample = 0; sample < design.sampleCount; sample++) {
+      for (let variant = only ?? 0; variant <= (only ?? design.variantCount - 1); variant++) {
+        if (!design.runs(sample, variant)) continue;
+        for (let trial = 0; trial < design.trials; trial++) visit(design.coordinate(sample, trial, variant));
+      }
+    }
+  }
+
+  private keepDigest(stage: Stage, coordinate: number, digest: string): void {
+    this.digests[stage].write(digest.slice('sha256:'.length), coordinate * DIGEST_BYTES, 'hex');
+  }
+}

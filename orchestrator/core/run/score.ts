@@ -1,0 +1,209 @@
+import { type Call, type EvaluateReply, MetricResult } from '../../../schemas/calls.js';
+import { CODE_PATTERN, list } from '../../../schemas/fields.js';
+import { digestJson, type Json } from '../../../schemas/json.js';
+import type { Metric } from '../../../schemas/metric.js';
+import type { SealedPolicy } from '../../../schemas/policy.js';
+import type { Observation, ScoreRecord } from '../../../schemas/record.js';
+import type { Sample } from '../../../schemas/sample.js';
+import { createValidator } from '../../../schemas/validate.js';
+import type { Outcome, Scorer, Trial } from '../evaluators/scorer.js';
+import { must } from '../plan/checks.js';
+import { exceeds } from '../plan/variants.js';
+import type { Answer, Operation } from './attempt.js';
+import { performCall, type TrialIds } from './call.js';
+import { type Recorded, type RunState, sealRecord } from './state.js';
+
+const resultsShape = createValidator(list(MetricResult));
+
+/** Scores one trial with every evaluator, and resolves once the scores are durable. */
+export async function scoreTrial(
+  run: RunState,
+  ids: TrialIds,
+  sample: Sample,
+  execution: Recorded,
+): Promise<void> {
+  const { scorers, plan } = run.sealed;
+  const trial = new ScoredTrial(run, ids, sample, execution.record);
+  const results = scorers.map((scorer) => observe(scorer, trial));
+  const settled = results.every((result) => Array.isArray(result)) ? results : await Promise.all(results);
+  // Scores that an interruption cut short are left for the next owner, or not started.
+  if (trial.interrupted) return;
+
+  const observations = scorers.flatMap(({ metrics }, index) =>
+    metrics.map((metric, at) =>
+      capture(checkValue(must(settled[index]?.[at]), metric), plan.policy.evidence),
+    ),
+  );
+  const callRecordDigests = trial.callDigests.length > 0 ? trial.callDigests.sort() : undefined;
+  const record: ScoreRecord = {
+    recordKind: 'score',
+    salt: run.salt,
+    ...ids,
+    sourceRecordDigest: execution.digest,
+    callRecordDigests,
+    observations,
+  };
+  const stored = sealRecord(record);
+  const failedBefore = run.ledger.progress.failed;
+  run.settleScore(record, stored.digest);
+  const failed = run.ledger.progress.failed > failedBefore || undefined;
+  const written = run.delivery.emit(
+    'evaluation.record.completed',
+    { coordinate: ids.coordinate, failed, recordDigest: stored.digest },
+    stored,
+  );
+  reportProgress(run);
+  await written;
+}
+
+function observe(scorer: Scorer, trial: Trial): Observation[] | Promise<Observation[]> {
+  const { execution, sample } = trial;
+  if (execution.callStatus === 'completed' || !(scorer.reads.output || scorer.reads.trace))
+    return scorer.score(trial);
+  const exempt = scorer.notApplicable?.(sample) ?? [];
+  return scorer.metrics.map(({ metricId }) =>
+    exempt.includes(metricId)
+      ? { metricId, observationStatus: 'not-applicable', reasonCode: 'criterion-not-applicable' }
+      : { metricId, observationStatus: 'source-unavailable', reasonCode: 'evaluator-input-unavailable' },
+  );
+}
+
+class ScoredTrial implements Trial {
+  readonly callDigests: string[] = [];
+  readonly execution: Trial['execution'];
+  interrupted = false;
+
+  constructor(
+    private readonly run: RunState,
+    private readonly ids: TrialIds,
+    readonly sample: Sample,
+    execution: Trial['execution'],
+  ) {
+    // What a failed call left behind is evidence, and no evaluator may score it.
+    this.execution =
+      execution.callStatus === 'completed'
+        ? execution
+        : { ...execution, output: undefined, trace: undefined };
+  }
+
+  invoke(...[callId, judge, request]: Parameters<Trial['invoke']>): Promise<Outcome<string>> {
+    const isText = (output: Json | undefined): output is string => typeof output === 'string';
+    return this.call(
+      { callId, service: judge, send: (call) => judge.invoke({ ...request, ...call }) },
+      isText,
+      'judge-output-missing',
+    );
+  }
+
+  evaluate(
+    ...[callId, evaluator, request, metricIds]: Parameters<Trial['evaluate']>
+  ): Promise<Outcome<MetricResult[]>> {
+    const { sampleId, variantId, trialIndex } = this.ids;
+    const send = async (call: Call): Promise<Answer> => {
+      // An in-process evaluator must not change what the others read.
+      const bindings = structuredClone(request.bindings);
+      const { results, usage, failure }: EvaluateReply = await evaluator.evaluate({
+        ...request,
+        bindings,
+        sampleId,
+        variantId,
+        trialIndex,
+        ...call,
+      });
+      return { output: Array.isArray(results) ? results.map(withoutNonFinite) : undefined, usage, failure };
+    };
+    const isComplete = (output: unknown): output is MetricResult[] =>
+      resultsShape.is(output) &&
+      output.length === metricIds.length &&
+      metricIds.every((metricId) => output.some((result) => result.metricId === metricId));
+    return this.call({ callId, service: evaluator, send }, isComplete, 'custom-evaluator-result-invalid');
+  }
+
+  private async call<T extends Json>(
+    operation: Omit<Operation, 'stage'>,
+    isUsable: (output: Json | undefined) => output is T,
+    code: string,
+  ): Promise<Outcome<T>> {
+    const check = ({ output }: Answer) => (isUsable(output) ? undefined : { code });
+    const finished = await performCall(this.run, this.ids, { ...operation, stage: 'evaluation', check });
+    if (!finished || finished.record.callStatus === 'cancelled') {
+      this.interrupted ||= this.run.stop.closed;
+      return { errorCode: 'budget-exhausted' };
+    }
+    this.callDigests.push(finished.digest);
+    const { output, record } = finished;
+    return record.callStatus === 'completed' && isUsable(output)
+      ? { output }
+      : { errorCode: record.attempts.at(-1)?.error?.code ?? code };
+  }
+}
+
+/** NaN and infinity spoil one metric, not the whole call, and JSON cannot hold them. */
+function withoutNonFinite(result: MetricResult): MetricResult {
+  if (typeof result?.value !== 'number' || Number.isFinite(result.value)) return result;
+  return { ...result, resultKind: 'invalid', value: undefined, reasonCode: 'custom-evaluator-value-invalid' };
+}
+
+const FITS: Record<Metric['valueType'], (value: unknown) => boolean> = {
+  numeric: Number.isFinite,
+  boolean: (value) => typeof value === 'boolean',
+  categorical: (value) => typeof value === 'string',
+  text: (value) => typeof value === 'string',
+  ranking: (value) => Array.isArray(value) && value.every((item) => typeof item === 'string'),
+};
+
+/** No value of the wrong type, or off its scale, is ever averaged. */
+function checkValue(observation: Observation, { metricId, valueType, scale }: Metric): Observation {
+  const { observationStatus, value, reasonCode, evidence } = observation;
+  if (observation.metricId !== metricId) throw new Error('an evaluator reported its metrics out of order');
+  if (observationStatus !== 'observed') {
+    // Reasons reach the report, which holds no content.
+    return reasonCode === undefined || CODE_PATTERN.test(reasonCode)
+      ? observation
+      : { ...observation, reasonCode: 'reason-code-invalid' };
+  }
+  const invalid = (reason: string): Observation => ({
+    metricId,
+    observationStatus: 'invalid',
+    reasonCode: reason,
+    evidence: evidence ?? (Number.isFinite(value) ? { value: must(value) } : undefined),
+  });
+  if (!FITS[valueType](value)) return invalid('metric-value-invalid');
+  if (typeof value === 'number' && (value < (scale?.min ?? -Infinity) || value > (scale?.max ?? Infinity)))
+    return invalid('metric-scale-out-of-range');
+  return observation;
+}
+
+function capture(
+  observation: Observation,
+  { evaluatorEvidence: mode, maximumClassification: ceiling }: SealedPolicy['evidence'],
+): Observation {
+  const { evidence, metricId } = observation;
+  if (!evidence) return observation;
+  if (mode === 'none' || (!evidence.classification && ceiling !== 'gold'))
+    return { ...observation, evidence: undefined };
+  if (exceeds(evidence.classification ?? 'gold', ceiling))
+    return { metricId, observationStatus: 'failed', reasonCode: 'evidence-classification-exceeded' };
+  return mode === 'digest'
+    ? { ...observation, evidence: { ...evidence, value: { digest: digestJson(evidence.value) } } }
+    : observation;
+}
+
+function reportProgress({ sealed: { plan }, ledger: { progress }, delivery }: RunState): void {
+  const { progressGranularity } = plan.policy.eventDelivery;
+  const { maxConcurrency, timeoutMs, retry } = plan.policy.evaluation;
+  const total = plan.work.trials;
+  const due =
+    progressGranularity === 'per-coordinate' ||
+    progress.completed % maxConcurrency === 0 ||
+    progress.completed === total;
+  if (!due || progressGranularity === 'start-end-only') return;
+  const { maxAttempts, retryableErrorCodes } = retry;
+  void delivery.emit('evaluation.run.progress', {
+    ...progress,
+    total,
+    maxConcurrency,
+    retry: { maxAttempts, retryableErrorCodes },
+    timeoutMs: timeoutMs ?? undefined,
+  });
+}

@@ -1,0 +1,85 @@
+import { type Question, questionsOf, valueBounds } from '../analysis/questions.js';
+import { UnitReader } from '../analysis/readings.js';
+import { must } from '../plan/checks.js';
+import { createAnytimeTest } from '../statistics/anytime.js';
+import type { RunState } from './state.js';
+
+const MIN_LEAD_UNITS = 32;
+
+/** Follows a run in its sealed order, whatever order results arrive in, and stops it once the verdict is certain. */
+export class SequentialMonitor {
+  countedUnits = 0;
+  private certain = false;
+  private wake: (() => void) | undefined;
+  private readonly question: Question;
+  private readonly reader: UnitReader;
+  /** Each boundary is tested twice: with missing readings at their lowest, and at their highest. */
+  private readonly tests: Record<
+    'low' | 'high',
+    Record<'floor' | 'ceiling', ReturnType<typeof createAnytimeTest>>
+  >;
+  private readonly hasMargin: boolean;
+
+  constructor(
+    private readonly run: RunState,
+    private readonly units: Uint32Array,
+    {
+      analysisId,
+      threshold = 0,
+      equivalence = 0,
+    }: { analysisId: string; threshold?: number; equivalence?: number },
+  ) {
+    this.question = must(questionsOf(run.sealed.plan).find((question) => question.analysisId === analysisId));
+    this.reader = new UnitReader(run.sealed, run.ledger.columns, this.question);
+    const options = { level: this.question.level, bounds: must(valueBounds(this.question)) };
+    const pair = () => ({
+      floor: createAnytimeTest(threshold - equivalence, options),
+      ceiling: createAnytimeTest(threshold + equivalence, options),
+    });
+    this.tests = { low: pair(), high: pair() };
+    this.hasMargin = equivalence > 0;
+  }
+
+  /** Holds calls back, so that little is spent past the point where the run stops. */
+  async waitForRoom(position: number): Promise<void> {
+    const { stop } = this.run;
+    while (!stop.halt && position >= this.countedUnits + Math.max(MIN_LEAD_UNITS, this.countedUnits / 4)) {
+      await stop.waitFor(new Promise<void>((resolve) => (this.wake = resolve)));
+    }
+  }
+
+  /** Counts each unit whose turn has come and whose trials have all been scored. */
+  advance(): void {
+    const { low, high } = this.tests;
+    for (let unit = this.next(); unit !== undefined; unit = this.next()) {
+      this.countedUnits++;
+      const reading = this.reader.contrast(unit, this.question);
+      if (!reading) continue;
+      for (const side of ['low', 'high'] as const)
+        for (const test of Object.values(this.tests[side])) test.add(reading[side]);
+      this.certain =
+        low.ceiling.above || high.floor.below || (this.hasMargin && low.floor.above && high.ceiling.below);
+      if (this.certain) this.run.stop.drain({ status: 'completed' });
+    }
+    this.wake?.();
+  }
+
+  private next(): number | undefined {
+    const {
+      ledger,
+      sealed: { design },
+    } = this.run;
+    const unit = this.certain ? undefined : this.units[this.countedUnits];
+    if (unit === undefined) return undefined;
+    for (const sample of design.samplesOf(unit)) {
+      for (
+        let coordinate = design.coordinate(sample, 0, 0);
+        coordinate < design.coordinate(sample + 1, 0, 0);
+        coordinate++
+      ) {
+        if (!ledger.isScored(coordinate)) return undefined;
+      }
+    }
+    return unit;
+  }
+}

@@ -1,0 +1,53 @@
+export type {
+  EvaluateCall,
+  Evaluator,
+  ExecuteCall,
+  Executor,
+  Judge,
+  JudgeCall,
+  Usage,
+} from '../../schemas/calls.js';
+export type { Contract } from '../../schemas/contract.js';
+export { EvalmeshError, InputError, type Issue } from '../../schemas/errors.js';
+export type { RunEvent } from '../../schemas/event.js';
+export { canonicalJson, digestJson, type Json } from '../../schemas/json.js';
+export type { Plan } from '../../schemas/plan.js';
+export type { CallRecord, EvidenceRecord, ScoreRecord } from '../../schemas/record.js';
+export type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
+export type { Sample } from '../../schemas/sample.js';
+export { assessComparability, type Comparability } from '../core/comparability.js';
+export type { EventWriter, EvidenceStore, Runtime } from '../core/ports.js';
+export { loadSamples } from '../files/dataset.js';
+export type { Declaration } from './declaration.js';
+export {
+  EvaluationEventConsumptionError,
+  type EvaluationRunOptions,
+  evaluate,
+  executeEvaluation,
+  type PreparedEvaluation,
+  prepareEvaluation,
+} from './evaluation.js';
+export type { EvaluationResult, ExecutedEvaluation } from './result.js';
+export {
+  type ReuseCause,
+  reanalyze,
+  redecide,
+  rescore,
+  retryFailedCalls,
+  scoreExecutedEvaluation,
+} from './reuse.js';
+export { evaluateSeries, type SeriesResult } from './series.js';
+export {
+  type Attestation,
+  type ContentDescriptor,
+  type ContentResolver,
+  type ContentStore,
+  EVALUATION_RESULT_MEDIA_TYPE,
+  EvaluationResultStoreError,
+  EXECUTED_EVALUATION_MEDIA_TYPE,
+  loadEvaluationResult,
+  loadExecutedEvaluation,
+  saveEvaluationResult,
+  saveExecutedEvaluation,
+  type Verifier,
+} from './stored.js';
