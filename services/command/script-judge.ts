@@ -1,0 +1,77 @@
+// A judge that is a program: `{model, system, prompt}` on stdin, and the model's text on stdout.
+import { type Static, Type } from '@sinclair/typebox';
+import { IDENTITY_CHANGED, type Judge, type JudgeReply } from '../../schemas/calls.js';
+import { count, flag, nonNegative, optional, strict, text } from '../../schemas/fields.js';
+import { isObject } from '../../schemas/json.js';
+import { describe, identityFields } from '../common/options.js';
+import { DEFAULT_MAX_IN_FLIGHT } from './declaration.js';
+import { createProgram, ProgramOptions } from './program.js';
+import { createReader, failed, reportedUsage } from './response.js';
+
+export const ScriptJudgeOptions = strict({ ...identityFields, ...ProgramOptions.properties });
+export type ScriptJudgeOptions = Static<typeof ScriptJudgeOptions>;
+
+// Scripts also report durations, turns and cache counts, which say nothing about a verdict.
+const readEnvelope = createReader(
+  Type.Object({
+    ok: optional(flag),
+    output: optional(Type.Unsafe<string | null>({ type: ['string', 'null'] })),
+    error: optional(text),
+    inputTokens: optional(count),
+    outputTokens: optional(count),
+    costUSD: optional(nonNegative),
+  }),
+  'script-response-invalid',
+);
+
+export function create(options: ScriptJudgeOptions, { baseDirectory }: { baseDirectory: string }): Judge {
+  const program = createProgram(options, { baseDirectory });
+  return {
+    ...describe(options, {
+      registryId: 'judge:script',
+      capabilities: { maxInFlight: DEFAULT_MAX_IN_FLIGHT },
+      fingerprintFacets: program.facets,
+    }),
+    async invoke({ model, system, prompt, effort, signal }) {
+      const result = await program.run(`${JSON.stringify({ model, system, prompt, effort })}\n`, { signal });
+      if (!('fault' in result)) return readJudgeReply(result.stdout);
+      const { fault, message } = result;
+      return failed(fault === 'identity-changed' ? IDENTITY_CHANGED : `script-${fault}`, message);
+    },
+  };
+}
+
+export { create as createScriptJudge };
+
+export function readJudgeReply(stdout: string): JudgeReply {
+  const { response, failure } = isEnvelope(stdout)
+    ? readEnvelope(stdout)
+    : { response: { output: stdout.trim() } };
+  if (failure) return { failure };
+  const { ok, output, error, inputTokens, outputTokens, costUSD } = response;
+  const usage = reportedUsage({
+    ...(inputTokens !== undefined && { inputTokens }),
+    ...(outputTokens !== undefined && { outputTokens }),
+    ...(costUSD !== undefined && {
+      providerCost: { amount: costUSD, currency: 'USD', reportedByProvider: true },
+    }),
+  });
+  if (ok === false)
+    return {
+      output: output ?? undefined,
+      ...failed('script-failed', error || 'The script reported a failure'),
+      ...usage,
+    };
+  return output?.trim()
+    ? { output, ...usage }
+    : { ...failed('script-no-output', 'The script gave no text'), ...usage };
+}
+
+function isEnvelope(stdout: string): boolean {
+  try {
+    const value = JSON.parse(stdout);
+    return isObject(value) && ('ok' in value || 'output' in value);
+  } catch {
+    return false;
+  }
+}
