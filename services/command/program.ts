@@ -16,8 +16,9 @@ import {
 } from '../resources/process.js';
 import { checkRequirements } from '../sdk/preflight.js';
 
-const word = Type.String({ pattern: '^[^\\u0000]*$', title: 'text without a NUL character' });
-const name = { ...word, minLength: 1 };
+const withoutNul = { pattern: '^[^\\u0000]*$', title: 'text without a NUL character' };
+const word = Type.String(withoutNul);
+const name = Type.String({ ...withoutNul, minLength: 1 });
 
 export const ProgramOptions = strict({
   executablePath: about(name, 'A path, or a name on the PATH. No shell reads it.'),
