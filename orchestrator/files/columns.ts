@@ -18,6 +18,8 @@ const DEFAULT_NAMES = {
   input: ['input', 'question', 'prompt'],
   expected: ['expected', 'expected_output', 'answer', 'target', 'ground_truth'],
 };
+/** Plainly about the sample, and no part of its task. */
+const LABEL = /^(notes?|comments?|remarks?|category|topic|tags?|difficulty|author|metadata)$/;
 /** A cell of a table is text, which none of these can be. */
 const STRUCTURED_FIELDS = [
   'executionContext',
@@ -64,7 +66,7 @@ export function createColumnMap(columns: Columns | undefined, isTable: boolean) 
     if (found) return found;
     const meant = known.find((other) => other.length > 6 && distance(fold(name), fold(other)) <= 1);
     if (meant) refuse([name], `unknown column; did you mean "${meant}"?`, 'unsupported-field');
-    if (columns) return [{ field: 'annotations', key: name }];
+    if (columns || LABEL.test(fold(name))) return [{ field: 'annotations', key: name }];
     const fix =
       'Or add dataset.columns, such as { input: "..." }: the columns that it leaves out become annotations';
     refuse(

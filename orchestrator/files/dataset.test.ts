@@ -82,6 +82,8 @@ describe('rows as people save them', () => {
     ['a.jsonl', '{"input": 1}\n{"input": "cut', 'a.jsonl:2: is not valid JSON'],
     ['a.yaml', '- input: a\n- input: b\n  oops: c', 'a.yaml:3: [1].oops: unknown column'],
     ['a.json', [{ input: { inputKind: 'text', text: 'a' } }], 'belongs in a sample set'],
+    ['a.yaml', '- input: a\n\texpected: b', 'a.yaml:2: is not valid YAML: tabs cannot indent'],
+    ['a.jsonl', '[\n{"input": 1}]', 'rename the file to .json'],
     ['a.xlsx', 'PK', 'save it as .jsonl, .csv'],
   ])('names the place and cause of fault %# (%s)', async (name, content, message) => {
     await expect(load(name, content)).rejects.toThrow(message);
@@ -117,6 +119,11 @@ describe('columns', () => {
         { cohortId: 'topic:billing', cohortSetId: 'topic', cohortSetKind: 'partition' },
       ],
     });
+  });
+
+  it('keeps remarks as annotations, unasked', async () => {
+    const { samples } = await load('a.csv', 'input,Remarks\na,hard');
+    expect(samples).toEqual([{ sampleId: '1', input: 'a', annotations: { Remarks: 'hard' } }]);
   });
 
   it('makes overlapping cohorts of a list of labels', async () => {

@@ -75,6 +75,8 @@ export function readDataset(
         for await (const batch of readLines(file)) {
           for (const text of batch) {
             line++;
+            if (count === 0 && text.startsWith('['))
+              refuse([], 'starts a JSON list; rename the file to .json, or write one object per line');
             if (text.trim()) yield admit(rows.compileObject(parseJsonText(text, file, line)));
           }
         }

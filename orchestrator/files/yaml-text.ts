@@ -10,14 +10,21 @@ const NODE_SIZE = 16;
 
 const SYNTAX: Record<string, string> = {
   MULTIPLE_DOCS: 'the file holds several documents; remove the "---" between them',
-  TAB_AS_INDENT: 'tabs cannot indent; use spaces',
   BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and put text that holds ": " in quotes',
+  NON_STRING_KEY: 'put text that starts with { or [ in quotes, such as "{{input}}"',
   RESOURCE_EXHAUSTION: 'it is nested too deeply; flatten it',
 };
 
+/** Faults that the eye misses, and that the parser reports as something else. */
+const LOOKALIKES: [RegExp, string][] = [
+  [/^ *\t/, 'tabs cannot indent; use spaces'],
+  [/(^ *|[:-])\u00a0/, 'it holds a no-break space; type an ordinary one'],
+  [/^```/, 'remove the Markdown fence'],
+];
+
 export function parseYamlText(text: string, file: string): { value: Json; lineOf(path: Path): number } {
   const lineCounter = new LineCounter();
-  const { contents, errors, warnings } = parseDocument(text, {
+  const { contents, errors, warnings } = parseDocument(text.replace(/\r\n?/g, '\n'), {
     lineCounter,
     schema: 'core',
     resolveKnownTags: false,
@@ -29,8 +36,10 @@ export function parseYamlText(text: string, file: string): { value: Json; lineOf
   const lineAt = (node: unknown) => lineCounter.linePos(isNode(node) ? (node.range?.[0] ?? 0) : 0).line || 1;
   const [problem] = [...errors, ...warnings];
   if (problem) {
-    const message = `is not valid YAML: ${SYNTAX[problem.code] ?? problem.message}`;
-    refuseAt({ file, line: lineCounter.linePos(problem.pos[0]).line }, message, 'invalid-syntax');
+    const { line } = lineCounter.linePos(problem.pos[0]);
+    const lookalike = LOOKALIKES.find(([pattern]) => pattern.test(text.split(/\r\n?|\n/)[line - 1] ?? ''));
+    const cause = lookalike?.[1] ?? SYNTAX[problem.code] ?? problem.message;
+    refuseAt({ file, line }, `is not valid YAML: ${cause}`, 'invalid-syntax');
   }
 
   const anchors = new Map<string, { value: Json; size: number } | 'open'>();
