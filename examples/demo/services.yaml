@@ -1,0 +1,4 @@
+services:
+  - start: [node, search.mjs]
+  - start: [node, rank.mjs]
+  - start: [node, judge.mjs]
