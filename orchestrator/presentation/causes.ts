@@ -1,0 +1,75 @@
+import type { FailureGroup } from '../../schemas/report.js';
+
+const CAUSES: Record<string, string> = {
+  timeout: 'no answer within the time limit',
+  cancelled: 'the call was cancelled',
+  unavailable: 'the service could not be reached',
+  'rate-limited': 'the service stayed over its rate limit',
+  'transport-error': 'the connection was lost during the call',
+  'abandoned-too-often': 'the run was interrupted during this call too many times',
+  'session-lost': 'the service lost the session',
+  'executor-error': 'the executor threw an error',
+  'evaluator-error': 'the evaluator threw an error',
+  'invalid-request': 'the service refused the request',
+  'invalid-reply': 'the reply does not follow the protocol',
+  'reply-too-large': 'the reply is too large',
+  'command-failed': 'the program failed',
+  'content-filtered': "the provider's content filter blocked it",
+  'input-unsupported': 'the executor cannot take this kind of input',
+  'output-missing': 'the reply has no output',
+  'output-truncated': 'the model ran out of tokens',
+  'output-not-json': 'the output is not JSON',
+  'output-not-text': 'the output is not text',
+  'trace-missing': 'the reply has no trace',
+  'trace-invalid': 'the trace has the wrong shape',
+  'evaluator-input-unavailable': 'the output, trace or sample lacks what the evaluator reads',
+  'metric-value-invalid': "the score is not a value of the metric's type",
+  'metric-scale-out-of-range': "the score is outside the metric's scale",
+  'judge-provider-failure': 'the call to the judge failed',
+  'judge-response-non-json': "the judge's reply holds no verdict",
+  'judge-response-malformed-json': "the judge's verdict is not valid JSON",
+  'judge-response-ambiguous': 'the judge gave more than one verdict',
+  'judge-response-cut-off': "the judge's reply was cut off",
+  'judge-response-metric-set-invalid': 'the judge did not score exactly the metrics asked for',
+  'judge-verdict-planted': 'the judge repeated a verdict that stands in the judged output',
+  'judge-score-malformed': "the judge's score is not a whole number",
+  'judge-score-out-of-range': "the judge's score is outside 1 to 5",
+  'judge-reason-missing': 'the judge gave no reason',
+  'provider-cost-unavailable': 'no cost was reported',
+  'mock-stats-unavailable': 'the trace does not count mock hits',
+  'service-identity-changed': 'the service was swapped for another version during the run',
+  'budget-exhausted': 'the budget ran out',
+  other: 'various other causes',
+
+  'analysis-no-observed-values': 'nothing was scored',
+  'analysis-insufficient-resampling-units': 'fewer than two samples were scored',
+  'analysis-insufficient-resampling-units-per-arm': 'a variant has fewer than two scored samples',
+  'analysis-constant-unbounded-data':
+    'every value is the same and the metric has no bounds, so its spread is unknown',
+  'analysis-degenerate-bootstrap': 'the bootstrap found no spread; use the default interval',
+  'analysis-anytime-needs-bounds': 'a run that can stop early needs a metric with bounds',
+  'analysis-numeric-range-exceeded': 'the values are too large to add up',
+  'analysis-unpaired-bootstrap-strata-not-shared': 'the variants were not scored in the same strata',
+  'analysis-unpaired-bootstrap-planned-strata-not-observed': 'a stratum has no scored sample',
+
+  'decision-run-not-completed': 'the run did not complete',
+  'decision-evidence-gate-failed': 'the evidence is less complete than minimumEvidenceStatus demands',
+  'decision-analysis-result-unavailable': 'the deciding interval could not be computed',
+  'decision-execution-provenance-indeterminate': 'the origin of the reused outputs is not verified',
+  'decision-execution-provider-cost-budget-indeterminate':
+    'a cost limit applies, and an executor call reported no cost',
+  'decision-evaluation-provider-cost-budget-indeterminate':
+    'a cost limit applies, and a scoring call reported no cost',
+};
+
+/** A code in words. Services invent codes of their own, which have none. */
+export function explainCode(code: string): string | undefined {
+  return Object.hasOwn(CAUSES, code) ? CAUSES[code] : undefined;
+}
+
+export function explainFailure({ stage, metricId, code, recovered }: FailureGroup): string {
+  const what =
+    stage === 'execution' ? 'call failed' : metricId ? `${metricId} not scored` : 'scoring call failed';
+  const cause = explainCode(code);
+  return `${what}${recovered ? ' until retried' : ''}: ${cause ? `${cause} (${code})` : code}`;
+}

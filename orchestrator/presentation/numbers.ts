@@ -1,0 +1,60 @@
+import type { Plan } from '../../schemas/plan.js';
+
+export function formatCount(count: number): string {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+/** "1 sample", "1,319 samples". */
+export function countOf(count: number, noun: string): string {
+  return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function formatDuration(ms: number): string {
+  if (ms < 1000) return `${ms < 10 ? ms.toFixed(1) : Math.round(ms)} ms`;
+  if (ms < 120_000) return `${(ms / 1000).toFixed(1)} s`;
+  return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+}
+
+export interface MetricFormat {
+  score(value: number): string;
+  /** Signed. That of a rate is in points, which `unit` names. */
+  difference(value: number): string;
+  unit: string;
+}
+
+/** Rates read as percentages, and other metrics in their own unit. */
+export function formatOf(plan: Plan, metricId: string | undefined): MetricFormat {
+  const metric = plan.evaluators.flatMap(({ metrics }) => metrics).find((own) => own.metricId === metricId);
+  const signed = (text: (value: number) => string) => (value: number) => (value > 0 ? '+' : '') + text(value);
+  if (metric?.valueType === 'boolean')
+    return {
+      score: (value) => `${formatPercent(value)}%`,
+      difference: signed(formatPercent),
+      unit: ' points',
+    };
+  return {
+    score: formatNumber,
+    difference: signed(formatNumber),
+    unit: metric?.unit ? ` ${metric.unit}` : '',
+  };
+}
+
+/** Never rounds to 0 or 100 what is neither: a verdict can hang on that. */
+function formatPercent(share: number): string {
+  for (let digits = 1; ; digits++) {
+    const text = (share * 100).toFixed(digits);
+    if (digits === 6 || Number.isInteger(share) || Number(text) % 100 !== 0) return text;
+  }
+}
+
+function formatNumber(value: number): string {
+  return value === 0
+    ? '0'
+    : Math.abs(value) >= 100
+      ? value.toFixed(Math.abs(value) < 1000 ? 1 : 0)
+      : value.toPrecision(3);
+}
+
+export function formatLevel(level = 0.95): string {
+  return `${Number((level * 100).toFixed(3))}%`;
+}

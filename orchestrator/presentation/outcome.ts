@@ -1,0 +1,172 @@
+// What a run's result means, in words that need no statistics.
+import type { DecisionSpec } from '../../schemas/analysis.js';
+import type { Plan } from '../../schemas/plan.js';
+import type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
+import { explainCode } from './causes.js';
+import { countOf, formatCount, formatLevel, formatOf } from './numbers.js';
+
+export type OutcomeKind = 'passed' | 'blocked' | 'undecided' | 'failed';
+
+export interface Outcome {
+  kind: OutcomeKind;
+  /** One or two words in capitals. */
+  label: string;
+  /** The reason first, then whatever qualifies it. */
+  sentences: string[];
+}
+
+export function explainOutcome(plan: Plan, report: Report): Outcome {
+  const { status, error, decision, bundles } = report;
+  const { planned, succeeded } = bundles.execution.coverage;
+  const progress = `after ${formatCount(succeeded)} of ${countOf(planned, 'call')} had succeeded`;
+  if (status.runStatus === 'failed')
+    return {
+      kind: 'failed',
+      label: 'RUN FAILED',
+      sentences: [`It stopped ${progress}.`, `${error?.code}: ${error?.message}`],
+    };
+  if (status.runStatus === 'cancelled')
+    return { kind: 'failed', label: 'CANCELLED', sentences: [`The run was cancelled ${progress}.`] };
+  if (status.runStatus === 'budget-exhausted') {
+    const limit = bundles.execution.reasonCode ?? bundles.evaluation.reasonCode;
+    const sentences = [`The budget ran out (${limit}) ${progress}.`];
+    return decision
+      ? { kind: 'undecided', label: 'NO VERDICT', sentences }
+      : { kind: 'failed', label: 'INCOMPLETE', sentences };
+  }
+  if (!decision || !plan.decision) return explainMeasurement(plan, report);
+
+  const sentences = explainDecision(plan, report, plan.decision, decision);
+  const { sequential } = bundles.execution;
+  if (sequential && sequential.countedUnits < sequential.totalUnits)
+    sentences.push(
+      `It stopped early, after ${formatCount(sequential.countedUnits)} of ${countOf(sequential.totalUnits, unitOf(plan))}.`,
+    );
+  if (decision.decisionStatus !== 'decided' || !decision.verdict)
+    return { kind: 'undecided', label: 'NO VERDICT', sentences };
+  const isBlocked = decision.verdict === 'REGRESSION' || decision.verdict === 'BLOCK';
+  return { kind: isBlocked ? 'blocked' : 'passed', label: decision.verdict, sentences };
+}
+
+function explainMeasurement(plan: Plan, { bundles, variants }: Report): Outcome {
+  const metrics = variants.flatMap((variant) => Object.values(variant.metrics));
+  const invalid = metrics.reduce((sum, { coverage }) => sum + coverage.invalid, 0);
+  const [failed, unscored] = [bundles.execution.coverage.failed, bundles.evaluation.coverage.failed];
+  const faults = [
+    failed > 0 && `${countOf(failed, 'call')} failed`,
+    unscored > 0 && `scoring failed for ${countOf(unscored, 'output')}`,
+    invalid > 0 && `${countOf(invalid, 'score')} could not be used`,
+  ].filter(Boolean);
+  if (faults.length > 0)
+    return {
+      kind: 'failed',
+      label: 'INCOMPLETE',
+      sentences: [`The results leave something out: ${faults.join(', and ')}.`],
+    };
+  const sentence =
+    metrics.length === 0 && plan.evaluators.length > 0
+      ? 'The outputs are recorded, for a later run to score.'
+      : 'The contract asks for no decision, so there is no verdict.';
+  return { kind: 'passed', label: 'COMPLETED', sentences: [sentence] };
+}
+
+function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decision: Decision): string[] {
+  const { reasonCodes, additionalUnitsNeeded, decisionStatus } = decision;
+  const isMissing = reasonCodes.includes('decision-missing-data');
+  const result = report.analyses[decision.analysisId];
+  if (!result || (!isMissing && reasonCodes.some((code) => code.startsWith('decision-'))))
+    return [`No verdict can be given: ${reasonCodes.map((code) => explainCode(code) ?? code).join('; ')}.`];
+
+  const sentences =
+    spec.decisionKind === 'analysis'
+      ? explainInterval(plan, spec, decision, result)
+      : explainFamily(plan, report, spec, decision);
+  if (isMissing)
+    return [
+      'Too many scores are missing: the verdict would depend on what they were.',
+      ...sentences,
+      'Fix the failures, and run again.',
+    ];
+  if (decisionStatus === 'decided') return sentences;
+  const advice =
+    additionalUnitsNeeded === undefined
+      ? 'At this estimate, more samples would not settle it. To pass versions that are about the same, give the decision a margin.'
+      : `About ${countOf(additionalUnitsNeeded, `more ${unitOf(plan)}`)} would settle it, if the estimate holds.`;
+  return [...sentences, advice];
+}
+
+function explainInterval(
+  plan: Plan,
+  { threshold = 0, equivalence = 0 }: Extract<DecisionSpec, { decisionKind: 'analysis' }>,
+  { decisionStatus, verdict }: Decision,
+  result: AnalysisResult,
+): string[] {
+  const { variantId, controlVariantId, metricId } = result;
+  const { score, difference, unit } = formatOf(plan, metricId);
+  const shifted = threshold === 0 ? '' : ` ${difference(threshold)}${unit}`;
+  const bar =
+    controlVariantId === undefined ? `the threshold of ${score(threshold)}` : controlVariantId + shifted;
+  const margin = `${difference(equivalence).replace('+', '')}${unit}`;
+  const beyond = equivalence > 0 ? `, by more than ${margin}` : '';
+  const claim =
+    decisionStatus !== 'decided'
+      ? `The data cannot yet tell whether ${variantId} is better or worse than ${bar} on ${metricId}${beyond}`
+      : verdict === 'NOISE'
+        ? `${variantId} is the same as ${bar} on ${metricId}, to within ${margin}`
+        : `${variantId} is ${verdict === 'PROGRESS' ? 'better' : 'worse'} than ${bar} on ${metricId}${beyond}`;
+  return [`${claim}: ${describeEstimate(plan, result)}.`, ...describeWorstCase(plan, result)];
+}
+
+function explainFamily(
+  plan: Plan,
+  { analyses }: Report,
+  { criteria }: Extract<DecisionSpec, { decisionKind: 'comparison-family' }>,
+  { verdict }: Decision,
+): string[] {
+  if (verdict === 'RELEASE') return [`All ${criteria.length} release criteria are met.`];
+  return criteria.flatMap(({ analysisId, minimumEffect = -Infinity, maximumEffect = Infinity }) => {
+    const result = analyses[analysisId];
+    const { lower = -Infinity, upper = Infinity } = result?.worstCase ?? {};
+    const isBroken = upper < minimumEffect || lower > maximumEffect;
+    if (!result || (verdict === 'BLOCK' ? !isBroken : lower >= minimumEffect && upper <= maximumEffect))
+      return [];
+    const { difference, unit } = formatOf(plan, result.metricId);
+    const bounds = [
+      minimumEffect > -Infinity && `at least ${difference(minimumEffect)}${unit}`,
+      maximumEffect < Infinity && `at most ${difference(maximumEffect)}${unit}`,
+    ].filter(Boolean);
+    const subject = `${result.variantId} against ${result.controlVariantId} on ${result.metricId}`;
+    const claim = `${subject} must be ${bounds.join(' and ')}, and ${isBroken ? 'is not' : 'may not be'}`;
+    return [`${claim}: ${describeEstimate(plan, result)}.`, ...describeWorstCase(plan, result)];
+  });
+}
+
+function describeEstimate(plan: Plan, result: AnalysisResult): string {
+  const { estimate = NaN, lower = NaN, upper = NaN, controlVariantId, confidenceLevel, direction } = result;
+  const { score, difference, unit } = formatOf(plan, result.metricId);
+  const value = controlVariantId === undefined ? score(estimate) : difference(estimate) + unit;
+  const sense = direction === 'lower-is-better' ? '; lower is better' : '';
+  return `${value} (${formatLevel(confidenceLevel)} interval ${formatRange(plan, result, { lower, upper })}${sense})`;
+}
+
+function describeWorstCase(plan: Plan, result: AnalysisResult): string[] {
+  const { worstCase, lower, upper } = result;
+  if (!worstCase) return [`${result.metricId} has no bounds, so a missing score could have been anything.`];
+  if (worstCase.lower === lower && worstCase.upper === upper) return [];
+  return [
+    `With every missing score at its worst and at its best, the interval is ${formatRange(plan, result, worstCase)}.`,
+  ];
+}
+
+export function formatRange(
+  plan: Plan,
+  { metricId, controlVariantId }: AnalysisResult,
+  range: { lower: number; upper: number },
+): string {
+  const format = formatOf(plan, metricId)[controlVariantId === undefined ? 'score' : 'difference'];
+  return `${format(range.lower)} to ${format(range.upper)}`;
+}
+
+function unitOf({ experiment: { sampling } }: Plan): string {
+  return 'clusterKey' in sampling && sampling.clusterKey !== undefined ? 'cluster' : 'sample';
+}

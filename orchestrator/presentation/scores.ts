@@ -1,0 +1,104 @@
+// The rows of a result table.
+import type { Plan } from '../../schemas/plan.js';
+import type { AnalysisResult, Report, RowCoverage } from '../../schemas/report.js';
+import { explainCode } from './causes.js';
+import { formatLevel, formatOf } from './numbers.js';
+import { formatRange } from './outcome.js';
+
+export interface ScoreRow {
+  /** A variant, or "new vs old". */
+  label: string;
+  value: string;
+  /** Or the reason that there is none. */
+  interval: string;
+  /** In trials. A difference has none of its own. */
+  counts?: { planned: number; scored: number; failed: number };
+  isDeciding: boolean;
+}
+
+export interface MetricScores {
+  metricId: string;
+  isLowerBetter: boolean;
+  rows: ScoreRow[];
+}
+
+/** Each metric with its variants' scores and then its differences. The deciding metrics come first. */
+export function listScores(plan: Plan, report: Report): MetricScores[] {
+  const { analyses, decision, variants } = report;
+  const decidingIds = decision ? (analyses[decision.analysisId]?.memberIds ?? [decision.analysisId]) : [];
+  const results = plan.analyses.flatMap((spec) =>
+    ('members' in spec ? spec.members : [spec]).flatMap(({ analysisId }) => {
+      const result = analyses[analysisId];
+      const isPlain = !spec.cohortFilter && result?.method !== 'quantile';
+      return result ? [{ ...result, analysisId, isPlain, isDeciding: decidingIds.includes(analysisId) }] : [];
+    }),
+  );
+  const metrics = plan.evaluators.flatMap((evaluator) => evaluator.metrics);
+  const metricIds = [...results.filter(({ isDeciding }) => isDeciding), ...metrics, ...results].flatMap(
+    ({ metricId }) => metricId ?? [],
+  );
+
+  return [...new Set(metricIds)].flatMap((metricId) => {
+    const own = results.filter((result) => result.metricId === metricId);
+    const toRow = (result: (typeof own)[number]) => ({
+      ...describe(plan, result, result.isPlain ? '' : ` (${result.analysisId})`),
+      isDeciding: result.isDeciding,
+    });
+    const scores = variants.flatMap(({ variantId, metrics: summaries }): ScoreRow[] => {
+      const analysed = own.filter(
+        (result) => result.variantId === variantId && result.controlVariantId === undefined,
+      );
+      const summary = summaries[metricId];
+      if (analysed.some(({ isPlain }) => isPlain) || summary?.mean === undefined) return analysed.map(toRow);
+      const mean = {
+        analysisStatus: 'completed',
+        metricId,
+        variantId,
+        estimate: summary.mean,
+        coverage: summary.coverage,
+      } as const;
+      return [{ ...describe(plan, mean, ''), isDeciding: false }, ...analysed.map(toRow)];
+    });
+    const rows = [
+      ...scores,
+      ...own.filter(({ controlVariantId }) => controlVariantId !== undefined).map(toRow),
+    ];
+    const isLowerBetter = metrics.some(
+      (metric) => metric.metricId === metricId && metric.direction === 'lower-is-better',
+    );
+    return rows.length > 0 ? [{ metricId, isLowerBetter, rows }] : [];
+  });
+}
+
+function describe(plan: Plan, result: AnalysisResult, suffix: string): Omit<ScoreRow, 'isDeciding'> {
+  const { variantId, controlVariantId, estimate, lower, upper, reasonCode, confidenceLevel, coverage } =
+    result;
+  const { score, difference, unit } = formatOf(plan, result.metricId);
+  const isDifference = controlVariantId !== undefined;
+  const level = formatLevel(confidenceLevel) === formatLevel() ? '' : ` (at ${formatLevel(confidenceLevel)})`;
+  const reason = reasonCode === undefined ? '' : `none: ${explainCode(reasonCode) ?? reasonCode}`;
+  return {
+    label: `${variantId}${isDifference ? ` vs ${controlVariantId}` : ''}${suffix}`,
+    value: estimate === undefined ? '-' : isDifference ? difference(estimate) + unit : score(estimate),
+    interval:
+      lower === undefined || upper === undefined
+        ? reason
+        : formatRange(plan, result, { lower, upper }) + level,
+    counts: isDifference || !coverage ? undefined : countRows(coverage),
+  };
+}
+
+function countRows({
+  planned,
+  notApplicable,
+  observed,
+  invalid,
+  evaluationFailed,
+  sourceUnavailable,
+}: RowCoverage) {
+  return {
+    planned: planned - notApplicable,
+    scored: observed,
+    failed: invalid + evaluationFailed + sourceUnavailable,
+  };
+}
