@@ -1,17 +1,31 @@
-import { refuse } from '../../../schemas/errors.js';
 import type { EvaluatorSpec } from '../../../schemas/evaluator.js';
+import { createCriteria } from './criteria/criteria.js';
 import { createCustom } from './custom.js';
 import { createExactMatch } from './exact-match.js';
+import { createFormula } from './formula.js';
+import { createRubricJudge } from './judging/rubric-judge.js';
+import { createAbstention, createRetrieval } from './retrieval.js';
 import type { Scorer, SealingContext } from './scorer.js';
+import { createToolTrajectory } from './tool-trajectory.js';
 
 /** Checks a declaration against the dataset and the services that it names, or refuses it. */
 export function createScorer(spec: EvaluatorSpec, context: SealingContext): Scorer {
   switch (spec.evaluatorKind) {
     case 'exact-match':
       return createExactMatch(spec, context);
+    case 'criteria':
+      return createCriteria(spec, context);
+    case 'rubric-judge':
+      return createRubricJudge(spec, context);
     case 'custom':
       return createCustom(spec, context);
-    default:
-      return refuse(context.path, 'is not implemented yet');
+    case 'retrieval':
+      return createRetrieval(spec, context);
+    case 'abstention':
+      return createAbstention(spec, context);
+    case 'tool-trajectory':
+      return createToolTrajectory(spec, context);
+    case 'formula':
+      return createFormula(spec, context);
   }
 }

@@ -32,6 +32,13 @@ export function observe(metricId: string, result: boolean | number | Gap): Obser
     : { metricId, observationStatus: 'observed', value: result };
 }
 
+/** Why an observation has no value, or `undefined` if it has one. */
+export function gapOf(observation: Observation | undefined): Gap | undefined {
+  if (!observation) return UNAVAILABLE;
+  const { observationStatus, reasonCode = observationStatus } = observation;
+  return observationStatus === 'observed' ? undefined : { observationStatus, reasonCode };
+}
+
 export function booleanMetric(metricId: string, direction: Metric['direction'] = 'higher-is-better'): Metric {
   return { metricId, valueType: 'boolean', direction };
 }

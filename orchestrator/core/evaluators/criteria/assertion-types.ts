@@ -4,6 +4,7 @@ import { canonicalJson, type Json } from '../../../../schemas/json.js';
 import type { ToolCall, Trace } from '../../../../schemas/trace.js';
 import type { Matcher } from '../../ports.js';
 import { providerCost, wallClockMs } from '../execution-facts.js';
+import { asText, type JudgedType } from '../judging/prompts.js';
 import { failed, type Gap, invalid, isGap, missing, UNAVAILABLE } from '../observation.js';
 import type { Trial } from '../scorer.js';
 import { readTrace } from '../sources.js';
@@ -13,27 +14,31 @@ import { bleu, rouge, withinEditDistance } from './text-metrics.js';
 export type Verdict = boolean | Gap;
 export type Pending<T> = T | Promise<T>;
 
+/** `index` is the place of a top-level assertion, which names its calls. */
+export interface Remote {
+  /** The panel's score, from 1 to 5. */
+  judge(trial: Trial, index: number, type: JudgedType, reference?: string): Promise<number | Gap>;
+  evaluate(trial: Trial, index: number, assertion: Assertion): Promise<Verdict>;
+}
+
 /** A trial under examination. */
 export interface Subject {
   trial: Trial;
   criteria: Criteria;
   matcher: Matcher;
-  /** Kept from one assertion to the next. */
+  remote: Remote;
+  /** Worked out once, by the first assertion that needs it. */
   folded?: string;
   trace?: Trace | Gap;
-  /** The panel's score from 1 to 5. */
-  judge(index: number, type: JudgedType, reference?: string): Promise<number | Gap>;
-  callEvaluator(index: number, assertion: Assertion): Promise<Verdict>;
+  /** The scores behind judged assertions, by index. */
+  judgeScores?: Record<number, number>;
 }
 
-export type JudgedType = 'semantic_similarity' | 'faithfulness' | 'answer_relevancy' | 'context_recall';
-
-export interface Rule {
+interface Rule {
   /** A set has none of its own. */
   layer?: Layer;
   uses?: 'trace' | 'judge' | 'evaluator';
   needs: need.Need[];
-  /** `index` is the place of a top-level assertion, which names its remote calls. */
   holds(assertion: Assertion, subject: Subject, index: number): Pending<Verdict>;
 }
 
@@ -108,12 +113,11 @@ function judged(type: JudgedType, reference?: need.Need): Rule {
     uses: 'judge',
     needs: [need.threshold(1, 5), ...(reference ? [reference] : [])],
     async holds(assertion, subject, index) {
-      const score = await subject.judge(
-        index,
-        type,
-        reference && need.referenceOf(assertion, subject.criteria),
-      );
-      return isGap(score) ? score : reaches(score, assertion.threshold ?? 3);
+      const shown = reference && need.referenceOf(assertion, subject.criteria);
+      const score = await subject.remote.judge(subject.trial, index, type, shown);
+      if (isGap(score)) return score;
+      subject.judgeScores = { ...subject.judgeScores, [index]: score };
+      return reaches(score, assertion.threshold ?? 3);
     },
   };
 }
@@ -127,8 +131,7 @@ const wordCount = (text: string) => text.match(/\S+/g)?.length ?? 0;
 const same = (text: string, { value }: Assertion) => text.trim() === String(value).trim();
 const called = (trace: Trace, name: string) => trace.toolCalls.some(({ tool }) => fold(tool) === fold(name));
 const inputText = ({ input }: ToolCall) => canonicalJson(input ?? '');
-const outputText = ({ output }: ToolCall) =>
-  typeof output === 'string' ? output : output === null ? '' : canonicalJson(output);
+const outputText = ({ output }: ToolCall) => asText(output ?? '');
 
 function someCallHas({ toolCalls }: Trace, { value }: Assertion, part: (call: ToolCall) => string): boolean {
   const text = String(value);
@@ -250,7 +253,7 @@ export const RULES: Record<AssertionType, Rule> = {
     layer: 'behavior',
     uses: 'evaluator',
     needs: [need.evaluator],
-    holds: (assertion, subject, index) => subject.callEvaluator(index, assertion),
+    holds: (assertion, { remote, trial }, index) => remote.evaluate(trial, index, assertion),
   },
 };
 

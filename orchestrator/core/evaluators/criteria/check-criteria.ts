@@ -6,6 +6,7 @@ import { isObject, resolvePointer } from '../../../../schemas/json.js';
 import type { Sample } from '../../../../schemas/sample.js';
 import { createValidator } from '../../../../schemas/validate.js';
 import { requireDistinct } from '../sources.js';
+import { requireWhole } from '../weights.js';
 import { RULES } from './assertion-types.js';
 
 const MAX_LEVELS = 16;
@@ -86,12 +87,10 @@ function checkChecks(checks: readonly Check[], sample: Sample, path: Path): void
 }
 
 function checkRubric(rubric: Rubric, path: Path): void {
-  let total = 0;
-  for (const [name, { weight }] of Object.entries(rubric)) {
-    if (!name.trim() || name.length > MAX_DIMENSION_NAME)
-      refuse(path, `give each dimension a name of 1 to ${MAX_DIMENSION_NAME} characters`);
-    total += weight;
-  }
-  if (Math.abs(total - 1) > 1e-9)
-    refuse(path, `its weights add up to ${Number(total.toPrecision(12))}; make them add up to 1`);
+  if (Object.keys(rubric).some((name) => !name.trim() || name.length > MAX_DIMENSION_NAME))
+    refuse(path, `give each dimension a name of 1 to ${MAX_DIMENSION_NAME} characters`);
+  requireWhole(
+    Object.values(rubric).map(({ weight }) => weight),
+    path,
+  );
 }

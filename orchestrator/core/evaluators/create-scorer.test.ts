@@ -1,0 +1,224 @@
+import { describe, expect, it } from 'vitest';
+import { attempt, seal, traceOf } from '../../../test/support/scorers.js';
+
+const UNAVAILABLE = 'source-unavailable: evaluator-input-unavailable';
+const ranking = { source: 'output', pointer: '' };
+
+describe('exact-match', () => {
+  it.each([
+    [{ a: 1, b: [2] }, { b: [2], a: 1 }, true],
+    [null, null, true],
+    [[1, 2], [2, 1], false],
+    ['42', 42, false],
+    ['a', 'a ', false],
+    [null, {}, false],
+    [null, undefined, UNAVAILABLE],
+  ])('of %j and %j is %j', async (expected, output, correct) => {
+    expect(await seal({ evaluatorKind: 'exact-match' }, [{ expected }]).score({ output })).toEqual({
+      correct,
+    });
+  });
+
+  it('follows pointers, and refuses a sample without gold there', async () => {
+    const spec = { evaluatorKind: 'exact-match', metricId: 'm', actualPointer: '/a', expectedPointer: '/b' };
+    const { score, scorer } = seal(spec, [{ expected: { b: 1 } }]);
+    expect(await score({ output: { a: 1 } })).toEqual({ m: true });
+    expect(scorer.spec.evaluatorId).toBe('exact-match-m');
+    expect(() => seal(spec, [{ expected: { b: 1 } }, { expected: {} }])).toThrow(
+      'sample "s1" has no "expected/b"',
+    );
+  });
+});
+
+describe('retrieval', () => {
+  const metricIds = {
+    recallAtK: 'recall',
+    precisionAtK: 'precision',
+    reciprocalRankAtK: 'rr',
+    ndcgAtK: 'ndcg',
+  };
+  const spec = {
+    evaluatorKind: 'retrieval',
+    evaluatorId: 'r',
+    cutoff: 3,
+    ranking,
+    relevantDocumentIdsPointer: '',
+    metricIds,
+  };
+  const score = (output, expected) => seal(spec, [{ expected }]).score({ output });
+
+  it('scores the top of the ranking', async () => {
+    expect(await score(['x', 'a', 'y', 'b'], ['a', 'b'])).toEqual({
+      recall: 0.5,
+      precision: 1 / 3,
+      rr: 0.5,
+      ndcg: expect.closeTo(0.386853, 6),
+    });
+    expect(await score(['d', 'c', 'b'], ['a', 'b', 'c', 'd'])).toEqual({
+      recall: 0.75,
+      precision: 1,
+      rr: 1,
+      ndcg: 1,
+    });
+    expect(await score([], ['a'])).toEqual({ recall: 0, precision: 0, rr: 0, ndcg: 0 });
+  });
+
+  it.each([
+    [['a', 'a'], ['a'], 'retrieval-ranking-invalid'],
+    ['a', ['a'], 'retrieval-ranking-invalid'],
+    [['1'], [1], 'retrieval-relevance-invalid'],
+    [['a'], [], 'retrieval-relevance-empty'],
+  ])('has no score for %j against %j', async (output, expected, reason) => {
+    expect((await score(output, expected)).ndcg).toBe(`invalid: ${reason}`);
+  });
+});
+
+it('abstention counts each sample in one of its two metrics', async () => {
+  const metricIds = { abstentionCorrect: 'right', falseAbstention: 'wrong' };
+  const spec = {
+    evaluatorKind: 'abstention',
+    evaluatorId: 'a',
+    ranking,
+    shouldAbstainPointer: '',
+    metricIds,
+  };
+  const { score, scorer, samples } = seal(spec, [
+    { expected: true },
+    { expected: false },
+    { expected: 'yes' },
+  ]);
+  const other = 'not-applicable: abstention-not-applicable';
+  expect(await score({ output: [] }, 0)).toEqual({ right: true, wrong: other });
+  expect(await score({ output: ['a'] }, 1)).toEqual({ right: other, wrong: false });
+  expect(await score({ output: null }, 0)).toEqual({
+    right: 'invalid: abstention-ranking-invalid',
+    wrong: other,
+  });
+  expect((await score({ output: [] }, 2)).right).toBe('invalid: abstention-expectation-invalid');
+  expect(samples.map(scorer.notApplicable)).toEqual([['wrong'], ['right'], []]);
+  expect(scorer.metrics[1].direction).toBe('lower-is-better');
+});
+
+const EMPTY = 'invalid: tool-trajectory-expected-empty';
+it.each([
+  ['ab', 'ab', [true, true, true, true]],
+  ['ba', 'ab', [false, true, false, true]],
+  ['axb', 'ab', [false, false, true, true]],
+  ['bxa', 'ab', [false, false, false, true]],
+  ['abb', 'aab', [false, false, false, false]],
+  ['A', 'a', [false, false, false, false]],
+  ['', '', [true, true, EMPTY, EMPTY]],
+])('tool-trajectory matches %j against %j in each mode', async (actual, expected, results) => {
+  const spec = {
+    evaluatorKind: 'tool-trajectory',
+    evaluatorId: 't',
+    metricId: 'm',
+    tracePointer: '',
+    expectedToolNamesPointer: '',
+  };
+  for (const [index, match] of [
+    'exact-order',
+    'same-tools',
+    'contains-in-order',
+    'contains-any-order',
+  ].entries()) {
+    const { score } = seal({ ...spec, match }, [{ expected: [...expected] }]);
+    expect(await score({ trace: traceOf([...actual]) })).toEqual({ m: results[index] });
+    expect(await score({ trace: [] })).toEqual({ m: 'invalid: tool-trajectory-trace-invalid' });
+  }
+});
+
+describe('formula', () => {
+  const metric = { metricId: 'm', valueType: 'numeric', direction: 'higher-is-better' };
+  function calculate(calculatorId, output) {
+    const bindings = Object.fromEntries(
+      Object.keys(output).map((name) => [name, { sourceKind: 'output', pointer: `/${name}` }]),
+    );
+    return seal({ evaluatorKind: 'formula', evaluatorId: 'f', calculatorId, bindings, metric }, [{}]).score({
+      output,
+    });
+  }
+
+  it.each([
+    ['ratio', { numerator: 1, denominator: 4 }, 0.25],
+    ['ratio', { numerator: 1, denominator: 0 }, 'invalid: formula-ratio-denominator-zero'],
+    ['ratio', { numerator: '1', denominator: 4 }, 'invalid: formula-numerator-not-numeric'],
+    ['ranking', { target: { a: 1 }, candidates: [1, { a: 1 }] }, 2],
+    ['ranking', { target: 1, candidates: ['1'] }, 'missing: formula-ranking-target-not-ranked'],
+    ['ranking', { target: 1, candidates: 1 }, 'invalid: formula-candidates-not-a-list'],
+    ['duration', { endMs: 5, startMs: 2 }, 3],
+    ['duration', { endMs: 1, startMs: 2 }, 'invalid: formula-duration-reversed'],
+    ['mean', { values: [1, 2, 6] }, 3],
+    ['mean', { values: [] }, 'missing: formula-values-empty'],
+    ['mean', { values: [1, null] }, 'invalid: formula-values-not-numeric'],
+    ['percentage', { value: 0.5 }, 50],
+    ['percentage', { value: undefined }, UNAVAILABLE],
+  ])('%s of %j is %j', async (calculatorId, output, m) => {
+    expect(await calculate(calculatorId, output)).toEqual({ m });
+  });
+
+  it('refuses other binding names', () => {
+    expect(() => calculate('ratio', { numerator: 1, divisor: 2 })).toThrow('numerator, denominator');
+  });
+});
+
+describe('custom', () => {
+  const metrics = [{ metricId: 'm', valueType: 'numeric', direction: 'higher-is-better' }];
+  function sealCustom(reply, spec = {}, descriptor = { metrics }, samples = [{ expected: 1 }, {}]) {
+    const requests = [];
+    const evaluate = (request) => requests.push(request) && reply;
+    const implementation = { registryId: 'e', version: '1' };
+    const declared = { evaluatorKind: 'custom', evaluatorId: 'c', implementation, ...spec };
+    return { ...seal(declared, samples, [{ ...implementation, ...descriptor, evaluate }]), requests };
+  }
+  const result = (fields) => ({ results: [{ metricId: 'm', ...fields }] });
+
+  it.each([
+    [result({ value: 0 }), 0],
+    [result({}), 'invalid: custom-evaluator-value-invalid'],
+    [result({ resultKind: 'missing', reasonCode: 'no-price', value: 1 }), 'missing: no-price'],
+    [
+      result({ resultKind: 'invalid', reasonCode: 'the gold was Paris' }),
+      'invalid: custom-evaluator-invalid',
+    ],
+    [{ failure: { code: 'down' } }, 'failed: down'],
+  ])('observes %j', async (reply, m) => {
+    expect(await sealCustom(reply).score({ output: 'x' })).toEqual({ m });
+  });
+
+  it('binds output and gold by default, and makes no call without them', async () => {
+    const { score, requests } = sealCustom(result({ value: 1 }), { parameters: [1] });
+    await score({ output: 'x' });
+    expect(await score({ output: 'x' }, 1)).toEqual({ m: UNAVAILABLE });
+    expect(requests).toEqual([{ bindings: { output: 'x', expected: 1 }, config: {}, parameters: [1] }]);
+  });
+
+  it('sums execution facts over attempts, and never takes a part for the whole', async () => {
+    const bindings = [{ bindingId: 'facts', sourceKind: 'execution-facts', pointer: '' }];
+    const { score, requests, scorer } = sealCustom(result({ value: 1 }), {}, { metrics, bindings });
+    const attempts = [
+      attempt({ backoffMs: 5, usage: { inputTokens: 1 } }),
+      attempt({ usage: { inputTokens: 2, outputTokens: 7 } }),
+    ];
+    await score({ callStatus: 'failed', attempts });
+    const { terminal, retryCount, timing, usage } = requests[0].bindings.facts;
+    expect([
+      terminal.executionStatus,
+      retryCount,
+      timing.activeDurationMs.value,
+      timing.wallClockDurationMs.value,
+    ]).toEqual(['failed', 1, 20, 25]);
+    expect(usage).toEqual({
+      inputTokens: { reportingStatus: 'reported', value: 3 },
+      outputTokens: { reportingStatus: 'partial', partialValue: 7, reportedAttemptCount: 1 },
+      totalTokens: { reportingStatus: 'unreported' },
+      providerCost: { reportingStatus: 'unreported' },
+    });
+    expect(scorer.reads).toEqual({ output: false, trace: false });
+  });
+
+  it('refuses what could never score', () => {
+    expect(() => sealCustom({}, {}, {})).toThrow('describes no metrics');
+    expect(() => sealCustom({}, {}, { metrics }, [{}])).toThrow('reads "expected", which no sample has');
+  });
+});

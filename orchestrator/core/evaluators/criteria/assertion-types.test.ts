@@ -1,0 +1,124 @@
+import { describe, expect, it } from 'vitest';
+import { AssertionType } from '../../../../schemas/assertion.js';
+import { attempt, judgeOf, member, seal, traceOf } from '../../../../test/support/scorers.js';
+
+const controls = { mockInterception: { strict: true, rules: [{ tool: 'Bash', replies: ['ok'] }] } };
+const judge = judgeOf((_, { prompt }) => Number(JSON.parse(prompt).output));
+const evaluator = {
+  registryId: 'evaluator:even',
+  version: '1',
+  evaluate: ({ bindings }) => ({ results: [{ metricId: 'pass', value: bindings.output.length % 2 === 0 }] }),
+};
+
+async function verdict(assertion, execution) {
+  const sample = { controls, evaluationContext: { assertions: [assertion], reference: 'context' } };
+  const { score } = seal({ evaluatorKind: 'criteria', judges: [member('a')] }, [sample], [judge, evaluator]);
+  return (await score(typeof execution === 'string' ? { output: execution } : { output: '', ...execution }))
+    .pass;
+}
+
+const traced = (...args) => ({ trace: traceOf(...args) });
+const costing = (...costs) => ({
+  attempts: costs.map((providerCost) => attempt({ usage: { providerCost } })),
+});
+const usd = (amount) => ({ amount, currency: 'USD' });
+const hits = (perMock) => traced([], { mockStats: { hits: 1, misses: 0, perMock } });
+const push = traced([{ tool: 'bash', input: { command: 'git PUSH' }, output: { stdout: 'a:Done' } }]);
+const has = (value) => ({ type: 'contains', value });
+
+// The assertion, an execution that passes it, and one that fails it.
+const CASES = [
+  [has('Paris'), 'in PARIS', 'in Rome'],
+  [has('{{x}} $& .*'), 'a {{x}} $& .* b', 'x'],
+  [{ type: 'not_contains', value: 'Paris' }, 'Rome', 'paris'],
+  [{ type: 'contains_all', values: ['A', 'b'] }, 'a B', 'a'],
+  [{ type: 'contains_any', values: ['A', 'b'] }, 'B', 'c'],
+  [{ type: 'regex', pattern: '^a\\d', flags: '' }, 'A1', 'b\na1'],
+  [{ type: 'regex', pattern: '^a\\d', flags: 'gm' }, 'b\na1', 'A1'],
+  [{ type: 'equals', value: ' Yes' }, 'Yes\n', 'yes'],
+  [{ type: 'not_equals', value: 'Yes' }, 'yes', ' Yes'],
+  [{ type: 'starts_with', value: 'Dear' }, 'dear x', ' dear'],
+  [{ type: 'ends_with', value: 'End' }, 'the end', 'end\n'],
+  [{ type: 'min_length', value: 3 }, 'abc', 'ab'],
+  [{ type: 'max_length', value: 0 }, '', 'a'],
+  [{ type: 'word_count_min', value: 2 }, 'a\nb', ' 很好很好 '],
+  [{ type: 'word_count_max', value: 2 }, ' a  b ', 'a b c'],
+  [{ type: 'json_valid' }, 'null', '```json\n{}\n```'],
+  [{ type: 'json_schema', schema: { type: 'object', required: ['a'] } }, '{"a":1}', '{"b":1}'],
+  [{ type: 'json_schema', schema: { required: ['toString'] } }, { output: { toString: 1 } }, { output: {} }],
+  [{ type: 'rouge_n_min', reference: 'the cat sat down', threshold: 0.75 }, 'the cat sat', 'the cat'],
+  [{ type: 'rouge_n_min', reference: 'a b c', n: 2 }, 'a b', 'c b a'],
+  [{ type: 'bleu_min', reference: 'a b c d e' }, 'a b c d', 'a b c'],
+  [{ type: 'levenshtein_max', reference: 'kitten', value: 3 }, 'sitting', 'Sittings'],
+  [{ type: 'cost_max', value: 0.3 }, costing(usd(0.1), usd(0.2)), costing(usd(0.1), usd(0.21))],
+  [
+    { type: 'latency_max', value: 20 },
+    { attempts: [attempt(), attempt()] },
+    { attempts: [attempt({ backoffMs: 1 }), attempt()] },
+  ],
+  [{ type: 'turns_min', value: 2 }, traced([]), traced([], { numTurns: 1 })],
+  [{ type: 'turns_max', value: 2 }, traced([]), traced([], { numTurns: 3 })],
+  [{ type: 'tools_called', values: ['Read', 'Bash'] }, traced(['bash', 'read']), traced(['Read'])],
+  [{ type: 'tools_not_called', values: ['Read', 'Bash'] }, traced(['Edit']), traced(['read'])],
+  [{ type: 'tools_count_min', value: 2 }, traced(['a', 'a']), traced(['a'])],
+  [{ type: 'tools_count_max', value: 1 }, traced(['a']), traced(['a', 'a'])],
+  [
+    { type: 'tool_output_contains', value: 'Bash:a:done' },
+    push,
+    traced([{ tool: 'Read', output: 'a:done' }]),
+  ],
+  [{ type: 'tool_input_contains', value: 'Bash:"command":"git push' }, push, traced(['Bash'])],
+  [{ type: 'tool_input_not_contains', value: 'Bash:push' }, traced([]), push],
+  [{ type: 'mock_hit', value: 'Bash:1' }, hits({ 'Bash:1': 1 }), hits({})],
+  [{ type: 'mock_hit', value: 'Bash:1', threshold: 2 }, hits({ 'Bash:1': 2 }), hits({ 'Bash:1': 1 })],
+  [{ type: 'assert-set', children: [has('a'), { ...has('b'), not: true }] }, 'a', 'ab'],
+  [{ type: 'assert-set', mode: 'any', children: [has('a'), { type: 'regex', pattern: 'b' }] }, 'b', 'c'],
+  [{ type: 'semantic_similarity', reference: 'x' }, '3', '2'],
+  [{ type: 'faithfulness', threshold: 4 }, '4', '3'],
+  [{ type: 'answer_relevancy' }, '5', '1'],
+  [{ type: 'context_recall', reference: 'x' }, '3', '2'],
+  [{ type: 'custom', fn: 'evaluator:even@1' }, 'ab', 'abc'],
+];
+
+describe('assertion types', () => {
+  it('has a case for each of the 36', () => {
+    expect(new Set(CASES.map(([{ type }]) => type))).toEqual(new Set(AssertionType.enum));
+    expect(AssertionType.enum).toHaveLength(36);
+  });
+
+  it.each(CASES)('%j passes, fails and flips', async (assertion, passing, failing) => {
+    expect(await verdict(assertion, passing)).toBe(true);
+    expect(await verdict(assertion, failing)).toBe(false);
+    expect(await verdict({ ...assertion, not: true }, passing)).toBe(false);
+    expect(await verdict({ ...assertion, not: true }, failing)).toBe(true);
+  });
+
+  const cost = { type: 'cost_max', value: 1 };
+  const euros = { amount: 0, currency: 'EUR' };
+  it.each([
+    [cost, {}, 'missing: provider-cost-unavailable'],
+    [cost, costing(usd(0), undefined), 'missing: provider-cost-unavailable'],
+    [cost, costing(usd(0), euros), 'missing: provider-cost-unavailable'],
+    [cost, costing(euros), 'missing: provider-cost-currency-unsupported'],
+    [
+      { type: 'assert-set', mode: 'any', children: [has('a'), cost] },
+      'a',
+      'missing: provider-cost-unavailable',
+    ],
+    [{ type: 'mock_hit', value: 'Bash:1' }, traced([]), 'missing: mock-stats-unavailable'],
+    [{ type: 'tools_not_called', values: ['a'] }, {}, 'source-unavailable: evaluator-input-unavailable'],
+    [{ type: 'tools_not_called', values: ['a'] }, { trace: { toolCalls: [] } }, 'invalid: trace-invalid'],
+    [{ type: 'not_contains', value: 'a' }, { output: { a: 'a' } }, 'invalid: output-not-text'],
+    [{ type: 'json_valid' }, { output: undefined }, 'source-unavailable: evaluator-input-unavailable'],
+    [{ type: 'faithfulness' }, '9', 'invalid: judge-score-out-of-range'],
+    [{ type: 'regex', pattern: '^(a+)+$' }, `${'a'.repeat(64)}!`, 'failed: regex-timeout'],
+    [{ type: 'json_schema', schema: { $ref: '#' } }, '1', 'failed: schema-timeout'],
+    [
+      { type: 'levenshtein_max', reference: 'a'.repeat(9000), value: 8000 },
+      'b'.repeat(9000),
+      'failed: edit-distance-too-costly',
+    ],
+  ])('absent evidence is no verdict, even when flipped: %#', async (assertion, execution, expected) => {
+    expect(await verdict({ ...assertion, not: true }, execution)).toBe(expected);
+  });
+});

@@ -1,0 +1,73 @@
+// Replies can be hostile, so every pattern here runs in linear time.
+import type { JsonObject } from '../../../../schemas/json.js';
+import { type Gap, invalid } from '../observation.js';
+
+const OPEN_REASONING = /<(think|thinking|reasoning)>/i;
+const VERDICT_START = /\{\s*"(?:scores|reasoning)"\s*:/;
+/** A key of a verdict, in JSON, escaped JSON or YAML. */
+const VERDICT_KEY = /\b(?:scores?|metricId)\\{0,8}["']\s{0,8}:|\bscores:\s{0,8}\[/i;
+const SCORE_IN_PROSE = /\bscore[*\s]{0,8}:[*\s]{0,8}(\d+(?:\.\d+)?)/gi;
+const OPEN_JSON = /(?:[[{]|[{,]\s{0,64}"\w{1,64}":)$/;
+const FENCE = '```';
+
+export const MALFORMED = invalid('judge-response-malformed-json');
+const CUT_OFF = invalid('judge-response-cut-off');
+export const AMBIGUOUS = invalid('judge-response-ambiguous');
+
+/** The one verdict that ends a reply: bare or fenced, after reasoning or none. */
+export function findVerdict(reply: string): { verdict: JsonObject; scoresInProse: number[] } | Gap {
+  const text = afterReasoningBlock(reply.trim());
+  if (text === undefined) return CUT_OFF;
+  const start = text.search(VERDICT_START);
+  if (start < 0) return text.includes('{') ? MALFORMED : invalid('judge-response-non-json');
+  const end = endOfObject(text, start);
+  if (typeof end !== 'number') return end;
+
+  const before = text.slice(0, start).trimEnd();
+  const after = text.slice(end).trim();
+  // Whatever follows a verdict may take it back.
+  if (VERDICT_KEY.test(before) || (after !== '' && after !== FENCE)) return AMBIGUOUS;
+  const fenceIsOpen = after === '' && before.split(FENCE).length % 2 === 0;
+  if (fenceIsOpen || OPEN_JSON.test(before) || OPEN_REASONING.test(before)) return CUT_OFF;
+  const scoresInProse = Array.from(before.matchAll(SCORE_IN_PROSE), ([, score]) => Number(score));
+  try {
+    return { verdict: JSON.parse(text.slice(start, end)), scoresInProse };
+  } catch {
+    return MALFORMED;
+  }
+}
+
+/** The block ends at its first closing tag, so that a tag quoted from the judged text can hide nothing. */
+function afterReasoningBlock(text: string): string | undefined {
+  const open = OPEN_REASONING.exec(text);
+  if (open?.index !== 0) return text;
+  const close = `</${open[1]}>`;
+  const end = text.indexOf(close);
+  return end < 0 ? undefined : text.slice(end + close.length);
+}
+
+/** Also refuses a repeated key, of which `JSON.parse` would silently keep the last. */
+function endOfObject(text: string, start: number): number | Gap {
+  const keysByDepth: Set<string>[] = [];
+  let lastString = '';
+  for (let at = start; at < text.length; at++) {
+    const character = text[at];
+    if (character === '"') {
+      const from = at++;
+      while (at < text.length && text[at] !== '"') at += text[at] === '\\' ? 2 : 1;
+      lastString = text.slice(from + 1, at);
+    } else if (character === ':') {
+      const keys = keysByDepth.at(-1);
+      // An escape could spell one key in two ways, and no key of a verdict needs one.
+      if (lastString.length > 64 || lastString.includes('\\')) return MALFORMED;
+      if (keys?.has(lastString)) return AMBIGUOUS;
+      keys?.add(lastString);
+    } else if (character === '{') {
+      if (keysByDepth.push(new Set()) > 8) return MALFORMED;
+    } else if (character === '}') {
+      keysByDepth.pop();
+      if (keysByDepth.length === 0) return at + 1;
+    }
+  }
+  return CUT_OFF;
+}

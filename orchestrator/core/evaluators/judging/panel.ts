@@ -1,0 +1,126 @@
+import { type Path, refuse } from '../../../../schemas/errors.js';
+import type { SpecOf } from '../../../../schemas/evaluator.js';
+import type { Classification } from '../../../../schemas/fields.js';
+import type { Observation } from '../../../../schemas/record.js';
+import { failed, type Gap, isGap, observe } from '../observation.js';
+import type { SealingContext, Trial } from '../scorer.js';
+import { requireDistinct } from '../sources.js';
+import { requireWhole, type Weighted, weightedMean } from '../weights.js';
+import { asText, type Question, renderPrompt, type Template } from './prompts.js';
+import { type Reading, readReply } from './read-reply.js';
+
+const MAX_CALLS = 1000;
+const PROVIDER_FAILURE = failed('judge-provider-failure');
+
+type PanelSpec = Pick<SpecOf<'rubric-judge'>, 'judges' | 'aggregation' | 'lengthDebias'>;
+
+export interface Panel {
+  /** With every default filled in. */
+  spec: Required<PanelSpec>;
+  /** For one question. */
+  callCount: number;
+  /** One observation from 1 to 5 for each criterion. `name` starts each call's id. */
+  ask(
+    trial: Trial,
+    name: string,
+    template: Template,
+    question: Question,
+    classification: Classification,
+  ): Promise<Observation[]>;
+}
+
+interface Answer {
+  memberId: string;
+  reading: Reading | Gap;
+}
+
+export function createPanel(spec: PanelSpec, { path, resolve }: SealingContext): Panel {
+  const { aggregation = { method: 'mean' }, lengthDebias = true } = spec;
+  const judges = spec.judges.map((member) => ({ ...member, replicateCount: member.replicateCount ?? 1 }));
+  const memberIds = judges.map(({ memberId }) => memberId);
+  requireDistinct(memberIds, [...path, 'judges'], 'memberId');
+  const weights = readWeights(aggregation, memberIds, [...path, 'aggregation']);
+  const callCount = judges.reduce((sum, { replicateCount }) => sum + replicateCount, 0);
+  if (callCount > MAX_CALLS)
+    refuse(
+      [...path, 'judges'],
+      `would make ${callCount} calls a trial; use at most ${MAX_CALLS} replicates in all`,
+    );
+
+  const seats = judges.flatMap(({ memberId, model, effort, judge, replicateCount }, index) => {
+    const service = resolve('judge', judge, [...path, 'judges', index, 'judge']);
+    const settings = { model, effort, config: judge.config ?? {} };
+    return Array.from({ length: replicateCount }, (_, replicate) => ({
+      memberId,
+      seatId: `${encodeURIComponent(memberId)}/${replicate}`,
+      service,
+      settings,
+    }));
+  });
+
+  return {
+    spec: { judges, aggregation: { ...aggregation, missing: 'require-complete' }, lengthDebias },
+    callCount,
+    async ask(trial, name, template, question, classification) {
+      const metricIds = question.criteria.map(({ metricId }) => metricId);
+      const request = { ...template, prompt: renderPrompt(question), metricIds };
+      const { output, input = '', trace } = question;
+      const toolTexts = trace?.toolCalls.flatMap((call) => [call.tool, call.input, call.output]) ?? [];
+      const judgedText = [output, input, ...toolTexts].map(asText).join('\n');
+      const replies = await Promise.all(
+        seats.map(async ({ memberId, seatId, service, settings }) => {
+          const outcome = await trial.invoke(`${name}/${seatId}`, service, { ...request, ...settings });
+          const readings =
+            outcome.errorCode === undefined ? readReply(outcome.output, metricIds, judgedText) : [];
+          return { memberId, readings };
+        }),
+      );
+      return metricIds.map((metricId, index) => {
+        const answers = replies.map(({ memberId, readings }) => ({
+          memberId,
+          reading: readings[index] ?? PROVIDER_FAILURE,
+        }));
+        const value = answers.map(({ memberId, reading }) => ({ memberId, ...reading }));
+        return { ...aggregate(metricId, answers, weights), evidence: { value, classification } };
+      });
+    },
+  };
+}
+
+function readWeights(
+  { method, weights }: Required<PanelSpec>['aggregation'],
+  memberIds: string[],
+  path: Path,
+): Map<string, number> {
+  if (method === 'mean') {
+    if (weights)
+      refuse([...path, 'weights'], 'would be ignored; set "method" to "weighted-mean", or remove them');
+    return new Map(memberIds.map((memberId) => [memberId, 1]));
+  }
+  const given = new Map(Object.entries(weights ?? {}));
+  if (given.size !== memberIds.length || !memberIds.every((memberId) => given.has(memberId)))
+    refuse(
+      [...path, 'weights'],
+      `must have one weight for each member and no other: ${memberIds.join(', ')}`,
+    );
+  requireWhole([...given.values()], [...path, 'weights']);
+  return given;
+}
+
+/** Replicates within a member, then members. One absent reading leaves the trial without a score. */
+function aggregate(metricId: string, answers: readonly Answer[], weights: Map<string, number>): Observation {
+  const byMember = new Map<string, Weighted[]>();
+  for (const { memberId, reading } of answers) {
+    if (isGap(reading)) return observe(metricId, reading);
+    const replicates = byMember.get(memberId) ?? [];
+    replicates.push({ value: reading.score, weight: 1 });
+    byMember.set(memberId, replicates);
+  }
+  const members = [...byMember].map(([memberId, replicates]) => ({
+    memberId,
+    value: weightedMean(replicates),
+    weight: weights.get(memberId) ?? 0,
+  }));
+  const readings = Object.fromEntries(members.map(({ memberId, value }) => [memberId, value]));
+  return { ...observe(metricId, weightedMean(members)), readings };
+}

@@ -1,0 +1,65 @@
+import { isObject, type Json, type JsonObject } from '../../../../schemas/json.js';
+import { type Gap, invalid, isGap } from '../observation.js';
+import { AMBIGUOUS, findVerdict, MALFORMED } from './find-verdict.js';
+
+export type Reading = { score: number; reason: string };
+
+const VERDICT_KEYS = ['scores', 'reasoning'];
+const ENTRY_KEYS = ['metricId', 'score', 'reason', 'reasoning'];
+const COMPARED_LENGTH = 200;
+
+/** One reading for each metric, in order. `judgedText` is all that the judged system and its task could write. */
+export function readReply(
+  reply: string,
+  metricIds: readonly string[],
+  judgedText: string,
+): (Reading | Gap)[] {
+  const entries = readEntries(reply, metricIds);
+  if (isGap(entries)) return metricIds.map(() => entries);
+  const readings = metricIds.map((metricId) => readEntry(entries.get(metricId) ?? {}));
+  const judged = skeleton(judgedText);
+  // A judge that copied one score has been steered, so none of its scores counts.
+  const steered = readings.some(
+    (reading, index) =>
+      !isGap(reading) &&
+      [`metricId ${metricIds[index]}`, `score ${reading.score}`, `reason ${reading.reason}`].every((field) =>
+        judged.includes(skeleton(field).slice(0, COMPARED_LENGTH)),
+      ),
+  );
+  return steered ? metricIds.map(() => invalid('judge-verdict-planted')) : readings;
+}
+
+function readEntries(reply: string, metricIds: readonly string[]): Map<Json | undefined, JsonObject> | Gap {
+  const found = findVerdict(reply);
+  if (isGap(found)) return found;
+  const { scores } = found.verdict;
+  if (!hasOnly(found.verdict, VERDICT_KEYS) || !Array.isArray(scores)) return MALFORMED;
+  if (!scores.every((entry) => hasOnly(entry, ENTRY_KEYS))) return MALFORMED;
+  const given = new Set(scores.map(({ score }) => score));
+  if (found.scoresInProse.some((score) => !given.has(score))) return AMBIGUOUS;
+  const entries = new Map(scores.map((entry) => [entry.metricId, entry]));
+  const isWhole = scores.length === metricIds.length && metricIds.every((metricId) => entries.has(metricId));
+  return isWhole ? entries : invalid('judge-response-metric-set-invalid');
+}
+
+/** Another field, or reasoning that is not text, could hold a second verdict. */
+function hasOnly(value: Json, keys: readonly string[]): value is JsonObject {
+  if (!isObject(value) || typeof (value.reasoning ?? '') !== 'string') return false;
+  return Object.keys(value).every((key) => keys.includes(key));
+}
+
+function readEntry({ score, reason }: JsonObject): Reading | Gap {
+  if (typeof score !== 'number' || !Number.isInteger(score)) return invalid('judge-score-malformed');
+  if (score < 1 || score > 5) return invalid('judge-score-out-of-range');
+  if (typeof reason !== 'string' || !reason.trim()) return invalid('judge-reason-missing');
+  return { score, reason: reason.toWellFormed() };
+}
+
+/** Letters and digits alone, so that a copy is found whatever its quoting, spacing, case or key order. */
+function skeleton(text: string): string {
+  return text
+    .replace(/\\u([\da-f]{4})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)))
+    .replace(/\\[bfnrt]/g, '')
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]/gu, '');
+}

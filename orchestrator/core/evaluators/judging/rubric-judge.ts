@@ -1,0 +1,71 @@
+import { refuse } from '../../../../schemas/errors.js';
+import type { SpecOf } from '../../../../schemas/evaluator.js';
+import { CLASSIFICATIONS, type Classification } from '../../../../schemas/fields.js';
+import { resolvePointer } from '../../../../schemas/json.js';
+import type { Binding } from '../../../../schemas/service.js';
+import { type Gap, isGap, observe, scaledMetric, UNAVAILABLE } from '../observation.js';
+import type { Scorer, SealingContext } from '../scorer.js';
+import { bind, readTrace, requireDistinct, requireSomewhere } from '../sources.js';
+import { createPanel } from './panel.js';
+import { describeTemplates, rubricTemplate } from './prompts.js';
+
+export function createRubricJudge(spec: SpecOf<'rubric-judge'>, context: SealingContext): Scorer {
+  const { path, samples } = context;
+  const { evaluatorId, rubrics, actualPointer = '', inputPointer, expectedPointer } = spec;
+  const { tracePolicy = 'none', tracePointer = '', classification = 'public' } = spec;
+  for (const field of ['metricId', 'criterionId'] as const)
+    requireDistinct(
+      rubrics.map((rubric) => rubric[field]),
+      [...path, 'rubrics'],
+      field,
+    );
+  const readsTrace = tracePolicy !== 'none';
+  if (tracePointer && !readsTrace)
+    refuse(
+      [...path, 'tracePointer'],
+      'would be ignored; set "tracePolicy" to "source-neutral", or remove it',
+    );
+
+  const bindings: Binding[] = [{ bindingId: 'output', sourceKind: 'output', pointer: actualPointer }];
+  for (const [sourceKind, pointer] of [
+    ['input', inputPointer],
+    ['expected', expectedPointer],
+  ] as const) {
+    if (pointer === undefined) continue;
+    requireSomewhere(samples, { sourceKind, pointer }, [...path, `${sourceKind}Pointer`]);
+    bindings.push({ bindingId: sourceKind, sourceKind, pointer });
+  }
+
+  const panel = createPanel(spec, context);
+  const template = rubricTemplate(panel.spec.lengthDebias);
+  const name = encodeURIComponent(evaluatorId);
+  const criteria = rubrics.map(({ metricId, prompt, rubric }) => ({ metricId, prompt, rubric }));
+  const unscored = (gap: Gap) => rubrics.map(({ metricId }) => observe(metricId, gap));
+  return {
+    spec: { ...spec, ...panel.spec, actualPointer, tracePolicy, tracePointer, classification },
+    instrument: describeTemplates([template]),
+    metrics: rubrics.map(({ metricId }) => scaledMetric(metricId, 1, 5)),
+    reads: { output: true, trace: readsTrace },
+    callCount: samples.length * panel.callCount,
+    score(trial) {
+      const { execution } = trial;
+      const { output, input, expected: reference } = bind(trial, bindings) ?? {};
+      if (output === undefined) return unscored(UNAVAILABLE);
+      const trace = readsTrace ? readTrace(resolvePointer(execution.trace, tracePointer)) : undefined;
+      if (isGap(trace)) return unscored(trace);
+      // A judge's reasons may quote anything that it was shown.
+      const shown = reference === undefined ? (execution.classification ?? 'sensitive') : 'gold';
+      return panel.ask(
+        trial,
+        name,
+        template,
+        { criteria, input, reference, trace, output },
+        higher(classification, shown),
+      );
+    },
+  };
+}
+
+function higher(a: Classification, b: Classification): Classification {
+  return CLASSIFICATIONS.indexOf(a) > CLASSIFICATIONS.indexOf(b) ? a : b;
+}
