@@ -8,7 +8,6 @@ const PATIENT_MS = 400;
 const MIN_CPU_MS = 200;
 
 const pace: Pace = workerData;
-let schemas: typeof import('../core/evaluators/criteria/user-schema.js') | undefined;
 
 // Only `vm` can interrupt a regular expression and leave the thread alive.
 const context = createContext({});
@@ -23,24 +22,33 @@ function runFor(timeout: number, work: () => void): void {
   }
 }
 
-function match(job: Job): Result {
+type Test = () => boolean;
+
+/** Compiling is not timed: its cost is bounded, and an interrupted compilation would start again with every job. */
+async function prepare(job: Job): Promise<Test> {
+  if ('text' in job) return () => new RegExp(job.source, job.flags).test(job.text);
+  const { compileSchema } = await import('../core/evaluators/criteria/user-schema.js');
+  const validate = compileSchema(job.source);
+  return () => validate(job.value);
+}
+
+function match(test: Test): Result {
   try {
-    if ('text' in job) return new RegExp(job.source, job.flags).test(job.text);
-    return schemas?.compileSchema(job.source)(job.value) ?? 'timeout';
+    return test();
   } catch {
     // Sources were checked at sealing, so this one has run out of stack rather than time.
     return 'timeout';
   }
 }
 
-function matchQuickly(jobs: readonly Job[]): Result[] {
+function matchQuickly(tests: readonly Test[]): Result[] {
   const results: Result[] = [];
-  while (results.length < jobs.length && results.at(-1) !== 'timeout') {
+  while (results.length < tests.length && results.at(-1) !== 'timeout') {
     const first = results.length;
     // One timer for many jobs, since each timer starts a thread. Only a job that had it to itself has overrun.
     runFor(QUICK_MS, () => {
-      for (const job of jobs.slice(first)) {
-        results.push(match(job));
+      for (const test of tests.slice(first)) {
+        results.push(match(test));
         if (results.at(-1) === 'timeout') return;
       }
     });
@@ -50,12 +58,12 @@ function matchQuickly(jobs: readonly Job[]): Result[] {
 }
 
 /** Time on the clock alone proves nothing on a busy machine, so a job that got little CPU goes again for longer. */
-function matchPatiently(job: Job): Result {
+function matchPatiently(test: Test): Result {
   for (let timeout = PATIENT_MS; ; timeout *= 2) {
     const before = process.cpuUsage();
     let result: Result | undefined;
     runFor(timeout, () => {
-      result = match(job);
+      result = match(test);
     });
     if (result !== undefined) return result;
     const { user, system } = process.cpuUsage(before);
@@ -64,7 +72,6 @@ function matchPatiently(job: Job): Result {
 }
 
 parentPort?.on('message', async (jobs: Job[]) => {
-  if (jobs.some((job) => 'value' in job))
-    schemas ??= await import('../core/evaluators/criteria/user-schema.js');
-  parentPort?.postMessage(pace === 'quick' ? matchQuickly(jobs) : jobs.map(matchPatiently));
+  const tests = await Promise.all(jobs.map(prepare));
+  parentPort?.postMessage(pace === 'quick' ? matchQuickly(tests) : tests.map(matchPatiently));
 });

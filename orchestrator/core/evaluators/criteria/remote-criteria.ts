@@ -63,7 +63,7 @@ export class RemoteCriteria implements Remote {
       return criteria.map(({ metricId }) => observe(metricId, UNAVAILABLE));
     const trace = readTrace(trial.execution.trace);
     const question = { criteria, input: trial.sample.input, trace: isGap(trace) ? undefined : trace, output };
-    return this.panel.ask(trial, `${this.name}/rubric`, this.template('rubric'), question, 'gold');
+    return this.panel.ask(trial, `${this.name}/rubric`, this.template('rubric'), question);
   }
 
   async judge(trial: Trial, index: number, type: JudgedType, reference?: string): Promise<number | Gap> {
@@ -71,13 +71,7 @@ export class RemoteCriteria implements Remote {
     if (!this.panel || output === undefined) return UNAVAILABLE;
     const criteria = [{ metricId: type, rubric: ASSERTION_RUBRICS[type] }];
     const question = { criteria, input: trial.sample.input, reference, output };
-    const [observation] = await this.panel.ask(
-      trial,
-      `${this.name}/${index}`,
-      this.template(type),
-      question,
-      'gold',
-    );
+    const [observation] = await this.panel.ask(trial, `${this.name}/${index}`, this.template(type), question);
     return gapOf(observation) ?? Number(observation?.value);
   }
 

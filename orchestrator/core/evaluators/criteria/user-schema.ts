@@ -28,6 +28,8 @@ export function compileSchema(text: string): (value: Json) => boolean {
       meta: false,
       validateSchema: false,
       ownProperties: true,
+      // Inlining lets a small schema grow into an enormous program.
+      inlineRefs: false,
       code: { optimize: false },
     });
     validate = ajv.compile(JSON.parse(text));

@@ -19,13 +19,16 @@ export interface Panel {
   spec: Required<PanelSpec>;
   /** For one question. */
   callCount: number;
-  /** One observation from 1 to 5 for each criterion. `name` starts each call's id. */
+  /**
+   * One observation from 1 to 5 for each criterion. `name` starts each call's id. Reasons without a
+   * `classification` count as gold, and a policy that keeps no gold drops them and keeps the score.
+   */
   ask(
     trial: Trial,
     name: string,
     template: Template,
     question: Question,
-    classification: Classification,
+    classification?: Classification,
   ): Promise<Observation[]>;
 }
 

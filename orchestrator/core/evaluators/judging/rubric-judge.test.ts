@@ -70,7 +70,7 @@ it('shows only the output unless more is bound, and classifies reasons by what w
     expectedPointer: '/answer',
     tracePolicy: 'source-neutral',
   });
-  expect((await bound.observe(execution)).m.evidence.classification).toBe('gold');
+  expect((await bound.observe(execution)).m.evidence.classification).toBeUndefined();
   expect(JSON.parse(bound.requests[0].prompt)).toMatchObject({
     input: 'Why?',
     reference: 'Gold.',

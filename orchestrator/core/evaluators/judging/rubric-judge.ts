@@ -53,15 +53,10 @@ export function createRubricJudge(spec: SpecOf<'rubric-judge'>, context: Sealing
       if (output === undefined) return unscored(UNAVAILABLE);
       const trace = readsTrace ? readTrace(resolvePointer(execution.trace, tracePointer)) : undefined;
       if (isGap(trace)) return unscored(trace);
-      // A judge's reasons may quote anything that it was shown.
-      const shown = reference === undefined ? (execution.classification ?? 'sensitive') : 'gold';
-      return panel.ask(
-        trial,
-        name,
-        template,
-        { criteria, input, reference, trace, output },
-        higher(classification, shown),
-      );
+      // A judge's reasons may quote anything that it was shown, gold included.
+      const shown =
+        reference === undefined ? higher(classification, execution.classification ?? 'sensitive') : undefined;
+      return panel.ask(trial, name, template, { criteria, input, reference, trace, output }, shown);
     },
   };
 }
