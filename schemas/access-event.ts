@@ -7,7 +7,12 @@ const service = { registryId: id, version: id };
 const accessData = {
   'gold.read': strict({ purpose: code, runId: optional(id), blobDigest: optional(digest) }),
   'gold.erased': strict({ runId: id, reasonCode: optional(code) }),
-  'service.registered': strict({ ...service, descriptorDigest: optional(digest) }),
+  'service.registered': strict({
+    ...service,
+    descriptorDigest: optional(digest),
+    endpointDigest: optional(digest),
+  }),
+  'service.endpoint-removed': strict({ ...service, endpointDigest: digest }),
   'service.retired': strict(service),
   'key.created': strict({ keyId: id, roles: list(code) }),
   'key.revoked': strict({ keyId: id }),

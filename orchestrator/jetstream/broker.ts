@@ -7,7 +7,7 @@ import {
   type MsgRequest,
   type StreamConfig,
 } from '@nats-io/jetstream';
-import type { NatsConnection } from '@nats-io/transport-node';
+import { errors, type NatsConnection } from '@nats-io/transport-node';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { connectNats, type NatsOptions } from './connect.js';
 import { asFinalError, isConflict, isStreamMissing } from './nats-error.js';
@@ -32,6 +32,7 @@ export type StreamSpec = Partial<StreamConfig> & { name: string };
 /** JetStream's operations, each of which waits out an outage and throws only an `EvalmeshError`. */
 export class Broker {
   readonly client: JetStreamClient;
+  private readonly inFlight = new Set<(error: Error) => void>();
 
   static async connect(options: NatsOptions, outageMs: number, reconnectAttempts?: number): Promise<Broker> {
     const connection = await connectNats(options, reconnectAttempts);
@@ -47,14 +48,18 @@ export class Broker {
     readonly outageMs: number,
   ) {
     this.client = manager.jetstream();
+    void this.interruptOnReconnect();
   }
 
-  /** Repeats `operation`, which must be safe to repeat, until it works or the outage has lasted too long. */
+  /**
+   * Repeats `operation` until it works or the outage has lasted too long. It must be safe to repeat, even
+   * while an earlier try is still pending.
+   */
   async retry<T>(operation: () => Promise<T>): Promise<T> {
     let deadline: number | undefined;
     for (let delayMs = 5; ; delayMs = Math.min(delayMs * 2, 250)) {
       try {
-        return await operation();
+        return await this.interruptibly(operation());
       } catch (cause) {
         const final = asFinalError(cause);
         if (final) throw final;
@@ -127,6 +132,21 @@ export class Broker {
 
   async purge({ stream, subject }: Address): Promise<void> {
     await this.retry(() => this.manager.streams.purge(stream, { filter: subject }));
+  }
+
+  private interruptibly<T>(operation: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.inFlight.add(reject);
+      operation.then(resolve, reject).finally(() => this.inFlight.delete(reject));
+    });
+  }
+
+  // No answer will come to what was sent before, and waiting for its time-out would lengthen the outage.
+  private async interruptOnReconnect(): Promise<void> {
+    for await (const { type } of this.connection.status()) {
+      if (type === 'reconnect')
+        for (const reject of this.inFlight) reject(new errors.RequestError('reconnected'));
+    }
   }
 
   // The stream's leader answers these, so they never lag behind an acknowledged write.

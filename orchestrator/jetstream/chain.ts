@@ -102,14 +102,16 @@ export class Chain<Event extends AnyEvent> {
   private openAfter(before: Link | undefined, message: Message): StoredFrame<Event> {
     const name = `frame ${before ? before.index + 1 : 0}`;
     const frame = this.open(message, name);
-    assertFollows(before, frame, placeOf(name, message));
+    assertFollows(before, frame, this.placeOf(name, message));
     return frame;
   }
 
   private open(message: Message, name: string): StoredFrame<Event> {
-    const frame = openFrame<Event>(this.id, message.bytes, this.trust, placeOf(name, message));
+    const frame = openFrame<Event>(this.id, message.bytes, this.trust, this.placeOf(name, message));
     return Object.assign(frame, { streamSequence: message.sequence });
   }
-}
 
-const placeOf = (name: string, { sequence }: Message) => `${name} (stream sequence ${sequence})`;
+  private placeOf(name: string, { sequence }: Message): string {
+    return `${this.id.runId === undefined ? 'the access journal, ' : ''}${name} (stream sequence ${sequence})`;
+  }
+}

@@ -1,6 +1,6 @@
 import { EvalmeshError } from '../../schemas/errors.js';
 import type { EventData, RunEvent } from '../../schemas/event.js';
-import type { EvidenceRef } from '../../schemas/frame.js';
+import type { EvidenceRef, Receipt } from '../../schemas/frame.js';
 import type { SealedRecord } from '../../schemas/record.js';
 import type { AccessJournal } from './access-journal.js';
 import type { Broker } from './broker.js';
@@ -66,6 +66,14 @@ export class RunJournal implements RunRef {
     return this.chain.last();
   }
 
+  /** The verified receipt, in one round trip. Fails with `RUN_UNFINISHED` or `RUN_NOT_FOUND`. */
+  async receipt(): Promise<Receipt> {
+    const last = await this.last();
+    if (!last) throw this.notFound();
+    if (!last.receipt) throw this.unfinished();
+    return last.receipt;
+  }
+
   /** The frames, without their records. */
   frames(options?: ReadOptions): AsyncGenerator<RunFrame> {
     return this.chain.read(options);
@@ -115,9 +123,7 @@ export class RunJournal implements RunRef {
 
   /** Journals `gold.erased`, and then removes a finished run's evidence. It is safe to repeat. */
   async erase(actor: string, reasonCode?: string): Promise<void> {
-    const last = await this.last();
-    if (!last) throw this.notFound();
-    if (!last.receipt) throw this.unfinished();
+    await this.receipt();
     await this.access.append(actor, 'gold.erased', { runId: this.runId, reasonCode });
     await this.broker.purge(evidenceAddress(this));
   }

@@ -19,6 +19,7 @@ export interface ScanOptions {
 }
 
 interface Cursor {
+  stream: string;
   consumer: string;
   delivered: number;
 }
@@ -32,38 +33,54 @@ export async function* scan(
   const { signal, to = (await broker.last(address))?.sequence ?? 0 } = options;
   let from = options.from ?? 1;
   let cursor: Cursor | undefined;
-  const discardCursor = () => {
-    if (cursor) broker.manager.consumers.delete(address.stream, cursor.consumer).catch(() => {});
+  // Each try takes the cursor for itself, so that one which is given up cannot move it under the next.
+  const nextPage = () => {
+    const taken = cursor;
     cursor = undefined;
-  };
-  const nextPage = async () => {
-    signal?.throwIfAborted();
-    cursor ??= await openCursor(broker, address, from);
-    try {
-      const page = await pull(broker, address.stream, cursor, signal);
-      if (page.length > 0 || signal?.aborted) return page;
-      // Only the stream's leader can say that there is no more.
-      const missed = await broker.next(address, from);
-      if (missed) discardCursor();
-      return missed ? [missed] : [];
-    } catch (error) {
-      discardCursor();
-      throw error;
-    }
+    return readPage(broker, address, from, taken, signal);
   };
   try {
     while (from <= to) {
-      const page = await broker.retry(nextPage).finally(() => signal?.throwIfAborted());
-      if (page.length === 0 && to !== Infinity) return;
-      for (const message of page) {
+      const page = await broker.retry(nextPage);
+      cursor = page.cursor;
+      signal?.throwIfAborted();
+      if (page.messages.length === 0 && to !== Infinity) return;
+      for (const message of page.messages) {
         if (message.sequence > to) return;
         from = message.sequence + 1;
         yield message;
       }
     }
   } finally {
-    discardCursor();
+    if (cursor) closeCursor(broker, cursor);
   }
+}
+
+async function readPage(
+  broker: Broker,
+  address: Address,
+  from: number,
+  open?: Cursor,
+  signal?: AbortSignal,
+): Promise<{ messages: Message[]; cursor?: Cursor }> {
+  if (signal?.aborted) return { messages: [], cursor: open };
+  const cursor = open ?? (await openCursor(broker, address, from));
+  try {
+    const messages = await pull(broker, cursor, signal);
+    // Only the stream's leader can say that there is no more.
+    const missed = messages.length === 0 && !signal?.aborted && (await broker.next(address, from));
+    if (!missed) return { messages, cursor };
+    closeCursor(broker, cursor);
+    return { messages: [missed] };
+  } catch (error) {
+    closeCursor(broker, cursor);
+    throw error;
+  }
+}
+
+/** One that stays behind expires by itself. */
+function closeCursor({ manager }: Broker, { stream, consumer }: Cursor): void {
+  manager.consumers.delete(stream, consumer).catch(() => {});
 }
 
 async function openCursor({ manager }: Broker, { stream, subject }: Address, from: number): Promise<Cursor> {
@@ -76,16 +93,16 @@ async function openCursor({ manager }: Broker, { stream, subject }: Address, fro
     num_replicas: 1,
     inactive_threshold: nanos(60_000),
   });
-  return { consumer: name, delivered: 0 };
+  return { stream, consumer: name, delivered: 0 };
 }
 
-async function pull({ connection, client }: Broker, stream: string, cursor: Cursor, signal?: AbortSignal) {
+async function pull({ connection, client }: Broker, cursor: Cursor, signal?: AbortSignal) {
   const inbox = connection.subscribe(createInbox());
   const stop = () => inbox.unsubscribe();
   const timer = setTimeout(stop, LOST_MS);
   signal?.addEventListener('abort', stop);
   try {
-    const next = `${client.apiPrefix}.CONSUMER.MSG.NEXT.${stream}.${cursor.consumer}`;
+    const next = `${client.apiPrefix}.CONSUMER.MSG.NEXT.${cursor.stream}.${cursor.consumer}`;
     connection.publish(next, PAGE, { reply: inbox.getSubject() });
     const page: Message[] = [];
     for await (const received of inbox) {

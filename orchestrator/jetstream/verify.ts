@@ -33,6 +33,7 @@ export interface RunSource {
   erasure?(): Promise<AccessEvent<'gold.erased'> | undefined>;
   /** Whether content that has this digest is there. Asked of the plan and then of the report. */
   hasDocument(digest: string): Promise<boolean>;
+  assertEnd?(): Promise<void>;
 }
 
 /** Checks a run from its first frame to its receipt, with its evidence, plan and report. */
@@ -83,6 +84,7 @@ export async function verifySource({ tenant, runId }: RunRef, source: RunSource)
       if (digest && !(await source.hasDocument(digest)))
         throw new IntegrityError(`the ${name} (${digest})`, 'it is missing or altered');
     }
+    await source.assertEnd?.();
     const finished = last?.events.at(-1) as RunEvent<'run.finished'>;
     const { runStatus } = finished.data;
     return { ...result, verified: true, runStatus, receipt };

@@ -5,6 +5,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { provideNatsServer } from '../../orchestrator/jetstream/server-binary.js';
+import type { MinimumVersion } from '../../orchestrator/jetstream/server-version.js';
 import { openStore, type Store } from '../../orchestrator/jetstream/store.js';
 
 export interface TestNats {
@@ -20,9 +21,20 @@ export interface TestNats {
   stop(): Promise<void>;
 }
 
-/** `jetstream` and `config` are added to the server's JetStream block and to its configuration. */
-export async function startNats({ jetstream = '', config = '' } = {}): Promise<TestNats> {
-  const command = await provideNatsServer();
+export interface TestNatsOptions {
+  /** Added to the server's JetStream block. */
+  jetstream?: string;
+  /** Added to its configuration. */
+  config?: string;
+  minimum?: MinimumVersion;
+}
+
+export async function startNats({
+  jetstream = '',
+  config = '',
+  minimum,
+}: TestNatsOptions = {}): Promise<TestNats> {
+  const command = await provideNatsServer({ minimum });
   const directory = mkdtempSync(join(tmpdir(), 'evalmesh-nats-'));
   writeFileSync(
     join(directory, 'nats.conf'),

@@ -1,0 +1,83 @@
+import { IntegrityError } from './errors.js';
+import { type AnyEvent, assertFollows, type Link, openFrame } from './frame.js';
+import type { Store } from './store.js';
+import { AUDIT_STREAM, auditPrefix, parseAuditSubject } from './subjects.js';
+
+/** Takes the place of a frame's events when the frame cannot be trusted, or comes before them after a gap. */
+export interface TailFault {
+  schemaVersion: 'evalmesh.fault/v1';
+  runId?: string;
+  place: string;
+  reason: string;
+}
+
+export interface TailBatch {
+  entries: (AnyEvent | TailFault)[];
+  /** Acknowledge this once the entries are safe. */
+  position: number;
+}
+
+/**
+ * A named, durable reader of all of a tenant's journals, in stream order. Its position is kept in a
+ * bucket: a JetStream consumer would redeliver unacknowledged frames late and out of order.
+ */
+export class AuditTail {
+  constructor(
+    private readonly store: Store,
+    private readonly tenant: string,
+    private readonly name: string,
+  ) {}
+
+  /** Starts after the acknowledged position. A bad frame is reported, and does not block those behind it. */
+  async *read({
+    follow,
+    signal,
+  }: {
+    follow?: boolean;
+    signal?: AbortSignal;
+  } = {}): AsyncGenerator<TailBatch> {
+    const { broker, keys } = this.store;
+    const address = { stream: AUDIT_STREAM, subject: `${auditPrefix(this.tenant)}.>` };
+    const from = ((await this.positions.get(this.name))?.value ?? 0) + 1;
+    const openJournals = new Map<string, Link>();
+    for await (const { subject, sequence, bytes } of broker.scan(address, {
+      from,
+      to: follow ? Infinity : undefined,
+      signal,
+    })) {
+      const journal = parseAuditSubject(subject);
+      const place = `stream sequence ${sequence}`;
+      let events: AnyEvent[] = [];
+      const faults: TailFault[] = [];
+      try {
+        const frame = openFrame<AnyEvent>(journal, bytes, { findKey: keys.find }, place);
+        const before = openJournals.get(subject);
+        const { index, epoch, digest, nextSequence } = frame;
+        if (!before || index > before.index) {
+          events = frame.events;
+          if (frame.receipt) openJournals.delete(subject);
+          else openJournals.set(subject, { index, epoch, digest, nextSequence });
+        }
+        // A resumed tail has not seen the start of a journal that was open when it stopped.
+        if (before || from === 1) assertFollows(before, frame, place);
+      } catch (error) {
+        if (!(error instanceof IntegrityError)) throw error;
+        faults.push({
+          schemaVersion: 'evalmesh.fault/v1',
+          runId: journal.runId,
+          place,
+          reason: error.reason,
+        });
+      }
+      yield { entries: [...faults, ...events], position: sequence };
+    }
+  }
+
+  async acknowledge(position: number): Promise<void> {
+    await this.positions.put(this.name, position);
+  }
+
+  private get positions() {
+    return this.store.bucket<number>('audit_tails', this.tenant);
+  }
+}
