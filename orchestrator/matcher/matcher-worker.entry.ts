@@ -5,7 +5,7 @@ import type { Job, Pace, Result } from './job.js';
 
 const QUICK_MS = 15;
 const PATIENT_MS = 400;
-const MIN_CPU_MS = 200;
+const MIN_CPU_MS = 100;
 
 const pace: Pace = workerData;
 
