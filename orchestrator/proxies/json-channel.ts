@@ -10,12 +10,15 @@ import { formatSize, MAX_MESSAGE_BYTES } from '../../services/sdk/limits.js';
 import type { Credentials } from './address.js';
 import { CallError, fromStatus } from './call-error.js';
 import { type Channel, wireTimeout } from './channel.js';
+import { LoopbackAgent } from './loopback-agent.js';
 
 /**
  * A request on a socket that the server is just closing looks like a crash mid-call, and must not be
  * sent twice. So idle sockets are dropped sooner than any common server drops them.
  */
 const IDLE_SOCKET_MS = 1000;
+
+const LOOPBACK = /^(localhost|127\.[\d.]+|::1)$/;
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -26,7 +29,7 @@ export function createJsonChannel(url: string, { headers, tls }: Credentials): C
   const agent =
     protocol === 'https:'
       ? new https.Agent({ ...keepAlive, ...tls, ALPNProtocols: ['http/1.1'] })
-      : new http.Agent(keepAlive);
+      : new (LOOPBACK.test(hostname ?? '') ? LoopbackAgent : http.Agent)(keepAlive);
 
   return {
     protocol: 'connect',
@@ -85,7 +88,7 @@ function post(body: string, signal: AbortSignal, options: http.RequestOptions) {
     signal.addEventListener('abort', cancel);
     request.on('close', () => signal.removeEventListener('abort', cancel)).on('error', lose);
     request.on('socket', (socket) => {
-      if (request.reusedSocket) isConnected = true;
+      if (!socket.pending) isConnected = true;
       else
         socket.once(options.protocol === 'https:' ? 'secureConnect' : 'connect', () => (isConnected = true));
     });

@@ -64,7 +64,9 @@ export function defineJudge<Config = Json>(definition: JudgeDefinition<Config>):
 const descriptors = createValidator(Descriptor);
 
 function define(kind: ServiceKind, definition: Descriptor): Descriptor {
-  const fields = Object.entries(definition).filter(([, value]) => typeof value !== 'function');
+  const fields = Object.entries(definition).filter(
+    ([, value]) => !['function', 'undefined'].includes(typeof value),
+  );
   assertService(kind, definition, Object.fromEntries(fields));
   return definition;
 }

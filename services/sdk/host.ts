@@ -49,10 +49,10 @@ export class Host<Service extends Descriptor = Descriptor> {
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
         this.log('gave a reply that cannot be sent', error.message);
-        if (!codec.replies.is(reply)) return failed({ code: 'invalid-reply', message: error.message });
-        // The call was still paid for, unless its usage is what cannot be sent.
-        const usage = error.issues[0]?.path[0] === 'usage' ? undefined : reply.usage;
-        return failed(reply.failure ?? { code: 'output-not-json', message: error.message }, usage);
+        if (!codec.replies.is(reply) || error.issues[0]?.path[0] === 'usage')
+          return failed({ code: 'invalid-reply', message: error.message });
+        // The call was still paid for.
+        return failed(reply.failure ?? { code: 'output-not-json', message: error.message }, reply.usage);
       }
     };
 
