@@ -1,0 +1,18 @@
+import { type Command, Option } from 'commander';
+
+export const DEFAULT_DATA_DIR = '.evalmesh';
+
+export interface TargetOptions {
+  dataDir?: string;
+  server?: string;
+}
+
+export function withTarget(command: Command): Command {
+  return command
+    .addOption(
+      new Option('--data-dir <dir>', `where local runs are kept (default: ${DEFAULT_DATA_DIR})`).conflicts(
+        'server',
+      ),
+    )
+    .option('--server <url>', 'use this server, with the key in EVALMESH_API_KEY (default: EVALMESH_SERVER)');
+}

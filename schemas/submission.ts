@@ -1,0 +1,14 @@
+import type { Static } from '@sinclair/typebox';
+import { Contract } from './contract.js';
+import { ReuseDepth } from './event.js';
+import { about, flag, id, literal, optional, strict, text } from './fields.js';
+
+/** Everything that a replica needs to take up a run. It is stored by digest, and holds no sample. */
+export const Submission = strict({
+  schemaVersion: literal('evalmesh.submission/v1'),
+  contract: about(Contract, 'With `dataset.digest` in place of its samples.'),
+  reuse: optional(strict({ runId: id, depth: ReuseDepth })),
+  executeOnly: optional(flag),
+  traceparent: optional(text),
+});
+export type Submission = Static<typeof Submission>;
