@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { differenceInterval, meanInterval } from './adjusted-t.js';
+import { differenceInterval, growthToExclude, meanInterval } from './adjusted-t.js';
 import { createRandom } from './random.js';
 
 const level = 0.95;
@@ -151,6 +151,21 @@ test('two constant unbounded arms give no interval, however far apart', () => {
   expect(differenceInterval(units([1, 1]), units([9, 9]), { level })).toEqual({
     reasonCode: 'analysis-constant-unbounded-data',
   });
+});
+
+test.each([
+  ['identical pairs', repeat(0, 10), PAIRED, 0.01],
+  ['a perfect score', repeat(1, 10), RATE, 0.99],
+  ['a small gain', [...repeat(1, 6), ...repeat(-1, 5), ...repeat(0, 29)], PAIRED, 0],
+  ['unbounded data', Array.from({ length: 200 }, (_, index) => index), undefined, 99],
+])('the growth foretold for %s is about what it takes', (_, values, bounds, target) => {
+  const options = { level, bounds };
+  const growth = growthToExclude(target, meanInterval(units(values), options), values.length, options);
+  const excludes = (copies) => {
+    const { lower, upper } = meanInterval(units(repeat(values, Math.round(copies)).flat()), options);
+    return target < lower || target > upper;
+  };
+  expect([excludes(growth * 0.9), excludes(growth * 1.1)]).toEqual([false, true]);
 });
 
 describe('strata', () => {

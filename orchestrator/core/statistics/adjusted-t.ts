@@ -1,5 +1,5 @@
 import jStat from 'jstat';
-import type { Bounds, Estimate, Units } from './estimate.js';
+import type { Bounds, Estimate, Interval, Units } from './estimate.js';
 import { DUST, magnitudeOf, meanOf, type Stratum, stratify, stratifyArms, weightedMeanOf } from './strata.js';
 
 interface Options {
@@ -52,6 +52,38 @@ export function differenceInterval(
   });
 }
 
+/**
+ * About how many times its `n` units an interval needs in order to exclude `target`, if further units are
+ * like these. Leave `bounds` out for another method's interval. `target` must differ from the estimate.
+ */
+export function growthToExclude(
+  target: number,
+  interval: Interval,
+  n: number,
+  { level, bounds }: Options,
+): number {
+  const { estimate, lower, upper } = interval;
+  if (!bounds) return (((target < estimate ? lower : upper) - estimate) / (target - estimate)) ** 2;
+  // The data's part of the width shrinks with the root of n, but the pseudo-observations' with n itself.
+  const at = (growth: number) => {
+    const pseudo = pseudoObservations(estimate, n * growth, level, bounds);
+    return {
+      ...pseudo,
+      t: jStat.studentt.inv((1 + level) / 2, Math.min(1e6, n * growth - 1 + pseudo.added)),
+    };
+  };
+  const now = at(1);
+  const error = Math.max(upper - now.centre, now.centre - lower) / now.t;
+  const ownSquares = Math.max(0, error ** 2 * now.divisor - now.squares);
+  const includes = (growth: number) => {
+    const { centre, squares, divisor, t } = at(growth);
+    return Math.abs(target - centre) <= t * Math.sqrt((ownSquares * growth + squares) / divisor);
+  };
+  let growth = 1;
+  while (includes(growth)) growth *= 1.02;
+  return growth;
+}
+
 function reachOf(bounds?: Bounds): number {
   return bounds ? Math.max(Math.abs(bounds.min), Math.abs(bounds.max)) : 0;
 }
@@ -83,19 +115,32 @@ function momentsOf(strata: readonly Stratum[], magnitude: number, { level, bound
   const degreesOfFreedom = Math.max(1, Math.min(n - 1, count - fittedMeans));
   if (!bounds) return { estimate, centre: estimate, variance, thirdMoment, degreesOfFreedom };
 
-  // Add z²/4 pseudo-observations at each bound (about one, at 95%) for the extremes that a small sample
-  // may have missed. Agresti-Caffo and Bonett-Price do so for rates; here it serves any bounded scale.
-  const added = jStat.normal.inv((1 + level) / 2, 0, 1) ** 2 / 2;
-  const halfRange = (bounds.max / magnitude - bounds.min / magnitude) / 2;
-  const toMiddle = bounds.min / magnitude + halfRange - estimate;
-  const total = n + added;
-  const squares = variance * n * (n - 1) + added * (halfRange ** 2 + (n / total) * toMiddle ** 2);
+  const scaled = { min: bounds.min / magnitude, max: bounds.max / magnitude };
+  const { added, centre, squares, divisor } = pseudoObservations(estimate, n, level, scaled);
   return {
     estimate,
-    centre: estimate + (added / total) * toMiddle,
-    variance: squares / (total * (total - 1)),
+    centre,
+    variance: (variance * n * (n - 1) + squares) / divisor,
     thirdMoment: 0,
     degreesOfFreedom: degreesOfFreedom + added,
+  };
+}
+
+/**
+ * The effect of z²/4 pseudo-observations at each bound (about one, at 95%), which stand for the extremes
+ * that a small sample may have missed. Agresti-Caffo and Bonett-Price do so for rates; it serves any scale.
+ */
+function pseudoObservations(estimate: number, n: number, level: number, { min, max }: Bounds) {
+  const added = jStat.normal.inv((1 + level) / 2, 0, 1) ** 2 / 2;
+  const halfRange = (max - min) / 2;
+  const toMiddle = min + halfRange - estimate;
+  const total = n + added;
+  return {
+    added,
+    centre: estimate + (added / total) * toMiddle,
+    squares: added * (halfRange ** 2 + (n / total) * toMiddle ** 2),
+    /** Turns a sum of squares into the variance of the mean. */
+    divisor: total * (total - 1),
   };
 }
 
