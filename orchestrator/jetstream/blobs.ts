@@ -62,14 +62,14 @@ export class Blobs {
     const info = await this.info(digest);
     if (!info) return;
     await this.broker.purge(this.addressOf(digest));
-    await this.broker.purge(chunksOf(info.nuid));
+    await this.broker.shred(chunksOf(info.nuid));
   }
 
   private async upload(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<string> {
     const nuid = randomUUID();
     const hash = createHash('sha256');
     let [chunks, size, sequence] = [0, 0, 0];
-    const discard = () => this.broker.purge(chunksOf(nuid));
+    const discard = () => this.broker.shred(chunksOf(nuid));
     try {
       for await (const chunk of rechunk(source)) {
         const stored = await this.broker.appendAfter(chunksOf(nuid), sequence, chunk);

@@ -65,7 +65,7 @@ export class Broker {
         if (final) throw final;
         deadline ??= performance.now() + this.outageMs;
         if (performance.now() > deadline) {
-          const message = `NATS has been unavailable for over ${this.outageMs / 1000} s (${(cause as Error).message}); what it acknowledged is kept`;
+          const message = `NATS has been unavailable for over ${this.outageMs / 1000} s (${(cause as Error).message}); check that it runs and has disk space. What it acknowledged is kept`;
           throw new EvalmeshError('STORE_UNAVAILABLE', message, { cause });
         }
         await sleep(delayMs);
@@ -132,6 +132,16 @@ export class Broker {
 
   async purge({ stream, subject }: Address): Promise<void> {
     await this.retry(() => this.manager.streams.purge(stream, { filter: subject }));
+  }
+
+  /** Unlike a purge, which only marks them, this overwrites the subject's messages in the server's files. */
+  async shred(address: Address): Promise<void> {
+    const shredFirst = async () => {
+      const message = await this.next(address, 1);
+      if (message) await this.manager.streams.deleteMessage(address.stream, message.sequence, true);
+      return message;
+    };
+    while (await this.retry(shredFirst));
   }
 
   private interruptibly<T>(operation: Promise<T>): Promise<T> {

@@ -106,6 +106,22 @@ describe('the local server', () => {
     await Promise.all([store.close(), next.close()]);
   });
 
+  it('leaves erased gold and deleted blobs in none of its files', async () => {
+    const isOnDisk = (text) =>
+      readdirSync(dataDir, { recursive: true, withFileTypes: true }).some(
+        (entry) => entry.isFile() && readFileSync(join(entry.parentPath, entry.name)).includes(text),
+      );
+    const store = await openStore({ dataDir });
+    await writeRun(store, 't', 'r');
+    const digest = await store.blobs('t').put('gold dataset');
+    await writeAnswers(await startRun(store, 't', 'other'), 'other', ['spared']);
+    expect(isOnDisk('gold 1a')).toBe(true);
+    await store.run('t', 'r').erase('admin');
+    await store.blobs('t').delete(digest);
+    await store.close();
+    expect(['gold 1a', 'gold dataset', 'spared'].map(isOnDisk)).toEqual([false, false, true]);
+  });
+
   it('says why it did not start', async () => {
     vi.stubEnv('EVALMESH_NATS_SERVER', fakeServer('broken', '2.12.0', 'echo "no luck" >&2; exit 1'));
     await expect(openStore({ dataDir })).rejects.toThrow('nats-server did not start: no luck');

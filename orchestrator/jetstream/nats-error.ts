@@ -9,6 +9,10 @@ const SERVER_FULL = 10023;
 const STORAGE_FULL = 10047;
 const STORE_FAILED = 10077;
 const STREAM_NOT_FOUND = 10059;
+const TOO_FEW_PEERS = 10005;
+const CONSUMER_NOT_CREATED = 10012;
+
+const PASSING = [WRONG_LAST_SEQUENCE, APPEND_IN_FLIGHT, TOO_FEW_PEERS, CONSUMER_NOT_CREATED];
 
 export function isConflict(error: unknown): boolean {
   return error instanceof JetStreamApiError && [WRONG_LAST_SEQUENCE, APPEND_IN_FLIGHT].includes(error.code);
@@ -43,7 +47,7 @@ function isFull(error: Error): boolean {
 
 function isPassing(error: Error): boolean {
   if (error instanceof JetStreamApiError)
-    return error.status >= 500 || error.status === 429 || isConflict(error);
+    return [429, 503].includes(error.status) || PASSING.includes(error.code);
   if (error.cause instanceof errors.PermissionViolationError) return false;
   // "Not enabled" is also how the client reports that nobody answered, as during an election.
   return (

@@ -121,11 +121,11 @@ export class RunJournal implements RunRef {
     return openEvidence(ref, bytes);
   }
 
-  /** Journals `gold.erased`, and then removes a finished run's evidence. It is safe to repeat. */
+  /** Journals `gold.erased`, and then overwrites a finished run's evidence. It is safe to repeat. */
   async erase(actor: string, reasonCode?: string): Promise<void> {
     await this.receipt();
     await this.access.append(actor, 'gold.erased', { runId: this.runId, reasonCode });
-    await this.broker.purge(evidenceAddress(this));
+    await this.broker.shred(evidenceAddress(this));
   }
 
   notFound(): EvalmeshError {

@@ -20,13 +20,14 @@ import {
   type RunRef,
 } from './subjects.js';
 
-export const DEFAULT_OUTAGE_MS = 120_000;
+const OUTAGE_MS = 120_000;
+const LOCAL_OUTAGE_MS = 30_000;
 // A local server that has died does not come back, so about two seconds of trying is enough.
 const LOCAL_RECONNECT_ATTEMPTS = 10;
 
 const STREAMS: StreamSpec[] = [
   { name: AUDIT_STREAM, subjects: ['evalmesh.audit.>'], deny_delete: true, deny_purge: true },
-  { name: EVIDENCE_STREAM, subjects: ['evalmesh.evidence.>'], deny_delete: true },
+  { name: EVIDENCE_STREAM, subjects: ['evalmesh.evidence.>'] },
   {
     name: BLOB_STREAM,
     subjects: [`$O.${BLOB_BUCKET}.C.>`, `$O.${BLOB_BUCKET}.M.>`],
@@ -47,14 +48,14 @@ export type StoreOptions = (
       keysDir: string;
     }
 ) & {
-  /** How long an operation waits for NATS to come back before it fails with `STORE_UNAVAILABLE`. */
+  /** How long an operation waits for NATS before `STORE_UNAVAILABLE`. Default 120 s, or 30 s with `dataDir`. */
   outageMs?: number;
   /** Hears that nats-server is being fetched. */
   onNotice?: (message: string) => void;
 };
 
 export async function openStore(options: StoreOptions): Promise<Store> {
-  const { outageMs = DEFAULT_OUTAGE_MS, onNotice } = options;
+  const { outageMs = 'nats' in options ? OUTAGE_MS : LOCAL_OUTAGE_MS, onNotice } = options;
   if ('nats' in options) {
     const { Broker } = await import('./broker.js');
     return prepare(Broker.connect(options.nats, outageMs), options.keysDir);
