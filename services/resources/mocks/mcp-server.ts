@@ -1,11 +1,11 @@
 // The fake MCP server: the few methods that listing and calling tools need.
 import type { MockPlan } from '../../../schemas/controls.js';
 import { isObject, type JsonObject } from '../../../schemas/json.js';
-import { intercept, readMocks } from './intercept.js';
+import type { Interception } from './intercept.js';
 import { canonicalToolName } from './match.js';
 
 /** Offers the tools that belong to no server, such as `Bash`. */
-const PLAIN_SERVER = 'evalmesh-mocks';
+export const PLAIN_SERVER = 'evalmesh-mocks';
 const PROTOCOL_VERSIONS = ['2025-11-25', '2025-06-18', '2025-03-26', '2024-11-05'];
 
 /** For each server to fake, the tools that it lists, with the name that each is matched under. */
@@ -20,9 +20,11 @@ export function mockedServers(plan: MockPlan): Map<string, Map<string, string>> 
 }
 
 /** Returns a function from one JSON-RPC message to its response, if it needs one. */
-export function createMcpServer(directory: string, server: string): (line: string) => JsonObject | undefined {
-  const plan = readMocks(directory);
-  const tools = mockedServers(plan).get(server) ?? new Map<string, string>();
+export function createMcpServer(
+  server: string,
+  tools: readonly string[],
+  callTool: (name: string, input: JsonObject) => Interception,
+): (line: string) => JsonObject | undefined {
   const failure = (code: number, message: string) => ({ error: { code, message } });
 
   function answer(method: unknown, { protocolVersion, name, arguments: input = {} }: JsonObject): JsonObject {
@@ -36,13 +38,12 @@ export function createMcpServer(directory: string, server: string): (line: strin
         return { result: {} };
       case 'tools/list':
         return {
-          result: { tools: [...tools.keys()].map((name) => ({ name, inputSchema: { type: 'object' } })) },
+          result: { tools: tools.map((name) => ({ name, inputSchema: { type: 'object' } })) },
         };
       case 'tools/call': {
         if (typeof name !== 'string' || !isObject(input))
           return failure(-32602, 'A call needs a name, and arguments that are an object');
-        const tool = tools.get(name) ?? (server === PLAIN_SERVER ? name : `${server}.${name}`);
-        const outcome = intercept(directory, plan, tool, input);
+        const outcome = callTool(name, input);
         // There is no real tool behind this server to pass a call on to.
         const text = outcome.decision === 'mock' ? outcome.reply : `No mock matches this call to ${name}`;
         return { result: { content: [{ type: 'text', text }], isError: outcome.decision !== 'mock' } };
