@@ -1,0 +1,61 @@
+// Prints a line for each run that has finished since the last time, once its chain and receipt check out.
+// It needs a NATS client and a public key, and nothing of evalmesh.
+//
+//   node consumer.js nats://127.0.0.1:4222 public-key.pem
+import { createPublicKey, hash, verify } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { jetstreamManager } from '@nats-io/jetstream';
+import { connect } from '@nats-io/transport-node';
+
+const STREAM = 'EVALMESH_AUDIT';
+const [servers, keyFile] = process.argv.slice(2);
+const publicKeys = readFileSync(keyFile, 'utf8')
+  .match(/-----BEGIN[^-]+-----[^-]+-----END[^-]+-----/g)
+  .map((pem) => createPublicKey(pem));
+const digest = (bytes) => `sha256:${hash('sha256', bytes)}`;
+
+/** A seal is canonical JSON, so the signed text is the receipt just as it stands there. */
+function isSigned(frameLine, { receipt, signature }) {
+  const signed = Buffer.from(JSON.stringify(receipt));
+  return (
+    receipt.chainHead === digest(frameLine) &&
+    publicKeys.some((key) => verify(null, signed, key, Buffer.from(signature, 'hex')))
+  );
+}
+
+/** Whether each message of the run names the one before it. */
+async function isChained(subject) {
+  let previous;
+  for await (const message of stored(await client.consumers.get(STREAM, { filter_subjects: subject }))) {
+    if (JSON.parse(message.string().split('\n')[0]).previous !== previous) return false;
+    previous = digest(message.data);
+  }
+  return true;
+}
+
+/** What the consumer has yet to deliver. To follow the stream, use `consume()` alone. */
+async function* stored(consumer) {
+  if ((await consumer.info()).num_pending === 0) return;
+  for await (const message of await consumer.consume()) {
+    yield message;
+    if (message.info.pending === 0) return;
+  }
+}
+
+const connection = await connect({ servers });
+const manager = await jetstreamManager(connection);
+const client = manager.jetstream();
+const durable = { durable_name: 'example', filter_subject: 'evalmesh.audit.*.run.*', ack_policy: 'explicit' };
+await manager.consumers.add(STREAM, durable);
+
+for await (const message of stored(await client.consumers.get(STREAM, durable.durable_name))) {
+  const [frameLine, sealLine] = message.string().split('\n');
+  const seal = JSON.parse(sealLine);
+  if (seal.receipt) {
+    const { tenant, runId, events } = JSON.parse(frameLine);
+    const verified = isSigned(frameLine, seal) && (await isChained(message.subject));
+    console.log(JSON.stringify({ tenant, runId, runStatus: events.at(-1).data.runStatus, verified }));
+  }
+  message.ack();
+}
+await connection.drain();
