@@ -53,13 +53,13 @@ export class Bucket<T> {
     await this.broker.purge(await this.addressOf(key));
   }
 
-  /** The entries whose keys are longer than `prefix` and start with it, oldest write first. */
-  async list(prefix: readonly string[] = []): Promise<Entry<T>[]> {
+  /** The entries whose keys are longer than `prefix` and start with it, written after a revision, oldest first. */
+  async list(prefix: readonly string[] = [], afterRevision = 0): Promise<Entry<T>[]> {
     const address = await this.addressOf(prefix, '.>');
     // An entry that is rewritten meanwhile moves to the end, so the scan goes on until it has caught up.
     const entries = new Map<string, Entry<T>>();
     for (
-      let from = 1, to = await this.end(address);
+      let from = afterRevision + 1, to = await this.end(address);
       from <= to;
       from = to + 1, to = await this.end(address)
     ) {

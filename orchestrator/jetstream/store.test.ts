@@ -103,6 +103,7 @@ describe('buckets', () => {
     for (const [at, key] of keys.entries()) await bucket.put(key, at);
     for (const [at, key] of keys.entries()) expect((await bucket.get(key)).value).toBe(at);
     expect(valuesOf(await bucket.list(['a']))).toEqual([1, 2]);
+    expect(valuesOf(await bucket.list([], (await bucket.get('')).revision))).toEqual([5, 6]);
     expect(await store.bucket('things', '*').list()).toEqual([]);
     expect((await (await new Kvm(store.broker.client).open('evalmesh_things')).get('t.a.b')).json()).toBe(1);
     await bucket.delete('*');
