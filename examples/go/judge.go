@@ -1,20 +1,11 @@
-// An evalmesh judge in Go's standard library: two JSON POST handlers.
-//
-//	PORT=8083 go run judge.go
-//	evalmesh check http://localhost:8083
 package main
 
 import (
 	"encoding/json"
 	"fmt"
-	"log"
-	"net"
 	"net/http"
-	"os"
 	"strings"
 )
-
-type object = map[string]any
 
 type invokeRequest struct {
 	Model     string   `json:"model"`
@@ -43,7 +34,7 @@ func grade(request invokeRequest) (string, error) {
 	return string(verdict), err
 }
 
-func describe(w http.ResponseWriter, _ *http.Request) {
+func describeJudge(w http.ResponseWriter, _ *http.Request) {
 	reply(w, object{
 		"registryId":   "judge:brevity",
 		"version":      "1",
@@ -60,22 +51,4 @@ func invoke(w http.ResponseWriter, r *http.Request) {
 	} else {
 		reply(w, object{"output": output})
 	}
-}
-
-func reply(w http.ResponseWriter, body object) {
-	w.Header().Set("Content-Type", "application/json")
-	json.NewEncoder(w).Encode(body)
-}
-
-func setting(name, fallback string) string {
-	if value := os.Getenv(name); value != "" {
-		return value
-	}
-	return fallback
-}
-
-func main() {
-	http.HandleFunc("/evalmesh.v1.JudgeService/Describe", describe)
-	http.HandleFunc("/evalmesh.v1.JudgeService/Invoke", invoke)
-	log.Fatal(http.ListenAndServe(net.JoinHostPort(setting("HOST", "127.0.0.1"), setting("PORT", "8083")), nil))
 }

@@ -1,0 +1,3 @@
+module evalmesh-example
+
+go 1.19

@@ -1,0 +1,2 @@
+services:
+  - start: [go, run, .]

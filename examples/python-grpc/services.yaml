@@ -1,0 +1,4 @@
+# Run ./generate.sh first.
+services:
+  - start: [python3, ../python/executor.py]
+  - start: [python3, evaluator.py]

@@ -1,0 +1,2 @@
+services:
+  - start: [python3, executor.py]
