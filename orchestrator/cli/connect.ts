@@ -1,7 +1,8 @@
 import type { DescService } from '@bufbuild/protobuf';
 import type { Client } from '@connectrpc/connect';
 import { refuse } from '../../schemas/errors.js';
-import { DEFAULT_DATA_DIR, type TargetOptions } from './target.js';
+import { DEFAULT_DATA_DIR, serverOf, type TargetOptions } from './target.js';
+import { note } from './terminal.js';
 
 export interface Connection {
   client<Service extends DescService>(service: Service): Client<Service>;
@@ -10,25 +11,21 @@ export interface Connection {
   close(): Promise<void>;
 }
 
-/** Every command is a client of the API, whether that is on a server or in this process. */
-export async function connect(
-  { server, dataDir }: TargetOptions,
-  serviceUrls: readonly string[] = [],
-): Promise<Connection> {
-  const url = server ?? (dataDir === undefined ? process.env.EVALMESH_SERVER : undefined);
+type ServiceUrls = readonly string[] | Promise<readonly string[]>;
+
+/** Every command is a client of the API, whether that is on a server or in this process. Only the latter takes services. */
+export async function connect(options: TargetOptions, serviceUrls: ServiceUrls = []): Promise<Connection> {
+  const url = serverOf(options);
   const [{ transport, lost, close }, { createClient }] = await Promise.all([
-    url ? connectRemote(url, serviceUrls) : connectLocal(dataDir ?? DEFAULT_DATA_DIR, serviceUrls),
+    url ? connectRemote(url) : connectLocal(options.dataDir ?? DEFAULT_DATA_DIR, serviceUrls),
     import('@connectrpc/connect'),
   ]);
   return { client: (service) => createClient(service, transport), lost, close };
 }
 
-async function connectRemote(url: string, serviceUrls: readonly string[]) {
-  if (serviceUrls.length > 0)
-    refuse(
-      [],
-      'a server calls only registered services; use "evalmesh registry add URL" instead of --service',
-    );
+async function connectRemote(url: string) {
+  if (!/^https?:\/\//.test(url) || !URL.canParse(url))
+    refuse([], 'the server must be a URL that starts with http:// or https://');
   const { createTransport } = await import('../client/transport.js');
   return {
     transport: createTransport({ url, apiKey: process.env.EVALMESH_API_KEY }),
@@ -37,12 +34,16 @@ async function connectRemote(url: string, serviceUrls: readonly string[]) {
   };
 }
 
-async function connectLocal(dataDir: string, serviceUrls: readonly string[]) {
+async function connectLocal(dataDir: string, serviceUrls: ServiceUrls) {
   const { openStore } = await import('../jetstream/store.js');
-  // The API's code loads while the broker starts.
+  // The API's code loads, and the services start, while the broker does.
   const [store, { openLocalApi }] = await Promise.all([
-    openStore({ dataDir, onNotice: console.error }),
+    openStore({ dataDir, onNotice: note }),
     import('../api/local.js'),
   ]);
-  return openLocalApi(store, serviceUrls);
+  const urls = await Promise.resolve(serviceUrls).catch(async (error) => {
+    await store.close();
+    throw error;
+  });
+  return openLocalApi(store, urls);
 }

@@ -1,20 +1,24 @@
 #!/usr/bin/env node
 // Each `commands.ts` only declares. An action imports its own code, which keeps `--help` quick.
+import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { EvalmeshError, InputError } from '../../schemas/errors.js';
 import { addAdminCommands } from './admin/commands.js';
 import { addAuditCommands } from './audit/commands.js';
 import { addCheckCommands } from './check/commands.js';
 import { addRegistryCommands } from './registry/commands.js';
 import { addResultsCommands } from './results/commands.js';
+import { addRunCommands } from './run/commands.js';
 import { addServerCommands } from './server/commands.js';
 import { addServiceCommands } from './service/commands.js';
 import { addViewCommands } from './view/commands.js';
 
 const program = new Command('evalmesh')
   .description('Is the new version of this AI system better, and can you prove it?')
+  .version(createRequire(import.meta.url)('evalmesh/package.json').version)
+  .enablePositionalOptions()
   .exitOverride();
 for (const add of [
+  addRunCommands,
   addResultsCommands,
   addViewCommands,
   addAuditCommands,
@@ -26,13 +30,20 @@ for (const add of [
 ])
   add(program);
 
+let wantsJson = false;
+program.hook('preAction', (_, command) => {
+  wantsJson = command.opts().json === true;
+});
+
+// Node's own code for a crash is 1, which here would mean a regression.
+process.on('uncaughtException', (error) => {
+  console.error(error);
+  process.exit(4);
+});
+
 try {
   await program.parseAsync();
 } catch (caught) {
   if (caught instanceof CommanderError) process.exitCode = caught.exitCode && 2;
-  else {
-    const error = (await import('../client/errors.js')).fromApiError(caught);
-    console.error(error instanceof EvalmeshError ? `error: ${error.message}` : error);
-    process.exitCode = error instanceof InputError ? 2 : 4;
-  }
+  else process.exitCode = (await import('./failure.js')).reportFailure(caught, wantsJson);
 }

@@ -3,6 +3,7 @@ import { formatCount, formatDuration } from '../presentation/numbers.js';
 import { note, printable } from './terminal.js';
 
 const BAR_WIDTH = 24;
+const NOTICEABLE_WAIT_MS = 2000;
 const CLEAR_LINE = '\r\x1b[K';
 
 /** One line that is redrawn on a terminal. Elsewhere it only says when the run is waiting. */
@@ -11,12 +12,23 @@ export function createProgressBar() {
   const isLive = stderr.isTTY && process.env.TERM !== 'dumb';
   let first: { at: number; completed: number } | undefined;
   let lastWait: string | undefined;
-  const clear = () => void (isLive && stderr.write(CLEAR_LINE));
+  let waitTimer: NodeJS.Timeout | undefined;
+  const erase = () => void (isLive && stderr.write(CLEAR_LINE));
+
+  function clear(): void {
+    clearTimeout(waitTimer);
+    erase();
+  }
+
+  function tellWait(waitingFor: string): void {
+    erase();
+    note(`Waiting for ${waitingFor}.`);
+  }
 
   function update({ progress, status, waitingFor }: Run): void {
-    if (waitingFor && waitingFor !== lastWait) {
-      clear();
-      note(waitingFor);
+    if (waitingFor !== lastWait) {
+      clearTimeout(waitTimer);
+      if (waitingFor) waitTimer = setTimeout(tellWait, NOTICEABLE_WAIT_MS, waitingFor);
     }
     lastWait = waitingFor;
     if (!isLive) return;

@@ -7,6 +7,11 @@ export interface TargetOptions {
   server?: string;
 }
 
+/** Absent for a local run. */
+export function serverOf({ server, dataDir }: TargetOptions): string | undefined {
+  return server ?? (dataDir === undefined ? process.env.EVALMESH_SERVER || undefined : undefined);
+}
+
 export function withTarget(command: Command): Command {
   return command
     .addOption(

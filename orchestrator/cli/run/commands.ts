@@ -1,0 +1,88 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { withTarget } from '../target.js';
+
+const EXIT_CODES = `
+Exit code:
+  0  completed, and the decision, if there is one, passed
+  1  regression or block
+  2  bad usage or contract
+  3  no verdict can be given
+  4  the run failed, or it has no decision and some calls failed`;
+
+export function addRunCommands(program: Command): void {
+  const command = (usage: string, description: string) =>
+    withTarget(program.command(usage).description(description));
+  const json = new Option('--json', 'print one JSON object');
+
+  program
+    .command('init [directory]')
+    .description('write a starter project that runs at once')
+    .addOption(
+      new Option('--language <name>', 'of the executor')
+        .choices(['javascript', 'python', 'go'])
+        .default('javascript'),
+    )
+    .action(async (directory = '.', options) => (await import('./init.js')).init(directory, options));
+
+  withServices(command('run <contract>', 'run a contract, and print its verdict'))
+    .option(
+      '--run-id <id>',
+      'makes the command safe to repeat: prints a finished run, resumes an interrupted one',
+    )
+    .addOption(
+      new Option('--execute-only', 'record the outputs, to score later with --from').conflicts('from'),
+    )
+    .addOption(json)
+    .addHelpText('after', EXIT_CODES)
+    .action(async (contract, options) => {
+      process.exitCode = await (await import('./run.js')).run(contract, options);
+    });
+
+  withServices(command('plan <contract>', 'check a contract and say what it would take, calling no executor'))
+    .addOption(json)
+    .action(async (contract, options) => (await import('./plan.js')).plan(contract, options));
+
+  command('runs', 'list runs, newest first')
+    .option('--contract <id>', 'only the runs of this contract')
+    .addOption(
+      new Option('--status <status>').choices([
+        'queued',
+        'running',
+        'completed',
+        'failed',
+        'cancelled',
+        'budget-exhausted',
+      ]),
+    )
+    .option('--search <text>', 'in the run id, contract id or verdict')
+    .option('--limit <count>', 'how many to list', parseCount, 20)
+    .addOption(json)
+    .action(async (options) => (await import('./stored-runs.js')).listRuns(options));
+
+  command('show <run-id>', "print a run's result, and exit as the run did")
+    .option('--wait', 'follow the run until it ends')
+    .addOption(json)
+    .action(async (runId, options) => {
+      process.exitCode = await (await import('./stored-runs.js')).show(runId, options);
+    });
+
+  command('cancel <run-id>', 'stop a run for good, keeping what it has recorded').action(
+    async (runId, options) => (await import('./stored-runs.js')).cancel(runId, options),
+  );
+}
+
+function withServices(command: Command): Command {
+  return command
+    .option('--service <url>', 'a running service; repeat for each', (url, urls: string[] = []) => [
+      ...urls,
+      url,
+    ])
+    .option('--services <file>', 'a file of services to attach to or start')
+    .option('--from <run-id>', 'reuse every stage of this run that the contract leaves unchanged')
+    .option('--retry-failed', 'with --from: repeat the calls that timed out or lost their connection');
+}
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
+  return Number(text);
+}

@@ -1,0 +1,81 @@
+import { constants } from 'node:os';
+import { refuse } from '../../../schemas/errors.js';
+import { type Connection, connect } from '../connect.js';
+import { serverOf, type TargetOptions } from '../target.js';
+import { note } from '../terminal.js';
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+export interface SessionOptions extends TargetOptions {
+  service?: string[];
+  services?: string;
+}
+
+export interface Session {
+  /** The first call starts the services and the broker, so that a bad file is refused before either. */
+  connect(): Promise<Connection>;
+  /** Aborts on Ctrl-C. */
+  signal: AbortSignal;
+  /** What to tell the user if they interrupt from now on. */
+  adviceOnInterrupt?: string;
+}
+
+/** Stops whatever the command started, however it ends. After a signal, it exits the process. */
+export async function withSession<T>(
+  options: SessionOptions,
+  body: (session: Session) => Promise<T>,
+): Promise<T> {
+  if (serverOf(options) && (options.service || options.services))
+    refuse(
+      [],
+      'a server calls only registered services; use "evalmesh registry add URL" instead of --service or --services',
+    );
+  const interrupt = new AbortController();
+  const opened: { close(): Promise<void> }[] = [];
+  let connecting: Promise<Connection> | undefined;
+  let closing: Promise<void> | undefined;
+
+  async function findServices(): Promise<string[]> {
+    const { service = [], services: file } = options;
+    if (file === undefined) return service;
+    const started = await (await import('../service/start.js')).startServices(file);
+    opened.push(started);
+    return [...service, ...started.urls];
+  }
+
+  async function open(): Promise<Connection> {
+    const urls = findServices();
+    const [connection] = await Promise.allSettled([connect(options, urls), urls]);
+    if (connection.status === 'rejected') throw connection.reason;
+    // The run is put aside before its services go, or their going would be recorded as failures.
+    opened.unshift(connection.value);
+    return connection.value;
+  }
+
+  async function closeAll(): Promise<void> {
+    for (const each of opened) await each.close().catch((error) => note(`Could not close cleanly: ${error}`));
+  }
+
+  // The broker and the services end with this process, so a second signal need not wait for them.
+  async function stop(signal: (typeof SIGNALS)[number]): Promise<void> {
+    if (!interrupt.signal.aborted) {
+      interrupt.abort();
+      if (session.adviceOnInterrupt) note(session.adviceOnInterrupt);
+      closing ??= closeAll();
+      await closing;
+    }
+    process.exit(128 + constants.signals[signal]);
+  }
+
+  const session: Session = { connect: () => (connecting ??= open()), signal: interrupt.signal };
+  for (const signal of SIGNALS) process.on(signal, stop);
+  try {
+    return await body(session);
+  } finally {
+    // `stop` is about to exit, and an error that the interruption caused is not worth showing.
+    if (interrupt.signal.aborted) await new Promise(() => {});
+    closing ??= closeAll();
+    await closing;
+    for (const signal of SIGNALS) process.off(signal, stop);
+  }
+}
