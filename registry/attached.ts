@@ -1,13 +1,11 @@
 import { type Address, parseAddress } from '../orchestrator/proxies/address.js';
 import { describe } from '../orchestrator/proxies/describe.js';
 import { serviceKey } from '../schemas/service.js';
-import { createRunServices, type ServiceDirectory } from './directory.js';
+import { createRunServices, type ServiceDirectory, type Source } from './directory.js';
 import { type Entry, mergeEntry, toEntries } from './entry.js';
 import { Pool } from './pool.js';
 
-export interface AttachedServices extends ServiceDirectory {
-  entries: readonly Entry[];
-}
+export type AttachedServices = ServiceDirectory & Source;
 
 /**
  * Services as they are now at these addresses. Nothing is stored, so an edited service needs no new
@@ -24,20 +22,17 @@ export async function attachServices(addresses: readonly (string | Address)[]): 
   }
   const entries = [...byKey.values()];
   const pool = new Pool();
-  return {
+  const source: Source = {
     entries,
-    load: async (_tenant, options) =>
-      createRunServices(
-        {
-          entries,
-          follow(entry, kind) {
-            const endpoints = entry.endpoints.map((address) => pool.get('', kind, address));
-            return () => endpoints;
-          },
-          advice: 'start it and pass its URL with --service',
-        },
-        options,
-      ),
+    follow(entry, kind) {
+      const endpoints = entry.endpoints.map((address) => pool.get('', kind, address));
+      return () => endpoints;
+    },
+    advice: 'start it and pass its URL with --service',
+  };
+  return {
+    ...source,
+    load: async (_tenant, options) => createRunServices(source, options),
     close: async () => pool.close(),
   };
 }

@@ -86,5 +86,6 @@ export function findEntry(
 function listVersions(entries: readonly Entry[], { registryId }: ServiceRef): string {
   const open = entries.filter((entry) => entry.descriptor.registryId === registryId && !entry.retireTime);
   if (open.length === 0) return 'it has no version in use';
-  return `its versions are ${open.map(({ descriptor }) => JSON.stringify(descriptor.version)).join(', ')}`;
+  const versions = new Set(open.map(({ descriptor }) => JSON.stringify(descriptor.version)));
+  return `its versions are ${[...versions].join(', ')}`;
 }

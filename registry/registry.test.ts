@@ -4,6 +4,7 @@ import type { Store } from '../orchestrator/jetstream/store.js';
 import { defineJudge } from '../services/sdk/sdk.entry.js';
 import { startNats, type TestNats } from '../test/support/nats.js';
 import { callOf, ECHO, echo, portOf, startPlain, startSdk } from '../test/support/services.js';
+import { attachServices } from './attached.js';
 import { type Caller, Registry } from './registry.js';
 
 let nats: TestNats;
@@ -90,6 +91,15 @@ it('lets a run follow endpoints as they come and go, and journals each change on
   await registry.removeEndpoint(caller, ECHO, a.url);
   await vi.waitFor(async () => expect(await executor.execute(callOf(0))).toEqual({ output: 'b' }), 30_000);
   expect(await journal()).toEqual(['service.registered', 'service.registered', 'service.endpoint-removed']);
+});
+
+it('puts an attached service before the stored one of its version', async () => {
+  await open().register(caller, await startSdk(echo()));
+  await open().register(caller, await startSdk(echo({ version: '2' })));
+  const edited = echo({ fingerprintFacets: { draft: true }, execute: () => ({ output: 'edited' }) });
+  const local = open(await attachServices([await startSdk(edited)]));
+  expect(await (await resolve(local)).execute(callOf(0))).toEqual({ output: 'edited' });
+  expect(await (await resolve(local, { ...ECHO, version: '2' })).execute(callOf(0))).toEqual({ output: 0 });
 });
 
 it('changes nothing that it could not journal', async () => {

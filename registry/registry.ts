@@ -8,6 +8,7 @@ import type { Endpoint } from '../orchestrator/proxies/endpoint.js';
 import { refuse } from '../schemas/errors.js';
 import { canonicalJson, digestBytes } from '../schemas/json.js';
 import { identityDigest, type ServiceKind, type ServiceRef, serviceKey } from '../schemas/service.js';
+import type { AttachedServices } from './attached.js';
 import {
   createRunServices,
   findEntry,
@@ -41,10 +42,16 @@ export class Registry implements ServiceDirectory {
   readonly #store: Store;
   readonly #objection: Objection;
   readonly #pool: Pool;
+  readonly #attached?: AttachedServices;
 
-  constructor(store: Store, policy: Policy = {}) {
+  /**
+   * On a laptop, `setting` is the services that the user attached. They come before the stored ones,
+   * and no allow-list applies, since the user is the operator.
+   */
+  constructor(store: Store, setting: Policy | AttachedServices = {}) {
     this.#store = store;
-    this.#objection = compilePolicy(policy);
+    this.#attached = 'entries' in setting ? setting : undefined;
+    this.#objection = 'entries' in setting ? () => undefined : compilePolicy(setting);
     // The policy may be narrower than it was when an endpoint was registered.
     this.#pool = new Pool((tenant, address) => {
       const objection = this.#objection(tenant, address);
@@ -145,12 +152,16 @@ export class Registry implements ServiceDirectory {
   }
 
   async load(tenant: string, options?: LoadOptions): Promise<RunServices> {
-    const follow = (entry: Entry, kind: ServiceKind) => this.#follow(tenant, entry, kind);
-    return createRunServices({ entries: await this.list(tenant), follow, advice: ADVICE }, options);
+    const attached = this.#attached;
+    const entries = [...(attached?.entries ?? []), ...(await this.list(tenant))];
+    const follow = (entry: Entry, kind: ServiceKind) =>
+      attached?.entries.includes(entry) ? attached.follow(entry, kind) : this.#follow(tenant, entry, kind);
+    return createRunServices({ entries, follow, advice: attached?.advice ?? ADVICE }, options);
   }
 
   async close(): Promise<void> {
     this.#pool.close();
+    await this.#attached?.close();
   }
 
   /** Reads the entry again only while it is being called, and never makes a call wait for that. */

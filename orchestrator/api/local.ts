@@ -1,6 +1,8 @@
 import { createRouterTransport, type Interceptor, type Transport } from '@connectrpc/connect';
 import { attachServices } from '../../registry/attached.js';
+import { Registry } from '../../registry/registry.js';
 import type { Store } from '../jetstream/store.js';
+import type { Address } from '../proxies/address.js';
 import { createOrchestrator, type Orchestrator } from '../runs/orchestrator.js';
 import { startWork } from '../runs/work.js';
 import { LOCAL_PRINCIPAL, principalKey } from './caller.js';
@@ -17,11 +19,15 @@ export interface LocalApi {
 }
 
 /** The orchestrator of a laptop: the server's code, without its queue or its port. It takes over the store. */
-export async function openLocalApi(store: Store, serviceUrls: readonly string[] = []): Promise<LocalApi> {
-  const services = await attachServices(serviceUrls).catch(async (error) => {
+export async function openLocalApi(
+  store: Store,
+  addresses: readonly (string | Address)[] = [],
+): Promise<LocalApi> {
+  const attached = await attachServices(addresses).catch(async (error) => {
     await store.close();
     throw error;
   });
+  const services = new Registry(store, attached);
   let giveUp: (error: unknown) => void;
   const lost = new Promise<never>((_, reject) => {
     giveUp = reject;

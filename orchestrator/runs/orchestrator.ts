@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { ServiceDirectory } from '../../registry/directory.js';
+import type { Registry } from '../../registry/registry.js';
 import type { Gate } from '../core/run/gate.js';
 import type { Store } from '../jetstream/store.js';
 import type { RunRef } from '../jetstream/subjects.js';
@@ -15,7 +15,7 @@ export interface Caller {
 
 export interface OrchestratorOptions {
   store: Store;
-  services: ServiceDirectory;
+  services: Registry;
   /** Sees to it that a submitted run gets an owner. It may be called again for the same run, and must close `prepared`. */
   dispatch(run: RunRef, prepared: Prepared): Promise<void>;
   /** On a shared server, versions are immutable and a queue looks after runs. On a laptop, neither is so. */
