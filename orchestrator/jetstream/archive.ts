@@ -76,7 +76,9 @@ export async function verifyArchive(
   }
 
   try {
-    const header = await take(1).then(parseHeader, () => undefined);
+    const header = await take(1).then(parseHeader, (error) => {
+      if (!(error instanceof IntegrityError)) throw error;
+    });
     if (!header) {
       const fault = {
         place: 'line 1',
@@ -96,9 +98,9 @@ export async function verifyArchive(
     return await verifySource(header, {
       frames: frames(header),
       evidence: header.gold ? (_, { events }) => take(events.filter(recordDigestOf).length) : undefined,
-      async hasDocument(digest) {
+      async document(digest) {
         const line = await take(1);
-        return line.at(-1) === 10 && digestBytes(line.subarray(0, -1)) === digest;
+        return line.at(-1) === 10 && digestBytes(line.subarray(0, -1)) === digest ? line : undefined;
       },
       async assertEnd() {
         if ((await take(1)).length > 0)

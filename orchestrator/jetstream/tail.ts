@@ -1,3 +1,4 @@
+import { refuse } from '../../schemas/errors.js';
 import { IntegrityError } from './errors.js';
 import { type AnyEvent, assertFollows, type Link, openFrame } from './frame.js';
 import type { Store } from './store.js';
@@ -37,10 +38,9 @@ export class AuditTail {
     signal?: AbortSignal;
   } = {}): AsyncGenerator<TailBatch> {
     const { broker, keys } = this.store;
-    const address = { stream: AUDIT_STREAM, subject: `${auditPrefix(this.tenant)}.>` };
     const from = ((await this.positions.get(this.name))?.value ?? 0) + 1;
     const openJournals = new Map<string, Link>();
-    for await (const { subject, sequence, bytes } of broker.scan(address, {
+    for await (const { subject, sequence, bytes } of broker.scan(this.address, {
       from,
       to: follow ? Infinity : undefined,
       signal,
@@ -74,7 +74,15 @@ export class AuditTail {
   }
 
   async acknowledge(position: number): Promise<void> {
+    // A position in the future would silently skip whatever comes before it.
+    if (position > ((await this.store.broker.last(this.address))?.sequence ?? 0)) {
+      refuse(['position'], 'is past the end of the journals; send one that the tail gave');
+    }
     await this.positions.put(this.name, position);
+  }
+
+  private get address() {
+    return { stream: AUDIT_STREAM, subject: `${auditPrefix(this.tenant)}.>` };
   }
 
   private get positions() {

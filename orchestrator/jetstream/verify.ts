@@ -2,6 +2,8 @@ import type { AccessEvent } from '../../schemas/access-event.js';
 import { EvalmeshError } from '../../schemas/errors.js';
 import type { RunEvent, RunStatus } from '../../schemas/event.js';
 import type { EvidenceRef, Receipt } from '../../schemas/frame.js';
+import type { Stage } from '../../schemas/record.js';
+import type { Report } from '../../schemas/report.js';
 import { Chain } from './chain.js';
 import { IntegrityError } from './errors.js';
 import { fetchEvidence, recordsOf, scanEvidence } from './evidence.js';
@@ -22,6 +24,8 @@ export interface Verification extends RunRef {
   /** Present only when verified. */
   runStatus?: RunStatus;
   receipt?: Receipt;
+  /** The stages whose evidence lies in an earlier run. The store verifies those runs too; an archive cannot. */
+  reused?: { stage: Stage; runId: string; gold: Verification['gold'] }[];
 }
 
 /** A run to verify, from the store or from an archive. */
@@ -31,23 +35,37 @@ export interface RunSource {
   /** The evidence of the frame last yielded. Absent where gold is not included. */
   evidence?(ref: EvidenceRef, frame: OpenedFrame): Promise<Buffer | undefined>;
   erasure?(): Promise<AccessEvent<'gold.erased'> | undefined>;
-  /** Whether content that has this digest is there. Asked of the plan and then of the report. */
-  hasDocument(digest: string): Promise<boolean>;
+  /** The content, if it is there and has this digest. Asked of the plan and then of the report. */
+  document(digest: string): Promise<Buffer | undefined>;
   assertEnd?(): Promise<void>;
 }
 
-/** Checks a run from its first frame to its receipt, with its evidence, plan and report. */
-export async function verifyRun(store: Store, run: RunRef): Promise<Verification> {
+/** Checks a run from its first frame to its receipt, with its evidence, plan and report, and the runs that it reuses. */
+export async function verifyRun(store: Store, { tenant, runId }: RunRef): Promise<Verification> {
+  const result = await verifyStored(store, { tenant, runId });
+  if (result.frames === 0 && result.fault?.reason === NO_RECEIPT) throw store.run(tenant, runId).notFound();
+  const { receipt, runStatus, reused = [], ...counts } = result;
+  let source: Verification | undefined;
+  for (const each of reused) {
+    if (source?.runId !== each.runId) source = await verifyStored(store, { tenant, runId: each.runId });
+    each.gold = source.gold;
+    if (source.verified && source.receipt?.bundleDigests[each.stage] === receipt?.bundleDigests[each.stage])
+      continue;
+    const { place, reason } = source.fault ?? { place: 'the receipt', reason: 'it signs another bundle' };
+    return { ...counts, verified: false, fault: { place: `the reused run ${each.runId}, ${place}`, reason } };
+  }
+  return result;
+}
+
+function verifyStored(store: Store, run: RunRef): Promise<Verification> {
   const { tenant, runId } = run;
   const evidence = scanEvidence(store.broker, run);
-  const result = await verifySource(run, {
+  return verifySource(run, {
     frames: new Chain<RunEvent>(store.broker, store.keys, { tenant, runId }, true).read(),
     evidence: (ref) => fetchEvidence(ref, evidence.find),
     erasure: () => store.access(tenant).erasureOf(runId),
-    hasDocument: (digest) => store.blobs(tenant).get(digest).then(Boolean, falseIfNotFound),
+    document: (digest) => store.blobs(tenant).get(digest).catch(undefinedIfDamaged),
   }).finally(evidence.close);
-  if (result.frames === 0 && result.fault?.reason === NO_RECEIPT) throw store.run(tenant, runId).notFound();
-  return result;
 }
 
 const NO_RECEIPT =
@@ -80,22 +98,39 @@ export async function verifySource({ tenant, runId }: RunRef, source: RunSource)
     if (first?.eventKind !== 'run.submitted' || first.data.planDigest !== receipt.planDigest) {
       throw new IntegrityError('the receipt', 'it signs another plan than the one submitted');
     }
-    for (const [name, digest] of Object.entries({ plan: receipt.planDigest, report: receipt.reportDigest })) {
-      if (digest && !(await source.hasDocument(digest)))
-        throw new IntegrityError(`the ${name} (${digest})`, 'it is missing or altered');
-    }
+    await requireDocument(source, 'plan', receipt.planDigest);
+    const report = receipt.reportDigest && (await requireDocument(source, 'report', receipt.reportDigest));
     await source.assertEnd?.();
     const finished = last?.events.at(-1) as RunEvent<'run.finished'>;
     const { runStatus } = finished.data;
-    return { ...result, verified: true, runStatus, receipt };
+    return {
+      ...result,
+      verified: true,
+      runStatus,
+      receipt,
+      reused: report ? reusedStages(report, runId) : [],
+    };
   } catch (error) {
     if (!(error instanceof IntegrityError)) throw error;
     return { ...result, fault: { place: error.place, reason: error.reason } };
   }
 }
 
-function falseIfNotFound(error: unknown): false {
+async function requireDocument(source: RunSource, name: string, digest: string): Promise<Buffer> {
+  const bytes = await source.document(digest);
+  if (!bytes) throw new IntegrityError(`the ${name} (${digest})`, 'it is missing or altered');
+  return bytes;
+}
+
+function reusedStages(report: Buffer, ownRunId: string): Verification['reused'] {
+  const { bundles }: Partial<Report> = JSON.parse(report.toString());
+  return Object.entries<{ runId: string }>(bundles ?? {})
+    .filter(([, { runId }]) => runId !== ownRunId)
+    .map(([stage, { runId }]) => ({ stage: stage as Stage, runId, gold: 'not-included' }));
+}
+
+function undefinedIfDamaged(error: unknown): undefined {
   if (error instanceof IntegrityError || (error instanceof EvalmeshError && error.code === 'BLOB_NOT_FOUND'))
-    return false;
+    return undefined;
   throw error;
 }
