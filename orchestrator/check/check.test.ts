@@ -50,8 +50,8 @@ const agent =
       await fetch(mcpConfig.mcpServers.check.url, { method: 'POST', body: '{"id":1,"method":"ping"}' });
     const output = mockInterception?.rules[0].replies[0] ?? 'real';
     const toolCalls = allowedTools ? [] : [{ tool: 'Read', input: {}, output, success: true }];
-    const mockStats =
-      mockInterception && ignored !== 'stats' ? { hits: 1, misses: 0, perMock: { '*:1': 1 } } : undefined;
+    const hits = ignored === 'stats' ? 0 : 1;
+    const mockStats = mockInterception && { hits, misses: 0, perMock: { '*:1': hits } };
     return {
       output: [input, trialSeed ?? null],
       trace: {
@@ -158,6 +158,25 @@ test.each([
   ],
 ])('catches a false claim of %s: %j', async (check, capabilities, execute) => {
   expectCaught(await checkSdk({ capabilities, execute }), check);
+});
+
+test('catches calls at once that disturb a deterministic service, and does not blame them for chance', async () => {
+  const capabilities = { maxInFlight: 4, determinism: 'deterministic' };
+  let open = 0;
+  async function execute() {
+    const output = open++;
+    await sleep(10);
+    open--;
+    return { output };
+  }
+  expect(verdicts(await checkSdk({ capabilities, execute }))).toMatchObject({
+    determinism: 'passed',
+    maxInFlight: 'failed',
+  });
+  expect(verdicts(await checkSdk({ capabilities, execute: random }))).toMatchObject({
+    determinism: 'failed',
+    maxInFlight: 'passed',
+  });
 });
 
 test('catches sessions that share their memory', async () => {

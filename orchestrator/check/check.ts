@@ -140,6 +140,8 @@ function inputsFor({ kind, descriptor }: Described, { input, config }: CheckOpti
       ['--input'],
       `must be an evaluator's bindings, such as ${JSON.stringify(madeUpBindings(descriptor))}`,
     );
+  if (input !== undefined && typeof input !== 'string' && String(capabilities?.inputKinds) === 'text')
+    refuse(['--input'], `reads as JSON, and the service takes only text; write it as '"text"'`);
   if (!fits(schemas.config, config ?? {})) return [];
   if (input !== undefined) return [input];
   if (kind !== 'executor') return [kind === 'judge' ? '4' : madeUpBindings(descriptor)];

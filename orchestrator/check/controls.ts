@@ -69,6 +69,8 @@ export async function checkMocks(subject: Subject): Promise<Outcome> {
       `With every tool mocked, "${real.tool}" gave another reply.`,
       'Answer from the mocks before a tool runs, or do not declare "mockInterception".',
     );
+  if (answers.some(({ trace }) => traces.is(trace) && !trace.mockStats))
+    return untested('Its tools are mocked, but mock_hit has nothing to read.', 'Add mockStats to the trace.');
   const isCounted = (answer: Answer) =>
     traces.is(answer.trace) && (answer.trace.mockStats?.perMock['*:1'] ?? 0) === toolCallsOf(answer).length;
   if (answers.every(isCounted)) return passed('Each tool call got the mocked reply, and was counted.');

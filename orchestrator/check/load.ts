@@ -26,7 +26,7 @@ async function unlessRepeated(round: () => Promise<Finding>): Promise<Finding> {
 }
 
 export async function checkConcurrency(subject: Subject): Promise<Outcome> {
-  const { maxInFlight = 1, determinism } = subject.capabilities;
+  const { maxInFlight = 1 } = subject.capabilities;
   if (maxInFlight === 1) return undefined;
   const count = Math.min(maxInFlight, MAX_CALLS_AT_ONCE);
   // A service that answers from a table knows only the plain question.
@@ -48,13 +48,7 @@ export async function checkConcurrency(subject: Subject): Promise<Outcome> {
         `Give it the workers and the listen backlog for them, or ${lower}.`,
       );
 
-    const hasForeignToken = (answer: Answer, own: number) =>
-      questions.some(({ sampleId }, index) => index !== own && sampleId && mentions(answer, sampleId));
-    const again = determinism === 'deterministic' ? await subject.askEach(questions.slice(0, 4)) : [];
-    if (
-      answers.some(hasForeignToken) ||
-      again.some((answer, index) => contentOf(answer) !== contentOf(answers[index] ?? {}))
-    )
+    if (await areMixedUp(subject, questions, answers))
       mixedUp = failed(
         "Calls made at once changed each other's answers.",
         `Share no state between calls, or ${lower} to 1.`,
@@ -69,6 +63,21 @@ export async function checkConcurrency(subject: Subject): Promise<Outcome> {
     return passed(`It answered ${count} calls at once.${limit}`);
   });
   return mixedUp ?? finding;
+}
+
+async function areMixedUp(
+  subject: Subject,
+  questions: Partial<Question>[],
+  answers: Answer[],
+): Promise<boolean> {
+  const hasForeignToken = (answer: Answer, own: number) =>
+    questions.some(({ sampleId }, index) => index !== own && sampleId && mentions(answer, sampleId));
+  if (answers.some(hasForeignToken)) return true;
+  if (subject.capabilities.determinism !== 'deterministic') return false;
+  // Answers that vary even alone are the fault of another check.
+  const askAlone = async () => (await subject.askEach(questions.slice(0, 4))).map(contentOf).join();
+  const alone = await askAlone();
+  return alone !== answers.slice(0, 4).map(contentOf).join() && alone === (await askAlone());
 }
 
 /** From a queue, replies come a call's length apart. From a busy processor, they come late but together. */

@@ -111,11 +111,11 @@ export function createProgram(options: ProgramOptions, { baseDirectory, runsElse
   };
 }
 
-function readCredentials(names: string[] = []): Record<string, string> {
+export function readCredentials(names: string[] = []): Record<string, string> {
   return Object.fromEntries(names.map((name, at) => [name, readVariable(name, ['credentials', at])]));
 }
 
-function findExecutable(written: string, baseDirectory: string, path: string | undefined): string {
+export function findExecutable(written: string, baseDirectory: string, path: string | undefined): string {
   const local = resolve(baseDirectory, written);
   const isPath = written.includes('/');
   const found = which.sync(isPath ? local : written, { path, nothrow: true });
@@ -142,7 +142,7 @@ function fileStamp(path: string): string | undefined {
 }
 
 /** An interpreter is too large to hash before every start, so only a file that was touched is read again. */
-function pinFile(path: string) {
+export function pinFile(path: string) {
   let stamp =
     fileStamp(path) ?? refuse(['identityFiles'], `${path} is not a file; list each file by its path`);
   const digest = digestBytes(readFileSync(path));

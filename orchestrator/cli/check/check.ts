@@ -49,6 +49,6 @@ function formatReport({ kind, service, protocol, status, callCount, findings }: 
   const counts = (['passed', 'failed', 'untested'] as const).map(
     (wanted) => `${findings.filter(({ status }) => status === wanted).length} ${wanted}`,
   );
-  const summary = `${paint(status.toUpperCase(), COLOURS[status])}: ${counts.join(', ')}, in ${callCount} calls`;
+  const summary = `${paint(status.toUpperCase(), COLOURS[status])}: ${counts.join(', ')}, in ${callCount} call${callCount === 1 ? '' : 's'}`;
   return [paint(`${service} (${kind}, over ${protocol})`, 'bold'), ...lines, summary].join('\n');
 }
