@@ -45,6 +45,10 @@ export const AnalysisResult = strict({
   controlVariantId: optional(id),
   method: optional(choice('mean', 'rate', 'quantile', 'adjusted-t', 'percentile-bootstrap', 'anytime-valid')),
   confidenceLevel: optional(number),
+  bounds: optional(
+    strict({ min: number, max: number }),
+    'The least and the most that the estimate could be.',
+  ),
   estimate: optional(
     number,
     'Over observed rows. A difference is treatment minus control, whatever the direction.',

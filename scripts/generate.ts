@@ -9,6 +9,7 @@ import { EvidenceRecord } from '../schemas/record.js';
 import { Report } from '../schemas/report.js';
 import { Sample } from '../schemas/sample.js';
 import { SampleSet } from '../schemas/sample-set.js';
+import { Submission } from '../schemas/submission.js';
 
 const published = {
   contract: Contract,
@@ -17,6 +18,7 @@ const published = {
   event: RunEvent,
   record: EvidenceRecord,
   report: Report,
+  submission: Submission,
   'sample-set': SampleSet,
   frame: Frame,
   seal: Seal,

@@ -1,10 +1,9 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { verifyRun } from '../orchestrator/jetstream/verify.js';
 import { defineEvaluator } from '../services/sdk/sdk.entry.js';
+import { untilAborted } from './support/declarations.js';
 import { startNats } from './support/nats.js';
 import { contractOf, localApi, served, solver } from './support/runs.js';
-
-const never = ({ signal }) => new Promise((_, reject) => signal.addEventListener('abort', reject));
 
 async function eventsOf(store, runId) {
   const events = [];
@@ -52,7 +51,9 @@ test('a run id gives the same run again, and refuses another plan by naming the 
 });
 
 test('cancelling aborts the remote calls, and keeps what was recorded', async () => {
-  const { executor, calls } = solver({ execute: (call) => (call.input < 5 ? undefined : never(call)) });
+  const { executor, calls } = solver({
+    execute: (call) => (call.input < 5 ? undefined : untilAborted(call)),
+  });
   const api = await localApi([(await served(executor)).url]);
   const runId = await api.submit(contractOf(100));
   await vi.waitUntil(() => calls.length === 42, 30_000);
@@ -69,7 +70,7 @@ test('a second owner repeats only the calls without a result, under the same ide
   const nats = await sharedNats();
   let stuck = true;
   const { executor, calls } = solver({
-    execute: (call) => (stuck && call.input >= 30 ? never(call) : undefined),
+    execute: (call) => (stuck && call.input >= 30 ? untilAborted(call) : undefined),
   });
   const { url } = await served(executor);
   const first = await localApi([url], await nats.openStore());

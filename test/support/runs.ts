@@ -4,6 +4,7 @@ import { openLocalApi } from '../../orchestrator/api/local.js';
 import { openStore } from '../../orchestrator/jetstream/store.js';
 import { RunService } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { defineExecutor, serve } from '../../services/sdk/sdk.entry.js';
+import { samplesOf } from './declarations.js';
 import { writeFiles } from './files.js';
 
 /** Answers "yes" for `config.skill` of every ten samples, and remembers each call. */
@@ -22,8 +23,7 @@ export function solver(overrides = {}) {
   return { executor, calls };
 }
 
-export const samplesOf = (count) =>
-  Array.from({ length: count }, (_, index) => ({ sampleId: `s${index}`, input: index, expected: 'yes' }));
+export { samplesOf };
 
 /** `new` is right 8 times in 10, and `old` 3 times. */
 export function contractOf(sampleCount, overrides = {}) {

@@ -158,12 +158,14 @@ async function answer(
     controlVariantId: control === undefined ? undefined : must(plan.variants[control]).variantId,
     method: anytime ? 'anytime-valid' : draws ? 'percentile-bootstrap' : 'adjusted-t',
     confidenceLevel: level,
+    bounds,
     unitCount: values.reduce((sum, { length }) => sum + length, 0),
     plannedUnitCount: arms.reduce((sum, each) => sum + each.observed.length, 0),
     coverage: reader.coverage,
   } as const;
   if ('reasonCode' in observed) {
-    const estimate = !base && shared.unitCount > 0 ? mean(must(values[0])) : undefined;
+    const average = mean(must(values[0]));
+    const estimate = !base && Number.isFinite(average) ? average : undefined;
     return { ...shared, analysisStatus: 'inconclusive', reasonCode: observed.reasonCode, estimate };
   }
 

@@ -1,6 +1,7 @@
 import type { DecisionSpec, EvidenceStatus } from '../../../schemas/analysis.js';
 import type { AnalysisResult, Decision } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
+import { growthToExclude } from '../statistics/adjusted-t.js';
 
 type Results = Readonly<Record<string, AnalysisResult>>;
 type Range = NonNullable<AnalysisResult['worstCase']>;
@@ -90,7 +91,7 @@ function judgeFamily(
 }
 
 /**
- * An interval narrows with the square root of n, and the band that missing readings add does not narrow at all.
+ * An interval narrows as n grows, but the band that missing readings add does not narrow at all.
  * Undefined when no n would do: the estimate sits on a boundary, or that band reaches one.
  */
 function unitsNeeded(result: AnalysisResult, boundaries: readonly number[]): number | undefined {
@@ -101,13 +102,20 @@ function unitsNeeded(result: AnalysisResult, boundaries: readonly number[]): num
     must(result.plannedUnitCount),
   ];
   const worst = result.worstCase ?? { lower, upper };
+  const options = {
+    level: must(result.confidenceLevel),
+    bounds: result.method === 'adjusted-t' ? result.bounds : undefined,
+  };
   let growth = 1;
   for (const boundary of boundaries.filter(Number.isFinite)) {
-    const [reach, band] =
-      boundary < estimate ? [estimate - lower, lower - worst.lower] : [upper - estimate, worst.upper - upper];
+    const band = boundary < estimate ? lower - worst.lower : worst.upper - upper;
     const room = Math.abs(estimate - boundary) - Math.max(0, band);
     if (room < 1e-9 * (upper - lower)) return undefined;
-    growth = Math.max(growth, (reach / room) ** 2);
+    const target = estimate + Math.sign(boundary - estimate) * room;
+    growth = Math.max(
+      growth,
+      growthToExclude(target, { estimate, lower, upper }, must(result.unitCount), options),
+    );
   }
   return Math.max(1, Math.ceil(units * (growth - 1)));
 }

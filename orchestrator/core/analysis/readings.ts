@@ -47,14 +47,19 @@ export class UnitReader {
   }
 
   /** Trials are averaged here, so they never add to n. Undefined when no row of the unit applies. */
-  read(samples: readonly number[], variant: number, onValue?: (value: number) => void): Reading | undefined {
+  read(
+    samples: readonly number[],
+    variant: number,
+    onValue?: (value: number) => void,
+    partner = variant,
+  ): Reading | undefined {
     const {
       rows,
       bounds,
       coverage,
       sealed: { design },
     } = this;
-    let [applicable, observed, sum, low, high] = [0, 0, 0, 0, 0];
+    let [applicable, observed, sum, size, low, high] = [0, 0, 0, 0, 0, 0];
     for (const sample of samples) {
       if (this.included?.[sample] === 0 || !design.runs(sample, variant)) continue;
       for (let trial = 0; trial < design.trials; trial++) {
@@ -62,7 +67,8 @@ export class UnitReader {
         const status = rows.status(coordinate);
         coverage.planned++;
         coverage[status]++;
-        if (status === 'notApplicable') continue;
+        // "Not applicable" on one side of a pair alone depends on the output, so it counts as missing.
+        if (status === 'notApplicable' && rows.status(coordinate - variant + partner) === status) continue;
         applicable++;
         if (status !== 'observed') {
           low += bounds.min;
@@ -74,37 +80,39 @@ export class UnitReader {
         if (range) coverage.partial++;
         observed++;
         sum += value;
+        size += Math.abs(value);
         low += range?.[0] ?? value;
         high += range?.[1] ?? value;
         onValue?.(value);
       }
     }
-    return applicable === 0
-      ? undefined
-      : { observed: sum / observed, low: low / applicable, high: high / applicable };
+    if (applicable === 0) return undefined;
+    return {
+      observed: withoutDust(sum, size) / observed,
+      low: withoutDust(low, size) / applicable,
+      high: withoutDust(high, size) / applicable,
+    };
   }
 
   /** The variant's reading, or its paired difference from the control. */
   contrast(unit: number, { variant, control }: Pick<Question, 'variant' | 'control'>): Reading | undefined {
     const samples = this.sealed.design.samplesOf(unit);
-    const own = this.read(samples, variant);
+    const own = this.read(samples, variant, undefined, control);
     if (control === undefined) return own;
-    const other = this.read(samples, control);
-    if (!own && !other) return undefined;
-    // "Not applicable" on one side alone depends on the output, so it counts as missing.
-    const unknown = { observed: Number.NaN, low: this.bounds.min, high: this.bounds.max };
-    const [treated, base] = [own ?? unknown, other ?? unknown];
+    const base = this.read(samples, control, undefined, variant);
+    if (!own || !base) return undefined;
+    const minus = (a: number, b: number) => withoutDust(a - b, Math.max(Math.abs(a), Math.abs(b)));
     return {
-      observed: minus(treated.observed, base.observed),
-      low: minus(treated.low, base.high),
-      high: minus(treated.high, base.low),
+      observed: minus(own.observed, base.observed),
+      low: minus(own.low, base.high),
+      high: minus(own.high, base.low),
     };
   }
 }
 
-/** Rounding dust is no difference: on an unbounded metric it would pass for a precise one. */
-function minus(a: number, b: number): number {
-  return Math.abs(a - b) < 1e-13 * Math.max(Math.abs(a), Math.abs(b)) ? 0 : a - b;
+/** What rounding leaves of terms that cancel. On an unbounded metric it would pass for a precise difference. */
+function withoutDust(value: number, size: number): number {
+  return Math.abs(value) < 1e-13 * size && size < Infinity ? 0 : value;
 }
 
 function selectSamples(

@@ -22,7 +22,8 @@ export function summarizeMetric(
   }
   const observed = (values: Float64Array) => values.filter((value) => !Number.isNaN(value));
   const values = observed(bySample);
-  if (!isQuantitative(metric) || values.length === 0) return { coverage: reader.coverage };
+  if (!isQuantitative(metric) || values.length === 0 || !values.every(Number.isFinite))
+    return { coverage: reader.coverage };
 
   const breakdown = [...cohorts].slice(0, MAX_REPORTED_COHORTS).flatMap(([cohortId, samples]) => {
     const members = observed(Float64Array.from(samples, (sample) => bySample[sample] ?? Number.NaN));

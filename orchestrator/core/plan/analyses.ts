@@ -124,7 +124,10 @@ function sealAnalysis(
       refuse([...path, 'probability'], 'goes with the statistic "quantile", and only with it');
     return spec;
   }
-  const confidence = sealConfidence(spec.confidence, 'members' in spec, [...path, 'confidence']);
+  const confidence = sealConfidence(spec.confidence, 'members' in spec ? spec.members.length : 1, [
+    ...path,
+    'confidence',
+  ]);
   switch (spec.analysisKind) {
     case 'quality-interval':
       return { ...spec, statistic: 'mean', confidence };
@@ -151,11 +154,17 @@ function sealAnalysis(
 
 function sealConfidence(
   { method = 'adjusted-t', level = 0.95, resamples }: Confidence = {},
-  family: boolean,
+  familySize: number,
   path: Path,
 ): Confidence {
-  const bootstrap = family ? 'bonferroni-percentile-bootstrap' : 'percentile-bootstrap';
-  if (method === bootstrap) return { method, level, resamples: resamples ?? 2000 };
+  const bootstrap = familySize > 1 ? 'bonferroni-percentile-bootstrap' : 'percentile-bootstrap';
+  if (method === bootstrap) {
+    // With fewer, no resample falls outside the interval, and its bounds are mere extremes.
+    const fewest = Math.round((2 * familySize) / (1 - level));
+    if ((resamples ?? 2000) < fewest)
+      refuse([...path, 'resamples'], `must be at least ${fewest} at this level`);
+    return { method, level, resamples: resamples ?? 2000 };
+  }
   if (method !== 'adjusted-t') refuse([...path, 'method'], `must be "adjusted-t" or "${bootstrap}" here`);
   if (resamples !== undefined)
     refuse([...path, 'resamples'], `is only for a bootstrap; remove it, or set the method to "${bootstrap}"`);

@@ -1,13 +1,17 @@
 import type { DecisionSpec } from '../../../schemas/analysis.js';
-import { refuse } from '../../../schemas/errors.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
 import type { Plan } from '../../../schemas/plan.js';
-import { questionsOf, valueBounds } from '../analysis/questions.js';
+import { type Question, questionsOf, valueBounds } from '../analysis/questions.js';
 import { assertKnown, assertUnique, must } from './checks.js';
 
 type Draft = Pick<Plan, 'analyses' | 'comparisons' | 'evaluators' | 'experiment' | 'variants'>;
 
+const SCALE_ADVICE = "use the metric's own scale, where 5% of a rate is 0.05";
+
 export function sealDecision(decision: DecisionSpec, plan: Draft): DecisionSpec {
   const path = ['decision', 'analysisId'];
+  const questions = questionsOf(plan);
+  const questionOf = (id: string) => must(questions.find(({ analysisId }) => analysisId === id));
   if (decision.decisionKind === 'comparison-family') {
     const families = plan.analyses.filter((spec) => 'members' in spec);
     assertKnown(
@@ -28,6 +32,10 @@ export function sealDecision(decision: DecisionSpec, plan: Draft): DecisionSpec 
       { analysisId, minimumEffect = -Infinity, maximumEffect = Infinity },
     ] of decision.criteria.entries()) {
       assertKnown(analysisId, memberIds, 'member', ['decision', 'criteria', index, 'analysisId']);
+      for (const [field, limit] of Object.entries({ minimumEffect, maximumEffect })) {
+        if (Number.isFinite(limit))
+          assertOnScale(limit, questionOf(analysisId), ['decision', 'criteria', index, field]);
+      }
       if (minimumEffect > maximumEffect || (minimumEffect === -Infinity && maximumEffect === Infinity)) {
         refuse(
           ['decision', 'criteria', index],
@@ -40,16 +48,15 @@ export function sealDecision(decision: DecisionSpec, plan: Draft): DecisionSpec 
     return { rule: 'all', ...decision };
   }
 
-  const questions = questionsOf(plan);
   assertKnown(
     decision.analysisId,
     questions.map(({ analysisId }) => analysisId),
     'interval analysis',
     path,
   );
-  const question = must(questions.find(({ analysisId }) => analysisId === decision.analysisId));
+  const question = questionOf(decision.analysisId);
   const bounds = valueBounds(question);
-  const { threshold = 0 } = decision;
+  const { threshold = 0, equivalence = 0 } = decision;
   // With the default of 0, "the score beats the threshold" would pass whatever the system did.
   if (question.control === undefined && decision.threshold === undefined) {
     refuse(
@@ -57,10 +64,11 @@ export function sealDecision(decision: DecisionSpec, plan: Draft): DecisionSpec 
       `"${decision.analysisId}" is one variant's score, not a difference; add the "threshold" that it must beat`,
     );
   }
-  if (bounds && (threshold < bounds.min || threshold > bounds.max)) {
+  assertOnScale(threshold, question, ['decision', 'threshold']);
+  if (bounds && threshold - equivalence <= bounds.min && threshold + equivalence >= bounds.max) {
     refuse(
-      ['decision', 'threshold'],
-      `is outside ${bounds.min} to ${bounds.max}, the range of "${decision.analysisId}"; use that scale`,
+      ['decision', 'equivalence'],
+      `covers all of ${bounds.min} to ${bounds.max}, so anything would pass; ${SCALE_ADVICE}`,
     );
   }
   if (decision.stopping === 'sequential') {
@@ -69,8 +77,16 @@ export function sealDecision(decision: DecisionSpec, plan: Draft): DecisionSpec 
       refuse(stopping, `needs a bounded metric; give "${question.metricId}" a scale with a min and a max`);
     if (plan.experiment.sampling.samplingKind === 'independent')
       refuse(stopping, 'needs a solo or paired design');
+    if (plan.experiment.scheduling.schedulingKind === 'randomized-block')
+      refuse(stopping, 'has a random order of its own; remove the "randomized-block" scheduling');
     if (questions.some(({ resamples }) => resamples))
       refuse(stopping, 'allows only anytime-valid intervals; remove the bootstrap');
   }
-  return { threshold, equivalence: 0, stopping: 'fixed', ...decision };
+  return { threshold, equivalence, stopping: 'fixed', ...decision };
+}
+
+function assertOnScale(limit: number, question: Question, path: Path): void {
+  const { min = -Infinity, max = Infinity } = valueBounds(question) ?? {};
+  if (limit < min || limit > max)
+    refuse(path, `is outside ${min} to ${max}, the range of "${question.analysisId}"; ${SCALE_ADVICE}`);
 }

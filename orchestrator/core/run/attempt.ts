@@ -21,7 +21,8 @@ export interface Operation {
   stage: Stage;
   callId: string;
   service: Service;
-  send(call: Call): Answer | Promise<Answer>;
+  /** `complete` adds the attempt's own fields to a request. */
+  send(complete: <Request extends object>(request: Request) => Request & Call): Answer | Promise<Answer>;
   /** Finds a fault in a reply that is otherwise a success. */
   check?(answer: Answer): Failure | undefined | Promise<Failure | undefined>;
 }
@@ -101,14 +102,22 @@ function sendOnce(
   call: Omit<Call, 'signal'>,
 ): Promise<Answer> {
   return new Promise((resolve) => {
+    // A signal is costly to make, and a quick call never looks at it.
     const controller = new AbortController();
+    const complete = <Request>(request: Request) => ({
+      ...request,
+      ...call,
+      get signal() {
+        return controller.signal;
+      },
+    });
     const settle = (answer: Answer) => {
       cancelTimer?.();
       unlisten();
       resolve(
         typeof answer === 'object' && answer !== null
           ? answer
-          : { failure: { code: 'reply-invalid', message: 'The reply is not an object.' } },
+          : { failure: { code: 'invalid-reply', message: 'The reply is not an object.' } },
       );
     };
     const interrupt = (answer: Answer) => {
@@ -128,7 +137,7 @@ function sendOnce(
         : options.runtime.setTimer(call.timeoutMs, () => interrupt({ failure: { code: 'timeout' } }));
     const unlisten = stop.whenAborted(() => interrupt(INTERRUPTED));
     try {
-      Promise.resolve(send({ ...call, signal: controller.signal })).then(settle, thrown);
+      Promise.resolve(send(complete)).then(settle, thrown);
     } catch (error) {
       thrown(error);
     }

@@ -1,10 +1,10 @@
-import type { Call, ExecuteCall, Executor, Failure, Session, TrialContext } from '../../../schemas/calls.js';
+import type { ExecuteCall, Executor, Failure, Session, TrialContext } from '../../../schemas/calls.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { must } from '../plan/checks.js';
 import { controlsOf } from '../plan/variants.js';
 import type { Matcher } from '../ports.js';
-import type { Answer } from './attempt.js';
+import type { Answer, Operation } from './attempt.js';
 import { type CallOptions, performCall, type TrialIds } from './call.js';
 import type { Recorded, RunState } from './state.js';
 
@@ -24,8 +24,8 @@ export async function executeTrial(
   const service = must(run.sealed.executors[variant]);
   const context = contextOf(run, trial, sample, variant);
   const session = service.capabilities?.protocol === 'session' ? new TrialSession(service) : undefined;
-  const send = (call: Call) => {
-    const request: ExecuteCall = { ...context, ...call };
+  const send: Operation['send'] = (complete) => {
+    const request = complete(context);
     return session ? session.execute(request) : must(service.execute?.(request));
   };
   const check = (answer: Answer) => checkAnswer(answer, service, runtime.matcher);

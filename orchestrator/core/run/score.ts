@@ -1,4 +1,4 @@
-import { type Call, type EvaluateReply, MetricResult } from '../../../schemas/calls.js';
+import { type EvaluateReply, MetricResult } from '../../../schemas/calls.js';
 import { CODE_PATTERN, list } from '../../../schemas/fields.js';
 import { digestJson, type Json } from '../../../schemas/json.js';
 import type { Metric } from '../../../schemas/metric.js';
@@ -89,7 +89,7 @@ class ScoredTrial implements Trial {
   invoke(...[callId, judge, request]: Parameters<Trial['invoke']>): Promise<Outcome<string>> {
     const isText = (output: Json | undefined): output is string => typeof output === 'string';
     return this.call(
-      { callId, service: judge, send: (call) => judge.invoke({ ...request, ...call }) },
+      { callId, service: judge, send: (complete) => judge.invoke(complete(request)) },
       isText,
       'judge-output-missing',
     );
@@ -99,17 +99,12 @@ class ScoredTrial implements Trial {
     ...[callId, evaluator, request, metricIds]: Parameters<Trial['evaluate']>
   ): Promise<Outcome<MetricResult[]>> {
     const { sampleId, variantId, trialIndex } = this.ids;
-    const send = async (call: Call): Promise<Answer> => {
+    const send: Operation['send'] = async (complete) => {
       // An in-process evaluator must not change what the others read.
       const bindings = structuredClone(request.bindings);
-      const { results, usage, failure }: EvaluateReply = await evaluator.evaluate({
-        ...request,
-        bindings,
-        sampleId,
-        variantId,
-        trialIndex,
-        ...call,
-      });
+      const { results, usage, failure }: EvaluateReply = await evaluator.evaluate(
+        complete({ ...request, bindings, sampleId, variantId, trialIndex }),
+      );
       return { output: Array.isArray(results) ? results.map(withoutNonFinite) : undefined, usage, failure };
     };
     const isComplete = (output: unknown): output is MetricResult[] =>

@@ -1,0 +1,105 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { declarationOf, executorOf, scoring } from '../../../test/support/declarations.js';
+import { seal } from '../../library/evaluation.js';
+import { systemRuntime } from '../../library/runtime.js';
+import { runPlan } from './run.js';
+
+const retry = { maxAttempts: 2, retryableErrorCodes: ['busy'], backoff: { backoffKind: 'none' } };
+
+/** Runs on from a journal, and returns the longer one. Executor and evaluator both fail and retry in places. */
+async function carryOn(journal, { stopping = 'fixed', budget = {} } = {}) {
+  const keys = [];
+  const flaky = (call, input) =>
+    keys.push(call.idempotencyKey) &&
+    (input === 13 || (input % 7 === 0 && call.attemptNumber === 1)) && { failure: { code: 'busy' } };
+  const { evaluators, decision } = scoring(
+    (call) => flaky(call, call.bindings.input + 1) || Number(call.bindings.output === 'yes'),
+    { scale: { min: 0, max: 1 } },
+  );
+  const policy = {
+    execution: { retry, maxConcurrency: 4 },
+    evaluation: { retry },
+    eventDelivery: { writerMode: 'required' },
+    budget,
+  };
+  const sealed = await seal(
+    declarationOf(
+      60,
+      { evaluators, decision: { ...decision, stopping }, policy },
+      executorOf((call) => flaky(call, call.input) || undefined),
+    ),
+  );
+  const written = [...journal];
+  let held = [];
+  const { report } = await runPlan(sealed, {
+    runId: 'r',
+    runtime: systemRuntime,
+    history: (async function* () {
+      yield* journal;
+    })(),
+    evidence: { append: (records) => void held.push(...records), read: () => [] },
+    eventWriter: {
+      write(event) {
+        written.push({ events: [event], records: event.data.recordDigest ? [held[0]] : [] });
+        if (event.data.recordDigest) held = held.slice(1);
+      },
+    },
+  });
+  return { report, keys, journal: written, events: written.map(({ events }) => events[0]) };
+}
+
+test.each(['fixed', 'sequential'])(
+  'a %s run cut off at any event ends with the same numbers, and repeats no recorded call',
+  async (stopping) => {
+    const whole = await carryOn([], { stopping });
+    expect(whole.report.decision.verdict).toBe('PROGRESS');
+    const resumes = async (cut) => {
+      const resumed = await carryOn(whole.journal.slice(0, cut), { stopping });
+      expect([resumed.report.analyses, resumed.report.decision]).toEqual([
+        whole.report.analyses,
+        whole.report.decision,
+      ]);
+      expect(resumed.events.map(({ sequence }) => sequence)).toEqual(resumed.events.map((_, index) => index));
+      const results = resumed.events
+        .filter(({ data }) => data.recordDigest)
+        .map(({ data }) => `${data.coordinate}/${data.callId}/${data.attemptNumber}`);
+      expect(new Set(results).size).toBe(results.length);
+      expect(resumed.keys).toHaveLength(
+        resumed.events.slice(cut).filter(({ eventKind }) => eventKind.endsWith('attempt.completed')).length,
+      );
+      if (stopping === 'fixed')
+        expect([resumed.report.variants.map(({ usage }) => usage), resumed.report.failures]).toEqual([
+          whole.report.variants.map(({ usage }) => usage),
+          whole.report.failures,
+        ]);
+    };
+    await fc.assert(fc.asyncProperty(fc.nat(whole.journal.length), resumes), { seed: 1, numRuns: 40 });
+  },
+);
+
+test('spent budget carries over, abandoned calls included', async () => {
+  const budget = { run: { maxInvocations: 100 } };
+  const { journal } = await carryOn([], { budget });
+  const { events, report } = await carryOn(journal.slice(0, 100), { budget });
+  expect(report.status.runStatus).toBe('budget-exhausted');
+  expect(events.some(({ eventKind }) => eventKind.endsWith('abandoned'))).toBe(true);
+  expect(events.filter(({ eventKind }) => eventKind.endsWith('attempt.started')).length).toBeLessThanOrEqual(
+    100,
+  );
+});
+
+test('a call that is lost with every owner fails in the end', async () => {
+  let state = { journal: [], events: [], report: undefined };
+  for (let owner = 0, cut = 0; owner < 9; owner++) {
+    state = await carryOn(state.journal.slice(0, cut));
+    cut =
+      state.events.findIndex(
+        ({ eventKind, data }, index) =>
+          index >= cut && eventKind === 'execution.attempt.started' && data.coordinate === 0,
+      ) + 1;
+  }
+  expect(state.report.failures).toContainEqual(
+    expect.objectContaining({ code: 'abandoned-too-often', count: 1 }),
+  );
+});
