@@ -15,6 +15,10 @@ export type { Plan } from '../../schemas/plan.js';
 export type { CallRecord, EvidenceRecord, ScoreRecord } from '../../schemas/record.js';
 export type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
 export type { Sample } from '../../schemas/sample.js';
+export {
+  createSubprocessCommandExecutor,
+  SUBPROCESS_COMMAND_EXCHANGE_SCHEMA_VERSION,
+} from '../../services/command/subprocess-command.js';
 export { assessComparability, type Comparability } from '../core/comparability.js';
 export type { EventWriter, EvidenceStore, Runtime } from '../core/ports.js';
 export { loadSamples } from '../files/dataset.js';
@@ -28,6 +32,7 @@ export {
   prepareEvaluation,
 } from './evaluation.js';
 export type { EvaluationResult, ExecutedEvaluation } from './result.js';
+export { openResultStore, type ResultStore } from './result-store.js';
 export {
   type ReuseCause,
   reanalyze,

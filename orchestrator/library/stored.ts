@@ -82,6 +82,8 @@ const EXECUTED = {
 } as const;
 type Kind = typeof RESULT | typeof EXECUTED;
 
+export const isEnvelopeType = (mediaType: string): boolean => mediaType !== RECORDS_MEDIA_TYPE;
+
 interface LoadOptions {
   reference: ContentDescriptor;
   resolver: ContentResolver;
