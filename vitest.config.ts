@@ -6,6 +6,7 @@ export default defineConfig({
     testTimeout: 90_000,
     hookTimeout: 90_000,
     maxWorkers: 3,
+    globalSetup: 'test/support/global-setup.ts',
     silent: 'passed-only',
   },
 });

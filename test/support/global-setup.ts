@@ -1,0 +1,6 @@
+import { provideNatsServer } from '../../orchestrator/jetstream/server-binary.js';
+
+/** Fetched once, so that no test waits for it. */
+export async function setup() {
+  await provideNatsServer({ onNotice: console.log });
+}
