@@ -73,6 +73,7 @@ export class Balancer {
       ) {
         connection = await endpoint.check().catch(toUnstarted);
         if (options.signal.aborted) return { failure: { code: 'cancelled' } };
+        options.restartClock?.();
       }
       const swapped = connection.digest === this.digest ? this.#findSwapped() : endpoint;
       if (swapped) return { failure: { code: IDENTITY_CHANGED, message: this.#explainSwap(swapped) } };

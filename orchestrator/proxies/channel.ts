@@ -3,6 +3,8 @@ import type { DescMessage, DescMethodUnary, MessageShape } from '@bufbuild/proto
 export interface CallOptions {
   readonly signal: AbortSignal;
   timeoutMs?: number;
+  /** Says that the time so far went to connecting or uploading, and is not the service's latency. */
+  restartClock?(): void;
 }
 
 /** Unary calls to one endpoint, in one protocol. */

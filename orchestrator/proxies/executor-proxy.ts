@@ -6,7 +6,7 @@ import { formatSize, MAX_RESOURCE_BYTES } from '../../services/sdk/limits.js';
 import { RESOURCE_MISSING } from '../../services/sdk/resources.js';
 import type { Send } from './balancer.js';
 import { CallError } from './call-error.js';
-import { within } from './channel.js';
+import { type CallOptions, within } from './channel.js';
 import type { Connection } from './connection.js';
 import type { Endpoint } from './endpoint.js';
 import { toExecuteReply, toExecuteRequest, toFailure } from './messages.js';
@@ -71,7 +71,7 @@ export function executorMethods(
 /** When the service asks for the trial's workspace, sends it and goes again. */
 function withWorkspace<R extends Reply>(
   { fetchResource }: ProxyContext,
-  call: ExecuteCall,
+  call: ExecuteCall & CallOptions,
   send: Send<R>,
 ): Send<R> {
   const digest = call.controls?.workspace?.digest;
@@ -98,6 +98,7 @@ function withWorkspace<R extends Reply>(
       );
     await uploads.get(digest);
     if (call.signal.aborted) throw new CallError('cancelled', 'the call was cancelled');
+    call.restartClock?.();
     return send(connection, endpoint);
   };
 }

@@ -145,6 +145,14 @@ describe('a JSON service', () => {
     expect(await codeOf(executor)).toBe('unavailable');
   });
 
+  it('has the time spent on connecting taken off its clock', async () => {
+    const steps = [];
+    const { executor } = await attach([await startPlain(() => steps.push('call') && { outputJson: '1' })]);
+    for (const input of [1, 2])
+      await executor.execute(callOf(input, { restartClock: () => steps.push('clock') }));
+    expect(steps).toEqual(['clock', 'call', 'call']);
+  });
+
   it('sees a cancellation as a closed request', async () => {
     const controller = new AbortController();
     let isClosed = false;
