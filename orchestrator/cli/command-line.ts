@@ -1,12 +1,13 @@
 // Commands to suggest, written so that they work when pasted.
-import { delimiter, dirname, relative } from 'node:path';
+import { basename, delimiter, dirname, relative } from 'node:path';
 
 /** How this program was called: installed, through npx, or as a script. */
 function programWords(): string[] {
   const script = process.argv[1] ?? 'evalmesh';
   const { npm_command: npmCommand, PATH = '' } = process.env;
-  if (npmCommand === 'exec') return ['npx', 'evalmesh'];
-  if (!npmCommand && PATH.split(delimiter).includes(dirname(script))) return ['evalmesh'];
+  const isInstalled = basename(script) === 'evalmesh';
+  if (isInstalled && npmCommand === 'exec') return ['npx', 'evalmesh'];
+  if (isInstalled && !npmCommand && PATH.split(delimiter).includes(dirname(script))) return ['evalmesh'];
   return ['node', shortPath(script)];
 }
 

@@ -8,13 +8,18 @@ import { listScores } from '../presentation/scores.js';
 import { formatTable, type TableRow } from './table.js';
 import { paint, type Style } from './terminal.js';
 
-const SHOWN = { metrics: 12, cohorts: 12, failures: 5 };
+export const SHOWN = { metrics: 12, cohorts: 12, failures: 5, messageLength: 300 };
 const COLOURS = { passed: 'green', blocked: 'red', undecided: 'yellow', failed: 'red' } satisfies Record<
   OutcomeKind,
   Style
 >;
 
-export function formatReport(plan: Plan, report: Report): string {
+/** `messages` are the services' own, in the order of the report's failures. */
+export function formatReport(
+  plan: Plan,
+  report: Report,
+  messages: readonly (string | undefined)[] = [],
+): string {
   const { kind, label, sentences } = explainOutcome(plan, report);
   const indent = ' '.repeat(label.length + 2);
   const verdict = `${paint(label, ['bold', COLOURS[kind]])}  ${sentences.map((text) => paint(text)).join(`\n${indent}`)}`;
@@ -24,7 +29,7 @@ export function formatReport(plan: Plan, report: Report): string {
     formatScores(scores),
     formatCohorts(plan, report, scores[0]?.metricId),
     formatCalls(report),
-    formatFailures(report),
+    formatFailures(report, messages),
     formatFooter(plan, report),
   ]
     .filter(Boolean)
@@ -111,7 +116,7 @@ function formatUsage({
   ];
 }
 
-function formatFailures({ failures }: Report): string {
+function formatFailures({ failures }: Report, messages: readonly (string | undefined)[]): string {
   if (failures.length === 0) return '';
   const rows = failures
     .slice(0, SHOWN.failures)
@@ -121,10 +126,12 @@ function formatFailures({ failures }: Report): string {
       explainFailure(failure),
       failure.exampleSampleId,
     ]);
-  return (
-    formatTable(['>Failures', 'Variant', 'Cause', 'Example'], rows) +
-    andMore(failures, SHOWN.failures, 'kind')
-  );
+  const [heading, ...lines] = formatTable(['>Failures', 'Variant', 'Cause', 'Example'], rows).split('\n');
+  const explained = lines.map((line, at) => {
+    const message = messages[at]?.replace(/\s+/g, ' ').trim().slice(0, SHOWN.messageLength).toWellFormed();
+    return message ? `${line}\n${paint(`${' '.repeat(10)}${message}`, 'dim')}` : line;
+  });
+  return [heading, ...explained].join('\n') + andMore(failures, SHOWN.failures, 'kind');
 }
 
 function formatFooter({ contractId, contractVersion, dataset }: Plan, report: Report): string {

@@ -75,7 +75,9 @@ function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decisio
   const isMissing = reasonCodes.includes('decision-missing-data');
   const result = report.analyses[decision.analysisId];
   if (!result || (!isMissing && reasonCodes.some((code) => code.startsWith('decision-'))))
-    return [`No verdict can be given: ${reasonCodes.map((code) => explainCode(code) ?? code).join('; ')}.`];
+    return [
+      `It is withheld, because ${reasonCodes.map((code) => explainCode(code) ?? code).join(', and ')}.`,
+    ];
 
   const sentences =
     spec.decisionKind === 'analysis'
@@ -101,19 +103,24 @@ function explainInterval(
   { decisionStatus, verdict }: Decision,
   result: AnalysisResult,
 ): string[] {
-  const { variantId, controlVariantId, metricId } = result;
+  const { variantId, controlVariantId, metricId, direction } = result;
   const { score, difference, unit } = formatOf(plan, metricId);
-  const shifted = threshold === 0 ? '' : ` ${difference(threshold)}${unit}`;
-  const bar =
-    controlVariantId === undefined ? `the threshold of ${score(threshold)}` : controlVariantId + shifted;
-  const margin = `${difference(equivalence).replace('+', '')}${unit}`;
-  const beyond = equivalence > 0 ? `, by more than ${margin}` : '';
+  const size = (value: number) => difference(Math.abs(value)).replace('+', '') + unit;
+  const isOffset = controlVariantId !== undefined && threshold !== 0;
+  const gain = direction === 'lower-is-better' ? -threshold : threshold;
+  const offset = `${size(threshold)} ${gain > 0 ? 'better' : 'worse'} than ${controlVariantId}`;
+  const rival = controlVariantId ?? `the threshold of ${score(threshold)}`;
+  // With a threshold of -5 points, passing is "less than 5 points worse", which is not "better".
+  const [passes, fails, ties] = isOffset
+    ? [`${gain > 0 ? 'more' : 'less'} than ${offset}`, `${gain > 0 ? 'less' : 'more'} than ${offset}`, offset]
+    : [`better than ${rival}`, `worse than ${rival}`, `the same as ${rival}`];
+  const beyond = equivalence > 0 ? `, beyond a margin of ${size(equivalence)}` : '';
   const claim =
     decisionStatus !== 'decided'
-      ? `The data cannot yet tell whether ${variantId} is better or worse than ${bar} on ${metricId}${beyond}`
+      ? `The data cannot yet tell whether ${variantId} is ${passes} on ${metricId}${beyond}`
       : verdict === 'NOISE'
-        ? `${variantId} is the same as ${bar} on ${metricId}, to within ${margin}`
-        : `${variantId} is ${verdict === 'PROGRESS' ? 'better' : 'worse'} than ${bar} on ${metricId}${beyond}`;
+        ? `${variantId} is ${ties} on ${metricId}, to within ${size(equivalence)}`
+        : `${variantId} is ${verdict === 'PROGRESS' ? passes : fails} on ${metricId}${beyond}`;
   return [`${claim}: ${describeEstimate(plan, result)}.`, ...describeWorstCase(plan, result)];
 }
 

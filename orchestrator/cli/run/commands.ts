@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { withTarget } from '../target.js';
+import { DEFAULT_DATA_DIR, withTarget } from '../target.js';
 
 const EXIT_CODES = `
 Exit code:
@@ -13,6 +13,14 @@ export function addRunCommands(program: Command): void {
   const command = (usage: string, description: string) =>
     withTarget(program.command(usage).description(description));
   const json = new Option('--json', 'print one JSON object');
+
+  program
+    .command('demo')
+    .description('run an offline example, and verify its journal')
+    .option('--data-dir <dir>', 'where the run is kept', DEFAULT_DATA_DIR)
+    .action(async ({ dataDir }) => {
+      process.exitCode = await (await import('./demo.js')).demo(dataDir);
+    });
 
   program
     .command('init [directory]')

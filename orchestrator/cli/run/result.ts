@@ -4,15 +4,21 @@ import type { Report } from '../../../schemas/report.js';
 import { explainCode } from '../../presentation/causes.js';
 import { formatCount } from '../../presentation/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../presentation/outcome.js';
-import { formatReport } from '../format-report.js';
+import { formatReport, SHOWN } from '../format-report.js';
 import { paint, printJson } from '../terminal.js';
+import { findFailureMessage } from './failure-messages.js';
+import type { Session } from './session.js';
 
 const EXIT_CODES: Record<OutcomeKind, number> = { passed: 0, blocked: 1, undecided: 3, failed: 4 };
 
 export const isUnfinished = ({ status }: Pick<Run, 'status'>) => status === 'queued' || status === 'running';
 
 /** Prints a run, and returns the exit code that it earns. */
-export function printResult({ run, planJson, reportJson }: GetRunResponse, isJson = false): number {
+export async function printResult(
+  session: Session,
+  { run, planJson, reportJson }: GetRunResponse,
+  isJson = false,
+): Promise<number> {
   const { runId, status = 'failed', planDigest, errorCode, progress, waitingFor } = run ?? {};
   if (reportJson === undefined) {
     const { total = 0, completed = 0, failed = 0 } = progress ?? {};
@@ -38,6 +44,14 @@ export function printResult({ run, planJson, reportJson }: GetRunResponse, isJso
       ...rest,
       decision: report.decision && { ...report.decision, verdict: report.decision.verdict ?? null },
     });
-  } else console.log(formatReport(plan, report));
+  } else {
+    // A message can hold gold, and what is not a terminal is often a log.
+    const failures = process.stdout.isTTY ? report.failures.slice(0, SHOWN.failures) : [];
+    const connection = await session.connect();
+    const messages = await Promise.all(
+      failures.map((failure) => findFailureMessage(connection, report, failure)),
+    );
+    console.log(formatReport(plan, report, messages));
+  }
   return EXIT_CODES[kind];
 }

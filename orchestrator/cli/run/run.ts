@@ -16,7 +16,7 @@ export interface RunOptions extends ContractOptions {
 /** Returns the exit code. */
 export function run(file: string, options: RunOptions): Promise<number> {
   return withSession(options, async (session) =>
-    printResult(await runContract(file, options, session), options.json),
+    printResult(session, await runContract(file, options, session), options.json),
   );
 }
 

@@ -60,6 +60,7 @@ export function show(
   return withSession(options, async (session) => {
     const runs = (await session.connect()).client(RunService);
     return printResult(
+      session,
       await (options.wait ? followRun(session, runId) : runs.getRun({ runId })),
       options.json,
     );

@@ -1,0 +1,233 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { describe, expect, it } from 'vitest';
+import { stringify } from 'yaml';
+import { digestJson } from '../schemas/json.js';
+import { descendantsOf, evalmesh, survivorsAmong } from './support/cli.js';
+import { writeFiles } from './support/files.js';
+import { contractOf, samplesOf, served, solver } from './support/runs.js';
+
+const PATIENTLY = { timeout: 60_000 };
+const jsonl = (rows) => rows.map((row) => JSON.stringify(row)).join('\n');
+const paste = (cwd, line) => execa(line, { cwd, shell: true, reject: false });
+const commandsIn = (text) => text.split('\n').filter((line) => line.startsWith('  node '));
+
+/** A directory with 40 samples, and an executor that this process serves. */
+async function project(behaviour = {}) {
+  const { executor, calls } = solver(behaviour);
+  const { url } = await served(executor);
+  const cwd = writeFiles({ 'samples.jsonl': jsonl(samplesOf(40)) });
+  const write = (changes = {}) => {
+    const dataset = { datasetId: 'numbers', version: '1', file: 'samples.jsonl' };
+    writeFileSync(join(cwd, 'contract.yaml'), stringify(contractOf(0, { dataset, ...changes })));
+  };
+  write();
+  const cli = (...words) => evalmesh(cwd, ...words);
+  return {
+    cwd,
+    url,
+    calls,
+    write,
+    cli,
+    run: (...flags) => cli('run', 'contract.yaml', '--service', url, ...flags),
+  };
+}
+
+const withExecutor = (changes) => ({
+  variants: contractOf(0).variants.map((variant) => ({
+    ...variant,
+    executor: { ...variant.executor, ...changes },
+  })),
+});
+
+describe('evalmesh run', () => {
+  it('prints a finished run again, refuses another plan under its id, and reuses it with no service', async () => {
+    const { run, cli, calls, write } = await project();
+    const first = await run('--run-id', 'r1', '--json');
+    expect(first.exitCode).toBe(0);
+    expect(JSON.parse(first.stdout)).toMatchObject({
+      runId: 'r1',
+      status: 'completed',
+      planDigest: expect.stringMatching(/^sha256:/),
+      coverage: { execution: { planned: 80, succeeded: 80, failed: 0 } },
+      analyses: { 'correct:new-vs-old': { estimate: 0.5, lower: expect.any(Number), unitCount: 40 } },
+      decision: { decisionStatus: 'decided', verdict: 'PROGRESS' },
+    });
+    expect((await run('--run-id', 'r1', '--json')).stdout).toBe(first.stdout);
+
+    write({ decision: { ...contractOf(0).decision, threshold: 0.9 } });
+    expect(await run('--run-id', 'r1')).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining('decision.threshold'),
+    });
+    const stricter = await cli('run', 'contract.yaml', '--from', 'r1', '--run-id', 'r2');
+    expect(stricter.stdout).toMatch(/^REGRESSION.*Reused from run r1/s);
+    expect(stricter.exitCode).toBe(1);
+    expect(calls).toHaveLength(80);
+
+    expect(await cli('show', 'r2')).toMatchObject({ exitCode: 1, stdout: stricter.stdout });
+    const { runs } = JSON.parse((await cli('runs', '--json')).stdout);
+    expect(runs.map(({ runId, verdict }) => [runId, verdict])).toEqual([
+      ['r2', 'REGRESSION'],
+      ['r1', 'PROGRESS'],
+    ]);
+  });
+
+  it('scores recorded outputs later, and says when there are too few samples', async () => {
+    const { run, cli, calls, cwd } = await project();
+    writeFileSync(join(cwd, 'samples.jsonl'), jsonl(samplesOf(5)));
+    expect(await run('--execute-only', '--run-id', 'outputs')).toMatchObject({ exitCode: 0 });
+    const scored = await cli('run', 'contract.yaml', '--from', 'outputs');
+    expect(scored.stdout).toMatch(/^NO VERDICT.*About \d+ more samples/s);
+    expect(scored.exitCode).toBe(3);
+    expect(calls).toHaveLength(10);
+  });
+
+  it('exits 4 for failed calls without a decision, and repeats only those', async () => {
+    let isBroken = true;
+    const { run, calls, write } = await project({
+      execute: ({ input }) =>
+        isBroken && input < 2 ? { failure: { code: 'timeout', message: 'private' } } : undefined,
+    });
+    write({ decision: undefined });
+    const broken = await run('--run-id', 'broken');
+    expect(broken.stdout).toMatch(/^INCOMPLETE.*4 calls failed.*no answer within the time limit/s);
+    expect(broken.stdout + broken.stderr).not.toContain('private');
+    expect(broken.exitCode).toBe(4);
+    isBroken = false;
+    expect(await run('--from', 'broken', '--retry-failed')).toMatchObject({ exitCode: 0 });
+    expect(calls).toHaveLength(84);
+  });
+
+  it.each([
+    [
+      'an unknown field',
+      { experimnet: {} },
+      /contract.yaml:\d+: experimnet: unknown field; did you mean "experiment"/,
+    ],
+    [
+      'an unregistered version',
+      withExecutor({ version: '2' }),
+      /contract.yaml:\d+: variants\[0\].executor.*solver@2/,
+    ],
+    [
+      'a wrong configDigest',
+      withExecutor({ configDigest: digestJson(0) }),
+      /contract.yaml:\d+: variants\[0\].executor.configDigest/,
+    ],
+    [
+      'a duplicate sample id',
+      { dataset: { datasetId: 'd', version: '1', file: 'twice.csv' } },
+      /twice.csv:4: sampleId: .*"a"/,
+    ],
+    [
+      'writerMode: disabled',
+      { policy: { eventDelivery: { writerMode: 'disabled' } } },
+      /contract.yaml:\d+: policy.eventDelivery.writerMode/,
+    ],
+  ])('exits 2 for %s, before any call', async (_, changes, message) => {
+    const { run, calls, write, cwd } = await project();
+    writeFileSync(join(cwd, 'twice.csv'), 'id,input,expected\na,1,yes\n\na,2,yes\n');
+    write(changes);
+    const { exitCode, stderr, stdout } = await run('--json');
+    expect(stderr).toMatch(message);
+    expect(JSON.parse(stdout).error.message).toMatch(message);
+    expect([exitCode, calls.length]).toEqual([2, 0]);
+  });
+
+  it.each([
+    [['run'], 'missing required argument'],
+    [['run', 'absent.yaml'], 'absent.yaml: does not exist'],
+    [['run', 'c.yaml', '--retry-failed'], 'needs --from'],
+    [['runs', '--server', 'nonsense'], 'must be a URL'],
+    [['run', 'bad\x1b[2J.yaml'], 'bad\\u001b[2J.yaml'],
+  ])('exits 2 for the usage %j', async (words, message) => {
+    expect(await evalmesh(writeFiles(), ...words)).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining(message),
+    });
+  });
+});
+
+describe('an interrupted run', () => {
+  const idle = `require('node:http').createServer((_, response) => response.end('{"registryId":"executor:idle","version":"1"}')).listen(process.env.PORT)`;
+
+  /** Its calls hang from the thirtieth on, until `release`. */
+  async function startStuck() {
+    let isStuck = true;
+    const stuck = await project({
+      capabilities: { maxInFlight: 2 },
+      execute: ({ signal }) =>
+        isStuck && stuck.calls.length >= 30
+          ? new Promise((resolve) => signal.addEventListener('abort', () => resolve({ output: 'late' })))
+          : undefined,
+    });
+    writeFileSync(
+      join(stuck.cwd, 'services.json'),
+      JSON.stringify({ services: [{ start: ['node', '-e', idle] }] }),
+    );
+    const running = stuck.run('--services', 'services.json', '--run-id', 'stuck', '--json');
+    await expect.poll(() => stuck.calls.length, PATIENTLY).toBe(31);
+    const started = await descendantsOf(running.pid);
+    expect(started.length).toBeGreaterThanOrEqual(3);
+    return { ...stuck, running, started, release: () => (isStuck = false) };
+  }
+
+  it('leaves no process after Ctrl-C, and resumes with the command that it printed', async () => {
+    const { cwd, calls, running, started, release } = await startStuck();
+    process.kill(-running.pid, 'SIGINT');
+    const { exitCode, stderr } = await running;
+    expect(exitCode).toBe(130);
+    expect(await survivorsAmong(started)).toEqual([]);
+
+    release();
+    const resumed = JSON.parse((await paste(cwd, commandsIn(stderr)[0])).stdout);
+    expect(resumed).toMatchObject({ runId: 'stuck', coverage: { execution: { succeeded: 80, failed: 0 } } });
+    expect(resumed.analyses['correct:new-vs-old'].estimate).toBe(0.5);
+    expect(calls).toHaveLength(82);
+  });
+
+  it('leaves no process after SIGKILL either, and can be cancelled', async () => {
+    const { cli, running, started } = await startStuck();
+    running.kill('SIGKILL');
+    await expect.poll(() => survivorsAmong(started), PATIENTLY).toEqual([]);
+    expect((await cli('cancel', 'stuck')).stdout).toBe('Run stuck is cancelled.');
+    expect(await cli('show', 'stuck')).toMatchObject({
+      exitCode: 4,
+      stdout: expect.stringMatching(/^CANCELLED/),
+    });
+  });
+});
+
+describe('a new user', () => {
+  it('can run the demo, which leaves no process, and all that it suggests', async () => {
+    const cwd = writeFiles();
+    const running = evalmesh(cwd, 'demo');
+    await expect
+      .poll(async () => (await descendantsOf(running.pid)).length, { ...PATIENTLY, interval: 10 })
+      .toBeGreaterThanOrEqual(6);
+    const started = await descendantsOf(running.pid);
+    const { exitCode, stdout } = await running;
+    expect(stdout).toMatch(/rule-based.*PROGRESS {2}bm25 is better than keyword.*Journal verified/s);
+    expect(exitCode).toBe(0);
+    expect(await survivorsAmong(started)).toEqual([]);
+
+    const outputs = [];
+    for (const line of commandsIn(stdout)) outputs.push(await paste(cwd, line));
+    expect(outputs.map(({ exitCode, stderr }) => exitCode && stderr)).toEqual(Array(3).fill(0));
+    const starter = await paste(cwd, commandsIn(outputs.at(-1).stdout)[0]);
+    expect(starter).toMatchObject({ exitCode: 0, stdout: expect.stringMatching(/^PROGRESS/) });
+  });
+
+  it('can plan a Python project, and loses no file to a second init', async () => {
+    const cwd = writeFiles();
+    await evalmesh(cwd, 'init', '--language', 'python');
+    const planned = await evalmesh(cwd, 'plan', 'contract.yaml', '--services', 'services.yaml');
+    expect(planned.stdout).toMatch(/Work +\d+ executor calls/);
+    expect(await evalmesh(cwd, 'init')).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining('already has'),
+    });
+  });
+});
