@@ -1,12 +1,14 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunEvent } from '../../schemas/event.js';
 import type { Gate } from '../core/run/gate.js';
 import type { Store } from '../jetstream/store.js';
 import type { RunRef } from '../jetstream/subjects.js';
+import type { StoredRun } from './documents.js';
 
 const TICK_MS = 500;
-const HEARTBEAT_MS = 2000;
+const HEARTBEAT_MS = 1500;
 /** An owner that has been silent for this long is taken to be gone. */
-export const OWNER_SILENCE_MS = 10_000;
+export const OWNER_SILENCE_MS = 4000;
 
 export interface Progress {
   total: number;
@@ -24,6 +26,25 @@ export interface Heartbeat {
 export const heartbeats = (store: Store, tenant: string) => store.bucket<Heartbeat>('heartbeats', tenant);
 export const cancellations = (store: Store, tenant: string) =>
   store.bucket<{ actor: string }>('cancellations', tenant);
+/** How many owners in a row have taken a run over, and died before it got any further. */
+export const takeovers = (store: Store, tenant: string) => store.bucket<number>('takeovers', tenant);
+
+/** Removes what the replicas told each other about a run that has finished. */
+export async function forgetRun(store: Store, { tenant, runId }: RunRef): Promise<void> {
+  const buckets = [heartbeats, cancellations, takeovers].map((open) => open(store, tenant));
+  await Promise.all(buckets.map(async (bucket) => (await bucket.get(runId)) && bucket.delete(runId)));
+}
+
+/** Listens for a heartbeat or a new frame. It compares no clocks, and an outage does not pass for silence. */
+export async function isOwnerAlive(store: Store, { ref, last }: StoredRun): Promise<boolean> {
+  const beat = async () => (await heartbeats(store, ref.tenant).get(ref.runId))?.revision;
+  const first = await beat();
+  for (let silentMs = 0; silentMs < OWNER_SILENCE_MS; silentMs += TICK_MS) {
+    await sleep(TICK_MS);
+    if ((await beat()) !== first) return true;
+  }
+  return (await store.run(ref.tenant, ref.runId).last())?.index !== last.index;
+}
 
 /** A run that this process owns: its live progress, and the means to end it. */
 export class Activity {
@@ -34,8 +55,13 @@ export class Activity {
   done: Promise<unknown> = Promise.resolve();
   /** The gates of the services that the run calls, by name. */
   gates: () => [string, Gate][] = () => [];
+  /** Known once the run is claimed. */
+  epoch: number | undefined;
+  /** Called once, when this owner has journalled its first result. */
+  onAdvance: (() => void) | undefined;
+  private ticking = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
-  private told = { text: '', timeMs: 0 };
+  private told = { text: '', atMs: 0, revision: 0 };
 
   constructor(
     private readonly store: Store,
@@ -71,28 +97,42 @@ export class Activity {
 
   /** Publishes progress and listens for a cancellation, until `stop`. */
   async start(): Promise<void> {
-    this.timer = setTimeout(() => this.tick(), TICK_MS);
+    this.timer = setTimeout(() => {
+      this.ticking = this.tick();
+    }, TICK_MS);
     await this.checkCancellation();
   }
 
-  stop(): void {
+  /** Resolves when the last heartbeat has landed. */
+  stop(): Promise<void> {
     clearTimeout(this.timer);
     this.timer = undefined;
+    return this.ticking;
   }
 
   private async tick(): Promise<void> {
-    const heartbeat = this.heartbeat();
-    const text = JSON.stringify({ ...heartbeat, timeMs: 0 });
     try {
-      if (text !== this.told.text || heartbeat.timeMs - this.told.timeMs >= HEARTBEAT_MS) {
-        await heartbeats(this.store, this.ref.tenant).put(this.ref.runId, heartbeat);
-        this.told = { text, timeMs: heartbeat.timeMs };
-      }
+      await this.beat();
       await this.checkCancellation();
     } catch {
       // The journal's writer meets the same trouble, and decides what becomes of the run.
     }
     this.timer?.refresh();
+  }
+
+  /** The write is conditional, so that an owner with nothing to journal also learns that it has been replaced. */
+  private async beat(): Promise<void> {
+    const { tenant, runId } = this.ref;
+    const heartbeat = this.heartbeat();
+    const text = JSON.stringify({ ...heartbeat, timeMs: 0 });
+    if (text === this.told.text && performance.now() - this.told.atMs < HEARTBEAT_MS) return;
+    const bucket = heartbeats(this.store, tenant);
+    let revision = await bucket.update(runId, heartbeat, this.told.revision);
+    if (revision === undefined) {
+      if ((await this.store.run(tenant, runId).last())?.epoch !== this.epoch) return this.handOver('now');
+      revision = await bucket.put(runId, heartbeat);
+    }
+    this.told = { text, atMs: performance.now(), revision };
   }
 
   private async checkCancellation(): Promise<void> {

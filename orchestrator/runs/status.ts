@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunRef } from '../jetstream/subjects.js';
-import { cancellations, type Heartbeat, heartbeats, OWNER_SILENCE_MS } from './activity.js';
+import { cancellations, type Heartbeat, heartbeats, isOwnerAlive, OWNER_SILENCE_MS } from './activity.js';
 import { StoredRun } from './documents.js';
 import { type Caller, keyOf, type Orchestrator } from './orchestrator.js';
 import { type RunSummary, summarize } from './run-index.js';
@@ -43,7 +43,10 @@ export async function* watchRun(
     shown = JSON.stringify(summary);
     if (summary.finishTime) return;
     const tick = sleep(POLL_MS, undefined, { signal, ref: !owned });
-    await (owned ? Promise.race([tick, owned.done.catch(() => tick)]) : tick);
+    // The signal's own reason tells the caller whether to watch again elsewhere.
+    await (owned ? Promise.race([tick, owned.done.catch(() => tick)]) : tick).catch(() =>
+      signal.throwIfAborted(),
+    );
   }
 }
 
@@ -54,12 +57,13 @@ export async function cancelRun(
   runId: string,
 ): Promise<RunSummary> {
   const ref = { tenant, runId };
-  const run = await StoredRun.open(orchestrator.store, ref);
-  if (!run.finished) {
-    await cancellations(orchestrator.store, tenant).put(runId, { actor });
-    const owned = orchestrator.active.get(keyOf(ref));
-    if (owned || run.unclaimed || !orchestrator.shared || isSilent(await heartbeatOf(orchestrator, ref))) {
-      const activity = owned ?? startWork(orchestrator, ref);
+  const { store, active } = orchestrator;
+  if (!(await StoredRun.open(store, ref)).finished) {
+    await cancellations(store, tenant).put(runId, { actor });
+    // A run that has finished meanwhile may have been tidied before the request was stored.
+    const run = await StoredRun.open(store, ref);
+    if (active.has(keyOf(ref)) || run.finished || run.unclaimed || !(await isOwnerAlive(store, run))) {
+      const activity = startWork(orchestrator, ref);
       activity.abort.abort();
       // If another owner got there first, it finds the request too.
       await activity.done.catch(() => {});

@@ -4,10 +4,11 @@ import { digestJson } from '../../schemas/json.js';
 import { serviceKey } from '../../schemas/service.js';
 import type { History } from '../core/ports.js';
 import { runPlan } from '../core/run/run.js';
+import { FencedError } from '../jetstream/errors.js';
 import type { RunWriter } from '../jetstream/run-writer.js';
 import type { RunRef } from '../jetstream/subjects.js';
 import { systemRuntime } from '../library/runtime.js';
-import { Activity } from './activity.js';
+import { Activity, forgetRun } from './activity.js';
 import { StoredRun, storeDocument } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
 import { type Prepared, prepareRun } from './prepare.js';
@@ -30,7 +31,7 @@ export function startWork(orchestrator: Orchestrator, ref: RunRef, prepared?: Pr
   active.set(keyOf(ref), activity);
   activity.done = work(orchestrator, ref, activity, prepared).finally(() => {
     prepared?.close();
-    activity.stop();
+    void activity.stop();
     active.delete(keyOf(ref));
   });
   // Whoever cares awaits `done`.
@@ -38,18 +39,27 @@ export function startWork(orchestrator: Orchestrator, ref: RunRef, prepared?: Pr
   return activity;
 }
 
-/** Ends a run that cannot go on, without a report. */
+/** Ends a run that cannot go on, without a report. An owner that gives its `activity` spares a later one. */
 export async function failRun(
-  { store, owner, index }: Orchestrator,
+  orchestrator: Orchestrator,
   ref: RunRef,
   errorCode: string,
+  activity?: Activity,
 ): Promise<void> {
+  const { store, owner } = orchestrator;
   const run = await StoredRun.open(store, ref);
   if (!run.finished) {
+    if (activity && run.last.epoch !== activity.epoch) throw new FencedError(ref.runId, run.last.epoch);
     const writer = await store.run(ref.tenant, ref.runId).claim(owner);
     await writer.finish({ runStatus: 'failed', planDigest: run.submitted.data.planDigest, errorCode });
   }
-  await index.refresh(await StoredRun.open(store, ref));
+  await tidy(orchestrator, ref, activity);
+}
+
+/** Brings the views up to date. Whoever comes upon a finished run repeats this, in case its owner died first. */
+async function tidy({ store, index }: Orchestrator, ref: RunRef, activity?: Activity): Promise<void> {
+  const [run] = await Promise.all([StoredRun.open(store, ref), activity?.stop()]);
+  await Promise.all([index.refresh(run), run.finished && forgetRun(store, ref)]);
 }
 
 async function work(
@@ -60,8 +70,9 @@ async function work(
 ): Promise<void> {
   const { store, index, owner } = orchestrator;
   const run = await StoredRun.open(store, ref);
-  if (run.finished) return index.refresh(run);
+  if (run.finished) return tidy(orchestrator, ref);
   const writer = await store.run(ref.tenant, ref.runId).claim(owner);
+  activity.epoch = writer.epoch;
   let prepared = given;
   try {
     const [submission] = await Promise.all([
@@ -76,12 +87,12 @@ async function work(
     await own(orchestrator, ref, activity, writer, prepared, submission.executeOnly);
   } catch (error) {
     if (error instanceof InputError || (error instanceof EvalmeshError && FATAL_CODES.includes(error.code)))
-      return await failRun(orchestrator, ref, error.code);
+      return await failRun(orchestrator, ref, error.code, activity);
     throw error;
   } finally {
     prepared?.close();
   }
-  await index.refresh(await StoredRun.open(store, ref));
+  await tidy(orchestrator, ref, activity);
 }
 
 async function own(
@@ -107,6 +118,10 @@ async function own(
     try {
       await writer.writeBatch(events);
       activity.observe(events, executeOnly);
+      if (activity.onAdvance && events.some(({ data }) => 'recordDigest' in data)) {
+        activity.onAdvance();
+        activity.onAdvance = undefined;
+      }
     } catch (error) {
       lost ??= { error };
       activity.handOver('now');

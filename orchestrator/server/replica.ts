@@ -1,0 +1,106 @@
+import { randomBytes, timingSafeEqual } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Code, ConnectError } from '@connectrpc/connect';
+import type { Policy } from '../../registry/policy.js';
+import { Registry } from '../../registry/registry.js';
+import { digestBytes } from '../../schemas/json.js';
+import type { ListenOptions } from '../../services/sdk/listen.js';
+import { LOCAL_PRINCIPAL } from '../api/caller.js';
+import { type ApiOptions, serveApi } from '../api/server.js';
+import { openStore, type Store, type StoreOptions } from '../jetstream/store.js';
+import type { RunRef } from '../jetstream/subjects.js';
+import { createOrchestrator, type Orchestrator } from '../runs/orchestrator.js';
+import { RunQueue } from '../runs/queue.js';
+import { Worker } from '../runs/worker.js';
+
+const DEFAULT_RUN_SLOTS = 256;
+const DEFAULT_DRAIN_MS = 20_000;
+/** How long the last writes of a hand-over may take, should NATS be away. */
+const RELEASE_MS = 5000;
+
+export interface ReplicaOptions extends ListenOptions, Policy {
+  store: StoreOptions;
+  runSlots?: number;
+  /** How long `close` waits for calls in flight. */
+  drainMs?: number;
+  authenticate?: ApiOptions['authenticate'];
+}
+
+export interface Replica {
+  url: string;
+  /** A key with every role. */
+  apiKey: string;
+  orchestrator: Orchestrator;
+  /** Hands every run over, and closes the port and the store. A second call can shorten the first. */
+  close(drainMs?: number): Promise<void>;
+}
+
+/** One server: the API on a port, and a worker on the queue. Any number of them can share a NATS. */
+export async function startReplica(options: ReplicaOptions): Promise<Replica> {
+  const store = await openStore(options.store);
+  try {
+    return await serveOn(store, options);
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}
+
+async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> {
+  const { port, host, tls, runSlots = DEFAULT_RUN_SLOTS } = options;
+  const services = new Registry(store, options);
+  const queue = await RunQueue.open(store.broker);
+  const orchestrator = createOrchestrator({
+    store,
+    services,
+    shared: true,
+    ...{ reserve: (ref: RunRef) => queue.add(ref) },
+    async dispatch(ref, prepared) {
+      prepared.close();
+      await queue.add(ref);
+      queue.wake(ref.tenant);
+    },
+  });
+
+  const apiKey = randomBytes(24).toString('base64url');
+  const expected = Buffer.from(digestBytes(`Bearer ${apiKey}`));
+  const {
+    authenticate = async (headers) =>
+      timingSafeEqual(Buffer.from(digestBytes(headers.get('authorization') ?? '')), expected)
+        ? LOCAL_PRINCIPAL
+        : undefined,
+  } = options;
+  const shutdown = new AbortController();
+  const api = await serveApi(orchestrator, {
+    port,
+    host,
+    tls,
+    authenticate,
+    ...{ shutdownSignal: shutdown.signal },
+  });
+  const worker = new Worker(orchestrator, queue, {
+    runSlots,
+    onError: (error, run) => console.error(run ?? 'queue', error),
+  });
+
+  let closed: Promise<unknown> | undefined;
+  async function close(drainMs = options.drainMs ?? DEFAULT_DRAIN_MS): Promise<void> {
+    shutdown.abort(new ConnectError('this replica is stopping; try again', Code.Unavailable));
+    await within(drainMs, worker.stop('drained'));
+    closed ??= Promise.all([
+      within(
+        RELEASE_MS,
+        worker.stop('now').then(() => store.broker.connection.flush()),
+      ),
+      api.close(),
+    ]).then(() => Promise.all([services.close(), store.close()]));
+    await closed;
+  }
+  return { url: api.url, apiKey, orchestrator, close };
+}
+
+async function within(limitMs: number, task: Promise<unknown>): Promise<void> {
+  const over = new AbortController();
+  await Promise.race([task, sleep(limitMs, undefined, { signal: over.signal })]).catch(() => {});
+  over.abort();
+}
