@@ -4,13 +4,18 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { digestBytes } from '../../schemas/json.js';
-import type { Address, Broker } from './broker.js';
+import type { Address, Broker, Message } from './broker.js';
 import { IntegrityError } from './errors.js';
 import { BLOB_BUCKET, BLOB_STREAM, encodeToken, MESSAGE_BYTES } from './subjects.js';
 
 interface ObjectInfo {
   nuid: string;
   chunks: number;
+}
+
+export interface BlobPart {
+  sequence: number;
+  digest: string;
 }
 
 /** One tenant's immutable content, named by its SHA-256. */
@@ -42,20 +47,31 @@ export class Blobs {
 
   /** The last chunk comes only if the whole has the digest, so act on nothing before the end. */
   async *stream(digest: string): AsyncGenerator<Buffer> {
-    const info = await this.info(digest);
-    if (!info) throw new EvalmeshError('BLOB_NOT_FOUND', `nothing with the digest ${digest} is stored`);
+    for await (const { bytes } of this.parts(digest)) yield bytes;
+  }
+
+  /** As `stream`, with each chunk's sequence. */
+  async *parts(digest: string): AsyncGenerator<Message> {
+    const { nuid, chunks } = await this.requireInfo(digest);
     const hash = createHash('sha256');
-    let chunk: Buffer | undefined;
-    for (let index = 0, sequence = 0; index < info.chunks; index++) {
-      if (chunk) yield chunk;
-      const message = await this.broker.next(chunksOf(info.nuid), sequence + 1);
-      if (!message) throw new IntegrityError(`blob ${digest}`, 'a part of it is missing');
-      ({ sequence, bytes: chunk } = message);
-      hash.update(chunk);
+    let part: Message | undefined;
+    for (let index = 0; index < chunks; index++) {
+      if (part) yield part;
+      part = await this.broker.next(chunksOf(nuid), (part?.sequence ?? 0) + 1);
+      if (!part) throw new IntegrityError(`blob ${digest}`, 'a part of it is missing');
+      hash.update(part.bytes);
     }
     if (`sha256:${hash.digest('hex')}` !== digest)
       throw new IntegrityError(`blob ${digest}`, 'its content was altered');
-    if (chunk) yield chunk;
+    if (part) yield part;
+  }
+
+  /** One chunk again, for a caller that noted its sequence and digest during a whole read. */
+  async part(digest: string, part: BlobPart): Promise<Buffer> {
+    const { nuid } = await this.requireInfo(digest);
+    const message = await this.broker.next(chunksOf(nuid), part.sequence);
+    if (message && digestBytes(message.bytes) === part.digest) return message.bytes;
+    throw new IntegrityError(`blob ${digest}`, 'a part of it is missing or altered');
   }
 
   async delete(digest: string): Promise<void> {
@@ -89,6 +105,12 @@ export class Blobs {
     // Never overwritten: if the same content got there first, it stays and this copy goes.
     if ((await this.broker.appendAfter(this.addressOf(digest), 0, info)) === undefined) await discard();
     return digest;
+  }
+
+  private async requireInfo(digest: string): Promise<ObjectInfo> {
+    const info = await this.info(digest);
+    if (!info) throw new EvalmeshError('BLOB_NOT_FOUND', `nothing with the digest ${digest} is stored`);
+    return info;
   }
 
   private async info(digest: string): Promise<ObjectInfo | undefined> {

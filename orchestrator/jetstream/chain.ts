@@ -59,13 +59,13 @@ export class Chain<Event extends AnyEvent> {
   }
 
   async last(): Promise<StoredFrame<Event> | undefined> {
-    const message = await this.broker.last(this.address);
+    const message = await this.lastMessage();
     return message && this.open(message, 'the last frame');
   }
 
   /** Each frame is checked before it is yielded, and the read reaches the frame that was last at its start. */
   async *read({ fromSequence = 0, follow, signal }: ReadOptions = {}): AsyncGenerator<StoredFrame<Event>> {
-    const end = (await this.broker.last(this.address))?.sequence ?? 0;
+    const end = (await this.lastMessage())?.sequence ?? 0;
     let before = fromSequence > 0 ? await this.seek(fromSequence, end) : undefined;
     if (before) yield before;
     const isOver = () => before?.receipt && before.streamSequence >= end;
@@ -82,6 +82,16 @@ export class Chain<Event extends AnyEvent> {
         'it was removed while the journal was read',
       );
     }
+  }
+
+  /** When the last message is damaged on disk, the server answers as if the subject had none. */
+  private async lastMessage(): Promise<Message | undefined> {
+    const { broker, address } = this;
+    const last = await broker.last(address);
+    if (last || !(await broker.next(address, 1))) return last;
+    const justCreated = await broker.last(address);
+    if (!justCreated) throw new IntegrityError('the last frame', "it is damaged in the server's files");
+    return justCreated;
   }
 
   /** Bisects the stream for the last frame that starts at or before `sequence`. */

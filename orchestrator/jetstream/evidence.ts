@@ -42,7 +42,9 @@ export function scanEvidence(broker: Broker, run: RunRef): { find: FindMessage; 
     messages ??= broker.scan(evidenceAddress(run), { from: sequence });
     for (;;) {
       const { value } = await messages.next();
-      if (!value || value.sequence >= sequence) return value;
+      // A scan cannot find its end when the last message is damaged, but those before it may be good.
+      if (!value) return broker.next(evidenceAddress(run), sequence);
+      if (value.sequence >= sequence) return value;
     }
   };
   return { find, close: async () => messages?.return(undefined) };

@@ -9,6 +9,7 @@ import { startRun, writeAnswers, writeRun } from '../../test/support/journal.js'
 import { provideNatsServer } from './server-binary.js';
 import { CLUSTER } from './server-version.js';
 import { openStore } from './store.js';
+import { AUDIT_STREAM, EVIDENCE_STREAM } from './subjects.js';
 import { verifyRun } from './verify.js';
 
 let root: string;
@@ -120,6 +121,22 @@ describe('the local server', () => {
     await store.blobs('t').delete(digest);
     await store.close();
     expect(['gold 1a', 'gold dataset', 'spared'].map(isOnDisk)).toEqual([false, false, true]);
+  });
+
+  it.each([
+    [AUDIT_STREAM, 'signature', /^(the last frame|after frame 4)/],
+    [EVIDENCE_STREAM, 'gold 2b', /^frame 4, evidence/],
+  ])("names a byte flipped in the last message of %s's file", async (stream, text, place) => {
+    const store = await openStore({ dataDir });
+    await writeRun(store, 't', 'r');
+    await store.close();
+    const file = join(dataDir, 'nats/jetstream/$G/streams', stream, 'msgs/1.blk');
+    const bytes = readFileSync(file);
+    bytes[bytes.indexOf(text)] ^= 1;
+    writeFileSync(file, bytes);
+    const again = await openStore({ dataDir });
+    const { fault } = await verifyRun(again, { tenant: 't', runId: 'r' }).finally(() => again.close());
+    expect(fault.place).toMatch(place);
   });
 
   it('says why it did not start', async () => {

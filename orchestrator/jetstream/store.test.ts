@@ -56,6 +56,17 @@ describe('blobs', () => {
     },
   );
 
+  it('give one part again, if it is still the same', async () => {
+    const blobs = store.blobs('t');
+    const digest = await blobs.put(randomBytes(1_100_000));
+    const [first, { sequence, bytes }] = await collect(blobs.parts(digest));
+    const part = { sequence, digest: digestBytes(bytes) };
+    expect((await blobs.part(digest, part)).equals(bytes)).toBe(true);
+    await expect(blobs.part(digest, { ...part, sequence: first.sequence })).rejects.toBeInstanceOf(
+      IntegrityError,
+    );
+  });
+
   it('belong to one tenant', async () => {
     const digest = await store.blobs('t').put('ours');
     expect(await store.blobs('u').has(digest)).toBe(false);

@@ -31,7 +31,7 @@ export function formatVerification(result: Verification): string {
   const evidence = erasure
     ? `erased by ${erasure.actor} at ${erasure.time}`
     : gold === 'checked'
-      ? `${records} records checked`
+      ? `${records} ${records === 1 ? 'record' : 'records'} checked`
       : GOLD[gold];
   const lines = [
     `journal   ${events} events in ${frames} frames, unbroken`,
