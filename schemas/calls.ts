@@ -42,6 +42,8 @@ export interface Call {
   /** The same when a call is repeated after a crash, and different for a retry. */
   idempotencyKey: string;
   attemptNumber: number;
+  /** For proxies: says that the call goes out only now, so that connecting does not count as latency. */
+  restartClock?(): void;
 }
 
 export interface Reply {

@@ -53,11 +53,13 @@ export async function makeAttempt(
       return UNSENT;
     }
 
-    const [startedAt, startMs] = [runtime.timestamp(), runtime.now()];
+    const startedAt = runtime.timestamp();
+ let startMs = runtime.now();
+ const restartClock = () => { startMs = runtime.now(); };
     const reply = await sendOnce(run, operation, {
       idempotencyKey,
       attemptNumber,
-      timeoutMs: policy.timeoutMs ?? undefined,
+      timeoutMs: policy.timeoutMs ?? undefined, restartClock,
     });
     const endMs = runtime.now();
     if (neverStarted(reply.failure)) {
