@@ -1,17 +1,29 @@
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { digestJson } from '../schemas/json.js';
 import { descendantsOf, evalmesh, survivorsAmong } from './support/cli.js';
 import { writeFiles } from './support/files.js';
+import { testReplica } from './support/replica.js';
 import { contractOf, samplesOf, served, solver } from './support/runs.js';
 
 const PATIENTLY = { timeout: 60_000 };
 const jsonl = (rows) => rows.map((row) => JSON.stringify(row)).join('\n');
 const paste = (cwd, line) => execa(line, { cwd, shell: true, reject: false });
 const commandsIn = (text) => text.split('\n').filter((line) => line.startsWith('  node '));
+
+/** Returns the function that gives all that a stream has said so far. */
+function heard(stream) {
+  let text = '';
+  stream.on('data', (chunk) => (text += chunk));
+  return () => text;
+}
 
 /** A directory with 40 samples, and an executor that this process serves. */
 async function project(behaviour = {}) {
@@ -200,14 +212,59 @@ describe('an interrupted run', () => {
   });
 });
 
+describe('with --server', () => {
+  /** Stands between the command and the server, as a load balancer would. */
+  async function startRelay(url) {
+    const sockets = [];
+    const relay = createServer((near) => {
+      sockets.push(near);
+      pipeline(near, connect(Number(new URL(url).port), '127.0.0.1'), near, () => {});
+    });
+    await once(relay.listen(0, '127.0.0.1'), 'listening');
+    onTestFinished(() => void relay.close());
+    return {
+      url: `http://127.0.0.1:${relay.address().port}`,
+      cut: () => sockets.map((socket) => socket.destroy()),
+    };
+  }
+
+  it('lets the run go on after Ctrl-C, and follows it past a lost connection', async () => {
+    const gate = new AbortController();
+    const released = once(gate.signal, 'abort');
+    const {
+      cli,
+      calls,
+      url: serviceUrl,
+    } = await project({ execute: () => released.then(() => ({ output: 'yes' })) });
+    const replica = await testReplica({ services: [serviceUrl] });
+    const { url, cut } = await startRelay(replica.url);
+    vi.stubEnv('EVALMESH_API_KEY', replica.apiKey);
+    onTestFinished(() => void vi.unstubAllEnvs());
+
+    const running = cli('run', 'contract.yaml', '--server', url, '--run-id', 'far');
+    await expect.poll(heard(running.stderr), PATIENTLY).toContain('Run far');
+    running.kill('SIGINT');
+    expect(commandsIn((await running).stderr)[0]).toContain(`show far --wait --server ${url}`);
+
+    const following = cli('run', 'contract.yaml', '--server', url, '--run-id', 'far', '--json');
+    const said = heard(following.stderr);
+    await expect.poll(said, PATIENTLY).toContain('Run far');
+    await expect.poll(() => cut() && said(), PATIENTLY).toContain('trying again');
+    gate.abort();
+    const { exitCode, stdout } = await following;
+    expect(JSON.parse(stdout).coverage.execution).toMatchObject({ succeeded: 80, failed: 0 });
+    expect([exitCode, calls.length]).toEqual([3, 80]);
+    expect(await cli('show', 'far', '--wait', '--server', url, '--json')).toMatchObject({ exitCode, stdout });
+  });
+});
+
 describe('a new user', () => {
   it('can run the demo, which leaves no process, and all that it suggests', async () => {
     const cwd = writeFiles();
     const running = evalmesh(cwd, 'demo');
-    await expect
-      .poll(async () => (await descendantsOf(running.pid)).length, { ...PATIENTLY, interval: 10 })
-      .toBeGreaterThanOrEqual(6);
-    const started = await descendantsOf(running.pid);
+    const started = [];
+    for (; running.exitCode === null; await sleep(20)) started.push(...(await descendantsOf(running.pid)));
+    expect(new Set(started.map(({ pid }) => pid)).size).toBeGreaterThanOrEqual(4);
     const { exitCode, stdout } = await running;
     expect(stdout).toMatch(/rule-based.*PROGRESS {2}bm25 is better than keyword.*Journal verified/s);
     expect(exitCode).toBe(0);

@@ -10,6 +10,7 @@ export function reportFailure(caught: unknown, wantsJson: boolean): number {
   const error = explain(fromApiError(caught));
   const { code, message } = error;
   note(`error: ${message.replaceAll('\n', '\n       ')}`);
+  if (code === 'UNAUTHENTICATED') note('This command sends the key in EVALMESH_API_KEY.');
   const issues = error instanceof InputError ? error.issues : undefined;
   if (wantsJson) printJson({ error: { code, message, issues } });
   return issues || USAGE_CODES.includes(code) ? 2 : 4;

@@ -42,6 +42,8 @@ const CAUSES: Record<string, string> = {
   'mock-stats-unavailable': 'the trace does not count mock hits',
   'service-identity-changed': 'the service was swapped for another version during the run',
   'budget-exhausted': 'the budget ran out',
+  'worker-crashed': 'five orchestrators in a row died while running it',
+  'event-writer-failed': 'the journal could not be written, because NATS was away or full for too long',
   other: 'various other causes',
 
   'analysis-no-observed-values': 'nothing was scored',

@@ -90,9 +90,12 @@ function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decisio
       'Fix the failures, and run again.',
     ];
   if (decisionStatus === 'decided') return sentences;
+  const remedy = report.failures.some(({ recovered }) => !recovered)
+    ? 'Fix the failures, or give the decision a margin.'
+    : 'To pass versions that are about the same, give the decision a margin.';
   const advice =
     additionalUnitsNeeded === undefined
-      ? 'At this estimate, more samples would not settle it. To pass versions that are about the same, give the decision a margin.'
+      ? `At this estimate, more samples would not settle it. ${remedy}`
       : `About ${countOf(additionalUnitsNeeded, `more ${unitOf(plan)}`)} would settle it, if the estimate holds.`;
   return [...sentences, advice];
 }

@@ -8,7 +8,10 @@ export const CLI = createRequire(import.meta.url).resolve('#entry/evalmesh');
 export function evalmesh(cwd: string, ...words: string[]) {
   const env = { EVALMESH_SERVER: undefined };
   const child = execa(process.execPath, [CLI, ...words], { cwd, env, reject: false, detached: true });
-  onTestFinished(() => void child.kill());
+  onTestFinished(async () => {
+    child.kill();
+    await child;
+  });
   return child;
 }
 

@@ -31,11 +31,12 @@ export async function runContract(
   );
   const runId = run?.runId ?? '';
   for (const notice of notices) note(notice);
-  note(`Run ${runId}`);
+  const isFinished = run !== undefined && !isUnfinished(run);
+  note(isFinished ? `Run ${runId} has already ended. This is its recorded result.` : `Run ${runId}`);
   if (reuse && options.json) note(explainReuse(reuse));
 
   const advice = adviseOnResuming(file, options, runId);
-  if (run && isUnfinished(run)) session.adviceOnInterrupt = `Interrupted. ${advice}`;
+  if (!isFinished) session.adviceOnInterrupt = `Interrupted. ${advice}`;
   try {
     return await followRun(session, runId);
   } catch (error) {

@@ -1,10 +1,13 @@
 import { constants } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { refuse } from '../../../schemas/errors.js';
 import { type Connection, connect } from '../connect.js';
 import { serverOf, type TargetOptions } from '../target.js';
 import { note } from '../terminal.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+/** Whatever is still starting after this long is left to notice that we have gone. */
+const STARTUP_GRACE_MS = 3000;
 
 export interface SessionOptions extends TargetOptions {
   service?: string[];
@@ -53,6 +56,7 @@ export async function withSession<T>(
   }
 
   async function closeAll(): Promise<void> {
+    await Promise.race([connecting?.catch(() => {}), sleep(STARTUP_GRACE_MS, undefined, { ref: false })]);
     for (const each of opened) await each.close().catch((error) => note(`Could not close cleanly: ${error}`));
   }
 
