@@ -1,0 +1,29 @@
+// Usage: npm run bench -- [SUITE...]. It prints the tables of docs/performance.md, and needs Linux.
+import { spawnSync } from 'node:child_process';
+import { cpus } from 'node:os';
+import { provideNatsServer } from '../../orchestrator/jetstream/server-binary.js';
+import { providePeers } from './peers.js';
+import { scale } from './scale.js';
+import { latency, startup, throughput, unary } from './speed.js';
+
+const SUITES = { throughput, unary, latency, startup, scale };
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
+
+if (names.some((name) => !(name in SUITES))) {
+  console.error(`The suites are ${Object.keys(SUITES).join(', ')}.`);
+  process.exitCode = 2;
+} else if (process.env.EVALMESH_BENCH_ISOLATED) {
+  console.log(`${cpus().length} cores of ${cpus()[0].model}, Node ${process.versions.node}`);
+  for (const name of names) await SUITES[name]();
+} else {
+  await provideNatsServer({ onNotice: console.error });
+  providePeers();
+  // With only loopback, nothing that is measured can reach the internet.
+  const isolated = ['--map-root-user', '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
+  const env = { ...process.env, EVALMESH_BENCH_ISOLATED: '1' };
+  process.exitCode =
+    spawnSync('unshare', [...isolated, process.execPath, ...process.execArgv, ...process.argv.slice(1)], {
+      env,
+      stdio: 'inherit',
+    }).status ?? 1;
+}

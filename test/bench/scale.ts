@@ -1,0 +1,73 @@
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import {
+  CLI,
+  evalmeshRun,
+  inMb,
+  inSeconds,
+  scratch,
+  table,
+  timed,
+  whole,
+  withEcho,
+  workload,
+} from './harness.js';
+
+const CASES = [
+  [100_000, 400],
+  [1_000_000, 400],
+  [20_000, 100_000],
+];
+
+/** Time and peak memory of everything that reads or writes a whole run. */
+export async function scale() {
+  const row = table('Large runs', 'Calls', 'Output', 'Step', 'Time', 'Memory', 'Rate');
+  for (const [calls, bytes] of CASES) {
+    const cwd = await workload(calls, { bytes });
+    const dataDir = scratch();
+    const show = (step, run, count = calls, unit = 'calls') =>
+      row(
+        whole(calls),
+        `${whole(bytes)} B`,
+        step,
+        inSeconds(run),
+        inMb(run),
+        `${whole(count / run.seconds)} ${unit}/s`,
+      );
+    const command = (...args) => timed([CLI, ...args, '--data-dir', dataDir], { cwd });
+
+    await withEcho('sdk', 0, async (url) => {
+      const first = await evalmeshRun(cwd, ['--service', url, '--run-id', 'first'], { dataDir });
+      show('run', first);
+      const elsewhere = scratch();
+      const again = ['--service', url, '--run-id', 'cut'];
+      const onStart = (child) => setTimeout(() => child.kill('SIGKILL'), 700 * first.seconds);
+      await timed([CLI, 'run', 'contract.json', '--data-dir', elsewhere, ...again], {
+        cwd,
+        onStart,
+        codes: [null],
+      });
+      show('resume, after a kill at 70% of that time', await evalmeshRun(cwd, again, { dataDir: elsewhere }));
+      rmSync(elsewhere, { recursive: true });
+    });
+
+    const verified = await command('audit', 'verify', 'first', '--json');
+    show('verify, with the evidence', verified, JSON.parse(verified.stdout).events, 'events');
+    const contract = JSON.parse(readFileSync(join(cwd, 'contract.json'), 'utf8'));
+    contract.evaluators[0].assertions[1].value = 'lorem';
+    writeFileSync(join(cwd, 'rescore.json'), JSON.stringify(contract));
+    show(
+      're-score',
+      await evalmeshRun(cwd, ['--from', 'first'], { dataDir, contract: 'rescore.json' }),
+      calls,
+      'records',
+    );
+    show(
+      'export JSONL, with gold',
+      await command('export', 'first', '--format', 'jsonl', '--gold', '--output', 'out.jsonl'),
+      calls,
+      'records',
+    );
+    for (const directory of [cwd, dataDir]) rmSync(directory, { recursive: true });
+  }
+}

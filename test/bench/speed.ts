@@ -1,0 +1,137 @@
+import { execFileSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import {
+  CLI,
+  evalmeshRun,
+  inMb,
+  inSeconds,
+  medianOf,
+  program,
+  table,
+  timed,
+  whole,
+  withEcho,
+  workload,
+} from './harness.js';
+import { braintrust, newerNode, promptfoo } from './peers.js';
+
+const nodes = () => [...new Set([process.execPath, newerNode() || process.execPath])];
+const versionOf = (node) => execFileSync(node, ['--version']).toString().match(/\d+/)[0];
+
+const ours = (directory, mode, delay, node = process.execPath, repeats = 3) =>
+  withEcho(
+    mode,
+    delay,
+    (url) => medianOf(repeats, () => evalmeshRun(directory, ['--service', url], { node })),
+    node,
+  );
+
+export async function throughput() {
+  const row = table(
+    'No delay, 64 in flight, through an SDK service',
+    'Calls',
+    'Node',
+    'evalmesh, calls/s',
+    'Memory',
+    'braintrust, calls/s',
+    'Memory',
+    'Ratio',
+  );
+  for (const calls of [50_000, 100_000]) {
+    const directory = await workload(calls);
+    for (const node of nodes()) {
+      const own = await ours(directory, 'sdk', 0, node);
+      const peer = await withEcho('http', 0, (url) => braintrust(directory, url, 64, node), node);
+      row(
+        whole(calls),
+        versionOf(node),
+        whole(calls / own.seconds),
+        inMb(own),
+        whole(calls / peer.seconds),
+        inMb(peer),
+        (peer.seconds / own.seconds).toFixed(1),
+      );
+    }
+  }
+}
+
+export async function unary() {
+  const calls = 50_000;
+  const directory = await workload(calls);
+  const row = table('No delay, 64 in flight, one request a call', 'Path', 'Calls', 'Calls/s');
+  const bare = await withEcho('unary', 0, (url) =>
+    timed(['--import', import.meta.resolve('tsx'), program('bare-client.js'), url, String(calls)]),
+  );
+  row('A bare Connect client, its calling loop alone', whole(calls), whole(calls / Number(bare.stdout)));
+  row(
+    'evalmesh, the same unary-only service',
+    whole(calls),
+    whole(calls / (await ours(directory, 'unary', 0)).seconds),
+  );
+  const viaHttp = await withEcho('http', 0, (endpoint) => {
+    const service = {
+      service: 'http',
+      registryId: 'executor:echo',
+      maxInFlight: 64,
+      endpoint,
+      body: { input: '{{input}}' },
+      output: '/output',
+    };
+    writeFileSync(join(directory, 'services.json'), JSON.stringify({ services: [service] }));
+    return medianOf(3, () => evalmeshRun(directory, ['--services', 'services.json']));
+  });
+  row(
+    "evalmesh, its `http` service in front of the peers' target",
+    whole(calls),
+    whole(calls / viaHttp.seconds),
+  );
+  if (!newerNode()) return;
+  const few = await workload(2000);
+  const peer = await withEcho('http', 0, (url) => promptfoo(few, url, 64));
+  row(`promptfoo, Node 24 (${inMb(peer)})`, whole(2000), whole(2000 / peer.seconds));
+}
+
+export async function latency() {
+  const directory = await workload(4000, { concurrency: 256 });
+  const row = table(
+    '4,000 calls of 200 ms, 256 in flight: ideally 3.2 s',
+    'Tool',
+    'Whole process',
+    'Share of ideal',
+  );
+  const show = (name, run) => row(name, inSeconds(run), `${whole(320 / run.seconds)}%`);
+  const own = await ours(directory, 'sdk', 200);
+  show('evalmesh', own);
+  const { startedAt, finishedAt } = JSON.parse(own.stdout).report;
+  show('evalmesh, from first call to report', {
+    seconds: (Date.parse(finishedAt) - Date.parse(startedAt)) / 1000,
+  });
+  show(
+    'braintrust',
+    await withEcho('http', 200, (url) =>
+      medianOf(3, () => braintrust(directory, url, 256, process.execPath)),
+    ),
+  );
+  if (newerNode())
+    show('promptfoo, Node 24', await withEcho('http', 200, (url) => promptfoo(directory, url, 256)));
+  const tail = await ours(await workload(20_000, { concurrency: 256 }), 'sdk', 'tail', process.execPath, 1);
+  console.log(
+    `\nWith heavy-tailed latencies, 256 slots were ${(tail.meanInFlight / 2.56).toFixed(1)}% full until the queue was empty.`,
+  );
+}
+
+export async function startup() {
+  const directory = await workload(20);
+  const row = table('Small jobs', 'Command', 'Whole process');
+  row('`evalmesh --help`', inSeconds(await medianOf(9, () => timed([CLI, '--help']))));
+  row(
+    '`evalmesh run`, 20 calls, a new data directory',
+    inSeconds(await ours(directory, 'sdk', 0, process.execPath, 9)),
+  );
+  if (newerNode())
+    row(
+      'promptfoo, 20 calls, Node 24',
+      inSeconds(await withEcho('http', 0, (url) => medianOf(3, () => promptfoo(directory, url, 64)))),
+    );
+}
