@@ -1,5 +1,22 @@
 import type { Static, TObject } from '@sinclair/typebox';
-import { code, count, digest, id, list, literal, optional, strict, tagged, timestamp } from './fields.js';
+import {
+  choice,
+  code,
+  count,
+  digest,
+  id,
+  integer,
+  list,
+  literal,
+  optional,
+  strict,
+  tagged,
+  timestamp,
+} from './fields.js';
+
+export const ROLES = ['admin', 'registrar', 'dispatcher', 'viewer', 'auditor', 'gold'] as const;
+export type Role = (typeof ROLES)[number];
+export const role = choice(...ROLES);
 
 const service = { registryId: id, version: id };
 
@@ -14,8 +31,9 @@ const accessData = {
   }),
   'service.endpoint-removed': strict({ ...service, endpointDigest: digest }),
   'service.retired': strict(service),
-  'key.created': strict({ keyId: id, roles: list(code) }),
+  'key.created': strict({ keyId: id, name: code, roles: list(role), keyDigest: digest }),
   'key.revoked': strict({ keyId: id }),
+  'retention.set': strict({ goldDays: optional(integer(1, 36_500)) }),
 };
 
 export type AccessKind = keyof typeof accessData;

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { createClient } from '@connectrpc/connect';
 import { execaNode } from 'execa';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { createKey, operatorOf } from '../orchestrator/access/keys.js';
 import { serveApi } from '../orchestrator/api/server.js';
 import { createTransport } from '../orchestrator/client/transport.js';
 import { openStore } from '../orchestrator/jetstream/store.js';
@@ -139,25 +140,27 @@ test('a run that reuses another verifies only while that one does', async () => 
 
 test("over a port, gold needs its own role, and another tenant's run does not exist", async () => {
   const { api, client } = await project();
-  const principals = {
-    'Bearer auditor': { tenant: 'default', actor: 'auditor-key', roles: ['auditor'] },
-    'Bearer gold': { tenant: 'default', actor: 'gold-key', roles: ['auditor', 'gold'] },
-    'Bearer stranger': { tenant: 'other', actor: 'other-key', roles: ['auditor', 'gold'] },
+  const keyFor = async (name, tenant, roles) =>
+    (await createKey(api.orchestrator.store, operatorOf(tenant), { name, roles })).apiKey;
+  const keys = {
+    auditor: await keyFor('auditor', 'default', ['auditor']),
+    gold: await keyFor('gold', 'default', ['auditor', 'gold']),
+    stranger: await keyFor('stranger', 'other', ['auditor', 'gold']),
   };
-  const server = await serveApi(api.orchestrator, {
-    port: 0,
-    authenticate: async (headers) => principals[headers.get('authorization')],
-  });
+  const server = await serveApi(api.orchestrator, { port: 0 });
   onTestFinished(() => server.close());
-  const as = (apiKey) => createClient(AuditService, createTransport({ url: server.url, apiKey }));
-  const exported = (apiKey) => collect(as(apiKey).exportArchive({ runId: 'first', gold: true }));
+  const as = (name) => createClient(AuditService, createTransport({ url: server.url, apiKey: keys[name] }));
+  const exported = (name) => collect(as(name).exportArchive({ runId: 'first', gold: true }));
 
   await expect(exported('auditor')).rejects.toThrow('PERMISSION_DENIED');
   await expect(exported('stranger')).rejects.toThrow('RUN_NOT_FOUND');
-  expect(await collect(as('stranger').tailEvents({ consumer: 'c' }))).toEqual([]);
+  const tailed = await collect(as('stranger').tailEvents({ consumer: 'c' }));
+  expect(tailed.flatMap(({ eventsJson }) => eventsJson)).toEqual([expect.stringContaining('"stranger"')]);
   await exported('gold');
   const { eventsJson } = await client.listEvents({});
   expect(eventsJson.map((text) => JSON.parse(text))).toMatchObject([
-    { eventKind: 'gold.read', actor: 'gold-key' },
+    { eventKind: 'key.created' },
+    { eventKind: 'key.created' },
+    { eventKind: 'gold.read', actor: expect.stringMatching(/^gold\//) },
   ]);
 });

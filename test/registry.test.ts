@@ -1,33 +1,27 @@
 // The registry as people use it: through the API, the command line and whole journalled runs.
 import { createRequire } from 'node:module';
 import { execa } from 'execa';
-import { expect, it, onTestFinished } from 'vitest';
-import { LOCAL_PRINCIPAL } from '../orchestrator/api/caller.js';
-import { serveApi } from '../orchestrator/api/server.js';
+import { expect, it } from 'vitest';
 import { RegistryService } from '../proto/gen/evalmesh/v1/registry_service_pb.js';
 import { writeFiles } from './support/files.js';
+import { testReplica } from './support/replica.js';
 import { contractOf, localApi, solver } from './support/runs.js';
 import { echo, portOf, startPlain, startSdk } from './support/services.js';
 
 const SOLVER = { registryId: 'executor:solver', version: '1' };
 
-/** An API on a port, which takes the key "right". */
 async function startApi() {
-  const api = await localApi();
-  const authenticate = async (headers) =>
-    headers.get('authorization') === 'Bearer right' ? LOCAL_PRINCIPAL : undefined;
-  const listener = await serveApi(api.orchestrator, { port: 0, authenticate });
-  onTestFinished(() => listener.close(0));
-  return { ...api, url: listener.url, registry: api.client(RegistryService) };
+  const replica = await testReplica();
+  return { ...replica, registry: replica.client(RegistryService) };
 }
 
 it('lets a service register itself, run, and leave', async () => {
-  const { url: server, registry, run } = await startApi();
+  const { url: server, apiKey, registry, run } = await startApi();
   const { executor } = solver();
   await expect(startSdk(executor, { register: { server, apiKey: 'wrong' } })).rejects.toThrow(
     'cannot register',
   );
-  const service = await startSdk(executor, { register: { server, apiKey: 'right' } });
+  const service = await startSdk(executor, { register: { server, apiKey } });
   expect(await run(contractOf(60))).toMatchObject({ status: 'completed', verdict: 'PROGRESS' });
   await service.close();
   expect((await registry.getService(SOLVER)).service.endpoints).toEqual([]);
@@ -80,10 +74,10 @@ it('gives no verdict on an SDK service that was swapped for other facets', async
 });
 
 it('adds, lists, shows, removes and retires from the command line', async () => {
-  const { url: server } = await startApi();
+  const { url: server, apiKey } = await startApi();
   const { url } = await startSdk(solver().executor);
   const entry = createRequire(import.meta.url).resolve('#entry/evalmesh');
-  const env = { EVALMESH_SERVER: server, EVALMESH_API_KEY: 'right' };
+  const env = { EVALMESH_SERVER: server, EVALMESH_API_KEY: apiKey };
   const cli = (...words) =>
     execa('node', [entry, 'registry', ...words], { env, cwd: writeFiles(), reject: false });
 

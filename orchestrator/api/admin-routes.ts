@@ -1,4 +1,38 @@
 import type { ConnectRouter } from '@connectrpc/connect';
+import { AdminService } from '../../proto/gen/evalmesh/v1/admin_service_pb.js';
+import { ROLES } from '../../schemas/access-event.js';
+import { refuse } from '../../schemas/errors.js';
+import { createKey, revokeKey } from '../access/keys.js';
+import { Ledger } from '../access/ledger.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
+import { authorize } from './caller.js';
 
-export function addAdminRoutes(_router: ConnectRouter, _orchestrator: Orchestrator): void {}
+const DEFAULT_PAGE_SIZE = 50;
+const MAX_PAGE_SIZE = 500;
+
+export function addAdminRoutes(router: ConnectRouter, { store }: Orchestrator): void {
+  router.service(AdminService, {
+    whoAmI(_, context) {
+      const { tenant, actor, roles } = authorize(context, ...ROLES);
+      return { tenant, actor, roles: [...roles] };
+    },
+
+    createKey: ({ name, roles }, context) => createKey(store, authorize(context, 'admin'), { name, roles }),
+
+    async listKeys({ pageSize, pageToken }, context) {
+      const { keys } = await Ledger.read(store, authorize(context, 'admin').tenant);
+      if (!/^\d{0,9}$/.test(pageToken))
+        refuse(['pageToken'], 'is not one that this list gave; leave it out to start again');
+      const start = Number(pageToken);
+      const end = start + Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
+      return {
+        keys: [...keys.values()].slice(start, end),
+        nextPageToken: end < keys.size ? String(end) : '',
+      };
+    },
+
+    async revokeKey({ keyId }, context) {
+      return { key: await revokeKey(store, authorize(context, 'admin'), keyId) };
+    },
+  });
+}

@@ -1,13 +1,7 @@
 import { createContextKey, type HandlerContext } from '@connectrpc/connect';
+import { ROLES, type Role } from '../../schemas/access-event.js';
 import { EvalmeshError } from '../../schemas/errors.js';
-import type { Caller } from '../runs/orchestrator.js';
-
-export const ROLES = ['admin', 'registrar', 'dispatcher', 'viewer', 'auditor', 'gold'] as const;
-export type Role = (typeof ROLES)[number];
-
-export interface Principal extends Caller {
-  roles: readonly Role[];
-}
+import type { Principal } from '../access/keys.js';
 
 /** Whoever can open a data directory has every role in it. */
 export const LOCAL_PRINCIPAL: Principal = { tenant: 'default', actor: 'local', roles: ROLES };

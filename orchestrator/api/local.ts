@@ -22,6 +22,7 @@ export interface LocalApi {
 export async function openLocalApi(
   store: Store,
   addresses: readonly (string | Address)[] = [],
+  principal = LOCAL_PRINCIPAL,
 ): Promise<LocalApi> {
   const attached = await attachServices(addresses).catch(async (error) => {
     await store.close();
@@ -40,7 +41,7 @@ export async function openLocalApi(
   });
 
   const asLocalUser: Interceptor = (next) => (request) => {
-    request.contextValues.set(principalKey, LOCAL_PRINCIPAL);
+    request.contextValues.set(principalKey, principal);
     return next(request);
   };
   const transport = createRouterTransport((router) => addRoutes(router, orchestrator), {

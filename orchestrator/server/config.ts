@@ -55,6 +55,7 @@ export interface ServerFlags {
   keysDir?: string;
   allowEndpoint?: string[];
   allowSecret?: string[];
+  firstKey?: boolean;
 }
 
 /** A path in the file is relative to the file. A flag replaces the file's value, and adds to its lists. */

@@ -1,12 +1,9 @@
-import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Code, ConnectError } from '@connectrpc/connect';
 import type { Policy } from '../../registry/policy.js';
 import { Registry } from '../../registry/registry.js';
-import { digestBytes } from '../../schemas/json.js';
 import type { ListenOptions } from '../../services/sdk/listen.js';
-import { LOCAL_PRINCIPAL } from '../api/caller.js';
-import { type ApiOptions, serveApi } from '../api/server.js';
+import { serveApi } from '../api/server.js';
 import { openStore, type Store, type StoreOptions } from '../jetstream/store.js';
 import type { RunRef } from '../jetstream/subjects.js';
 import { createOrchestrator, type Orchestrator } from '../runs/orchestrator.js';
@@ -23,13 +20,10 @@ export interface ReplicaOptions extends ListenOptions, Policy {
   runSlots?: number;
   /** How long `close` waits for calls in flight. */
   drainMs?: number;
-  authenticate?: ApiOptions['authenticate'];
 }
 
 export interface Replica {
   url: string;
-  /** A key with every role. */
-  apiKey: string;
   orchestrator: Orchestrator;
   /** Hands every run over, and closes the port and the store. A second call can shorten the first. */
   close(drainMs?: number): Promise<void>;
@@ -62,21 +56,12 @@ async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> 
     },
   });
 
-  const apiKey = randomBytes(24).toString('base64url');
-  const expected = Buffer.from(digestBytes(`Bearer ${apiKey}`));
-  const {
-    authenticate = async (headers) =>
-      timingSafeEqual(Buffer.from(digestBytes(headers.get('authorization') ?? '')), expected)
-        ? LOCAL_PRINCIPAL
-        : undefined,
-  } = options;
   const shutdown = new AbortController();
   const api = await serveApi(orchestrator, {
     port,
     host,
     tls,
-    authenticate,
-    ...{ shutdownSignal: shutdown.signal },
+    shutdownSignal: shutdown.signal,
   });
   const worker = new Worker(orchestrator, queue, {
     runSlots,
@@ -96,7 +81,7 @@ async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> 
     ]).then(() => Promise.all([services.close(), store.close()]));
     await closed;
   }
-  return { url: api.url, apiKey, orchestrator, close };
+  return { url: api.url, orchestrator, close };
 }
 
 async function within(limitMs: number, task: Promise<unknown>): Promise<void> {

@@ -1,8 +1,10 @@
 import { createClient } from '@connectrpc/connect';
 import { onTestFinished } from 'vitest';
+import { createKey } from '../../orchestrator/access/keys.js';
 import { createTransport } from '../../orchestrator/client/transport.js';
 import { type ReplicaOptions, startReplica } from '../../orchestrator/server/replica.js';
 import { RunService } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
+import { ROLES } from '../../schemas/access-event.js';
 import { writeFiles } from './files.js';
 import type { TestNats } from './nats.js';
 import { runsOf } from './runs.js';
@@ -23,7 +25,10 @@ export async function testReplica({ nats, outageMs, services = [], ...options }:
   const register = (url: string, tenant = 'default') =>
     replica.orchestrator.services.register({ tenant, actor: 'test' }, url);
   for (const url of services) await register(url);
-  const client = (service, apiKey = replica.apiKey) =>
-    createClient(service, createTransport({ url: replica.url, apiKey }));
-  return { ...replica, register, client, ...runsOf(client(RunService)) };
+  const keyFor = async (roles: readonly string[], tenant = 'default') =>
+    (await createKey(replica.orchestrator.store, { tenant, actor: 'test' }, { name: 'test', roles })).apiKey;
+  const apiKey = await keyFor(ROLES);
+  const client = (service, key = apiKey) =>
+    createClient(service, createTransport({ url: replica.url, apiKey: key }));
+  return { ...replica, apiKey, keyFor, register, client, ...runsOf(client(RunService)) };
 }

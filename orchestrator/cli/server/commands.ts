@@ -18,6 +18,7 @@ export function addServerCommands(program: Command): void {
     .option('--keys-dir <dir>', 'the signing keys, the same for every replica; needed with --nats')
     .option('--allow-endpoint <rule...>', 'hosts or ranges where services may be (default: loopback)')
     .option('--allow-secret <pattern...>', 'secrets that a service may name, as env:NAME or file:/PATH')
+    .option('--no-first-key', 'print no API key on the first start, as where standard output is logged')
     .option('--config <file>', 'a YAML file of these settings and the others')
     .action(async (flags: ServerFlags) => (await import('./serve.js')).serve(flags));
 }

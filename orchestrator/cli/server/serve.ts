@@ -1,5 +1,6 @@
 import { EvalmeshError } from '../../../schemas/errors.js';
 import { closeOnSignal } from '../../../services/sdk/shutdown.js';
+import { createFirstKey } from '../../access/keys.js';
 import { readServerConfig, type ServerFlags } from '../../server/config.js';
 import { startReplica } from '../../server/replica.js';
 import { note } from '../terminal.js';
@@ -12,7 +13,9 @@ export async function serve(flags: ServerFlags): Promise<void> {
     isStopping = true;
     return replica.close(drainMs);
   });
-  console.log(`API key: ${replica.apiKey}`);
+  const apiKey = flags.firstKey !== false && (await createFirstKey(replica.orchestrator.store));
+  if (apiKey)
+    console.log(`API key: ${apiKey}\nIt has every role in the tenant "default", and is not shown again.`);
   console.log(`evalmesh is serving at ${replica.url}`);
 
   // A data directory's nats-server does not come back, so a supervisor should start all of this again.

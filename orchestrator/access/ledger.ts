@@ -1,0 +1,59 @@
+// A tenant's keys, retention and erasures are kept nowhere but in its access journal. So no change can take
+// effect without its entry, and write access to NATS can neither mint a key nor bring a revoked one back.
+import type { AccessData, AccessEvent } from '../../schemas/access-event.js';
+import { Chain } from '../jetstream/chain.js';
+import { IntegrityError } from '../jetstream/errors.js';
+import type { Store } from '../jetstream/store.js';
+
+export interface StoredKey extends AccessData<'key.created'> {
+  createTime: string;
+  revokeTime?: string;
+}
+
+const ledgers = new WeakMap<Store, Map<string, Ledger>>();
+
+/** What a tenant's access journal adds up to. */
+export class Ledger {
+  /** By id, oldest first. */
+  readonly keys = new Map<string, StoredKey>();
+  readonly erasedRuns = new Set<string>();
+  goldDays?: number;
+  private eventCount = 0;
+  private turn: Promise<unknown> = Promise.resolve();
+
+  /** Reflects every entry that any replica has had acknowledged. When there is nothing new, it costs one round trip. */
+  static async read(store: Store, tenant: string): Promise<Ledger> {
+    const known = ledgers.get(store) ?? new Map<string, Ledger>();
+    ledgers.set(store, known);
+    const chain = new Chain<AccessEvent>(store.broker, store.keys, { tenant });
+    const seen = known.get(tenant)?.eventCount ?? 0;
+    const stored = (await chain.last())?.nextSequence ?? 0;
+    if (stored < seen) throw new IntegrityError('the access journal', 'it has lost entries');
+    const ledger = known.get(tenant) ?? new Ledger();
+    // Anyone can name a tenant, so only a real one is remembered.
+    if (stored > 0) known.set(tenant, ledger);
+    if (stored > ledger.eventCount) await ledger.catchUp(chain, stored);
+    return ledger;
+  }
+
+  private catchUp(chain: Chain<AccessEvent>, eventCount: number): Promise<void> {
+    const caughtUp = this.turn.then(async () => {
+      if (this.eventCount >= eventCount) return;
+      for await (const { events } of chain.read({ fromSequence: this.eventCount })) {
+        for (const event of events) if (event.sequence === this.eventCount) this.apply(event);
+      }
+      if (this.eventCount < eventCount) throw new IntegrityError('the access journal', 'it has lost entries');
+    });
+    this.turn = caughtUp.catch(() => {});
+    return caughtUp;
+  }
+
+  private apply({ eventKind, data, time }: AccessEvent): void {
+    this.eventCount++;
+    if (eventKind === 'key.created') this.keys.set(data.keyId, { ...data, createTime: time });
+    if (eventKind === 'retention.set') this.goldDays = data.goldDays;
+    if (eventKind === 'gold.erased') this.erasedRuns.add(data.runId);
+    const revoked = eventKind === 'key.revoked' && this.keys.get(data.keyId);
+    if (revoked) revoked.revokeTime ??= time;
+  }
+}
