@@ -3,6 +3,10 @@ import type { Static, TSchema } from '@sinclair/typebox';
 import type { Executor, Judge } from '../schemas/calls.js';
 import { type Path, refuse } from '../schemas/errors.js';
 import { createValidator, suggest } from '../schemas/validate.js';
+import { CodexJudgeOptions, CodexOptions, CodexSdkOptions } from './codex/options.js';
+import { CommandOptions, createCommandExecutor } from './command/command.js';
+import { createScriptJudge, ScriptJudgeOptions } from './command/script-judge.js';
+import { DshOptions } from './dsh/options.js';
 import { HttpOptions } from './http/options.js';
 import { OpenAiJudgeOptions, OpenAiOptions } from './openai/options.js';
 
@@ -48,6 +52,32 @@ export const CATALOG: ReadonlyMap<string, ReadyMade> = new Map(
       'Any JSON endpoint, through a request template',
       HttpOptions,
       async () => (await import('./http/executor.js')).createHttpExecutor,
+    ),
+    command: readyMade(
+      'A program that reads a request on stdin',
+      CommandOptions,
+      async () => createCommandExecutor,
+    ),
+    'script-judge': readyMade('A program as a judge', ScriptJudgeOptions, async () => createScriptJudge),
+    codex: readyMade(
+      'The Codex command line',
+      CodexOptions,
+      async () => (await import('./codex/executor.js')).createCodexExecutor,
+    ),
+    'codex-sdk': readyMade(
+      'Codex through its SDK',
+      CodexSdkOptions,
+      async () => (await import('./codex/executor.js')).createCodexSdkExecutor,
+    ),
+    'codex-judge': readyMade(
+      'The Codex command line as a judge',
+      CodexJudgeOptions,
+      async () => (await import('./codex/judge.js')).createCodexJudge,
+    ),
+    dsh: readyMade(
+      'DeepSeek Harness',
+      DshOptions,
+      async () => (await import('./dsh/executor.js')).createDshExecutor,
     ),
   }),
 );

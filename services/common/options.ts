@@ -1,7 +1,7 @@
 // What the options of the ready-made services have in common.
 import { type Static, Type } from '@sinclair/typebox';
 import { type Path, refuse } from '../../schemas/errors.js';
-import { id, integer, optional, strict } from '../../schemas/fields.js';
+import { id, integer, list, mapOf, nonBlank, optional, strict, text } from '../../schemas/fields.js';
 import type { JsonObject } from '../../schemas/json.js';
 import type { Descriptor } from '../../schemas/service.js';
 
@@ -21,6 +21,15 @@ export const variableName = Type.String({
   pattern: '^[A-Za-z_]\\w*$',
   title: 'the name of an environment variable, such as MY_API_KEY, and not its value',
 });
+
+export const AgentOptions = strict({
+  ...identityFields,
+  baseUrl: optional(nonBlank, "A model server other than the agent's own."),
+  apiKeyEnv: optional(variableName, "The variable that holds the model's key."),
+  environment: optional(mapOf(text), 'Its variables besides PATH. They are part of the fingerprint.'),
+  credentials: optional(list(variableName), "Variables to pass on from the service's. Their values are not."),
+});
+export type AgentOptions = Static<typeof AgentOptions>;
 
 /** A hosted model can change unannounced, so only a declared revision makes its identity more than opaque. */
 export function describe(
@@ -45,12 +54,18 @@ export function readVariable(name: string, path: Path): string {
   );
 }
 
-export function parseHttpUrl(text: string, path: Path): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+/** The vendor's usual variable is not read for a `baseUrl`, which may be somebody else's server. */
+export function readApiKey({ apiKeyEnv, baseUrl }: AgentOptions, usualName: string): string | undefined {
+  if (apiKeyEnv) return readVariable(apiKeyEnv, ['apiKeyEnv']);
+  return baseUrl ? undefined : process.env[usualName]?.trim() || undefined;
+}
+
+export function parseHttpUrl(written: string, path: Path): URL {
+  const url = URL.canParse(written) ? new URL(written) : undefined;
   if (url?.protocol !== 'http:' && url?.protocol !== 'https:')
     refuse(path, 'must be a URL that starts with http:// or https://');
   if (url.username || url.password)
     refuse(path, 'holds credentials; remove them, and name an environment variable that has them instead');
-  if (text.includes('#')) refuse(path, 'has a fragment (#), which a server never sees; remove it');
+  if (written.includes('#')) refuse(path, 'has a fragment (#), which a server never sees; remove it');
   return url;
 }

@@ -3,7 +3,7 @@ import { refuse } from '../../schemas/errors.js';
 import { digestJson, type Json } from '../../schemas/json.js';
 import { createMask, type Mask } from '../common/mask.js';
 import { readUsage, textAt, tryParseJson } from '../common/model.js';
-import { parseHttpUrl, readVariable } from '../common/options.js';
+import { readVariable } from '../common/options.js';
 import {
   isHeaderValue,
   isSuccess,
@@ -12,10 +12,10 @@ import {
   send,
   statusFailure,
 } from '../http/send.js';
+import { OPENAI, resolveBaseUrl } from './base-url.js';
 import type { ModelConfig, OpenAiJudgeOptions } from './options.js';
 import { type Message, PROTOCOLS, type Protocol } from './protocols.js';
 
-const OPENAI = 'https://api.openai.com';
 const BILLING_STOP = /insufficient_quota|credit_balance|billing|(spend|usage)_limit/;
 
 /** Asks a model once per call. Retrying is the plan's business, where it is counted. */
@@ -49,18 +49,6 @@ export function createClient(options: OpenAiJudgeOptions, api: keyof typeof PROT
       return reply;
     },
   };
-}
-
-/** `/v1` is added unless the path names a version already, as `/api/paas/v4` and `/v1beta/openai` do. */
-export function resolveBaseUrl(baseUrl: string | undefined): { origin: string; root: string } {
-  const place = [baseUrl ? 'baseUrl' : 'OPENAI_BASE_URL'];
-  const text = baseUrl ?? (process.env.OPENAI_BASE_URL?.trim() || OPENAI);
-  const { origin, pathname } = parseHttpUrl(text, place);
-  if (text.includes('?')) refuse(place, 'has a query (?); remove it');
-  const root = pathname.replace(/\/+$/, '');
-  if (Object.values(PROTOCOLS).some(({ path }) => root.endsWith(path)))
-    refuse(place, 'names one API of the server; end it at the root or at /v1');
-  return { origin, root: /\/v\d/.test(root) ? root : `${root}/v1` };
 }
 
 /** OpenAI's key goes to another host only when the user paired the two, by `apiKeyEnv` or OPENAI_BASE_URL. */

@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { identityDigest } from '../../schemas/service.js';
 import { callWith, prompt, standIn } from '../../test/support/stand-in.js';
-import { resolveBaseUrl } from './client.js';
+import { resolveBaseUrl } from './base-url.js';
 import { createOpenAiExecutor } from './executor.js';
 import { createOpenAiJudge } from './judge.js';
 

@@ -1,6 +1,7 @@
 // The process that `startServices` forks. It lives exactly as long as its channel to the parent.
 import { InputError } from '../../../schemas/errors.js';
-import type { Entry } from './entries.js';
+import type { Address } from '../../proxies/address.js';
+import { atEntry, type Entry } from './entries.js';
 import { startProgram } from './program.js';
 import type { HostMessage } from './start.js';
 
@@ -14,31 +15,24 @@ process.once('disconnect', async () => {
 
 process.once('message', async (entries: Entry[]) => {
   try {
-    tell({ urls: await Promise.all(entries.map(startAt)) });
+    const starting = entries.map((entry, index) =>
+      start(entry).catch((error) => Promise.reject(atEntry(index, error))),
+    );
+    tell({ addresses: await Promise.all(starting) });
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     tell({ issues: error.issues });
   }
 });
 
-async function startAt(entry: Entry, index: number): Promise<string> {
-  try {
-    return await start(entry);
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    throw new InputError(
-      error.issues.map((issue) => ({ ...issue, path: ['services', index, ...issue.path] })),
-    );
-  }
-}
-
-async function start(entry: Entry): Promise<string> {
-  if (entry.kind === 'url') return entry.url;
+async function start(entry: Entry): Promise<Address> {
+  if (entry.kind === 'url') return entry.address;
   if (entry.kind === 'start') {
-    return startProgram(entry.program, (pid, stop) => {
+    const url = await startProgram(entry.program, (pid, stop) => {
       stops.push(stop);
       tell({ pid });
     });
+    return { url };
   }
   const [{ findReadyMade }, { serve }] = await Promise.all([
     import('../../../services/catalog.js'),
@@ -49,5 +43,5 @@ async function start(entry: Entry): Promise<string> {
   });
   const running = await serve(service, { port: 0, quiet: true });
   stops.push(() => running.close(0));
-  return running.url;
+  return { url: running.url };
 }

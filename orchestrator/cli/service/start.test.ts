@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
+import { writeFiles } from '../../../test/support/files.js';
 import { standIn } from '../../../test/support/stand-in.js';
 import { startServices } from './start.js';
 
@@ -17,10 +17,7 @@ else require('node:http').createServer((_, response) => response.end(process.arg
 `;
 
 function servicesFile(text) {
-  const directory = mkdtempSync(join(tmpdir(), 'evalmesh-test-'));
-  onTestFinished(() => rmSync(directory, { recursive: true }));
-  writeFileSync(join(directory, 'program.cjs'), PROGRAM);
-  writeFileSync(join(directory, 'services.yaml'), `services:\n${text}`);
+  const directory = writeFiles({ 'program.cjs': PROGRAM, 'services.yaml': `services:\n${text}` });
   return {
     file: join(directory, 'services.yaml'),
     pids: () => JSON.parse(readFileSync(join(directory, 'pids'), 'utf8')),
@@ -42,12 +39,12 @@ const gone = (pids) => expect.poll(() => pids.filter(isRunning), { timeout: 30_0
 it('attaches, starts a ready-made service and a program, and stops them', async () => {
   const app = await standIn(({ body }) => ({ body: { answer: body } }));
   const { file, pids } = servicesFile(`
-  - url: ${app.url}
+  - { url: "${app.url}", tokenRef: "env:TOKEN" }
   - { service: http, endpoint: "${app.url}", output: /answer }
   - start: [node, program.cjs, "port=$PORT"]`);
-  const { urls, close } = await startServices(file);
+  const { urls, addresses, close } = await startServices(file);
   onTestFinished(close);
-  expect(urls[0]).toBe(app.url);
+  expect(addresses[0]).toEqual({ url: app.url, tokenRef: 'env:TOKEN' });
   const response = await fetch(`${urls[1]}/evalmesh.v1.ExecutorService/Execute`, {
     method: 'POST',
     headers: { 'content-type': 'application/json' },
@@ -94,7 +91,7 @@ it.each([
   ['service: claude', /:2: services\[0\].service: "claude" is not built in; use "command"/],
   ['service: opnai', /did you mean "openai"/],
   ['service: openai\n    baseURL: x', /:3: services\[0\].baseURL: unknown field; did you mean "baseUrl"/],
-  ['url: localhost:8081', /starts with http/],
+  ['url: localhost:8081', /:2: services\[0\]: .* must start with http/],
   ['name: x', /needs one of "url"/],
 ])('explains %s', async (entry, message) => {
   await expect(startServices(servicesFile(`  - ${entry}`).file)).rejects.toThrow(message);

@@ -6,31 +6,37 @@ import { dirname, resolve } from 'node:path';
 import { EvalmeshError, InputError, type Issue } from '../../../schemas/errors.js';
 import { ProcessTree } from '../../../services/resources/process-tree.js';
 import { readDocument } from '../../files/document.js';
+import type { Address } from '../../proxies/address.js';
 import { type Entry, parseEntries } from './entries.js';
 
 export interface StartedServices {
   /** One for each entry, in the file's order. */
   urls: string[];
+  /** The same, with the references to secrets that `url` entries gave. */
+  addresses: Address[];
   /** Settles once everything that was started has stopped. */
   close(): Promise<void>;
 }
 
-export type HostMessage = { pid: number } | { urls: string[] } | { issues: readonly Issue[] };
+export type HostMessage = { pid: number } | { addresses: Address[] } | { issues: readonly Issue[] };
 
 /** Attaches to or starts each service in a YAML or JSON file, and waits until all of them answer. */
 export async function startServices(file: string): Promise<StartedServices> {
   const document = await readDocument(file);
   try {
     const entries = parseEntries(document.value);
-    const urls = entries.flatMap((entry) => (entry.kind === 'url' ? entry.url : []));
-    if (urls.length === entries.length) return { urls, async close() {} };
-    return await startHost(entries, dirname(resolve(file)));
+    const attached = entries.flatMap((entry) => (entry.kind === 'url' ? entry.address : []));
+    const started =
+      attached.length === entries.length
+        ? { addresses: attached, async close() {} }
+        : await startHost(entries, dirname(resolve(file)));
+    return { ...started, urls: started.addresses.map(({ url }) => url) };
   } catch (error) {
     throw document.locate(error);
   }
 }
 
-async function startHost(entries: Entry[], directory: string): Promise<StartedServices> {
+async function startHost(entries: Entry[], directory: string) {
   // Detached, so that Ctrl-C reaches only us, and the run can cancel its calls before the services go.
   const host = fork(createRequire(import.meta.url).resolve('#entry/service-host'), {
     cwd: directory,
@@ -50,10 +56,10 @@ async function startHost(entries: Entry[], directory: string): Promise<StartedSe
     return exited;
   };
   try {
-    const urls = await new Promise<string[]>((resolve, reject) => {
+    const addresses = await new Promise<Address[]>((resolve, reject) => {
       host.on('message', (message: HostMessage) => {
         if ('pid' in message) programs.push(new ProcessTree(message.pid));
-        else if ('urls' in message) resolve(message.urls);
+        else if ('addresses' in message) resolve(message.addresses);
         else reject(new InputError(message.issues));
       });
       host.on('error', reject);
@@ -62,7 +68,7 @@ async function startHost(entries: Entry[], directory: string): Promise<StartedSe
       );
       host.send(entries);
     });
-    return { urls, close };
+    return { addresses, close };
   } catch (error) {
     if (host.pid !== undefined) await close();
     throw error;

@@ -1,0 +1,52 @@
+// One prompt over dsh's line-delimited JSON-RPC. It has no cancel, so each call gets its own process.
+import type { Writable } from 'node:stream';
+import type { ExecuteReply } from '../../schemas/calls.js';
+import { isObject, type JsonObject, resolvePointer } from '../../schemas/json.js';
+import { textAt, tryParseJson } from '../common/model.js';
+import type { ProcessResult } from '../resources/process.js';
+import { ROOT_SESSION, Transcript } from './transcript.js';
+
+/** A method is called once, so its name serves as the request's id. */
+const request = (method: string, params?: JsonObject) =>
+  `${JSON.stringify({ jsonrpc: '2.0', id: method, method, params })}\n`;
+
+export function createDialogue(initialize: JsonObject, text: string) {
+  const transcript = new Transcript();
+  const running = new Set<string>();
+  let hasRun = false;
+  let isOver = false;
+  let refusal: string | undefined;
+
+  function onLine(line: string, stdin: Writable): void {
+    const message = tryParseJson(line, JSON.parse);
+    if (!isObject(message)) return;
+    if (message.id === 'shutdown') return void stdin.end();
+    if (isOver) return;
+    const session = textAt(message, '/params/sessionId') ?? '';
+    if (message.error) refusal = `dsh refused ${message.id}: ${textAt(message, '/error/message')}`;
+    else if (message.id === 'initialize')
+      stdin.write(
+        request('session/prompt', { sessionId: ROOT_SESSION, contentBlocks: [{ type: 'text', text }] }),
+      );
+    else if (message.method === 'session.event')
+      transcript.add(session, resolvePointer(message, '/params/event'));
+    else if (message.method === 'session.status') {
+      if (textAt(message, '/params/status') === 'idle') running.delete(session);
+      else running.add(session);
+      hasRun ||= running.has(ROOT_SESSION);
+    }
+    // The main agent can be idle while it waits for a sub-agent.
+    isOver = refusal !== undefined || (hasRun && running.size === 0);
+    if (isOver) stdin.write(request('shutdown'));
+  }
+
+  function toReply({ outcome, message, stderr }: ProcessResult): ExecuteReply {
+    const reply = transcript.toReply();
+    if (refusal) return { ...reply, failure: { code: 'dsh-failed', message: refusal } };
+    if (isOver) return reply;
+    const code = outcome === 'completed' ? 'dsh-incomplete' : `dsh-${outcome}`;
+    return { ...reply, failure: { code, message: `dsh stopped early: ${message}\n${stderr}` } };
+  }
+
+  return { input: request('initialize', initialize), onLine, toReply };
+}

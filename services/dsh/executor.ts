@@ -1,0 +1,98 @@
+import { existsSync } from 'node:fs';
+import { copyFile, mkdir, symlink } from 'node:fs/promises';
+import { basename, join, resolve } from 'node:path';
+import type { Executor } from '../../schemas/calls.js';
+import { refuse } from '../../schemas/errors.js';
+import type { Capabilities } from '../../schemas/service.js';
+import { createValidator } from '../../schemas/validate.js';
+import type { Setting } from '../catalog.js';
+import { findExecutable } from '../command/program.js';
+import { createAgent } from '../common/agent.js';
+import { taskText } from '../common/model.js';
+import { describe, parseHttpUrl, readApiKey } from '../common/options.js';
+import { createDialogue } from './dialogue.js';
+import { DshConfig, type DshOptions } from './options.js';
+
+export const capabilities: Capabilities = {
+  maxInFlight: 4,
+  determinism: 'stochastic',
+  inputKinds: ['text'],
+  trace: 'required',
+  usage: 'optional',
+  providerCost: 'unsupported',
+  workspace: true,
+};
+
+const DEEPSEEK = 'deepseek-official';
+const KEY_VARIABLE = 'DEEPSEEK_API_KEY';
+const PROFILE_FILES = ['package.json', 'cordis.patch.yml', 'pnpm-lock.yaml'];
+
+const configs = createValidator(DshConfig);
+
+export async function createDshExecutor(options: DshOptions, { baseDirectory }: Setting): Promise<Executor> {
+  const { baseUrl, provider = DEEPSEEK } = options;
+  const path = options.environment?.PATH ?? process.env.PATH;
+  const executablePath = findExecutable(options.executablePath ?? 'dsh', baseDirectory, path);
+  if (baseUrl) parseHttpUrl(baseUrl, ['baseUrl']);
+  const key = readApiKey(options, KEY_VARIABLE);
+  if (!key && provider === DEEPSEEK)
+    refuse([], `needs a key; ${baseUrl ? '' : `set ${KEY_VARIABLE}, or `}name its variable in apiKeyEnv`);
+  const profile = options.profileDirectory && readProfile(resolve(baseDirectory, options.profileDirectory));
+  const agent = await createAgent(options, {
+    executablePath,
+    files: [executablePath, ...(profile ? profile.files : [])],
+    secrets: key ? [key] : [],
+  });
+
+  return {
+    ...describe(options, {
+      registryId: 'executor:dsh',
+      capabilities,
+      schemas: { config: DshConfig },
+      fingerprintFacets: { ...agent.facets, adapter: 'dsh/1', provider },
+    }),
+    preflight: agent.preflight,
+    execute: (call) =>
+      agent.trial(call.controls, async (trial) => {
+        const { model, maxOutputTokens: maxTokens } = configs.parse(call.config, ['config']);
+        const dshHome = join(trial.home, '.dsh');
+        if (profile) await profile.installAt(join(dshHome, 'profiles', 'sdk'));
+        // dsh's system prompt is a template with no escape, so the artifact leads the user's turn instead.
+        const prompt = [call.artifact?.content, taskText(call.input, call)]
+          .filter(Boolean)
+          .join('\n\n---\n\n');
+        const dialogue = createDialogue(
+          { cwd: trial.work, provider, model, ...(maxTokens && { maxTokens }) },
+          prompt,
+        );
+        const result = await trial.run({
+          executablePath,
+          arguments: ['--profile', 'sdk'],
+          environment: {
+            DSH_HOME: dshHome,
+            ...(key && { [KEY_VARIABLE]: key }),
+            ...(baseUrl && { DEEPSEEK_BASE_URL: baseUrl.replace(/\/+$/, '') }),
+          },
+          input: dialogue.input,
+          onLine: dialogue.onLine,
+          signal: call.signal,
+        });
+        return dialogue.toReply(result);
+      }),
+  };
+}
+
+function readProfile(directory: string) {
+  if (!existsSync(join(directory, 'package.json')))
+    refuse(['profileDirectory'], `${directory} has no package.json; name a directory under dsh's profiles/`);
+  const files = PROFILE_FILES.map((name) => join(directory, name)).filter((file) => existsSync(file));
+  const plugins = join(directory, 'node_modules');
+  return {
+    files,
+    async installAt(target: string) {
+      await mkdir(target, { recursive: true });
+      await Promise.all(files.map((file) => copyFile(file, join(target, basename(file)))));
+      if (existsSync(plugins)) await symlink(plugins, join(target, 'node_modules'));
+    },
+  };
+}

@@ -1,0 +1,16 @@
+import type { Static } from '@sinclair/typebox';
+import { id, integer, nonBlank, optional, strict } from '../../schemas/fields.js';
+import { AgentOptions } from '../common/options.js';
+
+export const DshOptions = strict({
+  ...AgentOptions.properties,
+  executablePath: optional(nonBlank, 'Default: `dsh` on the PATH.'),
+  profileDirectory: optional(
+    nonBlank,
+    'A profile that serves JSON-RPC on stdio. Default: its built-in `sdk`.',
+  ),
+  provider: optional(id, 'Default `deepseek-official`.'),
+});
+export type DshOptions = Static<typeof DshOptions>;
+
+export const DshConfig = strict({ model: id, maxOutputTokens: optional(integer(1)) });

@@ -1,0 +1,113 @@
+// Folds dsh's session events into a reply.
+import type { ExecuteReply, Failure, Usage } from '../../schemas/calls.js';
+import { isObject, type Json, type JsonObject, resolvePointer } from '../../schemas/json.js';
+import type { ToolCall, Turn } from '../../schemas/trace.js';
+import { objectsAt, textAt, tryParseJson } from '../common/model.js';
+import { toolCall, toTrace } from '../common/trace.js';
+
+export const ROOT_SESSION = 'evalmesh';
+
+export class Transcript {
+  readonly #turns: { session: string; turn: Turn }[] = [];
+  readonly #calls = new Map<string, ToolCall>();
+  /** One for each model response, sub-agents' included. */
+  readonly #usages: (Json | undefined)[] = [];
+  #ending: Json | undefined;
+
+  add(session: string, event: Json | undefined): void {
+    const data = resolvePointer(event, '/data');
+    switch (textAt(event, '/type')) {
+      case 'assistant/message':
+        this.#turns.push({ session, turn: { role: 'assistant', content: textIn(data, '/message/content') } });
+        this.#usages.push(resolvePointer(data, '/usage'));
+        break;
+      case 'tool/call': {
+        const written = textAt(data, '/arguments') ?? '';
+        const call = toolCall(
+          textAt(data, '/name') || 'unknown',
+          tryParseJson(written) ?? written,
+          null,
+          'unknown',
+        );
+        this.#calls.set(`${session} ${textAt(data, '/callId')}`, call);
+        const turn = this.#turns.findLast((entry) => entry.session === session)?.turn;
+        if (turn) turn.toolCalls = [...(turn.toolCalls ?? []), call];
+        break;
+      }
+      case 'tool/result':
+        for (const result of objectsAt(data, '/message/content')) {
+          const call = this.#calls.get(`${session} ${result.toolCallId}`);
+          const status = result.isError ? 'failure' : 'success';
+          if (call) Object.assign(call, toolCall(call.tool, call.input, textIn(result, '/content'), status));
+        }
+        break;
+      case 'turn/end':
+        if (session === ROOT_SESSION) this.#ending = resolvePointer(data, '/reason');
+    }
+  }
+
+  toReply(): ExecuteReply {
+    const own = this.#turns.filter(({ session }) => session === ROOT_SESSION).map(({ turn }) => turn);
+    const delegated = this.#turns.filter(({ session }) => session !== ROOT_SESSION);
+    const subAgents = new Set(delegated.map(({ session }) => session));
+    const output = own.at(-1)?.content;
+    return {
+      output,
+      trace: toTrace(
+        own,
+        subAgents.size,
+        delegated.map(({ turn }) => turn),
+      ),
+      usage: sumUsage(this.#usages),
+      failure: this.#failure(output),
+    };
+  }
+
+  #failure(output: string | undefined): Failure | undefined {
+    const kind = textAt(this.#ending, '/kind');
+    if (kind === 'completed')
+      return output?.trim() ? undefined : { code: 'output-missing', message: 'dsh ended without an answer' };
+    if (kind === 'max-tokens') return { code: 'output-truncated', message: 'The model ran out of tokens' };
+    if (kind !== 'error')
+      return { code: 'dsh-incomplete', message: `The turn ended as: ${kind ?? 'nothing'}` };
+    const cause = textAt(this.#ending, '/error/code') ?? '';
+    const codes = new Map([
+      ['QUOTA', 'quota-exhausted'],
+      ['RATE_LIMIT', this.#turns.length > 0 ? 'transport-error' : 'rate-limited'],
+      ['TIMEOUT', 'timeout'],
+      ['TRANSPORT', 'transport-error'],
+      ['STREAM_CLOSED', 'transport-error'],
+      ['SERVER', 'transport-error'],
+    ]);
+    return {
+      code: codes.get(cause) ?? 'dsh-failed',
+      message: `${cause}: ${textAt(this.#ending, '/error/message')}`,
+    };
+  }
+}
+
+function textIn(root: Json | undefined, pointer: string): string {
+  return objectsAt(root, pointer)
+    .map(({ type, text }) => (type === 'text' ? text : ''))
+    .join('');
+}
+
+/** Absent unless every response reported its own, since part of a sum would pass for the whole. */
+function sumUsage(usages: (Json | undefined)[]): Usage | undefined {
+  if (usages.length === 0 || !usages.every(isObject)) return undefined;
+  const sum = (name: string) => usages.reduce((total, usage) => total + Number(usage[name] ?? 0), 0);
+  const details: JsonObject = {};
+  for (const [ours, theirs] of [
+    ['cachedInputTokens', 'cacheReadTokens'],
+    ['cacheWriteInputTokens', 'cacheWriteTokens'],
+    ['reasoningOutputTokens', 'reasoningTokens'],
+  ] as const) {
+    if (usages.some((usage) => theirs in usage)) details[ours] = sum(theirs);
+  }
+  return {
+    // dsh leaves cached tokens out of its input count, where the other services include them.
+    inputTokens: sum('inputTokens') + sum('cacheReadTokens') + sum('cacheWriteTokens'),
+    outputTokens: sum('outputTokens'),
+    ...(Object.keys(details).length > 0 && { details }),
+  };
+}

@@ -1,0 +1,16 @@
+import { refuse } from '../../schemas/errors.js';
+import { parseHttpUrl } from '../common/options.js';
+
+export const OPENAI = 'https://api.openai.com';
+
+/** `/v1` is added unless the path names a version already, as `/api/paas/v4` and `/v1beta/openai` do. */
+export function resolveBaseUrl(baseUrl: string | undefined): { origin: string; root: string } {
+  const place = [baseUrl ? 'baseUrl' : 'OPENAI_BASE_URL'];
+  const text = baseUrl ?? (process.env.OPENAI_BASE_URL?.trim() || OPENAI);
+  const { origin, pathname } = parseHttpUrl(text, place);
+  if (text.includes('?')) refuse(place, 'has a query (?); remove it');
+  const root = pathname.replace(/\/+$/, '');
+  if (/\/(responses|chat\/completions)$/.test(root))
+    refuse(place, 'names one API of the server; end it at the root or at /v1');
+  return { origin, root: /\/v\d/.test(root) ? root : `${root}/v1` };
+}
