@@ -1,0 +1,50 @@
+// Writes what is derived from the schemas and protos: JSON Schema files, and the reference pages.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { AccessEvent } from '../../schemas/access-event.js';
+import { Contract } from '../../schemas/contract.js';
+import { RunEvent } from '../../schemas/event.js';
+import { Frame, Seal } from '../../schemas/frame.js';
+import { Plan } from '../../schemas/plan.js';
+import { EvidenceRecord } from '../../schemas/record.js';
+import { Report } from '../../schemas/report.js';
+import { Sample } from '../../schemas/sample.js';
+import { SampleSet } from '../../schemas/sample-set.js';
+import { Submission } from '../../schemas/submission.js';
+import { schemaReference } from './schema-reference.js';
+import { wireReference } from './wire-reference.js';
+
+const published = {
+  contract: Contract,
+  sample: Sample,
+  plan: Plan,
+  event: RunEvent,
+  record: EvidenceRecord,
+  report: Report,
+  submission: Submission,
+  'sample-set': SampleSet,
+  frame: Frame,
+  seal: Seal,
+  'access-event': AccessEvent,
+};
+
+// `discriminator` only improves our error messages, and other strict validators refuse it.
+const portable = (key: string, value: unknown): unknown => (key === 'discriminator' ? undefined : value);
+
+mkdirSync('schemas/json', { recursive: true });
+for (const [name, schema] of Object.entries(published)) {
+  const document = {
+    $schema: 'http://json-schema.org/draft-07/schema#',
+    title: `evalmesh ${name}`,
+    ...schema,
+  };
+  writeFileSync(`schemas/json/${name}.schema.json`, `${JSON.stringify(document, portable, 2)}\n`);
+}
+
+mkdirSync('docs/reference', { recursive: true });
+writeFileSync('docs/reference/wire.md', wireReference());
+for (const name of ['contract', 'report', 'record'] as const) {
+  writeFileSync(
+    `docs/reference/${name}.md`,
+    schemaReference(`Fields of a ${name}`, `${name}.schema.json`, published[name]),
+  );
+}
