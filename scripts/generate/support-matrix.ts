@@ -1,10 +1,11 @@
 // Writes the support matrix into docs/ready-made-services.md from what the services declare.
 import { readFileSync, writeFileSync } from 'node:fs';
-import type { Capabilities } from '../schemas/service.js';
-import { CATALOG, findReadyMade } from '../services/catalog.js';
-import { capabilities as codex } from '../services/codex/executor.js';
-import { capabilities as codexJudge } from '../services/codex/judge.js';
-import { capabilities as dsh } from '../services/dsh/executor.js';
+import type { Capabilities } from '../../schemas/service.js';
+import { CATALOG, findReadyMade } from '../../services/catalog.js';
+import { capabilities as codex } from '../../services/codex/executor.js';
+import { capabilities as codexJudge } from '../../services/codex/judge.js';
+import { capabilities as dsh } from '../../services/dsh/executor.js';
+import { table } from './markdown.js';
 
 const PAGE = 'docs/ready-made-services.md';
 
@@ -61,10 +62,8 @@ function rowOf(name: string): string[] {
 }
 
 const headings = ['Service', ...Object.keys(COLUMNS), 'Calls at a time'];
-const table = [headings, headings.map(() => '---'), ...[...CATALOG.keys()].map(rowOf)]
-  .map((cells) => `| ${cells.join(' | ')} |\n`)
-  .join('');
+
 const marked = /(?<=<!-- support matrix -->\n).*(?=<!-- end of support matrix -->)/s;
 const page = readFileSync(PAGE, 'utf8');
 if (!marked.test(page)) throw new Error(`${PAGE} has lost the comments around its support matrix`);
-writeFileSync(PAGE, page.replace(marked, table));
+writeFileSync(PAGE, page.replace(marked, `${table(headings, [...CATALOG.keys()].map(rowOf))}\n`));
