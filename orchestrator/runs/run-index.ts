@@ -2,8 +2,10 @@ import { refuse } from '../../schemas/errors.js';
 import type { RunStatus } from '../../schemas/event.js';
 import type { Report } from '../../schemas/report.js';
 import type { Store } from '../jetstream/store.js';
+import type { RunRef } from '../jetstream/subjects.js';
 import type { Progress } from './activity.js';
-import type { StoredRun } from './documents.js';
+import { StoredRun } from './documents.js';
+import { type Lineage, lineageOf } from './lineage.js';
 
 const BUCKET = 'runs';
 const DEFAULT_PAGE_SIZE = 50;
@@ -24,6 +26,13 @@ export interface RunSummary {
   executionRunId?: string;
   progress?: Progress;
   waitingFor?: string;
+}
+
+export interface IndexedRun {
+  summary: RunSummary;
+  lineage?: Lineage;
+  /** The journal's frame that it was made from. */
+  frame: number;
 }
 
 export interface RunQuery {
@@ -66,9 +75,9 @@ function progressOf({ bundles: { execution, evaluation } }: Report): Progress {
 
 interface Mirror {
   revision: number;
-  runs: Map<string, RunSummary>;
+  runs: Map<string, IndexedRun>;
   /** Newest first. Dropped when a run changes. */
-  sorted?: RunSummary[];
+  sorted?: IndexedRun[];
 }
 
 const positionOf = ({ createTime, runId }: RunSummary) => `${createTime} ${runId}`;
@@ -82,7 +91,7 @@ export class RunIndex {
   /** Writes the run's entry, unless a later state of the run is already there. */
   async refresh(run: StoredRun): Promise<void> {
     const bucket = this.bucket(run.ref.tenant);
-    const value = { summary: summarize(run, await run.report()), frame: run.last.index };
+    const value = await this.entryOf(run);
     for (;;) {
       const entry = await bucket.get(run.ref.runId);
       if (
@@ -93,12 +102,25 @@ export class RunIndex {
     }
   }
 
-  async clear(): Promise<void> {
-    await this.store.clearBucket(BUCKET);
+  /** Replaces the run's entry, whatever it says. */
+  async rebuild(ref: RunRef): Promise<StoredRun> {
+    const bucket = this.bucket(ref.tenant);
+    for (;;) {
+      // Read before the journal, so that the write fails if the run's owner has moved on meanwhile.
+      const revision = (await bucket.get(ref.runId))?.revision ?? 0;
+      const run = await StoredRun.open(this.store, ref);
+      if (await bucket.update(ref.runId, await this.entryOf(run), revision)) return run;
+    }
+  }
+
+  /** For an entry without a run. Other processes list it until they restart. */
+  async remove({ tenant, runId }: RunRef): Promise<void> {
+    await this.bucket(tenant).delete(runId);
+    this.mirrors.delete(tenant);
   }
 
   /** Newest first. */
-  async all(tenant: string): Promise<readonly RunSummary[]> {
+  async all(tenant: string): Promise<readonly IndexedRun[]> {
     const known = this.mirrors.get(tenant)?.catch(() => undefined);
     const updated = Promise.resolve(known).then((mirror) =>
       this.catchUp(tenant, mirror ?? { revision: 0, runs: new Map() }),
@@ -107,8 +129,13 @@ export class RunIndex {
     const mirror = await updated;
     mirror.sorted ??= [...mirror.runs.values()]
       .reverse()
-      .sort((a, b) => (positionOf(a) < positionOf(b) ? 1 : -1));
+      .sort((a, b) => (positionOf(a.summary) < positionOf(b.summary) ? 1 : -1));
     return mirror.sorted;
+  }
+
+  /** Oldest first. */
+  async ofContract(tenant: string, contractId: string): Promise<IndexedRun[]> {
+    return (await this.all(tenant)).filter(({ summary }) => summary.contractId === contractId).reverse();
   }
 
   async page(
@@ -121,7 +148,7 @@ export class RunIndex {
       refuse(['pageToken'], 'is not one that a list gave; leave it out to start again');
     const needle = search?.toLowerCase();
     const runs: RunSummary[] = [];
-    for (const run of await this.all(tenant)) {
+    for (const { summary: run } of await this.all(tenant)) {
       if (
         (contractId && run.contractId !== contractId) ||
         (status && run.status !== status) ||
@@ -140,9 +167,15 @@ export class RunIndex {
     return { runs, nextPageToken: '' };
   }
 
+  private async entryOf(run: StoredRun): Promise<IndexedRun> {
+    const report = await run.report();
+    const lineage = await lineageOf(this.store, run, report);
+    return { summary: summarize(run, report), lineage, frame: run.last.index };
+  }
+
   private async catchUp(tenant: string, mirror: Mirror): Promise<Mirror> {
-    for (const { value, revision } of await this.bucket(tenant).list()) {
-      mirror.runs.set(value.summary.runId, value.summary);
+    for (const { value, revision } of await this.bucket(tenant).list([], mirror.revision)) {
+      mirror.runs.set(value.summary.runId, value);
       mirror.revision = Math.max(mirror.revision, revision);
       mirror.sorted = undefined;
     }
@@ -150,6 +183,6 @@ export class RunIndex {
   }
 
   private bucket(tenant: string) {
-    return this.store.bucket<{ summary: RunSummary; frame: number }>(BUCKET, tenant);
+    return this.store.bucket<IndexedRun>(BUCKET, tenant);
   }
 }

@@ -10,6 +10,7 @@ import type { RunRef } from '../jetstream/subjects.js';
 import { StoredRun, storeDocument } from './documents.js';
 import type { Caller, Orchestrator } from './orchestrator.js';
 import { type Prepared, prepareRun, type RunRequest } from './prepare.js';
+import { bindVersions, breakingNotices, checkVersions, predecessors, readDocument } from './versions.js';
 
 const MAX_RUN_ID_LENGTH = 128;
 
@@ -26,8 +27,18 @@ export async function planRun(
   request: RunRequest,
 ): Promise<Planned> {
   const prepared = await prepareRun(orchestrator, tenant, request);
-  prepared.close();
-  return describe(prepared);
+  try {
+    const unbound = orchestrator.shared
+      ? await checkVersions(orchestrator.store, tenant, prepared.sealed)
+      : [];
+    const isNew = unbound.includes('contract');
+    return {
+      ...describe(prepared),
+      notices: isNew ? await noticesOf(orchestrator, tenant, prepared.sealed.plan) : [],
+    };
+  } finally {
+    prepared.close();
+  }
 }
 
 /** Safe to repeat under one run id: the first submission stands, and an unfinished run is dispatched again. */
@@ -39,13 +50,18 @@ export async function submitRun(
 ): Promise<Planned & RunRef> {
   if (!/^\P{C}+$/u.test(runId) || runId.length > MAX_RUN_ID_LENGTH)
     refuse(['runId'], `must be 1 to ${MAX_RUN_ID_LENGTH} printable characters`);
-  const { store, index } = orchestrator;
+  const { store, index, shared } = orchestrator;
   const ref = { tenant: caller.tenant, runId };
   const existing = await StoredRun.find(store, ref);
   const prepared = await prepareRun(orchestrator, caller.tenant, request, await existing?.plan());
   const planned = describe(prepared);
   try {
-    const created = !existing && (await create(orchestrator, caller, runId, request, planned));
+    const unbound = shared && !existing ? await checkVersions(store, caller.tenant, prepared.sealed) : [];
+    if (shared && (existing || unbound.includes('contract')))
+      planned.notices = await noticesOf(orchestrator, caller.tenant, planned.plan, runId);
+    const bind = (datasetDigest: string) =>
+      bindVersions(store, caller.tenant, prepared.sealed, unbound, datasetDigest);
+    const created = !existing && (await create(orchestrator, caller, runId, request, planned, bind));
     const run = existing ?? (await StoredRun.open(store, ref));
     if (!created) await assertSameRun(run, request, planned);
     if (prepared.lacking && !run.finished) throw prepared.lacking;
@@ -73,13 +89,28 @@ function describe({ sealed: { plan, planDigest }, reuse }: Prepared): Planned {
   };
 }
 
-/** Documents first, and then the event that names them. */
+/** A version is marked in its first run. */
+async function noticesOf(
+  { store, index }: Orchestrator,
+  tenant: string,
+  plan: Plan,
+  runId?: string,
+): Promise<string[]> {
+  const runs = await index.ofContract(tenant, plan.contractId);
+  const first = runs.find(({ summary }) => summary.contractVersion === plan.contractVersion);
+  const earlier = predecessors(runs, plan.contractVersion).get(plan.contractVersion);
+  if (!earlier || (first && first.summary.runId !== runId)) return [];
+  return breakingNotices(await readDocument(store, tenant, earlier.planDigest), plan);
+}
+
+/** Documents first, and then the bindings and the event that name them. */
 async function create(
   { store }: Orchestrator,
   { tenant, actor }: Caller,
   runId: string,
   request: RunRequest,
   { plan, reuse }: Planned,
+  bind: (datasetDigest: string) => Promise<void>,
 ): Promise<boolean> {
   const { samples = [], digest, ...dataset } = request.contract.dataset;
   const datasetDigest =
@@ -90,6 +121,7 @@ async function create(
     storeDocument(store, tenant, plan),
     storeDocument(store, tenant, submission),
   ]);
+  await bind(datasetDigest);
   return store.run(tenant, runId).create({
     actor,
     planDigest,

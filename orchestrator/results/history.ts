@@ -1,0 +1,125 @@
+import type { Plan } from '../../schemas/plan.js';
+import type { Report } from '../../schemas/report.js';
+import { assessComparability } from '../core/comparability.js';
+import { must } from '../core/plan/checks.js';
+import type { Orchestrator } from '../runs/orchestrator.js';
+import type { IndexedRun } from '../runs/run-index.js';
+import { breakingNotices, predecessors, readDocument } from '../runs/versions.js';
+import { type PageRequest, refusePageToken } from './paging.js';
+import { estimateOf, explainReason } from './reasons.js';
+
+const DEFAULT_PAGE_SIZE = 200;
+const MAX_PAGE_SIZE = 2000;
+const RUNS_AT_ONCE = 32;
+
+type ScoredRun = Required<IndexedRun>;
+interface Documents {
+  plan: Plan;
+  report: Report;
+}
+
+/** The run list says which runs belong together, so only the plans and reports of one page are read. */
+export async function contractHistory(
+  { store, index }: Orchestrator,
+  tenant: string,
+  { contractId, pageSize, pageToken }: PageRequest & { contractId: string },
+) {
+  const all = await index.ofContract(tenant, contractId);
+  const runs = all.filter((run): run is ScoredRun => run.lineage !== undefined);
+  const end = pageToken ? runs.findIndex((run) => tokenOf(run) === pageToken) : runs.length;
+  if (end < 0) refusePageToken();
+  const start = Math.max(0, end - Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE));
+
+  const planOf = once((digest: string) => readDocument(store, tenant, digest));
+  const documentsOf = async ({ summary, lineage }: ScoredRun): Promise<Documents> => {
+    const [plan, report] = await Promise.all([
+      planOf(summary.planDigest),
+      readDocument<Report>(store, tenant, lineage.reportDigest),
+    ]);
+    return { plan, report };
+  };
+  const anchorAt = once((position: number) => documentsOf(must(runs[position])));
+  const partitionStarts = firstPositions(runs, ({ lineage }) => lineage.partitionId);
+  const versionStarts = firstPositions(runs, ({ summary }) => summary.contractVersion);
+  const earlierVersions = predecessors(all);
+
+  async function describe(run: ScoredRun) {
+    const { summary, lineage } = run;
+    const [first, own] = await Promise.all([
+      anchorAt(must(partitionStarts.get(lineage.partitionId))),
+      documentsOf(run),
+    ]);
+    const isNewVersion = runs[must(versionStarts.get(summary.contractVersion))] === run;
+    const earlier = isNewVersion ? earlierVersions.get(summary.contractVersion) : undefined;
+    const notices = earlier ? breakingNotices(await planOf(earlier.planDigest), own.plan) : [];
+    return { lineage, entry: { run: summary, ...resultsOf(own), ...standingOf(first, own), notices } };
+  }
+
+  type Entry = Awaited<ReturnType<typeof describe>>['entry'];
+  const partitions = new Map<string, Map<string, Entry[]>>();
+  for (let at = start; at < end; at += RUNS_AT_ONCE) {
+    const batch = runs.slice(at, Math.min(end, at + RUNS_AT_ONCE));
+    for (const { lineage, entry } of await Promise.all(batch.map(describe))) {
+      const measurements = partitions.get(lineage.partitionId) ?? new Map<string, Entry[]>();
+      measurements.set(lineage.measurementId, [...(measurements.get(lineage.measurementId) ?? []), entry]);
+      partitions.set(lineage.partitionId, measurements);
+    }
+  }
+
+  const ordered = [...partitionStarts].filter(([partitionId]) => partitions.has(partitionId));
+  return {
+    partitions: await Promise.all(
+      ordered.map(async ([partitionId, first]) => ({
+        partitionId,
+        breakReasons: first > 0 ? breakBetween(await anchorAt(first - 1), await anchorAt(first)) : [],
+        measurements: [...must(partitions.get(partitionId))].map(([executionRunId, own]) => ({
+          executionRunId,
+          runs: own,
+        })),
+      })),
+    ),
+    nextPageToken: start > 0 ? tokenOf(must(runs[start])) : '',
+    runCount: runs.length,
+  };
+}
+
+const tokenOf = ({ summary }: ScoredRun) => Buffer.from(summary.runId).toString('base64url');
+
+function once<Key, Value>(compute: (key: Key) => Value): (key: Key) => Value {
+  const known = new Map<Key, Value>();
+  return (key) => known.get(key) ?? must(known.set(key, compute(key)).get(key));
+}
+
+function firstPositions(runs: ScoredRun[], keyOf: (run: ScoredRun) => string): Map<string, number> {
+  const positions = new Map<string, number>();
+  for (const [position, run] of runs.entries())
+    if (!positions.has(keyOf(run))) positions.set(keyOf(run), position);
+  return positions;
+}
+
+function resultsOf({ plan, report }: Documents) {
+  const estimates = plan.analyses
+    .flatMap((spec): { analysisId: string }[] => ('members' in spec ? spec.members : [spec]))
+    .flatMap(({ analysisId }) => {
+      const result = report.analyses[analysisId];
+      if (!result) return [];
+      const { metricId, direction, variantId, controlVariantId } = result;
+      return { analysisId, metricId, direction, variantId, controlVariantId, estimate: estimateOf(result) };
+    });
+  return { estimates, decisionAnalysisId: report.decision?.analysisId };
+}
+
+/** What falls short in the partition's first run is that run's own affair. */
+function standingOf(first: Documents, own: Documents) {
+  const reasons = assessComparability({ left: first, right: own }).reasons.flatMap((reason) => {
+    if (reason.axis !== 'evidence') return reason.axis === 'design' ? reason : [];
+    return reason.paths.includes('right') ? { ...reason, paths: [] } : [];
+  });
+  return { comparabilityStatus: reasons[0]?.severity ?? 'compatible', reasons: reasons.map(explainReason) };
+}
+
+function breakBetween(left: Documents, right: Documents) {
+  return assessComparability({ left, right })
+    .reasons.filter(({ axis, severity }) => axis === 'design' && severity === 'incompatible')
+    .map(explainReason);
+}

@@ -1,0 +1,97 @@
+// A run's score table is built on first use, stored as a blob, and kept in memory while there is room.
+import { promisify } from 'node:util';
+import { deserialize, serialize } from 'node:v8';
+import { gunzip, gzip } from 'node:zlib';
+import { LRUCache } from 'lru-cache';
+import { EvalmeshError } from '../../schemas/errors.js';
+import { digestBytes } from '../../schemas/json.js';
+import type { Plan } from '../../schemas/plan.js';
+import type { Report } from '../../schemas/report.js';
+import type { Store } from '../jetstream/store.js';
+import type { RunRef } from '../jetstream/subjects.js';
+import { StoredRun } from '../runs/documents.js';
+import { keyOf } from '../runs/orchestrator.js';
+import { buildScoreTable, type ScoreTable, TABLE_FORMAT } from './score-table.js';
+
+const CACHE_BYTES = 128 * 2 ** 20;
+
+/** A run that has a report. */
+export interface Finished {
+  run: StoredRun;
+  plan: Plan;
+  report: Report;
+}
+
+export interface Result extends Finished {
+  table: ScoreTable;
+}
+
+/** By tenant and digest, so that no entry is ever stale. */
+const tables = new LRUCache<string, ScoreTable>({ maxSize: CACHE_BYTES });
+const builds = new WeakMap<Store, Map<string, Promise<ScoreTable>>>();
+
+const pointers = (store: Store, tenant: string) =>
+  store.bucket<{ format: number; digest: string }>('scores', tenant);
+
+export async function openFinished(store: Store, ref: RunRef): Promise<Finished> {
+  const run = await StoredRun.open(store, ref);
+  const { plan, report } = await run.source();
+  return { run, plan, report };
+}
+
+export async function openResult(store: Store, ref: RunRef): Promise<Result> {
+  return withTable(store, await openFinished(store, ref));
+}
+
+export async function withTable(store: Store, finished: Finished): Promise<Result> {
+  return {
+    ...finished,
+    table: (await loadTable(store, finished.run.ref)) ?? (await remakeTable(store, finished)),
+  };
+}
+
+/** The stored table is replaced only once the new one is whole, so it survives if the gold is gone. */
+export function remakeTable(store: Store, finished: Finished): Promise<ScoreTable> {
+  const own = builds.get(store) ?? new Map<string, Promise<ScoreTable>>();
+  const key = keyOf(finished.run.ref);
+  const build = own.get(key) ?? storeTable(store, finished).finally(() => own.delete(key));
+  builds.set(store, own.set(key, build));
+  return build;
+}
+
+async function storeTable(store: Store, { run, plan, report }: Finished): Promise<ScoreTable> {
+  const { tenant, runId } = run.ref;
+  const table = await buildScoreTable(store, run, plan, report);
+  const bytes = serialize(table);
+  const packed = await promisify(gzip)(bytes, { level: 1 });
+  const blobs = store.blobs(tenant);
+  // A blob is never overwritten, so a damaged copy has to go first.
+  if ((await pointers(store, tenant).get(runId))?.value.digest === digestBytes(packed))
+    await blobs.delete(digestBytes(packed));
+  const digest = await blobs.put(packed);
+  await pointers(store, tenant).put(runId, { format: TABLE_FORMAT, digest });
+  remember(`${tenant}/${digest}`, table, bytes);
+  return table;
+}
+
+async function loadTable(store: Store, { tenant, runId }: RunRef): Promise<ScoreTable | undefined> {
+  const pointer = (await pointers(store, tenant).get(runId))?.value;
+  if (pointer?.format !== TABLE_FORMAT) return undefined;
+  const key = `${tenant}/${pointer.digest}`;
+  const known = tables.get(key);
+  if (known) return known;
+  try {
+    const bytes = await promisify(gunzip)(await store.blobs(tenant).get(pointer.digest));
+    return remember(key, deserialize(bytes), bytes);
+  } catch (error) {
+    if (error instanceof EvalmeshError && error.code === 'STORE_UNAVAILABLE') throw error;
+    // Gone, damaged, or written by a later Node.
+    return undefined;
+  }
+}
+
+/** A table that is larger than the cache has the cache to itself. */
+function remember(key: string, table: ScoreTable, { length }: Buffer): ScoreTable {
+  tables.set(key, table, { size: Math.min(length, CACHE_BYTES) });
+  return table;
+}
