@@ -5,8 +5,8 @@ import type { CallRecord, EvidenceRecord, ScoreRecord } from '../../schemas/reco
 import { must } from '../core/plan/checks.js';
 import type { Store } from '../jetstream/store.js';
 import { readLine } from './line-index.js';
-import type { Result } from './result.js';
-import { belongsTo, evidenceRunIds } from './score-table.js';
+import { assertNotErased, goldRunIds, type Result } from './result.js';
+import { belongsTo } from './score-table.js';
 import { coordinateOf, isAssigned } from './scores.js';
 
 /** In messages, of up to half a MiB each. */
@@ -41,16 +41,13 @@ export class EvidenceReader {
     actor: string,
     purpose: 'sample' | 'export',
   ): Promise<EvidenceReader> {
-    const { tenant, runId: own } = result.run.ref;
-    const runIds = [...new Set([own, ...evidenceRunIds(result.report)])];
+    const { tenant } = result.run.ref;
+    await assertNotErased(store, result);
+    const access = store.access(tenant);
     await Promise.all(
-      runIds.map((runId) => store.access(tenant).append(actor, 'gold.read', { purpose, runId })),
+      goldRunIds(result).map((runId) => access.append(actor, 'gold.read', { purpose, runId })),
     );
-    const reader = new EvidenceReader(store, result, purpose);
-    // Fails if the gold was erased, even for a sample that has no record.
-    const firsts = runIds.map((runId) => result.table.frames.findIndex((frame) => frame.runId === runId));
-    await Promise.all(firsts.filter((index) => index >= 0).map((index) => reader.frame(index)));
-    return reader;
+    return new EvidenceReader(store, result, purpose);
   }
 
   /** By variant, and then by trial. */

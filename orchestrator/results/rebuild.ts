@@ -30,6 +30,10 @@ export async function rebuildViews({ store, index, shared }: Orchestrator, tenan
     }
   }
   await Promise.all(Array.from({ length: RUNS_AT_ONCE }, work));
-  if (shared) await restoreVersions(store, tenant, await index.all(tenant));
+  const damaged = new Set(
+    skipped.flatMap(({ runId, errorCode }) => (errorCode === 'GOLD_ERASED' ? [] : runId)),
+  );
+  const sound = (await index.all(tenant)).filter(({ summary }) => !damaged.has(summary.runId));
+  if (shared) await restoreVersions(store, tenant, sound);
   return { runCount: refs.length, skipped: skipped.sort((a, b) => (a.runId < b.runId ? -1 : 1)) };
 }

@@ -7,11 +7,12 @@ import { EvalmeshError } from '../../schemas/errors.js';
 import { digestBytes } from '../../schemas/json.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
+import { Ledger } from '../access/ledger.js';
 import type { Store } from '../jetstream/store.js';
 import type { RunRef } from '../jetstream/subjects.js';
 import { StoredRun } from '../runs/documents.js';
 import { keyOf } from '../runs/orchestrator.js';
-import { buildScoreTable, type ScoreTable, TABLE_FORMAT } from './score-table.js';
+import { buildScoreTable, evidenceRunIds, type ScoreTable, TABLE_FORMAT } from './score-table.js';
 
 const CACHE_BYTES = 128 * 2 ** 20;
 
@@ -59,7 +60,20 @@ export function remakeTable(store: Store, finished: Finished): Promise<ScoreTabl
   return build;
 }
 
-async function storeTable(store: Store, { run, plan, report }: Finished): Promise<ScoreTable> {
+/** The run, and those whose evidence it reuses. */
+export function goldRunIds({ report }: Finished): string[] {
+  return [...new Set([report.runId, ...evidenceRunIds(report)])];
+}
+
+export async function assertNotErased(store: Store, finished: Finished): Promise<void> {
+  const { erasedRuns } = await Ledger.read(store, finished.run.ref.tenant);
+  const runId = goldRunIds(finished).find((each) => erasedRuns.has(each));
+  if (runId !== undefined) throw new EvalmeshError('GOLD_ERASED', `the gold of run ${runId} has been erased`);
+}
+
+async function storeTable(store: Store, finished: Finished): Promise<ScoreTable> {
+  await assertNotErased(store, finished);
+  const { run, plan, report } = finished;
   const { tenant, runId } = run.ref;
   const table = await buildScoreTable(store, run, plan, report);
   const bytes = serialize(table);

@@ -156,6 +156,8 @@ async function datasetDifference(
     ]);
     return paths.length > 0 ? `it differs in ${listPaths(paths)}` : undefined;
   }
+  if (!(await store.blobs(tenant).has(digest)))
+    return 'its samples differ from the first ones, which have been erased';
   const earlier = await openSamples(store.blobs(tenant), { datasetId: '', version: '', digest });
   const before = await digestSamples(earlier).finally(() => earlier.close?.());
   const after = await digestSamples(samples);
