@@ -15,6 +15,7 @@ import { keyOf } from '../runs/orchestrator.js';
 import { buildScoreTable, evidenceRunIds, type ScoreTable, TABLE_FORMAT } from './score-table.js';
 
 const CACHE_BYTES = 128 * 2 ** 20;
+const LARGE_RUN_TRIALS = 10_000;
 
 /** A run that has a report. */
 export interface Finished {
@@ -42,6 +43,14 @@ export async function openFinished(store: Store, ref: RunRef): Promise<Finished>
 
 export async function openResult(store: Store, ref: RunRef): Promise<Result> {
   return withTable(store, await openFinished(store, ref));
+}
+
+/** Builds a large run's table before anyone waits for it. Whatever fails here is met again on first use. */
+export async function warmResult(store: Store, ref: RunRef): Promise<void> {
+  try {
+    const finished = await openFinished(store, ref);
+    if (finished.plan.work.trials >= LARGE_RUN_TRIALS) await withTable(store, finished);
+  } catch {}
 }
 
 export async function withTable(store: Store, finished: Finished): Promise<Result> {
