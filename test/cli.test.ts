@@ -272,7 +272,7 @@ describe('a new user', () => {
 
     const outputs = [];
     for (const line of commandsIn(stdout)) outputs.push(await paste(cwd, line));
-    expect(outputs.map(({ exitCode, stderr }) => exitCode && stderr)).toEqual(Array(3).fill(0));
+    expect(outputs.map(({ exitCode, stderr }) => exitCode && stderr)).toEqual(Array(4).fill(0));
     const starter = await paste(cwd, commandsIn(outputs.at(-1).stdout)[0]);
     expect(starter).toMatchObject({ exitCode: 0, stdout: expect.stringMatching(/^PROGRESS/) });
   });

@@ -1,6 +1,7 @@
 import type { DescService } from '@bufbuild/protobuf';
 import type { Client } from '@connectrpc/connect';
 import { refuse } from '../../schemas/errors.js';
+import type { Address } from '../proxies/address.js';
 import { DEFAULT_DATA_DIR, serverOf, type TargetOptions } from './target.js';
 import { note } from './terminal.js';
 
@@ -11,13 +12,16 @@ export interface Connection {
   close(): Promise<void>;
 }
 
-type ServiceUrls = readonly string[] | Promise<readonly string[]>;
+export type Addresses = readonly (string | Address)[];
 
 /** Every command is a client of the API, whether that is on a server or in this process. Only the latter takes services. */
-export async function connect(options: TargetOptions, serviceUrls: ServiceUrls = []): Promise<Connection> {
+export async function connect(
+  options: TargetOptions,
+  services: Addresses | Promise<Addresses> = [],
+): Promise<Connection> {
   const url = serverOf(options);
   const [{ transport, lost, close }, { createClient }] = await Promise.all([
-    url ? connectRemote(url) : connectLocal(options.dataDir ?? DEFAULT_DATA_DIR, serviceUrls),
+    url ? connectRemote(url) : connectLocal(options.dataDir ?? DEFAULT_DATA_DIR, services),
     import('@connectrpc/connect'),
   ]);
   return { client: (service) => createClient(service, transport), lost, close };
@@ -34,16 +38,16 @@ async function connectRemote(url: string) {
   };
 }
 
-async function connectLocal(dataDir: string, serviceUrls: ServiceUrls) {
+async function connectLocal(dataDir: string, services: Addresses | Promise<Addresses>) {
   const { openStore } = await import('../jetstream/store.js');
   // The API's code loads, and the services start, while the broker does.
   const [store, { openLocalApi }] = await Promise.all([
     openStore({ dataDir, onNotice: note }),
     import('../api/local.js'),
   ]);
-  const urls = await Promise.resolve(serviceUrls).catch(async (error) => {
+  const addresses = await Promise.resolve(services).catch(async (error) => {
     await store.close();
     throw error;
   });
-  return openLocalApi(store, urls);
+  return openLocalApi(store, addresses);
 }

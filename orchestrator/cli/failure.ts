@@ -3,7 +3,7 @@ import { EvalmeshError, InputError } from '../../schemas/errors.js';
 import { fromApiError } from '../client/errors.js';
 import { note, printJson } from './terminal.js';
 
-const USAGE_CODES = ['RUN_NOT_FOUND', 'UNAUTHENTICATED', 'PERMISSION_DENIED'];
+const USAGE_CODES = ['RUN_NOT_FOUND', 'SAMPLE_NOT_FOUND', 'UNAUTHENTICATED', 'PERMISSION_DENIED'];
 
 /** Says why a command could not do its work, and returns the exit code. */
 export function reportFailure(caught: unknown, wantsJson: boolean): number {

@@ -131,7 +131,8 @@ function formatFailures({ failures }: Report, messages: readonly (string | undef
     const message = messages[at]?.replace(/\s+/g, ' ').trim().slice(0, SHOWN.messageLength).toWellFormed();
     return message ? `${line}\n${paint(`${' '.repeat(10)}${message}`, 'dim')}` : line;
   });
-  return [heading, ...explained].join('\n') + andMore(failures, SHOWN.failures, 'kind');
+  const hint = paint('`evalmesh sample RUN_ID EXAMPLE` shows an example in full.', 'dim');
+  return `${[heading, ...explained].join('\n')}${andMore(failures, SHOWN.failures, 'kind')}\n${hint}`;
 }
 
 function formatFooter({ contractId, contractVersion, dataset }: Plan, report: Report): string {

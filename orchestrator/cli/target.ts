@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 
 export const DEFAULT_DATA_DIR = '.evalmesh';
 
@@ -20,4 +20,9 @@ export function withTarget(command: Command): Command {
       ),
     )
     .option('--server <url>', 'use this server, with the key in EVALMESH_API_KEY (default: EVALMESH_SERVER)');
+}
+
+export function parseCount(text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
+  return Number(text);
 }

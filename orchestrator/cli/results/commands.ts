@@ -1,5 +1,5 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { withTarget } from '../target.js';
+import { type Command, Option } from 'commander';
+import { parseCount, withTarget } from '../target.js';
 
 export function addResultsCommands(program: Command): void {
   const command = (usage: string, description: string) =>
@@ -70,9 +70,4 @@ export function addResultsCommands(program: Command): void {
     .action(async (options) => {
       process.exitCode = await (await import('./rebuild.js')).rebuildViews(options);
     });
-}
-
-function parseCount(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
-  return Number(text);
 }

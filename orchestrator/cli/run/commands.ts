@@ -1,5 +1,5 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
-import { DEFAULT_DATA_DIR, withTarget } from '../target.js';
+import { type Command, Option } from 'commander';
+import { DEFAULT_DATA_DIR, parseCount, withTarget } from '../target.js';
 
 const EXIT_CODES = `
 Exit code:
@@ -88,9 +88,4 @@ function withServices(command: Command): Command {
     .option('--services <file>', 'a file of services to attach to or start')
     .option('--from <run-id>', 'reuse every stage of this run that the contract leaves unchanged')
     .option('--retry-failed', 'with --from: repeat the calls that timed out or lost their connection');
-}
-
-function parseCount(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
-  return Number(text);
 }

@@ -36,6 +36,7 @@ export function demo(dataDir: string): Promise<number> {
 
     const here = dataDir === DEFAULT_DATA_DIR && !serverOf({}) ? [] : ['--data-dir', dataDir];
     const suggestions = {
+      'See the questions that got worse, and those that got better': ['samples', runId, ...here],
       'Check the journal yourself': ['audit', 'verify', runId, ...here],
       'Decide again from the recorded scores, with no service running': [
         'run',

@@ -1,7 +1,7 @@
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { refuse } from '../../../schemas/errors.js';
-import { type Connection, connect } from '../connect.js';
+import { type Addresses, type Connection, connect } from '../connect.js';
 import { serverOf, type TargetOptions } from '../target.js';
 import { note } from '../terminal.js';
 
@@ -38,17 +38,17 @@ export async function withSession<T>(
   let connecting: Promise<Connection> | undefined;
   let closing: Promise<void> | undefined;
 
-  async function findServices(): Promise<string[]> {
+  async function findServices(): Promise<Addresses> {
     const { service = [], services: file } = options;
     if (file === undefined) return service;
     const started = await (await import('../service/start.js')).startServices(file);
     opened.push(started);
-    return [...service, ...started.urls];
+    return [...service, ...started.addresses];
   }
 
   async function open(): Promise<Connection> {
-    const urls = findServices();
-    const [connection] = await Promise.allSettled([connect(options, urls), urls]);
+    const services = findServices();
+    const [connection] = await Promise.allSettled([connect(options, services), services]);
     if (connection.status === 'rejected') throw connection.reason;
     // The run is put aside before its services go, or their going would be recorded as failures.
     opened.unshift(connection.value);
