@@ -18,12 +18,15 @@ export const ROLES = ['admin', 'registrar', 'dispatcher', 'viewer', 'auditor', '
 export type Role = (typeof ROLES)[number];
 export const role = choice(...ROLES);
 
+export const goldDays = integer(1, 36_500);
+
 const service = { registryId: id, version: id };
 
 /** The `data` of each kind of entry in a tenant's access journal: ids, codes and digests, and never content. */
 const accessData = {
   'gold.read': strict({ purpose: code, runId: optional(id), blobDigest: optional(digest) }),
   'gold.erased': strict({ runId: id, reasonCode: optional(code) }),
+  'upload.erased': strict({ blobDigest: digest }),
   'service.registered': strict({
     ...service,
     descriptorDigest: optional(digest),
@@ -33,7 +36,7 @@ const accessData = {
   'service.retired': strict(service),
   'key.created': strict({ keyId: id, name: code, roles: list(role), keyDigest: digest }),
   'key.revoked': strict({ keyId: id }),
-  'retention.set': strict({ goldDays: optional(integer(1, 36_500)) }),
+  'retention.set': strict({ goldDays: optional(goldDays) }),
 };
 
 export type AccessKind = keyof typeof accessData;

@@ -50,17 +50,11 @@ export async function revokeKey(store: Store, { tenant, actor }: Caller, keyId: 
   return findKey(store, tenant, keyId);
 }
 
-/** A wrong key, a revoked key and a tenant that does not exist all get the same answer. */
-export async function authenticate(store: Store, headers: Headers): Promise<Principal> {
-  const apiKey = headers.get('authorization')?.match(/^Bearer +(.+)$/i)?.[1];
-  if (!apiKey) throw new EvalmeshError('UNAUTHENTICATED', 'send an API key as "Authorization: Bearer KEY"');
+export async function authenticate(store: Store, headers: Headers): Promise<Principal | undefined> {
+  const apiKey = headers.get('authorization')?.match(/^Bearer +(.+)$/i)?.[1] ?? '';
   const [, tenant, keyId] = apiKey.match(API_KEY) ?? [];
   const key = tenant && keyId && (await Ledger.read(store, tenant)).keys.get(keyId);
-  if (!key || key.revokeTime || key.keyDigest !== digestBytes(apiKey))
-    throw new EvalmeshError(
-      'UNAUTHENTICATED',
-      'the API key is wrong or revoked; ask an administrator for one',
-    );
+  if (!key || key.revokeTime || key.keyDigest !== digestBytes(apiKey)) return undefined;
   return { tenant, actor: `${key.name}/${keyId}`, roles: key.roles };
 }
 

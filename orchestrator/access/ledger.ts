@@ -4,6 +4,7 @@ import type { AccessData, AccessEvent } from '../../schemas/access-event.js';
 import { Chain } from '../jetstream/chain.js';
 import { IntegrityError } from '../jetstream/errors.js';
 import type { Store } from '../jetstream/store.js';
+import { AUDIT_STREAM, parseAuditSubject } from '../jetstream/subjects.js';
 
 export interface StoredKey extends AccessData<'key.created'> {
   createTime: string;
@@ -56,4 +57,9 @@ export class Ledger {
     const revoked = eventKind === 'key.revoked' && this.keys.get(data.keyId);
     if (revoked) revoked.revokeTime ??= time;
   }
+}
+
+export async function listTenants({ broker }: Store): Promise<string[]> {
+  const subjects = await broker.subjects({ stream: AUDIT_STREAM, subject: 'evalmesh.audit.*.access' });
+  return subjects.map((subject) => parseAuditSubject(subject).tenant);
 }

@@ -9,12 +9,20 @@ export const LOCAL_PRINCIPAL: Principal = { tenant: 'default', actor: 'local', r
 export const principalKey = createContextKey<Principal | undefined>(undefined);
 
 /** The caller, who must have one of the roles. Every handler starts with this. */
-export function authorize({ values }: HandlerContext, ...anyOf: Role[]): Principal {
-  const principal = values.get(principalKey);
-  if (!principal)
-    throw new EvalmeshError('UNAUTHENTICATED', 'send an API key as "Authorization: Bearer KEY"');
+export function authorize({ values, requestHeader }: HandlerContext, ...anyOf: Role[]): Principal {
+  const principal = values.get(principalKey) ?? unauthenticated(requestHeader);
   if (!anyOf.some((role) => principal.roles.includes(role))) {
     throw new EvalmeshError('PERMISSION_DENIED', `this needs a key with the role ${anyOf.join(' or ')}`);
   }
   return principal;
+}
+
+/** A wrong key, a revoked key and a tenant that does not exist all get the same answer. */
+export function unauthenticated(headers: Headers): never {
+  throw new EvalmeshError(
+    'UNAUTHENTICATED',
+    headers.has('authorization')
+      ? 'the API key is wrong or revoked; ask an administrator for one'
+      : 'send an API key as "Authorization: Bearer KEY"; the command line takes it from EVALMESH_API_KEY',
+  );
 }

@@ -7,25 +7,29 @@ const CODES: Record<string, Code> = {
   PERMISSION_DENIED: Code.PermissionDenied,
   RUN_ID_TAKEN: Code.AlreadyExists,
   LIMIT_EXCEEDED: Code.ResourceExhausted,
+  RATE_LIMITED: Code.ResourceExhausted,
   STORE_FULL: Code.ResourceExhausted,
   STORE_UNAVAILABLE: Code.Unavailable,
   STORE_CORRUPT: Code.DataLoss,
 };
 
+type OnError = (error: unknown) => void;
+
 /** Anything that is not ours reaches the caller as a bare internal error, since its text could hold gold. */
-export function translateErrors(onUnexpected: (error: unknown) => void): Interceptor {
-  const translate = (error: unknown, { aborted }: AbortSignal): ConnectError => {
-    if (error instanceof ConnectError) return error;
-    if (error instanceof EvalmeshError) return toConnectError(error);
-    if (aborted) return new ConnectError('the call was cancelled', Code.Canceled);
-    onUnexpected(error);
-    return new ConnectError('internal error', Code.Internal);
-  };
+export function toApiError(error: unknown, signal: AbortSignal, onUnexpected: OnError): ConnectError {
+  if (error instanceof ConnectError) return error;
+  if (error instanceof EvalmeshError) return toConnectError(error);
+  if (signal.aborted) return new ConnectError('the call was cancelled', Code.Canceled);
+  onUnexpected(error);
+  return new ConnectError('internal error', Code.Internal);
+}
+
+export function translateErrors(onUnexpected: OnError): Interceptor {
   async function* guard<T>(messages: AsyncIterable<T>, signal: AbortSignal): AsyncGenerator<T> {
     try {
       yield* messages;
     } catch (error) {
-      throw translate(error, signal);
+      throw toApiError(error, signal, onUnexpected);
     }
   }
   return (next) => async (request) => {
@@ -33,7 +37,7 @@ export function translateErrors(onUnexpected: (error: unknown) => void): Interce
       const response = await next(request);
       return response.stream ? { ...response, message: guard(response.message, request.signal) } : response;
     } catch (error) {
-      throw translate(error, request.signal);
+      throw toApiError(error, request.signal, onUnexpected);
     }
   };
 }

@@ -9,6 +9,9 @@ import { EvalmeshError, InputError, refuse } from '../../schemas/errors.js';
 import { ReuseDepth } from '../../schemas/event.js';
 import { canonicalJson, parseJson } from '../../schemas/json.js';
 import { createValidator } from '../../schemas/validate.js';
+import type { Principal } from '../access/keys.js';
+import { admitDataset, noteUpload } from '../access/uploads.js';
+import { withhold } from '../access/withhold.js';
 import { contractShape } from '../core/plan/seal.js';
 import { StoredRun } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
@@ -22,11 +25,19 @@ const MAX_BLOB_BYTES = 4 * 2 ** 30;
 const depths = createValidator(ReuseDepth);
 
 export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator): void {
-  const { store, index } = orchestrator;
+  const { store, index, shared } = orchestrator;
+  async function admit(caller: Principal, request: RunRequest): Promise<RunRequest> {
+    const { digest } = request.contract.dataset;
+    if (shared && digest !== undefined) await admitDataset(store, caller, digest);
+    return request;
+  }
+
   router.service(RunService, {
     async uploadBlob(requests, context) {
-      const { tenant } = authorize(context, 'dispatcher');
-      return { digest: await store.blobs(tenant).put(chunksOf(requests)) };
+      const { tenant, actor } = authorize(context, 'dispatcher');
+      const digest = await store.blobs(tenant).put(chunksOf(requests));
+      if (shared) await noteUpload(store, tenant, { digest, actor });
+      return { digest };
     },
 
     async planRun(request, context) {
@@ -34,7 +45,7 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
       const { plan, planDigest, reuse, notices } = await planRun(
         orchestrator,
         caller,
-        toRunRequest(request, context),
+        await admit(caller, toRunRequest(request, context)),
       );
       return { planDigest, planJson: canonicalJson(plan), reuse, notices };
     },
@@ -44,7 +55,7 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
       const { tenant, runId, reuse, notices } = await submitRun(
         orchestrator,
         caller,
-        toRunRequest(request, context),
+        await admit(caller, toRunRequest(request, context)),
         request.runId,
       );
       return { run: await runStatus(orchestrator, { tenant, runId }), reuse, notices };
@@ -70,7 +81,7 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
       const stored = await StoredRun.open(store, { tenant, runId });
       const [plan, report] = await Promise.all([stored.plan(), stored.report()]);
       const run = await withProgress(orchestrator, tenant, summarize(stored, report));
-      return { run, planJson: canonicalJson(plan), reportJson: report && canonicalJson(report) };
+      return { run, planJson: canonicalJson(withhold(plan)), reportJson: report && canonicalJson(report) };
     },
 
     async listRuns(query, context) {

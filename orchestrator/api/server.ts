@@ -1,41 +1,81 @@
-import type { HandlerContext } from '@connectrpc/connect';
+import { createContextValues, type HandlerContext } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
-import { EvalmeshError } from '../../schemas/errors.js';
 import { addHealthRoutes } from '../../services/sdk/health.js';
 import { type Listener, type ListenOptions, listen } from '../../services/sdk/listen.js';
-import { authenticate } from '../access/keys.js';
+import { authenticate, type Principal } from '../access/keys.js';
+import { createRateLimit } from '../access/rate-limit.js';
+import type { Monitor } from '../operations/monitor.js';
+import { createReadiness, withProbes } from '../operations/probes.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
-import { principalKey } from './caller.js';
-import { toConnectError, translateErrors } from './errors.js';
+import { type CallRecord, codeOf, recordKey, recordOutcome } from './call-record.js';
+import { principalKey, unauthenticated } from './caller.js';
+import { serveConsole } from './console.js';
+import { toApiError, translateErrors } from './errors.js';
+import { endRevokedStreams } from './revocation.js';
 import { addRoutes } from './routes.js';
 
 const MAX_REQUEST_BYTES = 32 * 2 ** 20;
+const DEFAULT_REQUESTS_PER_SECOND = 1000;
 
 export interface ApiOptions extends ListenOptions {
+  /** Takes the place of the stored keys. */
+  authenticate?(headers: Headers): Promise<Principal | undefined>;
+  /** For each key, on this replica. */
+  requestsPerSecond?: number;
+  /** Without one, there is no request log and no `/metrics`. */
+  monitor?: Monitor;
   /** Ends open calls with its reason, and makes the server report that it is not ready. */
   shutdownSignal?: AbortSignal;
 }
 
-export function serveApi(
-  orchestrator: Orchestrator,
-  { shutdownSignal, ...where }: ApiOptions,
-): Promise<Listener> {
+export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promise<Listener> {
   const { store } = orchestrator;
+  const {
+    monitor,
+    shutdownSignal,
+    authenticate: lookUp = (headers) => authenticate(store, headers),
+  } = options;
+  const onUnexpected = monitor?.onError ?? console.error;
+  const identify = async (headers: Headers) => (await lookUp(headers)) ?? unauthenticated(headers);
+  const limitRate = createRateLimit(options.requestsPerSecond ?? DEFAULT_REQUESTS_PER_SECOND);
+  const isReady = createReadiness(store, shutdownSignal);
+  const records = new WeakMap<object, CallRecord>();
+
+  /** Runs on the headers alone, so a stranger cannot make the server read a body. */
+  async function requestGate({ method, values, requestHeader, signal }: HandlerContext): Promise<void> {
+    const record = Object.assign(values.get(recordKey) ?? { code: '' }, { rpc: method.name });
+    try {
+      const principal = await identify(requestHeader);
+      Object.assign(record, { tenant: principal.tenant, actor: principal.actor });
+      limitRate(principal);
+      values.set(principalKey, principal);
+    } catch (caught) {
+      const error = toApiError(caught, signal, onUnexpected);
+      record.code = codeOf(error);
+      throw error;
+    }
+  }
+
   const handler = connectNodeAdapter({
     routes(router) {
       addRoutes(router, orchestrator);
-      addHealthRoutes(router, () => !shutdownSignal?.aborted && !store.broker.connection.isClosed());
+      addHealthRoutes(router, isReady);
     },
-    async requestGate({ values, requestHeader }: HandlerContext) {
-      try {
-        values.set(principalKey, await authenticate(store, requestHeader));
-      } catch (error) {
-        throw error instanceof EvalmeshError ? toConnectError(error) : error;
-      }
-    },
-    interceptors: [translateErrors(console.error)],
+    fallback: withProbes(serveConsole, isReady, monitor),
+    contextValues: (request) => createContextValues().set(recordKey, records.get(request)),
+    requestGate,
+    interceptors: [recordOutcome, translateErrors(onUnexpected), endRevokedStreams(identify)],
     readMaxBytes: MAX_REQUEST_BYTES,
     shutdownSignal,
   });
-  return listen(handler, where);
+  return listen((request, response) => {
+    // A body that is too large or malformed reaches no interceptor, and so keeps this code.
+    const record: CallRecord = { code: 'BAD_REQUEST', durationMs: 0 };
+    const start = performance.now();
+    records.set(request, record);
+    response.once('close', () => {
+      if (record.rpc) monitor?.onCall({ ...record, durationMs: performance.now() - start });
+    });
+    handler(request, response);
+  }, options);
 }

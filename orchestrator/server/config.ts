@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { type Static, Type } from '@sinclair/typebox';
 import { type Path, refuse } from '../../schemas/errors.js';
-import { integer, list, nonBlank, optional, strict } from '../../schemas/fields.js';
+import { choice, integer, list, nonBlank, optional, strict } from '../../schemas/fields.js';
 import { createValidator } from '../../schemas/validate.js';
 import { readDocument } from '../files/document.js';
 import type { NatsOptions } from '../jetstream/connect.js';
@@ -41,6 +41,8 @@ const ServerConfig = strict({
   runSlots: optional(integer(1, 10_000)),
   outageMs: optional(integer(1000)),
   drainMs: optional(integer(0)),
+  requestsPerSecond: optional(integer(1)),
+  logLevel: optional(choice('info', 'error', 'silent')),
 });
 type ServerConfig = Static<typeof ServerConfig>;
 const configs = createValidator(ServerConfig);
@@ -79,6 +81,8 @@ export async function readServerConfig(flags: ServerFlags): Promise<ReplicaOptio
       allowSecrets: [...allowSecrets, ...(flags.allowSecret ?? [])],
       runSlots,
       drainMs,
+      requestsPerSecond: config.requestsPerSecond,
+      logLevel: config.logLevel,
     };
   } catch (error) {
     throw document ? document.locate(error) : error;

@@ -6,6 +6,8 @@ import type { ListenOptions } from '../../services/sdk/listen.js';
 import { serveApi } from '../api/server.js';
 import { openStore, type Store, type StoreOptions } from '../jetstream/store.js';
 import type { RunRef } from '../jetstream/subjects.js';
+import { createMonitor, type MonitorOptions } from '../operations/monitor.js';
+import { keepSweeping } from '../operations/retention.js';
 import { createOrchestrator, type Orchestrator } from '../runs/orchestrator.js';
 import { RunQueue } from '../runs/queue.js';
 import { Worker } from '../runs/worker.js';
@@ -15,9 +17,10 @@ const DEFAULT_DRAIN_MS = 20_000;
 /** How long the last writes of a hand-over may take, should NATS be away. */
 const RELEASE_MS = 5000;
 
-export interface ReplicaOptions extends ListenOptions, Policy {
+export interface ReplicaOptions extends ListenOptions, Policy, MonitorOptions {
   store: StoreOptions;
   runSlots?: number;
+  requestsPerSecond?: number;
   /** How long `close` waits for calls in flight. */
   drainMs?: number;
 }
@@ -41,7 +44,7 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
 }
 
 async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> {
-  const { port, host, tls, runSlots = DEFAULT_RUN_SLOTS } = options;
+  const { runSlots = DEFAULT_RUN_SLOTS } = options;
   const services = new Registry(store, options);
   const queue = await RunQueue.open(store.broker);
   const orchestrator = createOrchestrator({
@@ -57,16 +60,10 @@ async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> 
   });
 
   const shutdown = new AbortController();
-  const api = await serveApi(orchestrator, {
-    port,
-    host,
-    tls,
-    shutdownSignal: shutdown.signal,
-  });
-  const worker = new Worker(orchestrator, queue, {
-    runSlots,
-    onError: (error, run) => console.error(run ?? 'queue', error),
-  });
+  const monitor = createMonitor(orchestrator, options);
+  const api = await serveApi(orchestrator, { ...options, monitor, shutdownSignal: shutdown.signal });
+  const worker = new Worker(orchestrator, queue, { runSlots, onError: monitor.onError });
+  void keepSweeping(orchestrator, monitor, shutdown.signal);
 
   let closed: Promise<unknown> | undefined;
   async function close(drainMs = options.drainMs ?? DEFAULT_DRAIN_MS): Promise<void> {

@@ -20,7 +20,13 @@ interface TestReplicaOptions extends Partial<ReplicaOptions> {
 /** A server in this process until the test ends, and clients that have every role in the tenant `default`. */
 export async function testReplica({ nats, outageMs, services = [], ...options }: TestReplicaOptions = {}) {
   const store = nats ? { nats: { servers: [nats.url] }, keysDir: nats.keysDir } : { dataDir: writeFiles() };
-  const replica = await startReplica({ port: 0, drainMs: 0, store: { ...store, outageMs }, ...options });
+  const replica = await startReplica({
+    port: 0,
+    drainMs: 0,
+    logLevel: 'error',
+    store: { ...store, outageMs },
+    ...options,
+  });
   onTestFinished(() => replica.close(0));
   const register = (url: string, tenant = 'default') =>
     replica.orchestrator.services.register({ tenant, actor: 'test' }, url);

@@ -4,7 +4,6 @@ import { refuse } from '../../../schemas/errors.js';
 import type { ServerFlags } from '../../server/config.js';
 import { connect } from '../connect.js';
 import { serverOf, type TargetOptions } from '../target.js';
-import { note } from '../terminal.js';
 
 export interface AdminOptions extends TargetOptions, Pick<ServerFlags, 'nats' | 'keysDir' | 'config'> {
   tenant?: string;
@@ -37,14 +36,13 @@ async function openRemote(options: TargetOptions) {
 }
 
 async function openDirect({ tenant = 'default', ...flags }: AdminOptions) {
-  const [{ operatorOf }, { readServerConfig }, { openStore }, { openLocalApi }] = await Promise.all([
+  const [{ operatorOf }, { openServerStore }, { openLocalApi }] = await Promise.all([
     import('../../access/keys.js'),
-    import('../../server/config.js'),
-    import('../../jetstream/store.js'),
+    import('./store.js'),
     import('../../api/local.js'),
   ]);
   const operator = operatorOf(tenant);
-  const store = await openStore({ ...(await readServerConfig(flags)).store, onNotice: note });
+  const store = await openServerStore(flags);
   const { transport, close } = await openLocalApi(store, [], operator);
   return { admin: createClient(AdminService, transport), close };
 }

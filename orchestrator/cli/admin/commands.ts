@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { withTarget } from '../target.js';
+import { DEFAULT_DATA_DIR, withTarget } from '../target.js';
 
 const keyActions = () => import('./keys.js');
 
@@ -17,15 +17,45 @@ export function addAdminCommands(program: Command): void {
   adminCommand(keys, 'revoke <key-id>', 'refuse a key from now on, on every replica').action(
     async (keyId, options) => (await keyActions()).revoke(keyId, options),
   );
+
+  adminCommand(
+    program,
+    'erase <run-id>',
+    "destroy a finished run's gold, for good; its journal still verifies",
+  )
+    .option('--reason <code>', 'for the access journal, such as a ticket number')
+    .action(async (runId, options) => (await import('./gold.js')).erase(runId, options));
+  adminCommand(
+    program,
+    'retention [days]',
+    'show how long gold is kept, or set it to days or "forever"',
+  ).action(async (days, options) => (await import('./gold.js')).retention(days, options));
+
+  storeCommand('backup <dir>', 'copy all that is stored, and the signing keys, to a new folder').action(
+    async (directory, flags) => (await import('./backup.js')).backUpTo(directory, flags),
+  );
+  storeCommand('restore <dir>', 'fill an empty store from a backup').action(async (directory, flags) =>
+    (await import('./backup.js')).restoreFrom(directory, flags),
+  );
+
+  function storeCommand(usage: string, description: string): Command {
+    const command = program.command(usage).description(description);
+    return withStore(command.option('--data-dir <dir>', `the data directory (default: ${DEFAULT_DATA_DIR})`));
+  }
 }
 
 /** A tenant's administrator goes through a server. An operator opens the store, and so reaches any tenant. */
 function adminCommand(parent: Command, usage: string, description: string): Command {
-  const direct = (flags: string, text: string) => new Option(flags, text).conflicts('server');
-  return withTarget(parent.command(usage).description(description))
-    .addOption(direct('--nats <urls>', "open a server's NATS directly").conflicts('dataDir'))
-    .addOption(direct('--keys-dir <dir>', "that server's signing keys"))
-    .addOption(direct('--config <file>', "open the store that a server's configuration file names"))
+  return withStore(withTarget(parent.command(usage).description(description)))
     .addOption(direct('--tenant <name>', 'when the store is opened directly (default: default)'))
     .option('--json', 'print JSON');
+}
+
+const direct = (flags: string, description: string) => new Option(flags, description).conflicts('server');
+
+function withStore(command: Command): Command {
+  return command
+    .addOption(direct('--nats <urls>', "open a server's NATS directly").conflicts('dataDir'))
+    .addOption(direct('--keys-dir <dir>', "that server's signing keys"))
+    .addOption(direct('--config <file>', "open the store that a server's configuration file names"));
 }
