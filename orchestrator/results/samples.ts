@@ -99,7 +99,7 @@ function rank(
       status === 'scored',
       true,
     ].indexOf(true);
-    keys[sample] = difference ? -Math.abs(difference) : status === 'scored' ? sign * value : 0;
+    keys[sample] = difference ? -Math.abs(difference) : status === 'scored' && !isFailed ? sign * value : 0;
   }
   const worstFirst = new Uint32Array(length)
     .map((_, sample) => sample)
