@@ -85,8 +85,12 @@ test('a second owner repeats only the calls without a result, under the same ide
   expect(calls).toHaveLength(232);
   expect(new Set(calls.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(200);
   const kinds = (await eventsOf(second.orchestrator.store, 'r')).map(({ eventKind }) => eventKind);
-  expect(kinds.filter((kind) => kind === 'execution.attempt.abandoned')).toHaveLength(32);
-  expect(kinds.filter((kind) => kind === 'execution.run.started')).toHaveLength(1);
+  const count = (suffix) => kinds.filter((kind) => kind.endsWith(suffix)).length;
+  expect([
+    count('attempt.completed'),
+    count('attempt.started') - count('attempt.abandoned'),
+    count('execution.run.started'),
+  ]).toEqual([200, 200, 1]);
 });
 
 test('when the broker dies, calls stop, the run is not complete, and what was acknowledged is kept', async () => {

@@ -78,36 +78,36 @@ function summarize(
   return { ...shared, analysisStatus: 'completed', estimate };
 }
 
-/** The readings of one arm, or of the paired differences. */
-class Series {
-  readonly observed: number[] = [];
-  readonly low: number[] = [];
-  readonly high: number[] = [];
-  readonly strata: number[] | undefined;
+/** The readings of one arm, or of the paired differences, with the missing ones left out and at each extreme. */
+type Series = Record<keyof Reading, Units>;
 
-  constructor(
-    units: Uint32Array,
-    strata: readonly number[] | undefined,
-    read: (unit: number) => Reading | undefined,
-  ) {
-    this.strata = strata && [];
-    for (const unit of units) {
-      const reading = read(unit);
-      if (!reading) continue;
-      this.observed.push(reading.observed);
-      this.low.push(reading.low);
-      this.high.push(reading.high);
-      this.strata?.push(must(strata?.[unit]));
-    }
+function readSeries(
+  units: Uint32Array,
+  strata: readonly number[] | undefined,
+  read: (unit: number) => Reading | undefined,
+): Series {
+  const open = () => ({
+    values: new Float64Array(units.length),
+    strata: strata && new Uint32Array(units.length),
+    length: 0,
+  });
+  const add = (column: ReturnType<typeof open>, unit: number, value: number) => {
+    if (column.strata) column.strata[column.length] = must(strata?.[unit]);
+    column.values[column.length++] = value;
+  };
+  const close = ({ values, strata: own, length }: ReturnType<typeof open>): Units => ({
+    values: values.subarray(0, length),
+    strata: own?.subarray(0, length),
+  });
+  const [observed, low, high] = [open(), open(), open()];
+  for (const unit of units) {
+    const reading = read(unit);
+    if (!reading) continue;
+    if (!Number.isNaN(reading.observed)) add(observed, unit, reading.observed);
+    add(low, unit, reading.low);
+    add(high, unit, reading.high);
   }
-
-  units(fill: keyof Reading): Units {
-    const present = (_: number, index: number) => !Number.isNaN(this[fill][index]);
-    return {
-      values: Float64Array.from(this[fill].filter(present)),
-      strata: this.strata && Uint32Array.from(this.strata.filter(present)),
-    };
-  }
+  return { observed: close(observed), low: close(low), high: close(high) };
 }
 
 const OPPOSITE = { observed: 'observed', low: 'high', high: 'low' } as const;
@@ -121,14 +121,14 @@ async function answer(
   const { metricId, direction, variant, control, level, resamples } = question;
   const reader = new UnitReader(sealed, columns, question);
   const arm = (index: number) =>
-    new Series(units, design.strata, (unit) => reader.read(design.samplesOf(unit), index));
+    readSeries(units, design.strata, (unit) => reader.read(design.samplesOf(unit), index));
   const base =
     control !== undefined && plan.experiment.sampling.samplingKind === 'independent'
       ? arm(control)
       : undefined;
   const series = base
     ? arm(variant)
-    : new Series(units, design.strata, (unit) => reader.contrast(unit, question));
+    : readSeries(units, design.strata, (unit) => reader.contrast(unit, question));
   const arms = base ? [base, series] : [series];
 
   const bounds = valueBounds(question);
@@ -137,20 +137,20 @@ async function answer(
     : undefined;
   const stratumShares = base && sharesOf(arms);
   const interval = async (fill: keyof Reading): Promise<Estimate> => {
-    const own = series.units(fill);
+    const own = series[fill];
     if (anytime)
       return bounds
         ? anytimeInterval(own.values, { level, bounds })
         : { reasonCode: 'analysis-anytime-needs-bounds' };
     if (!base) return draws ? bootstrapMean(own, draws) : meanInterval(own, { level, bounds });
-    const other = base.units(OPPOSITE[fill]);
+    const other = base[OPPOSITE[fill]];
     return draws
       ? bootstrapDifference(other, own, { ...draws, stratumShares })
       : differenceInterval(other, own, { level, bounds: question.bounds, stratumShares });
   };
 
   const observed = await interval('observed');
-  const values = arms.map((each) => each.units('observed').values);
+  const values = arms.map((each) => each.observed.values);
   const shared = {
     metricId,
     direction,
@@ -160,7 +160,7 @@ async function answer(
     confidenceLevel: level,
     bounds,
     unitCount: values.reduce((sum, { length }) => sum + length, 0),
-    plannedUnitCount: arms.reduce((sum, each) => sum + each.observed.length, 0),
+    plannedUnitCount: arms.reduce((sum, each) => sum + each.low.values.length, 0),
     coverage: reader.coverage,
   } as const;
   if ('reasonCode' in observed) {
@@ -170,7 +170,7 @@ async function answer(
   }
 
   const complete = arms.every(({ observed: seen, low, high }) =>
-    seen.every((value, index) => value === low[index] && value === high[index]),
+    low.values.every((value, index) => value === seen.values[index] && value === high.values[index]),
   );
   const extremes = complete
     ? [observed]
@@ -197,7 +197,7 @@ function span(estimates: Estimate[], anytime: boolean): AnalysisResult['worstCas
 
 /** Each stratum's share of the planned units. */
 function sharesOf(arms: readonly Series[]): number[] | undefined {
-  const strata = arms.flatMap((arm) => arm.strata ?? []);
+  const strata = arms.flatMap(({ low }) => [...(low.strata ?? [])]);
   const counts: number[] = [];
   for (const stratum of strata) counts[stratum] = (counts[stratum] ?? 0) + 1;
   return strata.length > 0 ? Array.from(counts, (count = 0) => count / strata.length) : undefined;

@@ -59,7 +59,12 @@ export class UnitReader {
       coverage,
       sealed: { design },
     } = this;
-    let [applicable, observed, sum, size, low, high] = [0, 0, 0, 0, 0, 0];
+    let applicable = 0;
+    let observed = 0;
+    let sum = 0;
+    let size = 0;
+    let low = 0;
+    let high = 0;
     for (const sample of samples) {
       if (this.included?.[sample] === 0 || !design.runs(sample, variant)) continue;
       for (let trial = 0; trial < design.trials; trial++) {

@@ -27,16 +27,21 @@ export interface Operation {
   check?(answer: Answer): Failure | undefined | Promise<Failure | undefined>;
 }
 
-/** The run closed before the call could go out. */
-export const UNSENT = 'unsent';
+export interface Made {
+  answer: Answer;
+  attempt: Attempt;
+}
 
-/** Makes one attempt. A call that the service did not start is no attempt: it waits and goes again, off the clock. */
+/**
+ * Makes one attempt, unless the run closes first. A call that the service did not start is no attempt: it
+ * waits and goes again, off the clock.
+ */
 export async function makeAttempt(
   run: RunState,
   operation: Operation,
   idempotencyKey: string,
   attemptNumber: number,
-): Promise<{ answer: Answer; attempt: Attempt } | typeof UNSENT> {
+): Promise<Made | undefined> {
   const {
     stop,
     options: { runtime },
@@ -50,16 +55,19 @@ export async function makeAttempt(
       await sleep(run, gate.pausedUntil - runtime.now());
     if (stop.closed) {
       void Promise.resolve(turn).then(() => gate.release());
-      return UNSENT;
+      return undefined;
     }
 
     const startedAt = runtime.timestamp();
- let startMs = runtime.now();
- const restartClock = () => { startMs = runtime.now(); };
+    let startMs = runtime.now();
+    const restartClock = () => {
+      startMs = runtime.now();
+    };
     const reply = await sendOnce(run, operation, {
       idempotencyKey,
       attemptNumber,
-      timeoutMs: policy.timeoutMs ?? undefined, restartClock,
+      timeoutMs: policy.timeoutMs ?? undefined,
+      restartClock,
     });
     const endMs = runtime.now();
     if (neverStarted(reply.failure)) {

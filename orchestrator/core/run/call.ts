@@ -3,7 +3,7 @@ import type { SealedPolicy, StagePolicy } from '../../../schemas/policy.js';
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
 import { exceeds } from '../plan/variants.js';
 import { createRandom } from '../statistics/random.js';
-import { type Answer, makeAttempt, type Operation, sleep, UNSENT } from './attempt.js';
+import { type Answer, type Made, makeAttempt, type Operation, sleep } from './attempt.js';
 import { type Recorded, type RunState, sealRecord } from './state.js';
 
 /** A call that has been lost with this many owners is taken to be what kills them. */
@@ -29,6 +29,14 @@ export interface Finished extends Recorded {
   output: Answer['output'];
 }
 
+/** One attempt that is due. A retry was admitted to the budget when it was scheduled. */
+interface Due extends CallOptions {
+  trial: TrialIds;
+  operation: Operation;
+  attempts: Attempt[];
+  isAdmitted: boolean;
+}
+
 /**
  * Journals, limits, budgets and retries one call. A call that an earlier owner recorded is not made again.
  * Returns undefined when the run or its budget did not let it start.
@@ -37,104 +45,129 @@ export async function performCall(
   run: RunState,
   trial: TrialIds,
   operation: Operation,
-  { block, earlier = [] }: CallOptions = {},
+  { block, earlier }: CallOptions = {},
 ): Promise<Finished | undefined> {
-  const { stop, budget, delivery } = run;
-  const { stage, callId } = operation;
-  const { coordinate } = trial;
-  const { retry } = run.sealed.plan.policy[stage];
-  const inherited = run.inherited.get(coordinate)?.get(callId);
-  let last: Recorded | undefined = inherited?.recorded;
-  if (last && !last.record.retrying) return { ...last, output: last.record.output };
-  let prepaid = false;
-
-  for (;;) {
-    const attempts = last?.record.attempts ?? earlier;
-    const attemptNumber = attempts.length + 1;
-    // The service's slot comes first, so that waiting for a slow service keeps no other one idle.
-    const { slots } = run.lane(operation.service);
-    const serviceTurn = slots.acquire();
-    if (serviceTurn) await serviceTurn;
-    const stageTurn = run.stageSlots[stage].acquire();
-    if (stageTurn) await stageTurn;
-
-    let made: Awaited<ReturnType<typeof makeAttempt>> | undefined;
-    if (!stop.closed && (prepaid || admit(run, trial, operation, block))) {
-      await delivery.emit(`${stage}.attempt.started`, { ...trial, callId, attemptNumber });
-      made =
-        (inherited?.abandoned ?? 0) >= MAX_ABANDONED
-          ? givenUp(run, attemptNumber)
-          : await makeAttempt(
-              run,
-              operation,
-              `${run.idempotencyPrefix}/${coordinate}/${callId}/${attemptNumber}`,
-              attemptNumber,
-            );
-    }
-    run.stageSlots[stage].release();
-    slots.release();
-
-    const suspended = stop.halt?.status === 'suspended';
-    if (made === undefined || made === UNSENT || (suspended && made.attempt.attemptStatus === 'cancelled')) {
-      if (made && !suspended)
-        void delivery.emit(`${stage}.attempt.abandoned`, { coordinate, callId, attemptNumber });
-      if (!last || suspended) return undefined;
+  const inherited = run.inherited.get(trial.coordinate)?.get(operation.callId)?.recorded;
+  let last: Finished | undefined = inherited && { ...inherited, output: inherited.record.output };
+  for (let isAdmitted = false; !last || last.record.retrying; isAdmitted = true) {
+    const attempts = last?.record.attempts ?? earlier ?? [];
+    const backoffMs = isAdmitted && attempts.at(-1)?.backoffMs;
+    if (backoffMs) await sleep(run, backoffMs);
+    const next = await takeTurn(run, { trial, operation, attempts, isAdmitted, block, earlier });
+    if (!next) {
+      if (!last || run.stop.halt?.status === 'suspended') return undefined;
       run.settleCall(last);
-      return { ...last, output: undefined };
+      break;
     }
-
-    const { answer, attempt } = made;
-    const { attemptStatus, error } = attempt;
-    budget.spend(stage, coordinate, attempt);
-    const retryable =
-      attemptStatus === 'failed' &&
-      attemptNumber - earlier.length < retry.maxAttempts &&
-      retry.retryableErrorCodes.includes(error?.code ?? '');
-    prepaid = retryable && !stop.aborted && budget.admitCall(stage, coordinate);
-    if (prepaid) {
-      const backoffMs = backoff(
-        retry,
-        attemptNumber - earlier.length,
-        `${run.sealed.plan.experiment.seed}/${coordinate}/${callId}`,
-      );
-      attempt.backoffMs = Math.max(
-        backoffMs,
-        Math.min(answer.failure?.retryAfterMs ?? 0, run.sealed.plan.policy[stage].maxRateLimitedMs),
-      );
-    }
-
-    const record: CallRecord = {
-      recordKind: 'call',
-      salt: run.salt,
-      ...trial,
-      stage,
-      callId,
-      callStatus: attemptStatus,
-      retrying: prepaid || undefined,
-      attempts: [...attempts, attempt],
-    };
-    capture(record, answer, operation, run.sealed.plan.policy.evidence);
-    const stored = sealRecord(record);
-    last = { record, digest: stored.digest };
-    void delivery.emit(
-      `${stage}.attempt.completed`,
-      {
-        coordinate,
-        callId,
-        attemptNumber,
-        attemptStatus,
-        errorCode: error?.code,
-        retryDelayMs: attempt.backoffMs,
-        recordDigest: stored.digest,
-      },
-      stored,
-    );
-    if (!prepaid) {
-      run.settleCall(last);
-      return { record, digest: stored.digest, output: answer.output };
-    }
-    if (attempt.backoffMs) await sleep(run, attempt.backoffMs);
+    last = next;
   }
+  return last;
+}
+
+/** Waits for a slot, journals the attempt's start and makes it. Undefined when it has no result to record. */
+async function takeTurn(run: RunState, due: Due): Promise<Finished | undefined> {
+  const { stop, delivery } = run;
+  const { trial, operation, attempts, block } = due;
+  const { stage, callId, service } = operation;
+  const { coordinate, variantId, sampleId, trialIndex } = trial;
+  const attemptNumber = attempts.length + 1;
+  const throttles = run.throttles(stage, service);
+  for (const { announced } of throttles) {
+    const turn = announced.acquire();
+    if (turn) await turn;
+  }
+  if (stop.closed || !(due.isAdmitted || admit(run, trial, operation, block))) {
+    for (const { announced } of throttles) announced.release();
+    return undefined;
+  }
+
+  await delivery.emit(`${stage}.attempt.started`, {
+    coordinate,
+    variantId,
+    sampleId,
+    trialIndex,
+    callId,
+    attemptNumber,
+  });
+  for (const { sent } of throttles) {
+    const turn = sent.acquire();
+    if (turn) await turn;
+  }
+  try {
+    const isLostForGood = (run.inherited.get(coordinate)?.get(callId)?.abandoned ?? 0) >= MAX_ABANDONED;
+    const idempotencyKey = `${run.idempotencyPrefix}/${coordinate}/${callId}/${attemptNumber}`;
+    const made = isLostForGood
+      ? givenUp(run, attemptNumber)
+      : await makeAttempt(run, operation, idempotencyKey, attemptNumber);
+    // The next owner finds an interrupted call without a result, and makes it again.
+    if (stop.halt?.status === 'suspended' && (!made || made.attempt.attemptStatus === 'cancelled'))
+      return undefined;
+    if (!made) return void delivery.emit(`${stage}.attempt.abandoned`, { coordinate, callId, attemptNumber });
+    for (const throttle of throttles) throttle.learn(made.attempt.durationMs);
+    return recordAttempt(run, due, made);
+  } finally {
+    // Only now, so that the next call is admitted knowing what this one cost.
+    for (const throttle of throttles) throttle.release();
+  }
+}
+
+function recordAttempt(
+  run: RunState,
+  { trial, operation, attempts, earlier = [] }: Due,
+  { answer, attempt }: Made,
+): Finished {
+  const { policy, experiment } = run.sealed.plan;
+  const { stage, callId } = operation;
+  const { coordinate, variantId, sampleId, trialIndex } = trial;
+  const { attemptNumber, attemptStatus, error } = attempt;
+  const { retry, maxRateLimitedMs } = policy[stage];
+  run.budget.spend(stage, coordinate, attempt);
+  const tries = attemptNumber - earlier.length;
+  const retryable =
+    error &&
+    attemptStatus === 'failed' &&
+    tries < retry.maxAttempts &&
+    retry.retryableErrorCodes.includes(error.code);
+  const retrying = (retryable && !run.stop.aborted && run.budget.admitCall(stage, coordinate)) || undefined;
+  if (retrying) {
+    const askedMs = Math.min(answer.failure?.retryAfterMs ?? 0, maxRateLimitedMs);
+    attempt.backoffMs = Math.max(
+      askedMs,
+      backoff(retry, tries, `${experiment.seed}/${coordinate}/${callId}`),
+    );
+  }
+
+  const record: CallRecord = {
+    recordKind: 'call',
+    salt: run.salt,
+    coordinate,
+    variantId,
+    sampleId,
+    trialIndex,
+    stage,
+    callId,
+    callStatus: attemptStatus,
+    retrying,
+    attempts: [...attempts, attempt],
+  };
+  capture(record, answer, operation, policy.evidence);
+  const stored = sealRecord(record);
+  const finished = { record, digest: stored.digest, output: answer.output };
+  void run.delivery.emit(
+    `${stage}.attempt.completed`,
+    {
+      coordinate,
+      callId,
+      attemptNumber,
+      attemptStatus,
+      errorCode: error?.code,
+      retryDelayMs: attempt.backoffMs,
+      recordDigest: stored.digest,
+    },
+    stored,
+  );
+  if (!retrying) run.settleCall(finished);
+  return finished;
 }
 
 function admit(
@@ -149,7 +182,7 @@ function admit(
   return block.admitted;
 }
 
-function givenUp({ options }: RunState, attemptNumber: number): { answer: Answer; attempt: Attempt } {
+function givenUp({ options }: RunState, attemptNumber: number): Made {
   const error = { code: 'abandoned-too-often' };
   return {
     answer: { failure: error },

@@ -19,8 +19,8 @@ import { Delivery } from './delivery.js';
 import { Gate } from './gate.js';
 import { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
-import { Slots } from './slots.js';
 import { Stop } from './stop.js';
+import { Throttle } from './throttle.js';
 
 export interface RunOptions extends HostFields {
   runId: string;
@@ -61,6 +61,11 @@ export interface Inherited {
   abandoned: number;
 }
 
+interface Lane {
+  throttle: Throttle;
+  gate: Gate;
+}
+
 /** Everything that one run's trials share. */
 export class RunState {
   readonly stop = new Stop();
@@ -70,13 +75,14 @@ export class RunState {
   readonly observer: Observer | undefined;
   readonly salt: string;
   readonly idempotencyPrefix: string;
-  readonly stageSlots: Record<Stage, Slots>;
   /** By coordinate, then by call id. */
   readonly inherited = new Map<number, Map<string, Inherited>>();
   readonly announced = new Set<EventKind>();
   started: { at: string; ms: number };
 
-  private readonly lanes = new Map<Service, { slots: Slots; gate: Gate }>();
+  private readonly mayLead: boolean;
+  private readonly stages: Record<Stage, Throttle>;
+  private readonly lanes = new Map<Service, Lane>();
 
   constructor(
     readonly sealed: Sealed,
@@ -99,23 +105,34 @@ export class RunState {
     });
     this.salt = runtime.randomToken();
     this.idempotencyPrefix = `${runId}/${digestJson([scope ?? null, sealed.planDigest]).slice(-12)}`;
-    this.stageSlots = {
-      execution: new Slots(policy.execution.maxConcurrency),
-      evaluation: new Slots(policy.evaluation.maxConcurrency),
-    };
+    // A policy that may stop the run needs each result before it admits the next call.
+    const { onUnreportedProviderCost: _, ...limits } = policy.budget;
+    this.mayLead = policy.failure.failureMode === 'continue' && Object.keys(limits).length === 0;
+    this.stages = { execution: new Throttle(this.mayLead), evaluation: new Throttle(this.mayLead) };
+  }
+
+  /** The service's throttle comes first, so that waiting for a slow service keeps no other one idle. */
+  throttles(stage: Stage, service: Service): Throttle[] {
+    const capacity = (service.capabilities?.maxInFlight ?? 1) * Math.max(1, service.endpointCount ?? 1);
+    return [
+      this.lane(service).throttle.setLimit(capacity),
+      this.stages[stage].setLimit(this.sealed.plan.policy[stage].maxConcurrency),
+    ];
   }
 
   /** This run's share of a service, and the gate that it shares with other runs. */
-  lane(service: Service): { slots: Slots; gate: Gate } {
+  lane(service: Service): Lane {
     let lane = this.lanes.get(service);
     if (!lane) {
       const key = serviceKey(service);
       const twin = [...this.lanes].find(([other]) => serviceKey(other) === key)?.[1];
-      lane = twin ?? { slots: new Slots(0), gate: this.options.gates?.get(key) ?? new Gate() };
+      lane = twin ?? {
+        throttle: new Throttle(this.mayLead),
+        gate: this.options.gates?.get(key) ?? new Gate(),
+      };
       this.options.gates?.set(key, lane.gate);
       this.lanes.set(service, lane);
     }
-    lane.slots.limit = (service.capabilities?.maxInFlight ?? 1) * Math.max(1, service.endpointCount ?? 1);
     return lane;
   }
 

@@ -1,0 +1,32 @@
+import { Slots } from './slots.js';
+
+/** About as long as a write to the journal takes under load. */
+const LEAD_MS = 20;
+
+/**
+ * Limits the calls in flight. A call's start is journalled before it goes out. So that no slot waits for the
+ * disk, the calls that will get one within moments are announced ahead. When calls are slow, that is none.
+ */
+export class Throttle {
+  readonly announced = new Slots(0);
+  readonly sent = new Slots(0);
+  private typicalMs: number | undefined;
+
+  constructor(private readonly mayLead: boolean) {}
+
+  setLimit(limit: number): this {
+    const lead = this.mayLead ? Math.min(1, LEAD_MS / (this.typicalMs ?? Infinity)) : 0;
+    this.sent.limit = limit;
+    this.announced.limit = limit + Math.floor(limit * lead);
+    return this;
+  }
+
+  learn(durationMs: number): void {
+    this.typicalMs = 0.9 * (this.typicalMs ?? durationMs) + 0.1 * durationMs;
+  }
+
+  release(): void {
+    this.sent.release();
+    this.announced.release();
+  }
+}
