@@ -1,8 +1,212 @@
-import { expect, test } from 'vitest';
+import { Code } from '@connectrpc/connect';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { openStore } from '../orchestrator/jetstream/store.js';
+import { verifyRun } from '../orchestrator/jetstream/verify.js';
+import { cancellations, heartbeats, takeovers } from '../orchestrator/runs/activity.js';
+import { RunQueue } from '../orchestrator/runs/queue.js';
+import { runStatus } from '../orchestrator/runs/status.js';
+import { submitRun } from '../orchestrator/runs/submit.js';
+import { writeFiles } from './support/files.js';
+import { startNats } from './support/nats.js';
 import { testReplica } from './support/replica.js';
-import { contractOf, served, solver } from './support/runs.js';
+import { contractOf, localApi, served, solver } from './support/runs.js';
 
-test('a server takes a run from its queue, to a verdict', async () => {
-  const replica = await testReplica({ services: [(await served(solver().executor)).url] });
-  expect(await replica.run(contractOf(100))).toMatchObject({ status: 'completed', verdict: 'PROGRESS' });
+const until = (condition) => vi.waitUntil(condition, 60_000);
+const CALLER = { tenant: 'default', actor: 'test' };
+const REF = { tenant: 'default', runId: 'r' };
+
+/** A NATS, and a solver whose calls (those that `isHeld` picks) wait for `release`. */
+async function platform(isHeld = (_call) => true) {
+  let release: () => void;
+  const released = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  const { executor, calls } = solver({
+    capabilities: { maxInFlight: 512 },
+    execute: (call) =>
+      isHeld(call)
+        ? released.then(() => ({ output: call.input % 10 < call.config.skill ? 'yes' : 'no' }))
+        : undefined,
+  });
+  const [nats, service] = await Promise.all([startNats(), served(executor)]);
+  onTestFinished(() => nats.stop());
+  onTestFinished(release);
+  const replica = (options = {}) => testReplica({ nats, services: [service.url], ...options });
+  return { nats, service, calls, release, replica };
+}
+
+async function ownership(store) {
+  const kinds = [];
+  for await (const events of store.run(REF.tenant, REF.runId).events())
+    kinds.push(...events.map(({ eventKind }) => eventKind));
+  return kinds
+    .filter((kind) => kind.startsWith('run.'))
+    .join(' ')
+    .replaceAll('run.', '');
+}
+
+/** What a dead owner leaves behind: a claimed run whose entry is due again. */
+async function orphan({ orchestrator }, fruitless) {
+  const { store } = orchestrator;
+  const request = { contract: contractOf(10) };
+  await submitRun({ ...orchestrator, reserve: undefined, dispatch: async () => {} }, CALLER, request, 'r');
+  await store.run(REF.tenant, REF.runId).claim('dead');
+  await takeovers(store, REF.tenant).put(REF.runId, fruitless);
+  await (await RunQueue.open(store.broker)).add(REF);
+}
+
+test('one replica has 200 runs active at once', async () => {
+  const { calls, release, replica } = await platform();
+  const { submit, runs } = await replica();
+  await Promise.all(Array.from({ length: 200 }, (_, at) => submit(contractOf(1), { runId: `r${at}` })));
+  await until(() => calls.length === 400);
+  release();
+  await until(async () => (await runs.listRuns({ status: 'completed', pageSize: 500 })).runs.length === 200);
+  expect(calls).toHaveLength(400);
+});
+
+test("a tenant's flood fills the slots, and another tenant's run still goes through", async () => {
+  const { calls, service, replica } = await platform(({ runId }) => runId.startsWith('flood'));
+  const { orchestrator, register, submit, runs } = await replica({ runSlots: 2 });
+  for (let at = 0; at < 6; at++) await submit(contractOf(1), { runId: `flood${at}` });
+  await until(() => calls.length === 4);
+
+  await register(service.url, 'quiet');
+  await submitRun(orchestrator, { ...CALLER, tenant: 'quiet' }, { contract: contractOf(1) }, 'r');
+  await until(
+    async () => (await runStatus(orchestrator, { ...REF, tenant: 'quiet' })).status === 'completed',
+  );
+  expect(calls).toHaveLength(6);
+  expect((await runs.getRun({ runId: 'flood2' })).run).toMatchObject({
+    status: 'queued',
+    waitingFor: 'an orchestrator to take it',
+  });
+  expect((await runs.cancelRun({ runId: 'flood2' })).run.status).toBe('cancelled');
+});
+
+test('a replica that stops lets its calls end, tells its watchers to try again, and hands over', async () => {
+  const { calls, release, replica } = await platform();
+  const first = await replica();
+  await first.submit(contractOf(100), { runId: 'r' });
+  await until(() => calls.length === 32);
+  const second = await replica();
+  const watch = first.runs.watchRun({ runId: 'r' })[Symbol.asyncIterator]();
+  await watch.next();
+
+  const closed = first.close(60_000);
+  await expect(async () => {
+    while (!(await watch.next()).done);
+  }).rejects.toMatchObject({ code: Code.Unavailable });
+  release();
+  await closed;
+  expect((await second.finish('r')).verdict).toBe('PROGRESS');
+  expect(calls).toHaveLength(200);
+  expect(await ownership(second.orchestrator.store)).toBe('submitted claimed released claimed finished');
+});
+
+test('any replica says what a run waits for and cancels it, and nothing of the run stays behind', async () => {
+  const { service, replica } = await platform();
+  const [first, second] = await Promise.all([replica(), replica()]);
+  await service.close(0);
+  await first.submit(contractOf(10), { runId: 'r' });
+  const owner = await until(() => [first, second].find(({ orchestrator }) => orchestrator.active.size));
+  const other = owner === first ? second : first;
+  expect(
+    await until(async () => (await other.runs.getRun({ runId: 'r' })).run.waitingFor?.match(/^exec.*/)?.[0]),
+  ).toBe('executor:solver@1, which cannot be reached');
+
+  await other.runs.cancelRun({ runId: 'r' });
+  expect((await other.finish('r')).status).toBe('cancelled');
+  const { store } = other.orchestrator;
+  const queue = await RunQueue.open(store.broker);
+  await until(async () => (await queue.tenants()).size === 0);
+  for (const bucket of [heartbeats, cancellations]) expect(await bucket(store, 'default').list()).toEqual([]);
+  expect(await ownership(store)).toBe('submitted claimed finished');
+});
+
+test('an owner that has been replaced stops its calls, even with nothing to journal', async () => {
+  const { nats, calls, replica } = await platform();
+  const first = await replica();
+  await first.submit(contractOf(1), { runId: 'r' });
+  await until(() => calls.length === 2);
+  const store = await nats.openStore();
+  await store.run(REF.tenant, REF.runId).claim('rival');
+  await heartbeats(store, REF.tenant).put(REF.runId, {});
+
+  await until(() => calls[0].signal.aborted && first.orchestrator.active.size === 0);
+  expect(await ownership(store)).toBe('submitted claimed claimed');
+});
+
+test('a run goes on after an outage, and repeats no call', async () => {
+  const { nats, calls, release, replica } = await platform();
+  const { submit, finish, orchestrator } = await replica();
+  await submit(contractOf(100), { runId: 'r' });
+  await until(() => calls.length === 32);
+  await nats.kill();
+  release();
+  await nats.restart();
+  expect((await finish('r')).verdict).toBe('PROGRESS');
+  expect(calls).toHaveLength(200);
+  expect(await ownership(orchestrator.store)).toBe('submitted claimed finished');
+});
+
+test('past the bound of an outage, the run ends as failed once that can be written', async () => {
+  const { nats, calls, release, replica } = await platform();
+  const { submit, finish, orchestrator } = await replica({ outageMs: 2000 });
+  await submit(contractOf(100), { runId: 'r' });
+  await until(() => calls.length === 32);
+  await nats.kill();
+  release();
+  await until(() => orchestrator.active.size === 0);
+  await nats.restart();
+  const store = await nats.openStore();
+  await until(async () => (await store.run(REF.tenant, REF.runId).last()).receipt);
+
+  expect(await finish('r')).toMatchObject({ status: 'failed', errorCode: 'event-writer-failed' });
+  expect(calls).toHaveLength(32);
+  expect(await verifyRun(store, REF)).toMatchObject({ verified: true });
+});
+
+test('the fifth crash in a row ends a run, and a hand-over is not one', async () => {
+  const [doomed, spared] = await Promise.all([platform(), platform()]);
+  const [last, first] = await Promise.all([doomed.replica(), spared.replica()]);
+  await Promise.all([orphan(last, 4), orphan(first, 3)]);
+  expect(await last.finish('r')).toMatchObject({ status: 'failed', errorCode: 'worker-crashed' });
+  expect(doomed.calls).toEqual([]);
+
+  const counts = takeovers(await spared.nats.openStore(), REF.tenant);
+  await until(() => spared.calls.length === 20);
+  expect((await counts.get('r')).value).toBe(4);
+  await first.close(0);
+  expect((await counts.get('r')).value).toBe(3);
+});
+
+test('two local commands and a server share a data directory, and each keeps to its own runs', async () => {
+  const { service, calls, release } = await platform();
+  const dataDir = writeFiles();
+  const local = async () => localApi([service.url], await openStore({ dataDir }));
+  const all = await Promise.all([
+    local(),
+    local(),
+    testReplica({ store: { dataDir }, services: [service.url] }),
+  ]);
+  await Promise.all(all.map(({ submit }, at) => submit(contractOf(5), { runId: `r${at}` })));
+  await until(() => calls.length === 30);
+  expect(all.map(({ orchestrator }) => orchestrator.active.size)).toEqual([1, 1, 1]);
+
+  await all[0].runs.cancelRun({ runId: 'r2' });
+  expect((await all[1].finish('r2')).status).toBe('cancelled');
+  release();
+  expect((await all[2].finish('r0')).status).toBe('completed');
+  await all[0].close();
+  expect((await all[2].finish('r1')).status).toBe('completed');
+  expect(calls).toHaveLength(30);
+});
+
+test('a replica with keys of its own is refused', async () => {
+  const { nats, replica } = await platform();
+  await replica();
+  await expect(replica({ nats: { ...nats, keysDir: writeFiles() } })).rejects.toThrow(
+    /lacks the key.*same keys/,
+  );
 });

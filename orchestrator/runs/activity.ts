@@ -37,13 +37,14 @@ export async function forgetRun(store: Store, { tenant, runId }: RunRef): Promis
 
 /** Listens for a heartbeat or a new frame. It compares no clocks, and an outage does not pass for silence. */
 export async function isOwnerAlive(store: Store, { ref, last }: StoredRun): Promise<boolean> {
+  const journal = store.run(ref.tenant, ref.runId);
   const beat = async () => (await heartbeats(store, ref.tenant).get(ref.runId))?.revision;
   const first = await beat();
   for (let silentMs = 0; silentMs < OWNER_SILENCE_MS; silentMs += TICK_MS) {
     await sleep(TICK_MS);
-    if ((await beat()) !== first) return true;
+    if ((await beat()) !== first || (await journal.last())?.index !== last.index) return true;
   }
-  return (await store.run(ref.tenant, ref.runId).last())?.index !== last.index;
+  return false;
 }
 
 /** A run that this process owns: its live progress, and the means to end it. */

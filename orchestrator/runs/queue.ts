@@ -2,7 +2,9 @@
 import { hash } from 'node:crypto';
 import { AckPolicy, RetentionPolicy } from '@nats-io/jetstream';
 import { type Msg, nanos } from '@nats-io/transport-node';
+import { EvalmeshError } from '../../schemas/errors.js';
 import type { Broker } from '../jetstream/broker.js';
+import { asFinalError } from '../jetstream/nats-error.js';
 import { decodeToken, encodeToken, type RunRef } from '../jetstream/subjects.js';
 
 export const WORK_STREAM = 'EVALMESH_WORK';
@@ -10,7 +12,7 @@ const WAKE_SUBJECT = 'evalmesh.wake';
 const PULL_TIMEOUT_MS = 2000;
 const KEEP_ALIVE_MS = 2000;
 /** An entry that nobody has kept alive for this long is delivered again. */
-const ACK_WAIT_MS = 3 * KEEP_ALIVE_MS;
+const ACK_WAIT_MS = 2 * KEEP_ALIVE_MS;
 
 export class RunQueue {
   private readonly consumers = new Set<string>();
@@ -38,11 +40,31 @@ export class RunQueue {
     return new Set(subjects.map((subject) => refOf(subject).tenant));
   }
 
-  /**
-   * The tenant's oldest entry that nobody holds. The pull does not wait: one left open would be served
-   * after its slot had gone to another tenant, or while this process was paused.
-   */
+  /** The tenant's oldest entry that nobody holds. It tries once. */
   async take(tenant: string): Promise<QueueEntry | undefined> {
+    const message = await this.pull(tenant).catch((cause) => {
+      throw (
+        asFinalError(cause) ?? new EvalmeshError('STORE_UNAVAILABLE', 'the queue did not answer', { cause })
+      );
+    });
+    // A status, such as "no messages", has no reply subject.
+    return message.reply ? new QueueEntry(this.broker, message) : undefined;
+  }
+
+  /** Tells every replica that the tenant has work. One that misses it finds out when it next polls. */
+  wake(tenant: string): void {
+    const { connection } = this.broker;
+    if (!connection.isClosed()) connection.publish(WAKE_SUBJECT, tenant);
+  }
+
+  onWake(listener: (tenant: string) => void): void {
+    this.broker.connection.subscribe(WAKE_SUBJECT, {
+      callback: (error, message) => void (error || listener(message.string())),
+    });
+  }
+
+  /** It does not wait: an open pull would be served after its slot had gone, or while this process was paused. */
+  private async pull(tenant: string): Promise<Msg> {
     const { connection, client, manager } = this.broker;
     const consumer = `workers-${hash('sha256', tenant).slice(0, 32)}`;
     if (!this.consumers.delete(consumer)) {
@@ -61,20 +83,7 @@ export class RunQueue {
     );
     // Only a consumer that has just answered is known to exist.
     this.consumers.add(consumer);
-    // A status, such as "no messages", has no reply subject.
-    return message.reply ? new QueueEntry(this.broker, message) : undefined;
-  }
-
-  /** Tells every replica that the tenant has work. One that misses it finds out when it next polls. */
-  wake(tenant: string): void {
-    const { connection } = this.broker;
-    if (!connection.isClosed()) connection.publish(WAKE_SUBJECT, tenant);
-  }
-
-  onWake(listener: (tenant: string) => void): void {
-    this.broker.connection.subscribe(WAKE_SUBJECT, {
-      callback: (error, message) => void (error || listener(message.string())),
-    });
+    return message;
   }
 }
 

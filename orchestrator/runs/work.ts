@@ -88,6 +88,8 @@ async function work(
   } catch (error) {
     if (error instanceof InputError || (error instanceof EvalmeshError && FATAL_CODES.includes(error.code)))
       return await failRun(orchestrator, ref, error.code, activity);
+    // An owner that was paused may have sent a heartbeat after its successor tidied up.
+    if (error instanceof FencedError) await tidy(orchestrator, ref, activity);
     throw error;
   } finally {
     prepared?.close();

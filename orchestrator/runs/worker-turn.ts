@@ -1,6 +1,7 @@
 // What a worker does with one delivery. The queue only says "look at this run": the journal says who owns it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EvalmeshError } from '../../schemas/errors.js';
+import type { EventData } from '../../schemas/event.js';
 import type { Slots } from '../core/run/slots.js';
 import { FencedError } from '../jetstream/errors.js';
 import type { RunRef } from '../jetstream/subjects.js';
@@ -12,19 +13,24 @@ import { failRun, startWork } from './work.js';
 
 const RETRY_MS = 1000;
 /** An entry is made just before its run, so one without a run is kept for about a minute. */
-const MAX_DELIVERIES_WITHOUT_RUN = 60;
+const MAX_DELIVERIES_WITHOUT_RUN = 64;
 /** A run has lost one owner before its first takeover, so the fifth crash in a row ends it. */
 const MAX_FRUITLESS_TAKEOVERS = 4;
 const WRITER_CODES = ['STORE_UNAVAILABLE', 'STORE_FULL', 'STORE_REFUSED'];
 
+export interface WorkerListeners {
+  onFinish(run: RunRef, outcome: EventData<'run.finished'>): void;
+  /** Hears of trouble that the worker will get over by trying again. */
+  onError(error: unknown, run?: RunRef): void;
+}
+
 /** What the turns of one worker share. */
-export interface Shift {
+export interface Shift extends WorkerListeners {
   orchestrator: Orchestrator;
   queue: RunQueue;
   /** Runs that have been in two crashes in a row go one at a time, so that the next crash has one suspect. */
   probation: Slots;
   ending: boolean;
-  onError(error: unknown, run: RunRef): void;
 }
 
 /** It never rejects: an entry that is not removed comes round again. */
@@ -39,9 +45,14 @@ export async function attend(shift: Shift, entry: QueueEntry): Promise<void> {
     else if (await isOwnerAlive(store, run)) return;
     else await takeOver(shift, ref);
 
-    if ((await StoredRun.open(store, ref)).finished) return entry.remove();
-    entry.giveBack();
-    queue.wake(ref.tenant);
+    const { finished } = await StoredRun.open(store, ref);
+    if (finished) {
+      entry.remove();
+      shift.onFinish(ref, finished.data);
+    } else {
+      entry.giveBack();
+      queue.wake(ref.tenant);
+    }
   } catch (error) {
     shift.onError(error, ref);
     // The run's new owner holds the entry now.
@@ -50,7 +61,8 @@ export async function attend(shift: Shift, entry: QueueEntry): Promise<void> {
 }
 
 async function awaitSubmission({ orchestrator, queue }: Shift, entry: QueueEntry): Promise<void> {
-  if (entry.deliveries < MAX_DELIVERIES_WITHOUT_RUN) return entry.giveBack(RETRY_MS);
+  const { deliveries } = entry;
+  if (deliveries < MAX_DELIVERIES_WITHOUT_RUN) return entry.giveBack(Math.min(RETRY_MS, 5 * 2 ** deliveries));
   entry.remove();
   // If the run came at this very moment, its submitter saw the old entry and made none.
   await sleep(RETRY_MS);

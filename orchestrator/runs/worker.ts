@@ -1,19 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Slots } from '../core/run/slots.js';
-import type { RunRef } from '../jetstream/subjects.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
 import type { QueueEntry, RunQueue } from './queue.js';
-import { attend, type Shift } from './worker-turn.js';
+import { attend, type Shift, type WorkerListeners } from './worker-turn.js';
 
 const POLL_MS = 1000;
 /** A consumer can lag a moment behind its stream, so a wake-up is followed by a few quick looks. */
 const FIRST_POLL_MS = 20;
 
-export interface WorkerOptions {
+export interface WorkerOptions extends WorkerListeners {
   /** Runs at a time. Beyond that, each tenant that has none here may still have one. */
   runSlots: number;
-  /** Hears of trouble that the worker will get over by trying again. */
-  onError(error: unknown, run?: RunRef): void;
 }
 
 /** Takes runs from the queue, one for each free slot, and gives each slot to the tenant that holds the fewest. */
@@ -32,7 +29,7 @@ export class Worker {
     private readonly queue: RunQueue,
     private readonly options: WorkerOptions,
   ) {
-    this.shift = { orchestrator, queue, probation: new Slots(1), ending: false, onError: options.onError };
+    this.shift = { ...options, orchestrator, queue, probation: new Slots(1), ending: false };
     queue.onWake((tenant) => this.wake(tenant));
     void this.poll();
   }

@@ -43,6 +43,9 @@ const ServerConfig = strict({
   drainMs: optional(integer(0)),
   requestsPerSecond: optional(integer(1)),
   logLevel: optional(choice('info', 'error', 'silent')),
+  auditConsumers: optional(
+    list(Type.String({ pattern: '^[\\w-]{1,64}$', title: 'up to 64 letters, digits, _ and -' })),
+  ),
 });
 type ServerConfig = Static<typeof ServerConfig>;
 const configs = createValidator(ServerConfig);
@@ -66,7 +69,7 @@ export async function readServerConfig(flags: ServerFlags): Promise<ReplicaOptio
   const base = dirname(flags.config ?? '.');
   try {
     const config = configs.parse(document?.value ?? {});
-    const { tls, runSlots, drainMs, allowEndpoints = [], allowSecrets = [] } = config;
+    const { tls, runSlots, drainMs, auditConsumers, allowEndpoints = [], allowSecrets = [] } = config;
     return {
       store: await storeOf(config, flags, base),
       port: flags.port ?? config.port ?? DEFAULT_PORT,
@@ -83,6 +86,7 @@ export async function readServerConfig(flags: ServerFlags): Promise<ReplicaOptio
       drainMs,
       requestsPerSecond: config.requestsPerSecond,
       logLevel: config.logLevel,
+      auditConsumers,
     };
   } catch (error) {
     throw document ? document.locate(error) : error;

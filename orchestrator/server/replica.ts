@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Code, ConnectError } from '@connectrpc/connect';
 import type { Policy } from '../../registry/policy.js';
@@ -5,12 +6,13 @@ import { Registry } from '../../registry/registry.js';
 import type { ListenOptions } from '../../services/sdk/listen.js';
 import { serveApi } from '../api/server.js';
 import { openStore, type Store, type StoreOptions } from '../jetstream/store.js';
-import type { RunRef } from '../jetstream/subjects.js';
 import { createMonitor, type MonitorOptions } from '../operations/monitor.js';
 import { keepSweeping } from '../operations/retention.js';
+import { warmResult } from '../results/result.js';
 import { createOrchestrator, type Orchestrator } from '../runs/orchestrator.js';
 import { RunQueue } from '../runs/queue.js';
 import { Worker } from '../runs/worker.js';
+import { addAuditConsumers, assertSharedKeys } from './join.js';
 
 const DEFAULT_RUN_SLOTS = 256;
 const DEFAULT_DRAIN_MS = 20_000;
@@ -23,6 +25,8 @@ export interface ReplicaOptions extends ListenOptions, Policy, MonitorOptions {
   requestsPerSecond?: number;
   /** How long `close` waits for calls in flight. */
   drainMs?: number;
+  /** Durable consumers of the audit stream to create. */
+  auditConsumers?: readonly string[];
 }
 
 export interface Replica {
@@ -46,12 +50,16 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
 async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> {
   const { runSlots = DEFAULT_RUN_SLOTS } = options;
   const services = new Registry(store, options);
-  const queue = await RunQueue.open(store.broker);
+  const [queue] = await Promise.all([
+    RunQueue.open(store.broker),
+    'nats' in options.store && assertSharedKeys(store),
+    addAuditConsumers(store, options.auditConsumers ?? []),
+  ]);
   const orchestrator = createOrchestrator({
     store,
     services,
     shared: true,
-    ...{ reserve: (ref: RunRef) => queue.add(ref) },
+    reserve: (ref) => queue.add(ref),
     async dispatch(ref, prepared) {
       prepared.close();
       await queue.add(ref);
@@ -60,9 +68,17 @@ async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> 
   });
 
   const shutdown = new AbortController();
+  setMaxListeners(0, shutdown.signal);
   const monitor = createMonitor(orchestrator, options);
   const api = await serveApi(orchestrator, { ...options, monitor, shutdownSignal: shutdown.signal });
-  const worker = new Worker(orchestrator, queue, { runSlots, onError: monitor.onError });
+  const worker = new Worker(orchestrator, queue, {
+    runSlots,
+    onError: monitor.onError,
+    onFinish(run, outcome) {
+      monitor.onFinish(run, outcome);
+      if (!shutdown.signal.aborted) void warmResult(store, run);
+    },
+  });
   void keepSweeping(orchestrator, monitor, shutdown.signal);
 
   let closed: Promise<unknown> | undefined;
