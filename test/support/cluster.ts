@@ -1,0 +1,80 @@
+// The topology of deploy/ as processes on loopback, with its own configuration files.
+import { randomBytes } from 'node:crypto';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { createClient } from '@connectrpc/connect';
+import { onTestFinished } from 'vitest';
+import { createKey, operatorOf } from '../../orchestrator/access/keys.js';
+import { createTransport } from '../../orchestrator/client/transport.js';
+import { provideNatsServer } from '../../orchestrator/jetstream/server-binary.js';
+import { CLUSTER } from '../../orchestrator/jetstream/server-version.js';
+import { openStore, type Store } from '../../orchestrator/jetstream/store.js';
+import { Child, freePorts } from './child.js';
+import { writeFiles } from './files.js';
+
+const { resolve } = createRequire(import.meta.url);
+export const inPackage = (path: string) => join(dirname(resolve('evalmesh/package.json')), path);
+
+export async function startCluster() {
+  const [command, ports] = await Promise.all([provideNatsServer({ minimum: CLUSTER }), freePorts(9)]);
+  const directory = writeFiles();
+  const passwords = Object.fromEntries(
+    ['ROUTE', 'SYSTEM', 'ADMIN', 'ORCHESTRATOR', 'AUDITOR'].map((role) => [
+      `NATS_${role}_PASSWORD`,
+      `p${randomBytes(16).toString('hex')}`,
+    ]),
+  );
+  const [servers, peers, monitors] = [0, 3, 6].map((from) =>
+    ports.slice(from, from + 3).map((port) => `127.0.0.1:${port}`),
+  );
+  const routes = peers.map((peer) => `nats://route:${passwords.NATS_ROUTE_PASSWORD}@${peer}`);
+  const nodes = Object.fromEntries(
+    servers.map((server, at) => [
+      `nats-${at}`,
+      new Child([command, '-c', inPackage('deploy/nats.conf')], /Server is ready/, {
+        ...passwords,
+        NATS_NAME: `nats-${at}`,
+        NATS_LISTEN: server,
+        NATS_MONITOR: monitors[at],
+        NATS_CLUSTER_LISTEN: peers[at],
+        NATS_ROUTES: JSON.stringify(routes),
+        NATS_STORE_DIR: JSON.stringify(join(directory, `nats-${at}`)),
+      }),
+    ]),
+  );
+  await Promise.all(Object.values(nodes).map((node) => node.start()));
+
+  const keysDir = join(directory, 'keys');
+  const login = (user: string) => ({
+    servers,
+    user,
+    password: passwords[`NATS_${user.toUpperCase()}_PASSWORD`],
+  });
+  return {
+    nodes,
+    keysDir,
+    login,
+    async openStore(user = 'admin') {
+      const store = await openStore({ nats: login(user), keysDir });
+      onTestFinished(() => store.close());
+      return store;
+    },
+    serve: (store: Store, config: string) =>
+      startServe(store, ['--config', config, '--nats', servers.join(), '--keys-dir', keysDir], {
+        NATS_ORCHESTRATOR_PASSWORD: passwords.NATS_ORCHESTRATOR_PASSWORD,
+      }),
+  };
+}
+
+/** `evalmesh serve` in a process of its own, which keeps its port when it is started again. */
+export async function startServe(store: Store, args: string[], env = {}) {
+  const [port] = await freePorts(1);
+  const own = ['--host', '127.0.0.1', '--port', `${port}`, '--allow-endpoint', '127.0.0.1', '--no-first-key'];
+  const command = [process.execPath, resolve('#entry/evalmesh'), 'serve', ...own, ...args];
+  const [child, { apiKey }] = await Promise.all([
+    new Child(command, /is serving at/, env).start(),
+    createKey(store, operatorOf('default'), { name: `test-${port}`, roles: ['dispatcher'] }),
+  ]);
+  const transport = createTransport({ url: `http://127.0.0.1:${port}`, apiKey });
+  return { child, client: (service) => createClient(service, transport) };
+}
