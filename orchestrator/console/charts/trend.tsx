@@ -1,0 +1,93 @@
+import { axisX, axisY, dot, gridY, line, ruleX, ruleY, text } from '@observablehq/plot';
+import { useLayoutEffect, useRef, useState } from 'react';
+import { Chart, INK, tickOf } from './chart.js';
+
+/** One measurement. */
+export interface TrendPoint {
+  runId: string;
+  /** Counted from 1. */
+  partition: number;
+  estimate?: number;
+  lower?: number;
+  upper?: number;
+  isConditional: boolean;
+}
+
+interface Props {
+  label: string;
+  /** Partition by partition. */
+  points: TrendPoint[];
+  isDifference: boolean;
+  format(value: number): string;
+}
+
+const LABEL_WIDTH = 96;
+
+export function TrendChart({ label, points, isDifference, format }: Props) {
+  const [box, width] = useWidth();
+  const placed = points.map((point, x) => ({ ...point, x }));
+  const firsts = placed.filter(({ partition }, at) => partition !== placed[at - 1]?.partition);
+  const every = Math.ceil((placed.length * LABEL_WIDTH) / width);
+  const shorten = (runId = '') => (runId.length > 13 ? `${runId.slice(0, 12)}…` : runId);
+  const tone = 'var(--accent)';
+  return (
+    <div ref={box}>
+      <Chart
+        label={label}
+        width={width}
+        height={260}
+        marginLeft={48}
+        marginRight={4}
+        x={{ domain: [-0.5, placed.length - 0.5] }}
+        y={{ nice: true, insetTop: 16 }}
+        marks={[
+          gridY({ ticks: 5 }),
+          axisY({ ticks: 5, tickSize: 0, tickFormat: tickOf(format), label: null, color: INK.muted }),
+          axisX(
+            placed.map(({ x }) => x).filter((x) => x % every === Math.floor(every / 2)),
+            { tickSize: 3, tickFormat: (x) => shorten(placed[x]?.runId), label: null, color: INK.muted },
+          ),
+          ruleY(isDifference ? [0] : [], { stroke: INK.muted }),
+          ruleX(firsts.slice(1), { x: ({ x }) => x - 0.5, strokeDasharray: '4 3', stroke: INK.muted }),
+          text(firsts, {
+            x: ({ x }) => x - 0.5,
+            text: ({ partition }) => `${every > 1 ? '' : 'Partition '}${partition}`,
+            frameAnchor: 'top',
+            textAnchor: 'start',
+            dx: 6,
+            fontWeight: 600,
+          }),
+          ruleX(placed, {
+            x: 'x',
+            y1: 'lower',
+            y2: 'upper',
+            stroke: tone,
+            strokeWidth: 5,
+            strokeOpacity: 0.3,
+          }),
+          // `z` gives each partition a line of its own.
+          line(placed, { x: 'x', y: 'estimate', z: 'partition', stroke: tone }),
+          dot(placed, {
+            x: 'x',
+            y: 'estimate',
+            r: 4,
+            stroke: tone,
+            fill: ({ isConditional }) => (isConditional ? INK.paper : tone),
+            title: ({ runId, estimate }) => `${runId}: ${estimate === undefined ? '' : format(estimate)}`,
+          }),
+        ]}
+      />
+    </div>
+  );
+}
+
+function useWidth() {
+  const box = useRef<HTMLDivElement>(null);
+  const [width, setWidth] = useState(640);
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(([entry]) => setWidth(entry?.contentRect.width || 640));
+    if (box.current) observer.observe(box.current);
+    return () => observer.disconnect();
+  }, []);
+  return [box, width] as const;
+}

@@ -1,0 +1,46 @@
+import type { Plan } from '../../../schemas/plan.js';
+import type { Report } from '../../../schemas/report.js';
+import { explainOutcome, type OutcomeKind } from '../../presentation/outcome.js';
+import { explainReuse } from '../../presentation/reuse.js';
+import type { Tone } from '../ui/layout.js';
+import { Calls, Failures } from './calls.js';
+import { Forest } from './forest.js';
+import { Agreement, Scores } from './scores.js';
+
+const TONES: Record<OutcomeKind, Tone> = {
+  passed: 'good',
+  blocked: 'bad',
+  undecided: 'unsure',
+  failed: 'fault',
+};
+
+export interface Reported {
+  plan: Plan;
+  report: Report;
+  /** Where samples are shown. An exported report has no such place. */
+  linkToSamples?(params: Record<string, string | undefined>): string;
+}
+
+export function Overview(props: Reported) {
+  const { plan, report } = props;
+  const { kind, label, sentences } = explainOutcome(plan, report);
+  const [reason, ...rest] = sentences;
+  const { reused } = report.provenance;
+  // To have completed is not to have passed.
+  const tone = kind === 'passed' && !report.decision ? 'plain' : TONES[kind];
+  return (
+    <>
+      <section className={`banner verdict ${tone}`} aria-label="Verdict">
+        <h2>{label}</h2>
+        <p className="lead">{reason}</p>
+        {rest.length > 0 && <p>{rest.join(' ')}</p>}
+        {reused && <p className="muted">{explainReuse(reused)}</p>}
+      </section>
+      <Forest {...props} tone={tone} />
+      <Failures {...props} />
+      <Scores {...props} />
+      <Calls {...props} />
+      <Agreement {...props} />
+    </>
+  );
+}

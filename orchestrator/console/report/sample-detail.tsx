@@ -1,0 +1,152 @@
+import { diffWordsWithSpace } from 'diff';
+import type {
+  GetSampleResponse,
+  ListSamplesResponse,
+  SampleTrial,
+} from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
+import type { Plan } from '../../../schemas/plan.js';
+import type { CallRecord, ScoreRecord } from '../../../schemas/record.js';
+import type { Sample } from '../../../schemas/sample.js';
+import { explainCode } from '../../presentation/causes.js';
+import { Card, dotted } from '../ui/layout.js';
+import { asText, Content, Folded } from '../ui/values.js';
+import { Attempts, TraceView } from './attempts.js';
+import { Observations } from './observations.js';
+
+/** A diff takes time in the product of length and edits, so past these the outputs are shown plain. */
+const MAX_DIFF = { length: 50_000, edits: 1000 };
+
+interface Props {
+  plan: Plan;
+  content: GetSampleResponse;
+  pair: Pick<ListSamplesResponse, 'controlVariantId' | 'treatmentVariantId'>;
+}
+
+function readTrial({ variantId, trialIndex, executionJson, scoreJson, callsJson }: SampleTrial) {
+  const execution: CallRecord | undefined = executionJson && JSON.parse(executionJson);
+  const score: ScoreRecord | undefined = scoreJson && JSON.parse(scoreJson);
+  return {
+    variantId,
+    trialIndex,
+    execution,
+    score,
+    calls: callsJson.map((text): CallRecord => JSON.parse(text)),
+  };
+}
+type Trial = ReturnType<typeof readTrial>;
+
+export function SampleDetail({ plan, content, pair: { controlVariantId, treatmentVariantId } }: Props) {
+  const sample: Sample = JSON.parse(content.sampleJson);
+  const { sampleId, input, expected, ...rest } = sample;
+  const trials = content.trials.map(readTrial);
+  const shown = trials.filter(({ variantId }) => [controlVariantId, treatmentVariantId].includes(variantId));
+  const indexes = [...new Set(shown.map(({ trialIndex }) => trialIndex))];
+  return (
+    <>
+      {!content.counted && (
+        <p className="banner plain">The run had its verdict before this sample, which is in no estimate.</p>
+      )}
+      <div className="columns">
+        <Card title="Input">
+          <Content value={input} />
+          {Object.keys(rest).length > 0 && <Folded label={`Other fields of ${sampleId}`} value={rest} />}
+        </Card>
+        {expected !== undefined && (
+          <Card title="Expected">
+            <Content value={expected} />
+          </Card>
+        )}
+      </div>
+      {indexes.length === 0 && <p className="banner plain">No call was recorded for this sample.</p>}
+      {indexes.map((index) => {
+        const [control, treatment] = [controlVariantId, treatmentVariantId].map((id) =>
+          shown.find(({ variantId, trialIndex }) => variantId === id && trialIndex === index),
+        );
+        const changes = diffOutputs(control, treatment);
+        const note = (role: string) =>
+          dotted(
+            controlVariantId && role,
+            indexes.length > 1 && `trial ${index + 1}`,
+            changes?.every(({ added, removed }) => !added && !removed) && 'same output',
+          );
+        return (
+          <div key={index} className="columns">
+            {control && (
+              <Side
+                {...{ plan, sample }}
+                trial={control}
+                note={note('control')}
+                changes={changes?.filter(({ added }) => !added)}
+              />
+            )}
+            {treatment && (
+              <Side
+                {...{ plan, sample }}
+                trial={treatment}
+                note={note('treatment')}
+                changes={changes?.filter(({ removed }) => !removed)}
+              />
+            )}
+          </div>
+        );
+      })}
+    </>
+  );
+}
+
+function diffOutputs(control?: Trial, treatment?: Trial) {
+  const [left, right] = [control?.execution?.output, treatment?.execution?.output];
+  if (left === undefined || right === undefined) return undefined;
+  // As JSON unless both are text, so that "4" and 4 differ.
+  const write = typeof left === typeof right ? asText : (value: unknown) => JSON.stringify(value, null, 2);
+  const [before, after] = [write(left), write(right)];
+  if (before.length + after.length > MAX_DIFF.length) return undefined;
+  return diffWordsWithSpace(before, after, { maxEditLength: MAX_DIFF.edits });
+}
+
+interface SideProps {
+  plan: Plan;
+  sample: Sample;
+  trial: Trial;
+  note: string;
+  changes: ReturnType<typeof diffOutputs>;
+}
+
+function Side({ plan, sample, trial: { variantId, execution, score, calls }, note, changes }: SideProps) {
+  return (
+    <Card title={variantId} note={note}>
+      <Output execution={execution} changes={changes} />
+      {score && <Observations plan={plan} sample={sample} observations={score.observations} />}
+      {execution && <Attempts calls={[execution, ...calls]} />}
+      {execution?.trace !== undefined && <TraceView trace={execution.trace} />}
+    </Card>
+  );
+}
+
+function Output({ execution, changes }: Pick<Trial, 'execution'> & Pick<SideProps, 'changes'>) {
+  if (!execution) return <p className="muted">This call was not made, or never ended.</p>;
+  const { callStatus, output, outputDigest, attempts } = execution;
+  if (callStatus !== 'completed') {
+    const { code = callStatus, message } = attempts.at(-1)?.error ?? {};
+    return (
+      <div className="banner fault">
+        <h2>No output: {explainCode(code) ?? code}</h2>
+        <p>{message}</p>
+      </div>
+    );
+  }
+  if (output === undefined)
+    return (
+      <p className="muted">
+        The contract's policy did not keep this output. <code>{outputDigest}</code>
+      </p>
+    );
+  if (!changes?.length) return <Content value={output} />;
+  return (
+    <pre className={typeof output === 'string' ? 'prose' : undefined}>
+      {changes.map(({ added, removed, value }, at) =>
+        added ? <ins key={at}>{value}</ins> : removed ? <del key={at}>{value}</del> : value,
+      )}
+    </pre>
+  );
+}

@@ -1,0 +1,79 @@
+import type {
+  ListSamplesResponse,
+  SampleRow,
+  SampleScore,
+} from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
+import type { Plan } from '../../../schemas/plan.js';
+import { explainCode } from '../../presentation/causes.js';
+import { formatOf } from '../../presentation/numbers.js';
+import { Badge, Table } from '../ui/layout.js';
+
+interface Props {
+  plan: Plan;
+  list: ListSamplesResponse;
+  /** Default: all those of the list. */
+  rows?: SampleRow[];
+  linkTo?(sampleId: string): string;
+}
+
+export function SampleTable({ plan, list, rows = list.samples, linkTo }: Props) {
+  const { metric, variantIds, controlVariantId } = list;
+  const { score, difference, unit } = formatOf(plan, metric?.metricId);
+  const isPaired = controlVariantId !== undefined;
+  const headings = ['Sample', ...variantIds.map((id) => `>${id}`), ...(isPaired ? ['>Change'] : [])];
+  return (
+    <Table headings={headings}>
+      {rows.map((row) => (
+        <tr key={row.sampleId}>
+          <td>{linkTo ? <a href={linkTo(row.sampleId)}>{row.sampleId}</a> : row.sampleId}</td>
+          {row.scores.map((own) => (
+            <td key={own.variantId} className="number">
+              <Score score={own} format={score} />
+            </td>
+          ))}
+          {isPaired && (
+            <td className="number">
+              {row.difference ? (
+                <span className="muted wide">{difference(row.difference) + unit} </span>
+              ) : null}
+              <Change change={row.change ?? 'not compared'} />
+            </td>
+          )}
+        </tr>
+      ))}
+    </Table>
+  );
+}
+
+export function Change({ change }: { change: string }) {
+  if (change !== 'regressed' && change !== 'improved')
+    return <span className="muted">{change.replace('-', ' ')}</span>;
+  return <Badge tone={change === 'regressed' ? 'bad' : 'good'}>{change}</Badge>;
+}
+
+function Score({
+  score: { status, value, code },
+  format,
+}: {
+  score: SampleScore;
+  format(value: number): string;
+}) {
+  return (
+    <>
+      {value !== undefined && `${format(value)} `}
+      {status !== 'scored' && <Gap status={status} code={code} />}
+    </>
+  );
+}
+
+/** Why there is no whole score. */
+export function Gap({ status, code }: { status: string; code?: string }) {
+  const words = status.replaceAll('-', ' ');
+  if (status.startsWith('not-')) return <span className="muted">{words}</span>;
+  return (
+    <>
+      <Badge tone="fault">{words}</Badge>
+      {code && <small title={explainCode(code)}>{code}</small>}
+    </>
+  );
+}

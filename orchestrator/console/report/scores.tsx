@@ -1,0 +1,108 @@
+import { countOf, formatCount, formatOf } from '../../presentation/numbers.js';
+import { listScores } from '../../presentation/scores.js';
+import { DistributionChart } from '../charts/distribution.js';
+import { Card, dotted, Table } from '../ui/layout.js';
+import type { Reported } from './overview.js';
+
+const OPEN_METRICS = 6;
+const OPEN_COHORTS = 6;
+
+export function Scores(props: Reported) {
+  const { plan, report } = props;
+  const cards = listScores(plan, report).map(({ metricId, isLowerBetter, rows }) => (
+    <Card key={metricId} title={metricId} note={isLowerBetter && 'lower is better'}>
+      <Table headings={['Variant', '>Score', '>95% interval']}>
+        {rows.map(
+          ({ label, value, interval, counts }) =>
+            counts && (
+              <tr key={label}>
+                <td>
+                  {label}
+                  <small>
+                    {dotted(
+                      `${formatCount(counts.scored)} of ${formatCount(counts.planned)} scored`,
+                      counts.failed > 0 && `${formatCount(counts.failed)} failed`,
+                    )}
+                  </small>
+                </td>
+                <td className="number">
+                  <b>{value}</b>
+                </td>
+                <td className="end">{interval}</td>
+              </tr>
+            ),
+        )}
+      </Table>
+      <DistributionChart
+        metricId={metricId}
+        variants={report.variants}
+        format={formatOf(plan, metricId).score}
+      />
+      <Cohorts {...props} metricId={metricId} />
+    </Card>
+  ));
+  if (cards.length === 0) return null;
+  return (
+    <>
+      <div className="columns">{cards.slice(0, OPEN_METRICS)}</div>
+      {cards.length > OPEN_METRICS && (
+        <details>
+          <summary>{countOf(cards.length - OPEN_METRICS, 'more metric')}</summary>
+          <div className="columns">{cards.slice(OPEN_METRICS)}</div>
+        </details>
+      )}
+    </>
+  );
+}
+
+function Cohorts({ plan, report: { variants }, metricId }: Reported & { metricId: string }) {
+  const cohorts = variants.map(({ metrics }) => new Map(Object.entries(metrics[metricId]?.cohorts ?? {})));
+  const cohortIds = [...new Set(cohorts.flatMap((own) => [...own.keys()]))].sort();
+  if (cohortIds.length === 0) return null;
+  const { score } = formatOf(plan, metricId);
+  return (
+    <details open={cohortIds.length <= OPEN_COHORTS}>
+      <summary>By cohort</summary>
+      <Table headings={['Cohort', ...variants.map(({ variantId }) => `>${variantId}`)]}>
+        {cohortIds.map((cohortId) => (
+          <tr key={cohortId}>
+            <td>{cohortId}</td>
+            {variants.map(({ variantId }, at) => {
+              const cohort = cohorts[at]?.get(cohortId);
+              return (
+                <td key={variantId} className="number">
+                  {cohort && score(cohort.mean)}{' '}
+                  <span className="muted">
+                    {cohort ? `n=${formatCount(cohort.sampleCount)}` : 'not scored'}
+                  </span>
+                </td>
+              );
+            })}
+          </tr>
+        ))}
+      </Table>
+    </details>
+  );
+}
+
+export function Agreement({ report: { judgeAgreement } }: Reported) {
+  if (judgeAgreement.length === 0) return null;
+  return (
+    <Card title="Agreement between judges">
+      <Table headings={['Metric', 'Judges', '>Pairs', '>Same score', '>Mean gap', '>Correlation']}>
+        {judgeAgreement.map(
+          ({ metricId, memberIds, pairs, exactAgreement, meanAbsoluteDifference, correlation }) => (
+            <tr key={JSON.stringify([metricId, memberIds])}>
+              <td>{metricId}</td>
+              <td>{memberIds.join(' and ')}</td>
+              <td className="number">{formatCount(pairs)}</td>
+              <td className="number">{(exactAgreement * 100).toFixed(1)}%</td>
+              <td className="number">{meanAbsoluteDifference.toFixed(2)}</td>
+              <td className="number">{correlation?.toFixed(2) ?? 'none'}</td>
+            </tr>
+          ),
+        )}
+      </Table>
+    </Card>
+  );
+}

@@ -1,0 +1,39 @@
+import type { SubmitEvent } from 'react';
+import { navigate, usePathname, useSearch } from 'wouter/use-browser-location';
+import { type Params, pathTo, VIEWS, type View } from './paths.js';
+
+export function useRoute(): { view: View; params: Params } {
+  const name = usePathname().split('/').pop();
+  const given = [...new URLSearchParams(useSearch())].filter(([, value]) => value !== '');
+  return { view: VIEWS.find((view) => view === name) ?? 'runs', params: Object.fromEntries(given) };
+}
+
+export function goTo(view: View, params?: Params): void {
+  navigate(pathTo(view, params));
+  scrollTo(0, 0);
+}
+
+/** Changes what the current view lists, starting from its first page. */
+export function useFilter(): (changes: Params) => void {
+  const { view, params } = useRoute();
+  return (changes) => navigate(pathTo(view, { ...params, page: undefined, ...changes }), { replace: true });
+}
+
+/** Lets every component use a plain `<a>`, which also works in a new tab. */
+export function followLinksInPlace(): void {
+  addEventListener('click', (event) => {
+    const link = event.target instanceof Element ? event.target.closest('a') : null;
+    if (!link || event.defaultPrevented || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey)
+      return;
+    event.preventDefault();
+    navigate(link.href);
+    scrollTo(0, 0);
+  });
+}
+
+export function readForm(event: SubmitEvent<HTMLFormElement>): Params {
+  event.preventDefault();
+  return Object.fromEntries(
+    [...new FormData(event.currentTarget)].map(([name, value]) => [name, `${value}`]),
+  );
+}

@@ -1,0 +1,106 @@
+import { useMutation, useQuery } from '@tanstack/react-query';
+import type { ReactNode } from 'react';
+import type { Run } from '../../../proto/gen/evalmesh/v1/run_service_pb.js';
+import { countOf, formatDuration } from '../../presentation/numbers.js';
+import { api, queries, runQuery } from '../api.js';
+import { pathTo, type View } from '../paths.js';
+import type { RunData } from '../report/run-data.js';
+import { useRole } from '../roles.js';
+import { useRoute } from '../route.js';
+import { dotted, Empty, PageHeading } from '../ui/layout.js';
+import { Load, Problem } from '../ui/load.js';
+import { RunProgress } from '../ui/run-status.js';
+import { Time } from '../ui/values.js';
+
+const TABS: [View, string][] = [
+  ['run', 'Overview'],
+  ['samples', 'Samples'],
+  ['plan', 'Plan'],
+  ['audit', 'Audit'],
+];
+
+/** The heading and tabs of the run that the URL names. */
+export function RunFrame({ children }: { children(data: RunData): ReactNode }) {
+  const { view, params } = useRoute();
+  const query = useQuery({ ...runQuery(params.run ?? ''), enabled: params.run !== undefined });
+  if (!params.run)
+    return (
+      <Empty title="This link names no run">
+        Choose one from <a href="runs">the list</a>.
+      </Empty>
+    );
+  return (
+    <Load query={query}>
+      {(data) => (
+        <>
+          <RunHeading {...data} />
+          <nav className="tabs" aria-label="This run">
+            {TABS.map(([tab, label]) => (
+              <a
+                key={tab}
+                href={pathTo(tab, { run: params.run })}
+                aria-current={tab === view ? 'page' : undefined}
+              >
+                {label}
+              </a>
+            ))}
+          </nav>
+          {children(data)}
+        </>
+      )}
+    </Load>
+  );
+}
+
+function RunHeading({ run, plan, report }: RunData) {
+  const duration = report && formatDuration(Date.parse(report.finishedAt) - Date.parse(report.startedAt));
+  const samples = `${countOf(plan.dataset.sampleCount, 'sample')} of ${plan.dataset.datasetId}`;
+  const note = (
+    <>
+      {dotted(`${run.contractId}, version ${run.contractVersion}`, samples, duration, run.actor)} ·{' '}
+      <Time value={run.createTime} />
+    </>
+  );
+  return (
+    <PageHeading title={run.runId} note={note}>
+      <a className="button" href={pathTo('history', { contract: run.contractId })}>
+        History
+      </a>
+      {report && (
+        <a className="button" href={pathTo('compare', { right: run.runId })}>
+          Compare
+        </a>
+      )}
+    </PageHeading>
+  );
+}
+
+/** Stands in for the results of a run that has no report. */
+export function Unreported({ run }: { run: Run }) {
+  const { runId, status, finishTime, errorCode, waitingFor } = run;
+  const canCancel = useRole('dispatcher');
+  const cancel = useMutation({
+    mutationFn: () => api.runs.cancelRun({ runId }),
+    onSuccess: () => queries.invalidateQueries(runQuery(runId)),
+  });
+  const ask = () =>
+    confirm(`Cancel ${runId}? It cannot be resumed. What it has recorded is kept.`) && cancel.mutate();
+  return (
+    <section className={`banner verdict ${finishTime ? 'fault' : 'live'}`} aria-label="Status">
+      <h2>{status.toUpperCase()}</h2>
+      <p className="lead">
+        {finishTime
+          ? dotted('The run ended without a report', errorCode)
+          : 'The results appear here when the run ends.'}
+      </p>
+      <RunProgress run={run} />
+      {waitingFor && <p>Waiting for {waitingFor}.</p>}
+      {!finishTime && canCancel && (
+        <button type="button" disabled={cancel.isPending || cancel.isSuccess} onClick={ask}>
+          {cancel.isSuccess ? 'Cancelling…' : 'Cancel run'}
+        </button>
+      )}
+      {cancel.error && <Problem error={cancel.error} />}
+    </section>
+  );
+}

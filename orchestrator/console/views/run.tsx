@@ -1,0 +1,36 @@
+import { pathTo } from '../paths.js';
+import { Overview } from '../report/overview.js';
+import { SealedPlan } from '../report/sealed-plan.js';
+import { Folded } from '../ui/values.js';
+import { RunFrame, Unreported } from './run-frame.js';
+
+export function RunView() {
+  return (
+    <RunFrame>
+      {({ run, plan, report }) =>
+        report ? (
+          <Overview
+            plan={plan}
+            report={report}
+            linkToSamples={(params) => pathTo('samples', { run: run.runId, ...params })}
+          />
+        ) : (
+          <Unreported run={run} />
+        )
+      }
+    </RunFrame>
+  );
+}
+
+export function PlanView() {
+  return (
+    <RunFrame>
+      {({ run, plan }) => (
+        <>
+          <SealedPlan plan={plan} planDigest={run.planDigest} />
+          <Folded label="The whole plan, as JSON" value={plan} />
+        </>
+      )}
+    </RunFrame>
+  );
+}
