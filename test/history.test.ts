@@ -1,10 +1,11 @@
 // Comparing runs, a contract's history, and the versions that a server binds.
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { ResultService } from '../proto/gen/evalmesh/v1/result_service_pb.js';
+import { RunService } from '../proto/gen/evalmesh/v1/run_service_pb.js';
 import { startNats } from './support/nats.js';
 import { testReplica } from './support/replica.js';
 import { COSTED, resultsApi, scriptedContract, variantOf } from './support/results.js';
-import { contractOf, samplesOf, served, solver } from './support/runs.js';
+import { contractOf, runsOf, samplesOf, served, solver } from './support/runs.js';
 
 const withSkills = (count, skills, overrides = {}) =>
   contractOf(count, {
@@ -184,6 +185,10 @@ describe('on a server', () => {
       );
     }
     await expect(submit(contractOf(0, datasetOf(samplesOf(10).reverse())))).rejects.toThrow(/another order/);
+    const stranger = runsOf(server.client(RunService, await server.keyFor(['dispatcher'])));
+    await expect(stranger.submit(contractOf(0, datasetOf(edited)))).rejects.toThrow(
+      /only a key that has had them/,
+    );
     await expect(submit(contractOf(0, datasetOf(edited, '2')))).rejects.toThrow(
       /release@1 .* dataset\.version/,
     );

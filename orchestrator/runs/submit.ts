@@ -23,13 +23,14 @@ export interface Planned {
 
 export async function planRun(
   orchestrator: Orchestrator,
-  { tenant }: Caller,
+  caller: Caller,
   request: RunRequest,
 ): Promise<Planned> {
+  const { tenant } = caller;
   const prepared = await prepareRun(orchestrator, tenant, request);
   try {
     const unbound = orchestrator.shared
-      ? await checkVersions(orchestrator.store, tenant, prepared.sealed)
+      ? await checkVersions(orchestrator.store, caller, prepared.sealed)
       : [];
     const isNew = unbound.includes('contract');
     return {
@@ -56,11 +57,11 @@ export async function submitRun(
   const prepared = await prepareRun(orchestrator, caller.tenant, request, await existing?.plan());
   const planned = describe(prepared);
   try {
-    const unbound = shared && !existing ? await checkVersions(store, caller.tenant, prepared.sealed) : [];
+    const unbound = shared && !existing ? await checkVersions(store, caller, prepared.sealed) : [];
     if (shared && (existing || unbound.includes('contract')))
       planned.notices = await noticesOf(orchestrator, caller.tenant, planned.plan, runId);
     const bind = (datasetDigest: string) =>
-      bindVersions(store, caller.tenant, prepared.sealed, unbound, datasetDigest);
+      bindVersions(store, caller, prepared.sealed, unbound, datasetDigest);
     const created = !existing && (await create(orchestrator, caller, runId, request, planned, bind));
     const run = existing ?? (await StoredRun.open(store, ref));
     if (!created) await assertSameRun(run, request, planned);
@@ -105,7 +106,7 @@ async function noticesOf(
 
 /** Documents first, and then the bindings and the event that name them. */
 async function create(
-  { store }: Orchestrator,
+  { store, reserve }: Orchestrator,
   { tenant, actor }: Caller,
   runId: string,
   request: RunRequest,
@@ -122,6 +123,7 @@ async function create(
     storeDocument(store, tenant, submission),
   ]);
   await bind(datasetDigest);
+  await reserve?.({ tenant, runId });
   return store.run(tenant, runId).create({
     actor,
     planDigest,

@@ -3,6 +3,7 @@ import { InputError, type Issue } from '../../schemas/errors.js';
 import { digestJson } from '../../schemas/json.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
+import { uploads } from '../access/uploads.js';
 import { measurementDesign } from '../core/comparability.js';
 import { differingPaths, listPaths } from '../core/differences.js';
 import { must } from '../core/plan/checks.js';
@@ -13,15 +14,19 @@ import type { Store } from '../jetstream/store.js';
 import { systemRuntime } from '../library/runtime.js';
 import { openSamples } from './dataset.js';
 import { StoredRun } from './documents.js';
+import type { Caller } from './orchestrator.js';
 import type { IndexedRun, RunSummary } from './run-index.js';
 
 const SAMPLES_PER_TURN = 2000;
 
-export interface Binding {
+interface Binding {
   planDigest: string;
   /** Of the uploaded samples. */
   datasetDigest: string;
+  actor: string;
 }
+
+type Dispatcher = Caller & { roles?: readonly string[] };
 
 type Kind = 'dataset' | 'contract';
 const KINDS: Kind[] = ['dataset', 'contract'];
@@ -35,7 +40,8 @@ function keyOf(kind: Kind, { contractId, contractVersion, dataset }: Plan): [Kin
 }
 
 /** Refuses a version that is bound to other content, and returns those that are not bound yet. */
-export async function checkVersions(store: Store, tenant: string, sealed: Sealed): Promise<Kind[]> {
+export async function checkVersions(store: Store, caller: Dispatcher, sealed: Sealed): Promise<Kind[]> {
+  const { tenant } = caller;
   const unbound: Kind[] = [];
   const issues: Issue[] = [];
   for (const kind of KINDS) {
@@ -47,7 +53,7 @@ export async function checkVersions(store: Store, tenant: string, sealed: Sealed
     const difference =
       kind === 'contract'
         ? contractDifference(bound, sealed.plan)
-        : await datasetDifference(store, tenant, binding, bound, sealed);
+        : await datasetDifference(store, caller, binding, bound, sealed);
     if (!difference) continue;
     issues.push({
       path: kind === 'contract' ? ['version'] : ['dataset', 'version'],
@@ -62,15 +68,16 @@ export async function checkVersions(store: Store, tenant: string, sealed: Sealed
 /** Of two rivals one write lands, and the other rival is checked against it. Store the documents first. */
 export async function bindVersions(
   store: Store,
-  tenant: string,
+  caller: Dispatcher,
   sealed: Sealed,
   kinds: readonly Kind[],
   datasetDigest: string,
 ): Promise<void> {
-  const binding = { planDigest: sealed.planDigest, datasetDigest };
+  const { tenant, actor } = caller;
+  const binding = { planDigest: sealed.planDigest, datasetDigest, actor };
   for (const kind of kinds) {
     if (!(await bindings(store, tenant).update(keyOf(kind, sealed.plan), binding, 0)))
-      await checkVersions(store, tenant, sealed);
+      await checkVersions(store, caller, sealed);
   }
 }
 
@@ -86,9 +93,9 @@ export async function restoreVersions(
     if (seen.has(planDigest)) continue;
     seen.add(planDigest);
     const run = await StoredRun.open(store, { tenant, runId });
-    const [plan, { datasetDigest }] = [await run.plan(), run.submitted.data];
+    const [plan, { datasetDigest, actor }] = [await run.plan(), run.submitted.data];
     for (const kind of KINDS)
-      await bindings(store, tenant).update(keyOf(kind, plan), { planDigest, datasetDigest }, 0);
+      await bindings(store, tenant).update(keyOf(kind, plan), { planDigest, datasetDigest, actor }, 0);
   }
 }
 
@@ -144,8 +151,8 @@ function contractDifference(bound: Plan, plan: Plan): string | undefined {
 
 async function datasetDifference(
   store: Store,
-  tenant: string,
-  { datasetDigest: digest }: Binding,
+  { tenant, actor, roles }: Dispatcher,
+  { datasetDigest: digest, actor: binder }: Binding,
   bound: Plan,
   { plan, samples }: Sealed,
 ): Promise<string | undefined> {
@@ -156,6 +163,9 @@ async function datasetDifference(
     ]);
     return paths.length > 0 ? `it differs in ${listPaths(paths)}` : undefined;
   }
+  // Told which samples differ, someone who never had them could test guesses at their gold one by one.
+  if (actor !== binder && !roles?.includes('gold') && !(await uploads(store, tenant).get([digest, actor])))
+    return 'its samples differ, and only a key that has had them is told which';
   if (!(await store.blobs(tenant).has(digest)))
     return 'its samples differ from the first ones, which have been erased';
   const earlier = await openSamples(store.blobs(tenant), { datasetId: '', version: '', digest });

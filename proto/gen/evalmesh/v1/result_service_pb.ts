@@ -468,7 +468,7 @@ export type ComparabilityReason = Message<"evalmesh.v1.ComparabilityReason"> & {
   severity: string;
 
   /**
-   * The plan's fields that differ. On the evidence axis, "left" or "right".
+   * The plan's fields that differ. On the evidence axis, "left" or "right", and nothing in a history.
    *
    * @generated from field: repeated string paths = 4;
    */
@@ -932,7 +932,7 @@ export const HistoryRunSchema: GenMessage<HistoryRun> = /*@__PURE__*/
   messageDesc(file_evalmesh_v1_result_service, 18);
 
 /**
- * Runs that scored the same calls. Plot the last of them, as one point.
+ * Runs that scored the same calls, or repeated only the failed ones. Plot the last of them, as one point.
  *
  * @generated from message evalmesh.v1.Measurement
  */
@@ -1029,7 +1029,7 @@ export const GetContractHistoryRequestSchema: GenMessage<GetContractHistoryReque
  */
 export type GetContractHistoryResponse = Message<"evalmesh.v1.GetContractHistoryResponse"> & {
   /**
-   * In the order of their first runs, oldest first. Empty for a contract without finished runs.
+   * In the order of their first runs, oldest first. Empty for a contract without scored runs.
    *
    * @generated from field: repeated evalmesh.v1.Partition partitions = 1;
    */
@@ -1205,7 +1205,7 @@ export const ResultService: GenService<{
     output: typeof CompareRunsResponseSchema;
   },
   /**
-   * A contract's finished runs, split into the groups that can be compared. Role: viewer.
+   * A contract's scored runs, split into the groups that can be compared. Role: viewer.
    *
    * @generated from rpc evalmesh.v1.ResultService.GetContractHistory
    */
