@@ -1,5 +1,5 @@
 import { gunzipSync } from 'node:zlib';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ResultService } from '../proto/gen/evalmesh/v1/result_service_pb.js';
 import { startNats } from './support/nats.js';
 import { testReplica } from './support/replica.js';
@@ -112,6 +112,24 @@ describe('samples', () => {
       notCounted.push(counts.notCounted);
     }
     expect(notCounted.map((count) => count > 200)).toEqual([true, false, false]);
+  });
+
+  test('that a cancellation cut off are not run, and have not failed', async () => {
+    const never = ({ signal }) => new Promise((_, reject) => signal.addEventListener('abort', reject));
+    const { executor, calls } = solver({ execute: (call) => (call.input < 5 ? undefined : never(call)) });
+    const { submit, finish, runs, results } = await resultsApi(executor);
+    const runId = await submit(contractOf(100));
+    await vi.waitUntil(() => calls.length === 42, 30_000);
+    await expect(results.listSamples({ runId })).rejects.toThrow(/RUN_UNFINISHED/);
+    await runs.cancelRun({ runId });
+    await finish(runId);
+
+    const { samples, counts } = await results.listSamples({ runId, order: 'dataset' });
+    expect(counts).toMatchObject({ total: 100, failed: 0, regressed: 0 });
+    expect(samples[5].scores[0]).toMatchObject({ status: 'not-run', code: 'cancelled' });
+    const { trials } = await results.getSample({ runId, sampleId: 's99' });
+    expect(trials.map(({ executionJson }) => executionJson)).toEqual([undefined, undefined]);
+    expect((await exported(results, { runId, format: 'csv', gold: true })).match(/^"s\d+",.*,"cancelled","cancelled",/gm)).toHaveLength(32);
   });
 
   test('of a run that only executed show its failures', async () => {

@@ -57,9 +57,11 @@ export function addResultsCommands(program: Command): void {
     .addOption(json)
     .action(async (contractId, options) => (await import('./history.js')).history(contractId, options));
 
-  command('export <run-id>', 'write a run as a file for CI, a pull request or a spreadsheet')
+  command('export <run-id>', 'write a run as a file for CI, a pull request, a spreadsheet or a browser')
     .addOption(
-      new Option('--format <format>').choices(['junit', 'markdown', 'jsonl', 'csv']).makeOptionMandatory(),
+      new Option('--format <format>')
+        .choices(['junit', 'markdown', 'jsonl', 'csv', 'html'])
+        .makeOptionMandatory(),
     )
     .option('--gold', 'include inputs, expected answers and outputs (the read is journalled)')
     .option('-o, --output <file>', 'default: stdout')
