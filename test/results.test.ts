@@ -129,7 +129,11 @@ describe('samples', () => {
     expect(samples[5].scores[0]).toMatchObject({ status: 'not-run', code: 'cancelled' });
     const { trials } = await results.getSample({ runId, sampleId: 's99' });
     expect(trials.map(({ executionJson }) => executionJson)).toEqual([undefined, undefined]);
-    expect((await exported(results, { runId, format: 'csv', gold: true })).match(/^"s\d+",.*,"cancelled","cancelled",/gm)).toHaveLength(32);
+    expect(
+      (await exported(results, { runId, format: 'csv', gold: true })).match(
+        /^"s\d+",.*,"cancelled","cancelled",/gm,
+      ),
+    ).toHaveLength(32);
   });
 
   test('of a run that only executed show its failures', async () => {
