@@ -10,7 +10,7 @@ x-hardened: &hardened
 
 x-nats: &nats
   <<: *hardened
-  image: nats:2.12-alpine
+  image: nats:2.15-alpine
   command: [nats-server, --config, /etc/nats/nats.conf]
   healthcheck:
     test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]

@@ -84,6 +84,13 @@ test("a tenant's flood fills the slots, and another tenant's run still goes thro
   expect((await runs.cancelRun({ runId: 'flood2' })).run.status).toBe('cancelled');
 });
 
+test('a run whose submitter died just after its first event is still taken', async () => {
+  const { orchestrator, finish } = await (await platform(() => false)).replica();
+  const dying = { ...orchestrator, dispatch: () => Promise.reject(new Error('died')) };
+  await expect(submitRun(dying, CALLER, { contract: contractOf(10) }, 'r')).rejects.toThrow('died');
+  expect((await finish('r')).status).toBe('completed');
+});
+
 test('a replica that stops lets its calls end, tells its watchers to try again, and hands over', async () => {
   const { calls, release, replica } = await platform();
   const first = await replica();

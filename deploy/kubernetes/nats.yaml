@@ -36,7 +36,7 @@ spec:
           labelSelector: { matchLabels: { app: nats } }
       containers:
         - name: nats
-          image: nats:2.12-alpine
+          image: nats:2.15-alpine
           command: [nats-server, --config, /etc/nats/nats.conf]
           envFrom:
             - secretRef: { name: nats-passwords }
