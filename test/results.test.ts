@@ -1,5 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { BLOB_STREAM } from '../orchestrator/jetstream/subjects.js';
+import { keepTable } from '../orchestrator/results/result.js';
 import { ResultService } from '../proto/gen/evalmesh/v1/result_service_pb.js';
 import { startNats } from './support/nats.js';
 import { testReplica } from './support/replica.js';
@@ -134,6 +136,17 @@ describe('samples', () => {
         /^"s\d+",.*,"cancelled","cancelled",/gm,
       ),
     ).toHaveLength(32);
+  });
+
+  test('can be listed when the store has no room for their table', async () => {
+    const { run, results, orchestrator } = await resultsApi();
+    const { runId } = await run(scriptedContract(COSTS, COSTED));
+    const { streams } = orchestrator.store.broker.manager;
+    await streams.update(BLOB_STREAM, { max_bytes: (await streams.info(BLOB_STREAM)).state.bytes + 1 });
+    expect((await results.listSamples({ runId })).counts.regressed).toBe(2);
+    await expect(keepTable(orchestrator.store, { tenant: 'default', runId })).rejects.toMatchObject({
+      code: 'STORE_FULL',
+    });
   });
 
   test('of a run that only executed show its failures', async () => {

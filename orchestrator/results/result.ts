@@ -28,9 +28,14 @@ export interface Result extends Finished {
   table: ScoreTable;
 }
 
+interface Built {
+  table: ScoreTable;
+  unstored?: EvalmeshError;
+}
+
 /** By tenant and digest, so that no entry is ever stale. */
 const tables = new LRUCache<string, ScoreTable>({ maxSize: CACHE_BYTES });
-const builds = new WeakMap<Store, Map<string, Promise<ScoreTable>>>();
+const builds = new WeakMap<Store, Map<string, Promise<Built>>>();
 
 const pointers = (store: Store, tenant: string) =>
   store.bucket<{ format: number; digest: string }>('scores', tenant);
@@ -53,20 +58,43 @@ export async function warmResult(store: Store, ref: RunRef): Promise<void> {
   } catch {}
 }
 
+/** A full store can still be read, though the table is then built anew each time. */
 export async function withTable(store: Store, finished: Finished): Promise<Result> {
-  return {
-    ...finished,
-    table: (await loadTable(store, finished.run.ref)) ?? (await remakeTable(store, finished)),
-  };
+  const table = (await loadTable(store, finished.run.ref)) ?? (await build(store, finished)).table;
+  return { ...finished, table };
+}
+
+/** Fails unless the table is stored afterwards, as it must be before the run's gold is erased. */
+export async function keepTable(store: Store, ref: RunRef): Promise<void> {
+  if (!(await loadTable(store, ref))) await remakeTable(store, await openFinished(store, ref));
 }
 
 /** The stored table is replaced only once the new one is whole, so it survives if the gold is gone. */
-export function remakeTable(store: Store, finished: Finished): Promise<ScoreTable> {
-  const own = builds.get(store) ?? new Map<string, Promise<ScoreTable>>();
+export async function remakeTable(store: Store, finished: Finished): Promise<void> {
+  const { unstored } = await build(store, finished);
+  if (unstored) throw unstored;
+}
+
+/** Readers that come at once share one build. */
+function build(store: Store, finished: Finished): Promise<Built> {
+  const own = builds.get(store) ?? new Map<string, Promise<Built>>();
   const key = keyOf(finished.run.ref);
-  const build = own.get(key) ?? storeTable(store, finished).finally(() => own.delete(key));
-  builds.set(store, own.set(key, build));
-  return build;
+  const built = own.get(key) ?? buildAndStore(store, finished).finally(() => own.delete(key));
+  builds.set(store, own.set(key, built));
+  return built;
+}
+
+async function buildAndStore(store: Store, finished: Finished): Promise<Built> {
+  await assertNotErased(store, finished);
+  const { run, plan, report } = finished;
+  const table = await buildScoreTable(store, run, plan, report);
+  try {
+    await storeTable(store, run.ref, table);
+    return { table };
+  } catch (error) {
+    if (error instanceof EvalmeshError && error.code === 'STORE_FULL') return { table, unstored: error };
+    throw error;
+  }
 }
 
 /** The run, and those whose evidence it reuses. */
@@ -80,11 +108,7 @@ export async function assertNotErased(store: Store, finished: Finished): Promise
   if (runId !== undefined) throw new EvalmeshError('GOLD_ERASED', `the gold of run ${runId} has been erased`);
 }
 
-async function storeTable(store: Store, finished: Finished): Promise<ScoreTable> {
-  await assertNotErased(store, finished);
-  const { run, plan, report } = finished;
-  const { tenant, runId } = run.ref;
-  const table = await buildScoreTable(store, run, plan, report);
+async function storeTable(store: Store, { tenant, runId }: RunRef, table: ScoreTable): Promise<void> {
   const bytes = serialize(table);
   const packed = await promisify(gzip)(bytes, { level: 1 });
   const blobs = store.blobs(tenant);
@@ -94,7 +118,6 @@ async function storeTable(store: Store, finished: Finished): Promise<ScoreTable>
   const digest = await blobs.put(packed);
   await pointers(store, tenant).put(runId, { format: TABLE_FORMAT, digest });
   remember(`${tenant}/${digest}`, table, bytes);
-  return table;
 }
 
 async function loadTable(store: Store, { tenant, runId }: RunRef): Promise<ScoreTable | undefined> {
