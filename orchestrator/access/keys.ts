@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { ROLES, type Role, role } from '../../schemas/access-event.js';
-import { EvalmeshError, refuse } from '../../schemas/errors.js';
+import { refuse } from '../../schemas/errors.js';
 import { code, list, strict } from '../../schemas/fields.js';
 import { digestBytes } from '../../schemas/json.js';
 import { createValidator } from '../../schemas/validate.js';
@@ -61,7 +61,8 @@ export async function authenticate(store: Store, headers: Headers): Promise<Prin
 async function findKey(store: Store, tenant: string, keyId: string): Promise<StoredKey> {
   const key = (await Ledger.read(store, tenant)).keys.get(keyId);
   // The id is not repeated, in case a whole key was given in its place.
-  if (!key)
-    throw new EvalmeshError('KEY_NOT_FOUND', 'no key has that id; "evalmesh keys list" shows the ids');
-  return key;
+  return (
+    key ??
+    refuse([], 'no key has that id; "evalmesh keys list" shows the ids', 'unknown-key', 'KEY_NOT_FOUND')
+  );
 }

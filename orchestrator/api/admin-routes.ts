@@ -6,7 +6,6 @@ import { code, optional, strict } from '../../schemas/fields.js';
 import { createValidator } from '../../schemas/validate.js';
 import { createKey, revokeKey } from '../access/keys.js';
 import { Ledger } from '../access/ledger.js';
-import { eraseGold } from '../operations/erasure.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { authorize } from './caller.js';
 
@@ -42,7 +41,7 @@ export function addAdminRoutes(router: ConnectRouter, { store }: Orchestrator): 
     async eraseGold({ runId, reasonCode }, context) {
       const caller = authorize(context, 'admin');
       settings.parse({ reasonCode });
-      return eraseGold(store, caller, runId, reasonCode);
+      return (await import('../operations/erasure.js')).eraseGold(store, caller, runId, reasonCode);
     },
 
     async getRetention(_, context) {

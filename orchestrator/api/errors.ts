@@ -5,6 +5,7 @@ import { EvalmeshError, InputError } from '../../schemas/errors.js';
 const CODES: Record<string, Code> = {
   UNAUTHENTICATED: Code.Unauthenticated,
   PERMISSION_DENIED: Code.PermissionDenied,
+  KEY_NOT_FOUND: Code.NotFound,
   RUN_ID_TAKEN: Code.AlreadyExists,
   LIMIT_EXCEEDED: Code.ResourceExhausted,
   RATE_LIMITED: Code.ResourceExhausted,

@@ -76,6 +76,11 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
     response.once('close', () => {
       if (record.rpc) monitor?.onCall({ ...record, durationMs: performance.now() - start });
     });
-    handler(request, response);
+    try {
+      handler(request, response);
+    } catch {
+      // The adapter throws on a missing or malformed Host, which would end the process.
+      response.writeHead(400).end();
+    }
   }, options);
 }

@@ -1,0 +1,30 @@
+// The examples of docs/api.md, run as they are written.
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { delimiter, join, resolve } from 'node:path';
+import { execa } from 'execa';
+import { expect, it } from 'vitest';
+import { writeFiles } from './support/files.js';
+import { testReplica } from './support/replica.js';
+import { served, solver } from './support/runs.js';
+
+const page = readFileSync('docs/api.md', 'utf8');
+const blockUnder = (heading) => page.split(`## ${heading}\n`)[1].match(/```\w+\n(.*?)```/s)[1];
+
+it.each([
+  ['curl', 'sh', '"status":"completed"'],
+  ['buf curl', 'sh', '"status": "completed"'],
+  ['TypeScript and JavaScript', process.execPath, 'completed 1'],
+])('submits and reads a run with %s', async (heading, program, expected) => {
+  const { url, apiKey } = await testReplica({
+    services: [(await served(solver({ execute: () => ({ output: '4' }) }).executor)).url],
+  });
+  const cwd = writeFiles({ 'contract.json': blockUnder('A first run'), 'example.mjs': blockUnder(heading) });
+  writeFileSync(join(cwd, 'samples.jsonl'), '{"sampleId":"a","input":"2+2","expected":"4"}\n');
+  mkdirSync(join(cwd, 'node_modules'));
+  symlinkSync(resolve('.'), join(cwd, 'node_modules/evalmesh'));
+  const PATH = resolve('node_modules/.bin') + delimiter + process.env.PATH;
+  const env = { EVALMESH_SERVER: url, EVALMESH_API_KEY: apiKey, PATH, NO_PROXY: '127.0.0.1' };
+  const { stdout } = await execa(program, [...(program === 'sh' ? ['-e'] : []), 'example.mjs'], { cwd, env });
+  expect(stdout).toContain(expected);
+  if (program === 'sh') expect(stdout).toContain('reportJson');
+});

@@ -1,0 +1,143 @@
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it, vi } from 'vitest';
+import { createClient, uploadFile } from '../orchestrator/client/client.entry.js';
+import { sweep } from '../orchestrator/operations/retention.js';
+import { evalmesh } from './support/cli.js';
+import { writeFile, writeFiles } from './support/files.js';
+import { collect } from './support/journal.js';
+import { testReplica } from './support/replica.js';
+import { contractOf, samplesOf, served, solver } from './support/runs.js';
+import { tarOf } from './support/tar.js';
+
+const DAY_MS = 86_400_000;
+
+async function start(overrides = {}) {
+  const dataDir = writeFiles();
+  const { url } = await served(solver(overrides).executor);
+  const server = await testReplica({ store: { dataDir }, services: [url] });
+  const client = createClient(server);
+  const { store } = server.orchestrator;
+  return {
+    ...server,
+    ...client,
+    dataDir,
+    store,
+    /** Whether any of the broker's files holds the text. */
+    isOnDisk: (text) =>
+      readdirSync(dataDir, { recursive: true })
+        .filter((path) => path.endsWith('.blk'))
+        .some((path) => readFileSync(join(dataDir, path)).includes(text)),
+    goldOf: async (runId) => {
+      const { verified, gold } = JSON.parse((await client.audit.verifyRun({ runId })).verificationJson);
+      return verified && gold;
+    },
+    erasures: async () =>
+      (await collect(store.access('default').events())).filter(({ eventKind }) =>
+        eventKind.endsWith('.erased'),
+      ),
+  };
+}
+
+const contractWith = (name, extra = {}) => {
+  const samples = samplesOf(4).map((sample) => ({ ...sample, expected: `${name}-gold`, ...extra }));
+  return contractOf(0, { contractId: name, dataset: { datasetId: name, version: '1', samples } });
+};
+
+it('erases evidence, dataset and workspaces once no other run needs them, and the runs still verify', async () => {
+  const { run, runs, admin, results, isOnDisk, goldOf, erasures, dataDir } = await start({
+    capabilities: { workspace: true },
+    execute: () => ({ output: 'the-output' }),
+  });
+  const upload = async (content) => ({
+    digest: await uploadFile(runs, writeFile('w.tar', tarOf({ path: 'a', content }))),
+  });
+  const contract = contractWith('a', { controls: { workspace: await upload('sample-workspace') } });
+  contract.variants[0].workspace = { bySampleId: { s0: await upload('variant-workspace') } };
+  await run(contract, { runId: 'first' });
+  await run(contract, { runId: 'rescored', reuse: { runId: 'first', depth: 'execution' } });
+  await run(contract, { runId: 'retried', reuse: { runId: 'rescored', depth: 'failed-calls' } });
+  const traces = () => ['the-output', 'a-gold', 'sample-workspace', 'variant-workspace'].map(isOnDisk);
+
+  expect(await admin.eraseGold({ runId: 'first', reasonCode: 'ticket-7' })).toMatchObject({
+    derivedRunIds: ['rescored', 'retried'],
+    sharingRunIds: ['rescored', 'retried'],
+  });
+  expect(await erasures()).toMatchObject([{ data: { runId: 'first', reasonCode: 'ticket-7' } }]);
+  expect(traces()).toEqual([true, true, true, true]);
+  for (const runId of ['first', 'rescored']) {
+    await expect(results.getSample({ runId, sampleId: 's0' })).rejects.toThrow('GOLD_ERASED');
+    expect((await results.listSamples({ runId })).samples).toHaveLength(4);
+  }
+  expect((await results.getSample({ runId: 'retried', sampleId: 's0' })).sampleJson).toContain('a-gold');
+  expect(await run(contract, { reuse: { runId: 'first', depth: 'execution' }, runId: 'late' })).toMatchObject(
+    { status: 'failed' },
+  );
+
+  for (const runId of ['rescored', 'late', 'first']) await admin.eraseGold({ runId });
+  expect((await evalmesh(dataDir, 'erase', 'retried', '--data-dir', dataDir)).stdout).toMatch(
+    /^Erased .* stay\.$/,
+  );
+  expect(traces()).toEqual([false, false, false, false]);
+  expect(await erasures()).toHaveLength(4);
+  expect(await Promise.all(['first', 'rescored', 'retried'].map(goldOf))).toEqual([
+    'erased',
+    'erased',
+    'erased',
+  ]);
+  expect((await run(contract, { runId: 'first' })).status).toBe('completed');
+  expect(traces()).toEqual([false, false, false, false]);
+});
+
+it("erases no unfinished run, none that one is built on, and no other run's plan", async () => {
+  const { run, submit, runs, admin, goldOf } = await start({
+    capabilities: { workspace: true, maxInFlight: 64 },
+    execute: ({ signal }) => once(signal, 'abort'),
+  });
+  const contract = { ...contractWith('a'), policy: { execution: { timeoutMs: 1500 } } };
+  const { planDigest } = await run(contract, { runId: 'first' });
+  await submit(contract, { runId: 'retry', reuse: { runId: 'first', depth: 'failed-calls' } });
+  await expect(admin.eraseGold({ runId: 'retry' })).rejects.toThrow('RUN_UNFINISHED');
+  await expect(admin.eraseGold({ runId: 'first' })).rejects.toThrow('RUN_IN_USE');
+  await runs.cancelRun({ runId: 'retry' });
+
+  await submit(contractWith('b', { controls: { workspace: { digest: planDigest } } }), { runId: 'odd' });
+  await runs.cancelRun({ runId: 'odd' });
+  await admin.eraseGold({ runId: 'odd' });
+  expect(await goldOf('first')).toBe('checked');
+});
+
+it('erases what outlives the retention, stray uploads included, and opens no run when nothing is due', async () => {
+  const { run, runs, admin, orchestrator, store, isOnDisk, goldOf, erasures } = await start();
+  await uploadFile(runs, writeFile('stray.jsonl', 'stray-gold'));
+  const old = await run(contractWith('old'));
+  const young = await run(contractWith('young'));
+  const listRuns = vi.spyOn(store, 'listRuns');
+  await sweep(orchestrator, 'default', Date.now() + 1000 * DAY_MS);
+  await expect(admin.setRetention({ goldDays: 0 })).rejects.toThrow('goldDays');
+  await admin.setRetention({ goldDays: 30 });
+  await sweep(orchestrator, 'default', Date.now() + 29 * DAY_MS);
+  expect(listRuns).not.toHaveBeenCalled();
+
+  const due = Date.parse(young.finishTime) + 30 * DAY_MS;
+  await sweep(orchestrator, 'default', due);
+  expect([await goldOf(old.runId), await goldOf(young.runId)]).toEqual(['erased', 'checked']);
+  expect(['old-gold', 'stray-gold', 'young-gold'].map(isOnDisk)).toEqual([false, false, true]);
+  expect(await erasures()).toMatchObject([
+    { actor: 'retention', eventKind: 'gold.erased' },
+    { actor: 'retention', eventKind: 'upload.erased' },
+  ]);
+  await sweep(orchestrator, 'default', due);
+  expect(listRuns).toHaveBeenCalledOnce();
+});
+
+it('completes an erasure that was cut off after its journal entry', async () => {
+  const { run, admin, orchestrator, store, isOnDisk, goldOf, erasures } = await start();
+  const { runId } = await run(contractWith('a'));
+  vi.spyOn(store.broker, 'shred').mockRejectedValueOnce(new Error('cut off'));
+  await expect(admin.eraseGold({ runId })).rejects.toThrow('internal error');
+  expect([await goldOf(runId), (await erasures()).length]).toEqual(['checked', 1]);
+  await sweep(orchestrator, 'default');
+  expect([await goldOf(runId), isOnDisk('a-gold')]).toEqual(['erased', false]);
+});
