@@ -36,8 +36,8 @@ const tattler = defineEvaluator({
   metrics: [{ metricId: 'told', valueType: 'boolean', direction: 'higher-is-better' }],
   bindings: [{ bindingId: 'gold', sourceKind: 'expected', pointer: '' }],
   evaluate({ bindings: { gold }, sampleId }) {
-    if (sampleId === 's1') throw new Error(`cannot score ${gold}`);
-    return { observations: [{ metricId: 'told', value: sampleId === 's2' ? gold : true, evidence: gold }] };
+    if (sampleId === 's1') return { failure: { code: 'unscorable', message: `cannot score ${gold}` } };
+    return { results: [{ metricId: 'told', value: sampleId === 's2' ? gold : true, evidence: gold }] };
   },
 });
 

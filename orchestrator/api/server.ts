@@ -80,7 +80,8 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
       handler(request, response);
     } catch {
       // The adapter throws on a missing or malformed Host, which would end the process.
-      response.writeHead(400).end();
+      response.writeHead(400);
+      response.end();
     }
   }, options);
 }
