@@ -28,6 +28,10 @@ const completed = strict({
   retryDelayMs: optional(nonNegative),
   recordDigest: digest,
 });
+const abandoned = strict({
+  ...attempt,
+  unsent: optional(flag, 'It is known never to have reached the service.'),
+});
 const stageEnded = strict({ bundleDigest: digest, reasonCode: optional(code) });
 const decided = strict({ decisionDigest: digest, verdict: optional(code), reasonCodes: list(code) });
 
@@ -54,7 +58,7 @@ const eventData = {
   'execution.run.started': strict({ planDigest: digest, executionPlanDigest: digest, planned: count }),
   'execution.attempt.started': started,
   'execution.attempt.completed': completed,
-  'execution.attempt.abandoned': strict(attempt),
+  'execution.attempt.abandoned': abandoned,
   'execution.record.reused': strict({ coordinate: count, recordDigest: digest }),
   'execution.run.completed': stageEnded,
   'execution.run.cancelled': stageEnded,
@@ -68,7 +72,7 @@ const eventData = {
   }),
   'evaluation.attempt.started': started,
   'evaluation.attempt.completed': completed,
-  'evaluation.attempt.abandoned': strict(attempt),
+  'evaluation.attempt.abandoned': abandoned,
   'evaluation.record.completed': strict({ coordinate: count, failed: optional(flag), recordDigest: digest }),
   'evaluation.run.progress': strict({
     completed: count,

@@ -1,12 +1,14 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import { expect, test } from 'vitest';
-import { evaluate } from '../orchestrator/library/core.entry.js';
+import { evaluate, resolveEvaluationCoreJsonSchema } from '../orchestrator/library/core.entry.js';
 import { collect, declarationOf, executorOf } from '../test/support/declarations.js';
 
 const folder = new URL('json/', import.meta.url);
 const compile = (file) =>
-  new Ajv({ strictTypes: false }).compile(JSON.parse(readFileSync(new URL(file, folder), 'utf8')));
+  new Ajv({ strictTypes: false }).compile(
+    JSON.parse(readFileSync(resolveEvaluationCoreJsonSchema(file), 'utf8')),
+  );
 
 test.each(readdirSync(folder))('%s compiles in a validator that knows nothing of us', (file) => {
   expect(compile(file)('not a document')).toBe(false);

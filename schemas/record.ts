@@ -92,6 +92,7 @@ export const ScoreRecord = strict({
   recordKind: literal('score'),
   ...trial,
   sourceRecordDigest: about(digest, 'The execution that was scored.'),
+  executionFailed: optional(flag),
   callRecordDigests: optional(list(digest), 'The evaluator and judge calls behind the scores.'),
   observations: list(Observation),
 });

@@ -137,8 +137,8 @@ export const ExecutionBundle = strict({
     'The data chose when to stop. Only the first `countedUnits` of the sealed order count, under anytime-valid intervals.',
   ),
   retried: optional(
-    strict({ bundleDigest: digest, calls: count }),
-    'The execution whose failed calls were made again.',
+    strict({ bundleDigest: digest, calls: count, first: strict({ runId: id, bundleDigest: digest }) }),
+    'The execution whose failed calls were made again, and the first in that line.',
   ),
   unverifiedCost: optional(literal(true), 'A cost limit applied, and some call reported no cost.'),
 });

@@ -3,6 +3,7 @@ import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
 import { differingPaths } from './differences.js';
 import { stageInputs } from './plan/stages.js';
+import { measurementOf } from './reuse.js';
 
 export type ComparisonScope = 'evaluation' | 'analysis' | 'decision';
 
@@ -219,7 +220,7 @@ export function assessComparability({
       : has(undefined, 'conditional')
         ? 'conditional'
         : 'compatible',
-    sharedExecution: left.report.bundleDigests.execution === right.report.bundleDigests.execution,
+    sharedExecution: measurementOf(left.report).bundleDigest === measurementOf(right.report).bundleDigest,
     reasons: reasons.sort(
       (a, b) =>
         SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) ||

@@ -36,6 +36,14 @@ export function reuses<R extends Pick<Reuse, 'depth'>>(
   );
 }
 
+/** The execution that a run's numbers go back to. Runs that share it are one measurement, however they were scored or retried. */
+export function measurementOf({ bundles: { execution }, bundleDigests }: Report): {
+  runId: string;
+  bundleDigest: string;
+} {
+  return execution.retried?.first ?? { runId: execution.runId, bundleDigest: bundleDigests.execution };
+}
+
 /** The depth asked for, or by default the deepest that holds. Refuses, naming the fields, when it does not hold. */
 export function chooseDepth(
   plan: Plan,
@@ -66,8 +74,8 @@ function obstacleTo(
   if (plan.digests[`${stage}PlanDigest`] !== earlier.digests[`${stage}PlanDigest`]) {
     return `it would differ in ${listPaths(differingPaths(stageInputs(earlier)[stage], stageInputs(plan)[stage]))}; restore that, or run afresh`;
   }
-  const { bundleStatus } = stage === 'execution' ? execution : evaluation;
-  if (bundleStatus !== 'completed') return `it ended as ${bundleStatus}; run afresh`;
+  const status = stage === 'analysis' ? report.status.runStatus : report.bundles[stage].bundleStatus;
+  if (status !== 'completed') return `it ended as ${status}; run afresh`;
   if (stage !== 'execution' && evaluation.coverage.notStarted > execution.coverage.notStarted)
     return 'it was never scored';
   return undefined;

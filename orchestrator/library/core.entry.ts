@@ -19,9 +19,11 @@ export {
   createSubprocessCommandExecutor,
   SUBPROCESS_COMMAND_EXCHANGE_SCHEMA_VERSION,
 } from '../../services/command/subprocess-command.js';
-export { assessComparability, type Comparability } from '../core/comparability.js';
+export { DEFAULT_MAX_OUTPUT_BYTES as DEFAULT_SUBPROCESS_COMMAND_MAX_OUTPUT_BYTES } from '../../services/resources/process.js';
+export type { Comparability } from '../core/comparability.js';
 export type { EventWriter, EvidenceStore, Runtime } from '../core/ports.js';
 export { loadSamples } from '../files/dataset.js';
+export { assessComparability } from './comparability.js';
 export type { Declaration } from './declaration.js';
 export {
   EvaluationEventConsumptionError,
@@ -41,6 +43,7 @@ export {
   retryFailedCalls,
   scoreExecutedEvaluation,
 } from './reuse.js';
+export { resolveEvaluationCoreJsonSchema } from './schemas.js';
 export { evaluateSeries, type SeriesResult } from './series.js';
 export {
   type Attestation,

@@ -1,11 +1,27 @@
-import { expect, test } from 'vitest';
-import { declarationOf, executorOf, scoring } from '../../test/support/declarations.js';
-import { evaluate, evaluateSeries, reanalyze, redecide, rescore } from './core.entry.js';
+import { expect, test, vi } from 'vitest';
+import { declarationOf, executorOf, scoring, untilAborted } from '../../test/support/declarations.js';
+import {
+  assessComparability,
+  evaluate,
+  evaluateSeries,
+  reanalyze,
+  redecide,
+  rescore,
+  retryFailedCalls,
+} from './core.entry.js';
 
 const decision = (fields) => ({
   decision: { decisionKind: 'analysis', analysisId: 'correct:new-vs-old', ...fields },
 });
 const first = await evaluate(declarationOf(50));
+
+function lossyEvidence() {
+  const kept = [];
+  return {
+    append: (records) => void kept.push(records),
+    read: () => kept.map((records) => records.slice(1)),
+  };
+}
 
 test('reused bundles keep their digests, and only the new stages emit events', async () => {
   const executor = executorOf();
@@ -76,12 +92,10 @@ test('a failure inside a stage is redacted', async () => {
 });
 
 test('evidence that has lost a record fails the reuse', async () => {
-  const kept = [];
-  const evidence = {
-    append: (records) => void kept.push(records),
-    read: () => kept.map((records) => records.slice(1)),
-  };
-  const again = await rescore(declarationOf(50), await evaluate(declarationOf(50), { evidence }));
+  const again = await rescore(
+    declarationOf(50),
+    await evaluate(declarationOf(50), { evidence: lossyEvidence() }),
+  );
   expect([again.status, again.error.code, again.decision.verdict]).toEqual([
     'failed',
     'reused-evidence-mismatch',
@@ -119,4 +133,52 @@ test('a series shows how an estimate moves between runs, and needs every member'
     undefined,
     'rejected',
   ]);
+});
+
+test('a rerun of failed calls checks the evidence too, keeps a cost gate, and is the same measurement', async () => {
+  const short = await retryFailedCalls(
+    declarationOf(50),
+    await evaluate(declarationOf(50), { evidence: lossyEvidence() }),
+  );
+  expect(short.error.code).toBe('reused-evidence-mismatch');
+  await expect(rescore(declarationOf(50), short)).rejects.toThrow(/ended as failed/);
+
+  const capped = declarationOf(50, {
+    policy: { budget: { run: { maxProviderCost: { amount: 1, currency: 'USD' } } } },
+  });
+  const left = await evaluate(capped);
+  const right = await retryFailedCalls(capped, await retryFailedCalls(capped, left));
+  expect([right.decision, assessComparability({ left, right }).sharedExecution]).toEqual([
+    left.decision,
+    true,
+  ]);
+  expect(() => assessComparability({ left, right: { ...right } })).toThrow(/not a copy/);
+});
+
+test("a failed run's analyses are not decided on again", async () => {
+  const failed = await reanalyze(
+    declarationOf(50),
+    await evaluate(declarationOf(50), { evidence: lossyEvidence() }),
+  );
+  await expect(redecide(declarationOf(50), failed)).rejects.toThrow(/analysis .* ended as failed/);
+});
+
+test('a sequential run that was cancelled while scoring is re-scored on all its samples', async () => {
+  const [executor, cancel] = [executorOf(), new AbortController()];
+  const stuck = scoring(
+    (call) =>
+      vi
+        .waitUntil(() => executor.calls.length === 20, 30_000)
+        .then(() => cancel.abort())
+        .then(() => untilAborted(call)),
+    { scale: { min: 0, max: 1 } },
+  );
+  const cancelled = await evaluate(
+    declarationOf(10, { ...stuck, decision: { ...stuck.decision, stopping: 'sequential' } }, executor),
+    { signal: cancel.signal },
+  );
+  expect((await rescore(declarationOf(10), cancelled)).analysisResults['correct:new']).toMatchObject({
+    estimate: 0.8,
+    unitCount: 10,
+  });
 });

@@ -2,13 +2,12 @@ import type { AnalysisResult } from '../../schemas/report.js';
 import { assessComparability, type ComparisonScope, type Subject } from '../core/comparability.js';
 import { assertKnown, must } from '../core/plan/checks.js';
 import type { Store } from '../jetstream/store.js';
-import { measurementOf } from '../runs/lineage.js';
 import { summarize } from '../runs/run-index.js';
 import { chooseMetric, type ScoreMetric, scoreMetrics } from './metrics.js';
 import { type PageRequest, pageOf } from './paging.js';
 import { type Arm, Pairing } from './pairing.js';
 import { estimateOf, explainReason } from './reasons.js';
-import { type Finished, openFinished, type Result, withTable } from './result.js';
+import { openFinished, type Result, withTable } from './result.js';
 import { contrast, Scores } from './scores.js';
 
 const SCOPES: ComparisonScope[] = ['evaluation', 'analysis', 'decision'];
@@ -40,13 +39,12 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
     comparisonScope: comparisonScope as ComparisonScope,
     subjects: subjects.length > 0 ? subjects : undefined,
   });
-  const originOf = ({ report }: Finished) => measurementOf(store, tenant, report);
-  const sharedExecution = (await originOf(left)) === (await originOf(right));
+  const { sharedExecution } = assessment;
   const metric = chooseMetric(right.plan, query.metricId);
   const answer = {
     left: summarize(left.run, left.report),
     right: summarize(right.run, right.report),
-    comparability: { ...assessment, sharedExecution, reasons: assessment.reasons.map(explainReason) },
+    comparability: { ...assessment, reasons: assessment.reasons.map(explainReason) },
   };
   if (assessment.comparabilityStatus === 'incompatible' || !metric) return answer;
 

@@ -1,6 +1,7 @@
 import { refuse } from '../../schemas/errors.js';
 import type { RunStatus } from '../../schemas/event.js';
 import type { Report } from '../../schemas/report.js';
+import { measurementOf } from '../core/reuse.js';
 import type { Store } from '../jetstream/store.js';
 import type { RunRef } from '../jetstream/subjects.js';
 import type { Progress } from './activity.js';
@@ -61,7 +62,7 @@ export function summarize(
     decisionStatus: report?.decision?.decisionStatus,
     verdict: report?.decision?.verdict,
     errorCode: finished?.data.errorCode,
-    executionRunId: report?.bundles.execution.runId,
+    executionRunId: report && measurementOf(report).runId,
     progress: report && progressOf(report),
   };
 }
@@ -169,7 +170,7 @@ export class RunIndex {
 
   private async entryOf(run: StoredRun): Promise<IndexedRun> {
     const report = await run.report();
-    const lineage = await lineageOf(this.store, run, report);
+    const lineage = await lineageOf(run, report);
     return { summary: summarize(run, report), lineage, frame: run.last.index };
   }
 

@@ -98,6 +98,7 @@ test("inputs and configs are held to the executor's schemas", async () => {
   await expect(strictAbout({ input: { maximum: 1, type: 'number' } })).rejects.toThrow(
     /samples\[2\]\.input: does not fit/,
   );
+  await expect(strictAbout({ output: { type: 'nope' } })).rejects.toThrow(/output schema .* is not valid/);
   await expect(strictAbout({ config: { type: 'string' } })).rejects.toThrow(
     /variants\[0\]\.executor\.config: does not fit/,
   );

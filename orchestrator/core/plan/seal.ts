@@ -69,6 +69,7 @@ export async function sealPlan(
     ]),
   }));
   for (const [index, variant] of variants.entries()) {
+    await checkCompiles(variant.runtime, ['variants', index, 'executor'], runtime);
     await checkSchema(
       variant.runtime,
       'config',
@@ -179,8 +180,10 @@ async function sealEvaluators(
     });
     const { spec, instrument, metrics } = scorer;
     for (const metric of metrics) checkMetric(metric, ['evaluators', index]);
-    for (const { identity, config, path } of runtimes.values())
+    for (const { identity, config, path } of runtimes.values()) {
+      await checkCompiles(identity, path, runtime);
       await checkSchema(identity, 'config', config, [...path, 'config'], runtime);
+    }
     scorers.push(scorer);
     evaluators.push({
       evaluatorId: spec.evaluatorId,
@@ -200,6 +203,23 @@ async function sealEvaluators(
     (at) => ['evaluators', must(owners[at])],
   );
   return { scorers, evaluators };
+}
+
+async function checkCompiles(
+  { descriptor }: RuntimeIdentity,
+  path: Path,
+  { matcher }: Runtime,
+): Promise<void> {
+  for (const [part, schema] of Object.entries(descriptor.schemas ?? {})) {
+    await matcher
+      .schema(schema, null)
+      .catch(() =>
+        refuseCapability(
+          path,
+          `the ${part} schema of ${serviceKey(descriptor)} is not valid draft-07 JSON Schema; correct it in the service`,
+        ),
+      );
+  }
 }
 
 async function checkSchema(

@@ -138,7 +138,7 @@ function sendOnce(
       settle({
         failure: {
           code: stage === 'execution' ? 'executor-error' : 'evaluator-error',
-          message: String(error),
+          message: messageOf(error),
         },
       });
     const cancelTimer =
@@ -154,27 +154,35 @@ function sendOnce(
   });
 }
 
-/** Whatever a record could not hold exactly fails the call by name. */
+/** A copy of the reply that its service cannot change. Whatever a record could not hold exactly fails the call by name. */
 function vet({ output, trace, usage, failure, classification }: Answer): Answer {
-  if (usage !== undefined && !usageShape.is(usage))
-    return {
-      failure: failure ?? {
-        code: 'usage-invalid',
-        message: 'Token counts are whole numbers from 0, and a cost has an amount and a currency.',
-      },
-    };
+  if (usage !== undefined && !usageShape.is(usage)) {
+    const message = 'Token counts are whole numbers from 0, and a cost has an amount and a currency.';
+    return { failure: failure ?? { code: 'usage-invalid', message } };
+  }
+  const copy = <T>(value: T, name: string): T =>
+    value === undefined || (typeof value === 'string' && value.isWellFormed())
+      ? value
+      : JSON.parse(canonicalJson(value, [name]));
   try {
-    if (typeof output !== 'string' || !output.isWellFormed()) canonicalJson(output ?? null, ['output']);
-    if (trace !== undefined) canonicalJson(trace, ['trace']);
-    if (usage?.details !== undefined) canonicalJson(usage.details, ['usage']);
-    return { output, trace, usage, failure, classification };
+    return {
+      output: copy(output, 'output'),
+      trace: copy(trace, 'trace'),
+      usage: copy(usage, 'usage'),
+      failure,
+      classification,
+    };
   } catch (error) {
-    if (!(error instanceof InputError)) throw error;
+    const code = error instanceof InputError ? `reply-${error.issues[0]?.reasonCode}` : 'invalid-reply';
     return {
       usage: usage && { ...usage, details: undefined },
-      failure: failure ?? { code: `reply-${error.issues[0]?.reasonCode}`, message: error.message },
+      failure: failure ?? { code, message: messageOf(error) },
     };
   }
+}
+
+function messageOf(thrown: unknown): string | undefined {
+  return thrown instanceof Error || typeof thrown === 'string' ? String(thrown) : undefined;
 }
 
 /** The code goes to the journal, so anything that is not a short token stays in the gold message. */

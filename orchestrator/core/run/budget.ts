@@ -53,6 +53,10 @@ export class Budget {
       scope.invocations++;
   }
 
+  refund(stage: Stage, coordinate: number): void {
+    for (const scope of this.scopes(stage, coordinate)) scope.invocations--;
+  }
+
   /** `attempt` is absent for a call that went out and was never heard of again. */
   spend(stage: Stage, coordinate: number, attempt?: Attempt): void {
     const scopes = this.scopes(stage, coordinate);

@@ -99,10 +99,15 @@ async function takeTurn(run: RunState, due: Due): Promise<Finished | undefined> 
     const made = isLostForGood
       ? givenUp(run, attemptNumber)
       : await makeAttempt(run, operation, idempotencyKey, attemptNumber);
+    if (!made)
+      return void delivery.emit(`${stage}.attempt.abandoned`, {
+        coordinate,
+        callId,
+        attemptNumber,
+        unsent: true,
+      });
     // The next owner finds an interrupted call without a result, and makes it again.
-    if (stop.halt?.status === 'suspended' && (!made || made.attempt.attemptStatus === 'cancelled'))
-      return undefined;
-    if (!made) return void delivery.emit(`${stage}.attempt.abandoned`, { coordinate, callId, attemptNumber });
+    if (stop.halt?.status === 'suspended' && made.attempt.attemptStatus === 'cancelled') return undefined;
     for (const throttle of throttles) throttle.learn(made.attempt.durationMs);
     return recordAttempt(run, due, made);
   } finally {

@@ -119,7 +119,8 @@ test('a slow observer loses the oldest events, and does not hold the run', async
 });
 
 test('an observer that throws is reported beside the untouched result', async () => {
-  const onEvent = () => Promise.reject(new Error());
+  const onEvent = ({ eventKind }) =>
+    eventKind === 'report.materialized' && setImmediate().then(() => Promise.reject(new Error()));
   await expect(evaluate(delivering({}), { onEvent })).rejects.toMatchObject({
     code: 'EVAL_RUNTIME_EVENT_OBSERVER_FAILED',
     runResult: { decision: { verdict: 'PROGRESS' } },

@@ -7,10 +7,9 @@ import type { Matcher } from '../ports.js';
 import type { Answer, Operation } from './attempt.js';
 import { type CallOptions, performCall, type TrialIds } from './call.js';
 import type { Recorded, RunState } from './state.js';
+import { within } from './stop.js';
 
 const CLOSE_WAIT_MS = 5000;
-
-export const EXECUTE = 'execute';
 
 /** Runs one trial on its variant's executor. */
 export async function executeTrial(
@@ -22,27 +21,30 @@ export async function executeTrial(
   const { runtime } = run.options;
   const variant = trial.coordinate % run.sealed.design.variantCount;
   const service = must(run.sealed.executors[variant]);
-  const context = contextOf(run, trial, sample, variant);
   const session = service.capabilities?.protocol === 'session' ? new TrialSession(service) : undefined;
   const send: Operation['send'] = (complete) => {
-    const request = complete(context);
+    const request = complete(contextOf(run, trial, sample, variant));
     return session ? session.execute(request) : must(service.execute?.(request));
   };
   const check = (answer: Answer) => checkAnswer(answer, service, runtime.matcher);
-  const finished = await performCall(
-    run,
-    trial,
-    { stage: 'execution', callId: EXECUTE, service, send, check },
-    options,
-  );
-  if (session) {
-    // A session that hangs on closing must not hold up the run.
-    await new Promise<void>(
-      (resolve) => void session.close().then(runtime.setTimer(CLOSE_WAIT_MS, resolve)).then(resolve),
-    );
+  const perform = () =>
+    performCall(run, trial, { stage: 'execution', callId: 'execute', service, send, check }, options);
+  if (!session) return perform();
+
+  // An open session holds the service's resources between calls too.
+  const { sessions } = run.lane(service);
+  sessions.limit = Math.min(...run.throttles('execution', service).map(({ sent }) => sent.limit));
+  await sessions.acquire();
+  try {
+    return await perform();
+  } finally {
+    await within(runtime, CLOSE_WAIT_MS, session.close());
+    sessions.release();
   }
-  return finished;
 }
+
+/** An in-process executor must not be able to change what a retry or an evaluator then reads. */
+const copyOf = <T>(value: T): T => (typeof value === 'object' ? structuredClone(value) : value);
 
 /** Built field by field, so that nothing about grading can reach an executor. */
 function contextOf(
@@ -64,10 +66,10 @@ function contextOf(
     variantId,
     trialIndex,
     trialSeed: seedCoupling === 'uncontrolled' ? undefined : digestJson([seed, sampleId, trialIndex, slot]),
-    input: sample.input,
+    input: copyOf(sample.input),
     config: variant.executor.config ?? null,
     artifact: variant.artifact,
-    executionContext: sample.executionContext,
+    executionContext: copyOf(sample.executionContext),
     runtimeContext: variant.runtimeContext,
     controls: controlsOf(variant, sample),
   };

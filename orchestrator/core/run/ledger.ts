@@ -1,4 +1,3 @@
-import { digestBytes } from '../../../schemas/json.js';
 import type { CallRecord, ScoreRecord, Stage } from '../../../schemas/record.js';
 import type { EvaluationBundle, ExecutionCoverage, Report, StageUsage } from '../../../schemas/report.js';
 import { mean } from '../analysis/analyze.js';
@@ -8,12 +7,12 @@ import type { Design } from '../plan/design.js';
 import { metricsOf } from '../plan/metrics.js';
 import type { Sealed } from '../plan/seal.js';
 import { quantile } from '../statistics/quantile.js';
+import { RecordDigests } from './record-digests.js';
 import { AgreementTally, addUsage, FailureTally } from './tallies.js';
 
 const EXECUTION = ['notStarted', 'succeeded', 'failed', 'cancelled'] as const;
 const EXECUTION_CODES = { completed: 1, failed: 2, cancelled: 3 } as const;
 const SCORING = ['notStarted', 'completed', 'failed', 'sourceUnavailable'] as const;
-const DIGEST_BYTES = 32;
 
 /** What a run keeps in memory: a few numbers for each trial. Live, replayed and reused records all come through here. */
 export class Ledger {
@@ -22,6 +21,7 @@ export class Ledger {
   readonly agreement = new AgreementTally();
   readonly evaluationUsage: StageUsage = { attempts: 0 };
   readonly executionUsage: StageUsage[];
+  readonly digests: Record<Stage, RecordDigests>;
   readonly failed: Record<Stage, number> = { execution: 0, evaluation: 0 };
   /** Trials that have been scored, and how many of those lack a score because something failed. */
   readonly progress = { completed: 0, failed: 0 };
@@ -30,7 +30,6 @@ export class Ledger {
   private readonly executed: Uint8Array;
   private readonly scored: Uint8Array;
   private readonly latencyMs: Float32Array;
-  private readonly digests: Record<Stage, Buffer>;
 
   constructor({ design, plan }: Sealed) {
     const size = design.coordinateCount;
@@ -40,10 +39,7 @@ export class Ledger {
     this.executed = new Uint8Array(size);
     this.scored = new Uint8Array(size);
     this.latencyMs = new Float32Array(size);
-    this.digests = {
-      execution: Buffer.alloc(size * DIGEST_BYTES),
-      evaluation: Buffer.alloc(size * DIGEST_BYTES),
-    };
+    this.digests = { execution: new RecordDigests(size), evaluation: new RecordDigests(size) };
   }
 
   isExecuted(coordinate: number): boolean {
@@ -82,17 +78,20 @@ export class Ledger {
     this.executed[coordinate] = EXECUTION_CODES[callStatus];
     this.latencyMs[coordinate] = last.durationMs;
     if (callStatus === 'failed') this.failed.execution++;
-    this.keepDigest('execution', coordinate, digest);
+    this.digests.execution.set(coordinate, digest);
   }
 
-  addScore({ coordinate, variantId, sampleId, observations }: ScoreRecord, digest: string): void {
-    const succeeded = this.executed[coordinate] === EXECUTION_CODES.completed;
-    let status: (typeof SCORING)[number] = succeeded ? 'completed' : 'sourceUnavailable';
+  addScore(
+    { coordinate, variantId, sampleId, executionFailed, observations }: ScoreRecord,
+    digest: string,
+  ): void {
+    let status: (typeof SCORING)[number] = executionFailed ? 'sourceUnavailable' : 'completed';
     for (const observation of observations) {
       const { metricId, observationStatus, readings, reasonCode = observationStatus } = observation;
       must(this.columns.get(metricId)).set(coordinate, observation);
       if (readings) this.agreement.add(metricId, readings);
-      if (!succeeded || observationStatus === 'observed' || observationStatus === 'not-applicable') continue;
+      if (executionFailed || observationStatus === 'observed' || observationStatus === 'not-applicable')
+        continue;
       this.failures.add(
         { stage: 'evaluation', variantId, metricId, code: reasonCode, exampleSampleId: sampleId },
         coordinate,
@@ -105,12 +104,7 @@ export class Ledger {
     if (status === 'failed') this.failed.evaluation++;
     this.progress.completed++;
     if (status !== 'completed') this.progress.failed++;
-    this.keepDigest('evaluation', coordinate, digest);
-  }
-
-  /** The same whatever order the records arrived in. */
-  recordsDigest(stage: Stage): string {
-    return digestBytes(this.digests[stage]);
+    this.digests.evaluation.set(coordinate, digest);
   }
 
   executionCoverage(censored: boolean, variant?: number): ExecutionCoverage {
@@ -165,9 +159,5 @@ export class Ledger {
         for (let trial = 0; trial < design.trials; trial++) visit(design.coordinate(sample, trial, variant));
       }
     }
-  }
-
-  private keepDigest(stage: Stage, coordinate: number, digest: string): void {
-    this.digests[stage].write(digest.slice('sha256:'.length), coordinate * DIGEST_BYTES, 'hex');
   }
 }

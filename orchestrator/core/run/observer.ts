@@ -3,6 +3,8 @@ import type { RunEvent } from '../../../schemas/event.js';
 /** Hands events to a callback in order. When it falls behind, the oldest are dropped: it never slows the run. */
 export class Observer {
   failed = false;
+  /** Resolves once the callback has caught up. */
+  idle: Promise<void> = Promise.resolve();
   private readonly buffer: RunEvent[] = [];
   private busy = false;
 
@@ -14,7 +16,7 @@ export class Observer {
   offer(event: RunEvent): void {
     if (this.failed) return;
     if (this.buffer.push(event) > this.capacity) this.buffer.shift();
-    if (!this.busy) void this.pump();
+    if (!this.busy) this.idle = this.pump();
   }
 
   private async pump(): Promise<void> {

@@ -1,7 +1,9 @@
+import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { EvalmeshError } from '../../../schemas/errors.js';
 import { declarationOf, executorOf, scoring } from '../../../test/support/declarations.js';
-import { seal } from '../../library/evaluation.js';
+import { run, seal } from '../../library/evaluation.js';
 import { systemRuntime } from '../../library/runtime.js';
 import { runPlan } from './run.js';
 
@@ -102,4 +104,67 @@ test('a call that is lost with every owner fails in the end', async () => {
   expect(state.report.failures).toContainEqual(
     expect.objectContaining({ code: 'abandoned-too-often', count: 1 }),
   );
+});
+
+/** Suspends a run as soon as it has written an event of this kind, and has a second owner finish it. */
+async function handedOver(declaration, kind, options = {}) {
+  const sealed = await seal({
+    ...declaration,
+    policy: { ...declaration.policy, eventDelivery: { writerMode: 'required' } },
+  });
+  const [journal, suspend] = [[], new AbortController()];
+  let records = [];
+  const writeBatch = (events) => {
+    journal.push({ events, records });
+    records = [];
+    if (events.some(({ eventKind }) => eventKind === kind)) suspend.abort();
+  };
+  const shared = {
+    runId: 'r',
+    runtime: systemRuntime,
+    evidence: { append: (more) => void records.push(...more), read: () => [] },
+    eventWriter: { writeBatch },
+    ...options,
+  };
+  expect(await runPlan(sealed, { ...shared, suspend: suspend.signal })).toEqual({ suspended: true });
+  return (await runPlan(sealed, { ...shared, history: Readable.from([...journal]) })).report;
+}
+
+test('a hand-over spends nothing on calls that it announced and never sent', async () => {
+  const budget = {
+    run: { maxInvocations: 100, maxProviderCost: { amount: 1000, currency: 'USD' } },
+    onUnreportedProviderCost: 'fail-run',
+  };
+  const executor = executorOf(() => ({
+    output: 'yes',
+    usage: { providerCost: { amount: 1, currency: 'USD' } },
+  }));
+  const report = await handedOver(
+    declarationOf(50, { policy: { budget } }, executor),
+    'execution.attempt.started',
+  );
+  expect([report.status.runStatus, executor.calls.length]).toEqual(['completed', 100]);
+});
+
+test('a resumed re-scoring counts its failures as an unbroken one does', async () => {
+  const reuse = { source: await run(await seal(declarationOf(600))), depth: 'execution' };
+  const flaky = scoring(({ bindings }) => (bindings.input % 5 ? 1 : { failure: { code: 'down' } }));
+  const report = await handedOver(declarationOf(600, flaky), 'evaluation.record.completed', { reuse });
+  expect(report.bundles.evaluation.coverage).toMatchObject({
+    completed: 960,
+    failed: 240,
+    sourceUnavailable: 0,
+  });
+});
+
+test('an execution is not reusable after a swap, even if something else stopped the run first', async () => {
+  const executor = executorOf(({ variantId }) =>
+    variantId === 'new' ? { failure: { code: 'transport-error' } } : undefined,
+  );
+  const confirmServices = () => Promise.reject(new EvalmeshError('service-identity-changed', 'swapped'));
+  const { report } = await run(
+    await seal(declarationOf(1, { policy: { failure: { failureMode: 'fail-fast' } } }, executor)),
+    { confirmServices },
+  );
+  expect(report.bundles.execution.bundleStatus).toBe('failed');
 });

@@ -27,7 +27,8 @@ export async function replay(run: RunState, history: History): Promise<void> {
         open.set(`${coordinate}/${callId}`, { stage, data: { coordinate, callId, attemptNumber } });
       } else {
         open.delete(`${coordinate}/${callId}`);
-        if (eventKind.endsWith('.abandoned')) abandon(run, stage, coordinate, callId);
+        if ('unsent' in data) run.budget.refund(stage, coordinate);
+        else if (eventKind.endsWith('.abandoned')) abandon(run, stage, coordinate, callId);
       }
     }
   }

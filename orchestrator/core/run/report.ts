@@ -33,16 +33,13 @@ export function buildBundles(run: RunState, course: Course): Report['bundles'] {
   const shared = (stage: Stage) => ({
     runId,
     ...outcome,
-    recordsDigest: ledger.recordsDigest(stage),
+    recordsDigest: ledger.digests[stage].digest(),
     unverifiedCost: budget.unverified.has(stage) || undefined,
   });
 
   const coverage = ledger.executionCoverage(outcome.bundleStatus === 'budget-exhausted');
   // An execution that is whole stays reusable, whatever then befell the scoring.
-  const whole =
-    coverage.started === coverage.planned &&
-    coverage.cancelled === 0 &&
-    !['service-identity-changed', 'service-identity-unconfirmed'].includes(outcome.reasonCode ?? '');
+  const whole = coverage.started === coverage.planned && coverage.cancelled === 0 && !run.stop.discredited;
   const execution = reuses(reuse, 'execution')
     ? reuse.source.report.bundles.execution
     : {

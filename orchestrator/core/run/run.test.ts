@@ -71,6 +71,7 @@ test('a service that declares nothing gets one call at a time', async () => {
 
 test.each([
   ['executor-error', () => Promise.reject(new Error('secret'))],
+  ['executor-error', () => Promise.reject(Object.create(null))],
   ['timeout', untilAborted],
   ['output-missing', () => ({})],
   ['invalid-reply', () => 'yes'],
@@ -306,4 +307,41 @@ test('an output above the classification ceiling is neither kept nor scored', as
     undefined,
   ]);
   expect(result.analysisResults['correct:new'].coverage).toMatchObject({ observed: 1, sourceUnavailable: 1 });
+});
+
+test('an in-process executor cannot change what is scored, before or after it replies', async () => {
+  const executor = executorOf(({ input }) => {
+    const output = [input.push('extra')];
+    setImmediate(() => output.pop());
+    return { output };
+  });
+  const dataset = { datasetId: 'd', samples: [{ sampleId: 'a', input: [] }] };
+  const lengths = scoring(({ bindings }) => 10 * bindings.input.length + bindings.output.length);
+  expect(
+    (await evaluate(declarationOf(0, { dataset, ...lengths }, executor))).analysisResults['score:new']
+      .estimate,
+  ).toBe(1);
+});
+
+test('open sessions count against what a service takes at once', async () => {
+  let [open, most] = [0, 0];
+  const openSession = () => {
+    most = Math.max(most, ++open);
+    return { execute: () => ({ output: 'yes' }), close: () => sleep(2).then(() => open--) };
+  };
+  await run(
+    10,
+    {},
+    executorOf(undefined, { capabilities: { protocol: 'session', maxInFlight: 2 }, openSession }),
+  );
+  expect(most).toBe(2);
+});
+
+test('a certain verdict outlives the budget that calls ahead of it exhaust', async () => {
+  const decision = { decisionKind: 'analysis', analysisId: 'correct:new-vs-old', stopping: 'sequential' };
+  const sweep = () => executorOf(({ variantId }) => ({ output: variantId === 'new' ? 'yes' : 'no' }));
+  const result = await evaluate(
+    declarationOf(100, { decision, policy: { budget: { run: { maxInvocations: 30 } } } }, sweep()),
+  );
+  expect([result.status, result.decision.verdict]).toEqual(['completed', 'PROGRESS']);
 });

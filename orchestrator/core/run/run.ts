@@ -9,8 +9,10 @@ import { reuses } from '../reuse.js';
 import { replay } from './replay.js';
 import { analysisDigest, buildBundles, buildReport } from './report.js';
 import { type RunOptions, RunState } from './state.js';
-import type { RunError } from './stop.js';
+import { type RunError, within } from './stop.js';
 import { type Course, runTrials } from './trials.js';
+
+const OBSERVER_WAIT_MS = 1000;
 
 export type RunOutcome =
   { suspended: true } | { suspended?: undefined; report: Report; observerFailed: boolean };
@@ -48,8 +50,10 @@ export async function runPlan(sealed: Sealed, options: RunOptions): Promise<RunO
     await run.delivery.flushed();
   }
   if (run.stop.halt?.status === 'suspended') return { suspended: true };
-  await confirm(run);
-  return { report: await conclude(run, course), observerFailed: run.observer?.failed ?? false };
+  await confirmServices(run);
+  const report = await conclude(run, course);
+  if (run.observer) await within(options.runtime, OBSERVER_WAIT_MS, run.observer.idle);
+  return { report, observerFailed: run.observer?.failed ?? false };
 }
 
 function fail({ stop }: RunState, error: RunError): void {
@@ -93,27 +97,12 @@ async function preflight(run: RunState): Promise<void> {
   }
 }
 
-/** The last checks before any number is drawn from the records. */
-async function confirm(run: RunState): Promise<void> {
-  const { reuse, confirmServices } = run.options;
-  for (const stage of ['execution', 'evaluation'] as const) {
-    if (
-      reuses(reuse, stage) &&
-      run.ledger.recordsDigest(stage) !== reuse.source.report.bundles[stage].recordsDigest
-    ) {
-      fail(run, {
-        code: 'reused-evidence-mismatch',
-        stage: 'infrastructure',
-        message: `The stored ${stage} records are not the ones that their bundle names.`,
-      });
-    }
-  }
+async function confirmServices({ options, stop }: RunState): Promise<void> {
   try {
-    await confirmServices?.();
+    await options.confirmServices?.();
   } catch (error) {
     if (!(error instanceof EvalmeshError)) throw error;
-    const code = error.code === 'service-identity-changed' ? error.code : 'service-identity-unconfirmed';
-    fail(run, { code, stage: 'infrastructure', message: error.message });
+    stop.discredit({ code: error.code, stage: 'infrastructure', message: error.message });
   }
 }
 

@@ -40,6 +40,7 @@ export async function scoreTrial(
     salt: run.salt,
     ...ids,
     sourceRecordDigest: execution.digest,
+    executionFailed: execution.record.callStatus !== 'completed' || undefined,
     callRecordDigests,
     observations,
   };

@@ -8,8 +8,11 @@ const MIN_LEAD_UNITS = 32;
 
 /** Follows a run in its sealed order, whatever order results arrive in, and stops it once the verdict is certain. */
 export class SequentialMonitor {
-  countedUnits = 0;
-  private certain = false;
+  /** How many units had been counted when the verdict became certain. */
+  stoppedAt: number | undefined;
+  private countedUnits = 0;
+  /** The coordinates of the next unit that are not known to be scored. */
+  private awaited: number[] | undefined;
   private wake: (() => void) | undefined;
   private readonly question: Question;
   private readonly reader: UnitReader;
@@ -57,9 +60,14 @@ export class SequentialMonitor {
       if (!reading) continue;
       for (const side of ['low', 'high'] as const)
         for (const test of Object.values(this.tests[side])) test.add(reading[side]);
-      this.certain =
-        low.ceiling.above || high.floor.below || (this.hasMargin && low.floor.above && high.ceiling.below);
-      if (this.certain) this.run.stop.drain({ status: 'completed' });
+      if (
+        low.ceiling.above ||
+        high.floor.below ||
+        (this.hasMargin && low.floor.above && high.ceiling.below)
+      ) {
+        this.stoppedAt = this.countedUnits;
+        this.run.stop.drain({ status: 'completed' });
+      }
     }
     this.wake?.();
   }
@@ -69,17 +77,15 @@ export class SequentialMonitor {
       ledger,
       sealed: { design },
     } = this.run;
-    const unit = this.certain ? undefined : this.units[this.countedUnits];
+    const unit = this.stoppedAt === undefined ? this.units[this.countedUnits] : undefined;
     if (unit === undefined) return undefined;
-    for (const sample of design.samplesOf(unit)) {
-      for (
-        let coordinate = design.coordinate(sample, 0, 0);
-        coordinate < design.coordinate(sample + 1, 0, 0);
-        coordinate++
-      ) {
-        if (!ledger.isScored(coordinate)) return undefined;
-      }
-    }
+    const perSample = { length: design.trials * design.variantCount };
+    this.awaited ??= design
+      .samplesOf(unit)
+      .flatMap((sample) => Array.from(perSample, (_, offset) => design.coordinate(sample, 0, 0) + offset));
+    while (this.awaited.length > 0 && ledger.isScored(must(this.awaited.at(-1)))) this.awaited.pop();
+    if (this.awaited.length > 0) return undefined;
+    this.awaited = undefined;
     return unit;
   }
 }

@@ -19,6 +19,7 @@ import { Delivery } from './delivery.js';
 import { Gate } from './gate.js';
 import { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
+import { Slots } from './slots.js';
 import { Stop } from './stop.js';
 import { Throttle } from './throttle.js';
 
@@ -64,6 +65,7 @@ export interface Inherited {
 interface Lane {
   throttle: Throttle;
   gate: Gate;
+  sessions: Slots;
 }
 
 /** Everything that one run's trials share. */
@@ -129,6 +131,7 @@ export class RunState {
       lane = twin ?? {
         throttle: new Throttle(this.mayLead),
         gate: this.options.gates?.get(key) ?? new Gate(),
+        sessions: new Slots(0),
       };
       this.options.gates?.set(key, lane.gate);
       this.lanes.set(service, lane);
@@ -149,7 +152,7 @@ export class RunState {
     else if (attempts.at(-1)?.error?.code === IDENTITY_CHANGED) {
       const message =
         'A service changed its version or its facets during the run, so the results would mix two systems.';
-      this.stop.abort({ status: 'failed', error: { code: IDENTITY_CHANGED, stage, message } });
+      this.stop.discredit({ code: IDENTITY_CHANGED, stage, message });
     } else if (stage === 'execution') this.applyFailurePolicy(stage);
   }
 
@@ -162,7 +165,8 @@ export class RunState {
 
   private applyFailurePolicy(stage: Stage): void {
     const { failure } = this.sealed.plan.policy;
-    if (failure.failureMode === 'continue') return;
+    // Calls that the budget refused did not fail.
+    if (failure.failureMode === 'continue' || this.stop.halt?.status === 'budget-exhausted') return;
     const [allowed, rule] =
       failure.failureMode === 'fail-fast' ? [0, 'fail-fast'] : [failure.maxFailures, 'threshold'];
     if (this.ledger.failed[stage] <= allowed) return;

@@ -1,5 +1,6 @@
 import type { RunStatus } from '../../../schemas/event.js';
 import type { Report } from '../../../schemas/report.js';
+import type { Runtime } from '../ports.js';
 
 export type RunError = NonNullable<Report['error']>;
 
@@ -9,9 +10,10 @@ export type Halt =
   | { status: 'budget-exhausted'; code: string }
   | { status: 'failed'; error: RunError };
 
+// A verdict that is already certain is not undone by the budget that calls running ahead of it spent.
 const SEVERITY: (RunStatus | 'suspended')[] = [
-  'completed',
   'budget-exhausted',
+  'completed',
   'cancelled',
   'failed',
   'suspended',
@@ -21,6 +23,8 @@ export class Stop {
   halt: Halt | undefined;
   /** Calls in flight have been told to end. */
   aborted = false;
+  /** The records cannot be trusted, whatever else stopped the run first. */
+  discredited = false;
   private readonly onHalt = new Set<() => void>();
   private readonly onAbort = new Set<() => void>();
 
@@ -41,6 +45,11 @@ export class Stop {
     for (const interrupt of this.onAbort) interrupt();
   }
 
+  discredit(error: RunError): void {
+    this.discredited = true;
+    this.abort({ status: 'failed', error });
+  }
+
   /** Returns the function that stops listening. */
   whenAborted(listener: () => void): () => void {
     this.onAbort.add(listener);
@@ -57,4 +66,9 @@ export class Stop {
     this.onHalt.add(wake);
     return Promise.race([promise, woken]).finally(() => this.onHalt.delete(wake));
   }
+}
+
+/** Waits for something that must not be able to hold up a run. */
+export function within(runtime: Runtime, limitMs: number, promise: Promise<void>): Promise<void> {
+  return new Promise((resolve) => void promise.then(runtime.setTimer(limitMs, resolve)).then(resolve));
 }

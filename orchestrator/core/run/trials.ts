@@ -1,9 +1,10 @@
 import type { CallRecord, EvidenceRecord, SealedRecord, Stage } from '../../../schemas/record.js';
-import type { ExecutionBundle } from '../../../schemas/report.js';
+import type { ExecutionBundle, Report } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
-import type { Reuse } from '../reuse.js';
+import { measurementOf, type Reuse } from '../reuse.js';
 import type { Block, CallOptions } from './call.js';
 import { executeTrial } from './execute.js';
+import { RecordDigests } from './record-digests.js';
 import { schedule } from './schedule.js';
 import { scoreTrial } from './score.js';
 import { SequentialMonitor } from './sequential.js';
@@ -109,12 +110,19 @@ async function startScheduled(run: RunState, window: Window): Promise<() => Cour
       if (full) await full;
     }
   }
-  return () => ({ sequential: monitor && { countedUnits: monitor.countedUnits, totalUnits: units.length } });
+  return () => ({
+    sequential: monitor && { countedUnits: monitor.stoppedAt ?? units.length, totalUnits: units.length },
+  });
 }
 
 /** Streams an earlier run's records, and does only the work that the depth of reuse leaves. */
 async function startReused(run: RunState, window: Window, { depth, source }: Reuse): Promise<() => Course> {
   const { ledger, stop } = run;
+  const { bundles, bundleDigests } = source.report;
+  const read =
+    depth === 'failed-calls'
+      ? new RecordDigests(run.sealed.design.coordinateCount)
+      : ledger.digests.execution;
   let retried = 0;
   for await (const batch of source.records('execution')) {
     for (const stored of batch) {
@@ -123,6 +131,7 @@ async function startReused(run: RunState, window: Window, { depth, source }: Reu
       const { coordinate, attempts } = record;
       const recorded = { record, digest: stored.digest };
       let options: CallOptions | undefined;
+      read.set(coordinate, stored.digest);
       if (depth !== 'failed-calls') ledger.addCall(record, stored.digest);
       else if (isTransient(record)) {
         retried++;
@@ -141,6 +150,7 @@ async function startReused(run: RunState, window: Window, { depth, source }: Reu
     }
     await run.options.runtime.pause();
   }
+  checkWhole(run, 'execution', read, bundles);
   if (depth === 'evaluation' || depth === 'analysis') {
     for await (const batch of source.records('evaluation')) {
       for (const stored of batch) {
@@ -149,12 +159,20 @@ async function startReused(run: RunState, window: Window, { depth, source }: Reu
         else if (record) ledger.addCall(record, stored.digest);
       }
     }
+    checkWhole(run, 'evaluation', ledger.digests.evaluation, bundles);
   }
-  const { bundles, bundleDigests } = source.report;
+  const { sequential, unverifiedCost } = bundles.execution;
+  if (unverifiedCost) run.budget.unverified.add('execution');
   return () => ({
-    sequential: bundles.execution.sequential,
-    retried: { bundleDigest: bundleDigests.execution, calls: retried },
+    sequential,
+    retried: { bundleDigest: bundleDigests.execution, calls: retried, first: measurementOf(source.report) },
   });
+}
+
+function checkWhole({ stop }: RunState, stage: Stage, read: RecordDigests, bundles: Report['bundles']): void {
+  if (read.digest() === bundles[stage].recordsDigest) return;
+  const message = `The stored ${stage} records are not the ones that their bundle names.`;
+  stop.discredit({ code: 'reused-evidence-mismatch', stage: 'infrastructure', message });
 }
 
 /** The record, if it belongs to the stage and no later attempt replaced it. */
