@@ -2,6 +2,7 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
+import { buildConsole } from './build-console.js';
 
 const entryPoints = ['orchestrator', 'services']
   .flatMap((root) => readdirSync(root, { recursive: true }).map((path) => join(root, path)))
@@ -9,6 +10,7 @@ const entryPoints = ['orchestrator', 'services']
   .map((path) => ({ in: path, out: basename(path, '.entry.ts') }));
 
 rmSync('dist', { recursive: true, force: true });
+await buildConsole();
 await build({
   entryPoints,
   outdir: 'dist',

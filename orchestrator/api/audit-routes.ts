@@ -3,12 +3,14 @@ import { AuditService, type ListEventsRequest } from '../../proto/gen/evalmesh/v
 import { refuse } from '../../schemas/errors.js';
 import { id } from '../../schemas/fields.js';
 import { createValidator } from '../../schemas/validate.js';
+import { assertNothingWithheld } from '../access/withhold.js';
 import { exportArchive } from '../jetstream/archive.js';
 import type { AnyEvent } from '../jetstream/frame.js';
 import { formatPublicKey } from '../jetstream/keyring.js';
 import type { Store } from '../jetstream/store.js';
 import { AuditTail } from '../jetstream/tail.js';
 import { verifyRun } from '../jetstream/verify.js';
+import { StoredRun } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { authorize } from './caller.js';
 
@@ -43,6 +45,7 @@ export function addAuditRoutes(router: ConnectRouter, { store }: Orchestrator): 
     async *exportArchive({ runId, gold }, context) {
       const { tenant, actor } = authorize(context, 'auditor');
       if (gold) authorize(context, 'gold');
+      else assertNothingWithheld(await (await StoredRun.open(store, { tenant, runId })).plan());
       for await (const chunk of exportArchive(store, { tenant, runId, gold }, actor)) yield { chunk };
     },
 

@@ -41,6 +41,11 @@ process.on('uncaughtException', (error) => {
   process.exit(4);
 });
 
+// A reader such as `head` may leave early. The command still ends with its own exit code.
+process.stdout.on('error', (error) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
 try {
   await program.parseAsync();
 } catch (caught) {

@@ -5,6 +5,7 @@ import { InputError, refuse } from '../../schemas/errors.js';
 import type { ReuseDepth } from '../../schemas/event.js';
 import type { Plan } from '../../schemas/plan.js';
 import { type ServiceKind, serviceKey } from '../../schemas/service.js';
+import { readWorkspace } from '../access/uploads.js';
 import { type Sealed, sealPlan } from '../core/plan/seal.js';
 import type { ResolveService } from '../core/ports.js';
 import { chooseDepth, type Reuse, reuses } from '../core/reuse.js';
@@ -46,7 +47,7 @@ export async function prepareRun(
     directory.load(tenant, {
       traceparent,
       includeRetired: accepted !== undefined,
-      fetchResource: (digest) => blobs.get(digest),
+      fetchResource: (digest) => readWorkspace(blobs, digest),
     }),
   ]);
   const samples = await openSamples(blobs, contract.dataset);

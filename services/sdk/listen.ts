@@ -32,8 +32,17 @@ export async function listen(handler: RequestHandler, options: ListenOptions): P
   const { port, host = '127.0.0.1' } = options;
   if (!Number.isInteger(port) || port < 0 || port > 65535) refuse(['port'], 'must be from 0 to 65535');
 
-  const http1Server = http.createServer({ keepAliveTimeout: 65_000 }, handler);
-  const http2Server = http2.createServer(HTTP2_OPTIONS, handler);
+  const handle: RequestHandler = (request, response) => {
+    try {
+      handler(request, response);
+    } catch {
+      // Connect's adapter throws on a missing or malformed Host, which would end the process.
+      response.writeHead(400);
+      response.end();
+    }
+  };
+  const http1Server = http.createServer({ keepAliveTimeout: 65_000 }, handle);
+  const http2Server = http2.createServer(HTTP2_OPTIONS, handle);
   const handOver = (socket: net.Socket, isHttp2: boolean) =>
     (isHttp2 ? http2Server : http1Server).emit('connection', socket);
 

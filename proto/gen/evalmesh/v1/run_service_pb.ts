@@ -406,6 +406,8 @@ export type GetRunResponse = Message<"evalmesh.v1.GetRunResponse"> & {
   run?: Run | undefined;
 
   /**
+   * A variant's `mcpConfig` and `mockInterception` read `{"withheld": true}`.
+   *
    * @generated from field: string plan_json = 2;
    */
   planJson: string;
@@ -533,7 +535,8 @@ export const CancelRunResponseSchema: GenMessage<CancelRunResponse> = /*@__PURE_
  */
 export const RunService: GenService<{
   /**
-   * Stores a dataset or a workspace, for contracts to name by digest.
+   * Stores a dataset or a workspace, for contracts to name by digest. On a server, only the key that
+   * uploaded a dataset, or one with the role gold, may name it.
    *
    * @generated from rpc evalmesh.v1.RunService.UploadBlob
    */
