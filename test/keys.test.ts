@@ -10,16 +10,9 @@ import { AUDIT_STREAM, accessSubject } from '../orchestrator/jetstream/subjects.
 import { CLI, evalmesh } from './support/cli.js';
 import { writeFiles } from './support/files.js';
 import { collect } from './support/journal.js';
-import { startNats } from './support/nats.js';
-import { testReplica } from './support/replica.js';
+import { testNats, testReplica } from './support/replica.js';
 import { contractOf, served, solver } from './support/runs.js';
 import { certificateFiles } from './support/tls.js';
-
-async function testNats(options = {}) {
-  const nats = await startNats(options);
-  onTestFinished(() => nats.stop());
-  return nats;
-}
 
 it('makes and revokes a key on every replica at once, and ends its open streams', async () => {
   const nats = await testNats();

@@ -26,7 +26,7 @@ const datasetFile = () =>
 const byDigest = (digest) => ({ datasetId: 'numbers', version: '1', digest });
 const textOf = (value) =>
   JSON.stringify(value, (_, each) =>
-    typeof each === 'bigint' ? 0 : each instanceof Uint8Array ? Buffer.from(each).toString() : each,
+    typeof each === 'bigint' ? 0 : each?.type === 'Buffer' ? Buffer.from(each).toString() : each,
   );
 
 /** It quotes the gold wherever it can. */
@@ -166,7 +166,7 @@ it("gives a dispatcher no use of a dataset that it has not uploaded, and journal
   expect(reads).toMatchObject([{ data: { purpose: 'dispatch', blobDigest: digest } }]);
 });
 
-it.fails('sends an executor no dataset that is named as a workspace', async () => {
+it('sends an executor no dataset that is named as a workspace', async () => {
   const { executor, calls } = solver({ capabilities: { workspace: true } });
   const server = await testReplica({ services: [(await startSdk(executor)).url] });
   const contract = contractOf(1);
@@ -179,7 +179,7 @@ it.fails('sends an executor no dataset that is named as a workspace', async () =
   expect(calls).toEqual([]);
 });
 
-it.fails("puts no plan's MCP settings in an archive without gold", async () => {
+it("puts no plan's MCP settings in an archive without gold", async () => {
   const { url } = await served(solver({ capabilities: { mcp: 'native-config' } }).executor);
   const server = await testReplica({ services: [url] });
   const contract = contractOf(1);

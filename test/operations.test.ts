@@ -2,20 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it } from 'vitest';
 import { createClient, uploadFile } from '../orchestrator/client/client.entry.js';
+import { backUp } from '../orchestrator/operations/backup.js';
 import { evalmesh } from './support/cli.js';
 import { writeFile, writeFiles } from './support/files.js';
 import { collect } from './support/journal.js';
-import { startNats } from './support/nats.js';
-import { testReplica } from './support/replica.js';
+import { testNats, testReplica } from './support/replica.js';
 import { contractOf, served, solver } from './support/runs.js';
-
-async function testNats(options = {}) {
-  const nats = await startNats(options);
-  onTestFinished(() => nats.stop());
-  return nats;
-}
 
 it('is alive always, and ready only while NATS answers', async () => {
   const nats = await testNats();
@@ -85,7 +79,7 @@ it('refuses new work when JetStream is full, and loses nothing old', async () =>
   const nats = await testNats({ jetstream: 'max_file_store: 1MB' });
   const { executor, calls } = solver();
   const server = await testReplica({ nats, services: [(await served(executor)).url] });
-  const { runs, audit } = createClient(server);
+  const { runs, audit, results } = createClient(server);
   const old = await server.run(contractOf(20));
   const blobs = server.orchestrator.store.blobs('default');
   for (let size = 2 ** 18; size >= 16; size /= 4) while (await blobs.put(randomBytes(size)).catch(() => {}));
@@ -98,4 +92,13 @@ it('refuses new work when JetStream is full, and loses nothing old', async () =>
   expect(await server.finish(old.runId)).toEqual(old);
   expect((await audit.verifyRun(old)).verified).toBe(true);
   expect(await collect(audit.exportArchive({ runId: old.runId }))).not.toEqual([]);
+  expect((await results.listSamples({ runId: old.runId })).samples).toHaveLength(20);
+});
+
+it('fails a backup that NATS breaks off', async () => {
+  const user = '{ user: u, password: p, permissions { publish { deny: "$JS.SNAPSHOT.ACK.>" } } }';
+  const nats = await testNats({ config: `authorization { users: [${user}] }` });
+  const store = await nats.openStore({ url: nats.url.replace('//', '//u:p@') });
+  await store.blobs('default').put(randomBytes(12 * 2 ** 20));
+  await expect(backUp(store, writeFiles())).rejects.toThrow('broke off');
 });

@@ -23,6 +23,6 @@ export function unauthenticated(headers: Headers): never {
     'UNAUTHENTICATED',
     headers.has('authorization')
       ? 'the API key is wrong or revoked; ask an administrator for one'
-      : 'send an API key as "Authorization: Bearer KEY"; the command line takes it from EVALMESH_API_KEY',
+      : 'send an API key as "Authorization: Bearer KEY"',
   );
 }

@@ -76,12 +76,6 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
     response.once('close', () => {
       if (record.rpc) monitor?.onCall({ ...record, durationMs: performance.now() - start });
     });
-    try {
-      handler(request, response);
-    } catch {
-      // The adapter throws on a missing or malformed Host, which would end the process.
-      response.writeHead(400);
-      response.end();
-    }
+    handler(request, response);
   }, options);
 }

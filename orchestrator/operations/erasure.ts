@@ -2,7 +2,7 @@ import { EvalmeshError } from '../../schemas/errors.js';
 import { Ledger } from '../access/ledger.js';
 import { evidenceAddress } from '../jetstream/evidence.js';
 import type { Store } from '../jetstream/store.js';
-import { openResult } from '../results/result.js';
+import { keepTable } from '../results/result.js';
 import type { StoredRun } from '../runs/documents.js';
 import type { Caller } from '../runs/orchestrator.js';
 import { Holdings } from './holdings.js';
@@ -53,7 +53,7 @@ export async function eraseRuns(
     }
     // Scores are no gold, but they can be tabled only while the evidence is there.
     for (const ref of [{ tenant, runId }, ...holdings.derivedFrom(runId).map((run) => run.ref)])
-      await openResult(store, ref).catch(unlessStoreFails);
+      await keepTable(store, ref).catch(unlessStoreFails);
     await store.run(tenant, runId).erase(actor, reasonCode);
   }
 

@@ -44,7 +44,10 @@ export async function saveStream(
       await file.writeFile(message.data);
       message.respond();
     }
-    throw new EvalmeshError('STORE_UNAVAILABLE', `NATS broke off the snapshot of ${name}; back up again`);
+    throw new EvalmeshError(
+      'STORE_UNAVAILABLE',
+      `NATS broke off the snapshot of ${name}; check that its user may publish to $JS.SNAPSHOT.ACK.>, and back up again`,
+    );
   } finally {
     clearTimeout(silence);
     inbox.unsubscribe();
