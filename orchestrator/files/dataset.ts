@@ -8,9 +8,8 @@ import { type Document, readDocument } from './document.js';
 import { parseJsonText } from './json-text.js';
 import { type Place, placeIssues, refuseAt } from './place.js';
 import { createRowCompiler } from './rows.js';
+import { MAX_SAMPLES } from './sample-file.js';
 import { onPath, readLines } from './text-file.js';
-
-const MAX_SAMPLES = 10_000_000;
 
 export interface DatasetOptions {
   /** Which column or key holds what, as in a contract's `dataset.columns`. */

@@ -37,3 +37,10 @@ it('refuses a bad line of an upload at its position, without quoting it', () => 
   expect(() => opened.at(3)).toThrow('samples[3]: holds an integer past 2^53');
   opened.close();
 });
+
+it('refuses an upload past a limit before it parses anything', () => {
+  expect(() => openSampleFile(writeFile('s', Buffer.alloc(10_000_001, '\n')))).toThrow(/over 10000000 lines/);
+  expect(() => openSampleFile(writeFile('s', Buffer.alloc(65 * 2 ** 20, 'x')))).toThrow(
+    /\[0\]: is over 64 MiB/,
+  );
+});

@@ -6,9 +6,13 @@ import { InputError, refuse } from '../../schemas/errors.js';
 import { canonicalJson, createHash, parseJson } from '../../schemas/json.js';
 import type { Sample } from '../../schemas/sample.js';
 import type { Samples } from '../core/ports.js';
+import { MAX_ROW_SIZE } from './text-file.js';
 
 const BLOCK_BYTES = 2 ** 18;
 const NEWLINE = 10;
+export const MAX_SAMPLES = 10_000_000;
+// A row at its limit grows when its text is escaped.
+const MAX_LINE_BYTES = 2 * MAX_ROW_SIZE;
 
 export interface SampleFile extends Samples {
   close(): void;
@@ -92,6 +96,17 @@ function findLineOffsets(descriptor: number): number[] {
     for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1))
       offsets.push(position + at + 1);
     position += bytes.length;
+    const isTooLong = position - (offsets.at(-1) ?? 0) > MAX_LINE_BYTES;
+    if (isTooLong || offsets.length > MAX_SAMPLES + 1) {
+      closeSync(descriptor);
+      if (isTooLong)
+        refuse(
+          ['dataset', 'samples', offsets.length - 1],
+          'is over 64 MiB; upload one sample per line',
+          'too-large',
+        );
+      refuse(['dataset'], `has over ${MAX_SAMPLES} lines; split it`, 'too-large');
+    }
   }
   if (offsets.at(-1) !== position) offsets.push(position);
   return offsets;

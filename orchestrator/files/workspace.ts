@@ -2,11 +2,11 @@ import { createReadStream, createWriteStream, readdirSync, realpathSync, statSyn
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { Header, Pax } from 'tar';
+import { MAX_RESOURCE_BYTES } from '../../services/sdk/limits.js';
 import { isInside } from './confine.js';
 import { refuseAt } from './place.js';
 import { MIB, onPath } from './text-file.js';
 
-const MAX_BYTES = 1024 * MIB;
 const MAX_ENTRIES = 100_000;
 const BLOCK = 512;
 
@@ -49,10 +49,10 @@ function listEntries(root: string): Entry[] {
         });
       else refuseAt({ file }, 'is neither a file nor a directory; remove it from the workspace');
       bytes += stats.isFile() ? stats.size : 0;
-      if (bytes > MAX_BYTES || entries.length > MAX_ENTRIES)
+      if (bytes > MAX_RESOURCE_BYTES || entries.length > MAX_ENTRIES)
         refuseAt(
           { file: root },
-          `holds over ${MAX_BYTES / MIB} MiB or ${MAX_ENTRIES} files; trim it`,
+          `holds over ${MAX_RESOURCE_BYTES / MIB} MiB or ${MAX_ENTRIES} files; trim it`,
           'too-large',
         );
       if (stats.isDirectory()) walk(file, `${prefix}${name}/`, [...ancestors, real]);
