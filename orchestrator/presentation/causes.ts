@@ -1,6 +1,6 @@
 import type { FailureGroup } from '../../schemas/report.js';
 
-const CAUSES: Record<string, string> = {
+export const CAUSES: Record<string, string> = {
   timeout: 'no answer within the time limit',
   cancelled: 'the call was cancelled',
   unavailable: 'the service could not be reached',

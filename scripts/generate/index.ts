@@ -1,5 +1,6 @@
 // Writes what is derived from the schemas and protos: JSON Schema files, and the reference pages.
 import { mkdirSync, writeFileSync } from 'node:fs';
+import { CAUSES } from '../../orchestrator/presentation/causes.js';
 import { AccessEvent } from '../../schemas/access-event.js';
 import { Contract } from '../../schemas/contract.js';
 import { RunEvent } from '../../schemas/event.js';
@@ -10,6 +11,7 @@ import { Report } from '../../schemas/report.js';
 import { Sample } from '../../schemas/sample.js';
 import { SampleSet } from '../../schemas/sample-set.js';
 import { Submission } from '../../schemas/submission.js';
+import { GENERATED, page, table } from './markdown.js';
 import { schemaReference } from './schema-reference.js';
 import { wireReference } from './wire-reference.js';
 
@@ -48,3 +50,8 @@ for (const name of ['contract', 'report', 'record'] as const) {
     schemaReference(`Fields of a ${name}`, `${name}.schema.json`, published[name]),
   );
 }
+const causes = Object.entries(CAUSES).map(([code, cause]) => [`\`${code}\``, cause]);
+writeFileSync(
+  'docs/reference/codes.md',
+  page('# Reasons in a report', GENERATED, table(['Code', 'Meaning'], causes)),
+);
