@@ -1,5 +1,5 @@
 // Bundles the console for browsers, and its report for Node, into `dist/console`.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { build } from 'esbuild';
 
@@ -10,6 +10,7 @@ const common = {
   format: 'esm',
   define: { 'process.env.NODE_ENV': '"production"' },
   logLevel: 'warning',
+  metafile: true,
 };
 
 /** `schemas/json.ts` also hashes, which no browser code asks of it. */
@@ -19,7 +20,6 @@ const dropCrypto = {
     onResolve({ filter: /^node:crypto$/ }, () => ({ external: true, sideEffects: false })),
 };
 
-/** Returns its stylesheet. */
 async function buildPage() {
   const { metafile } = await build({
     ...common,
@@ -28,7 +28,6 @@ async function buildPage() {
     entryNames: '[name]-[hash]',
     loader: { '.svg': 'copy' },
     target: 'es2023',
-    metafile: true,
     plugins: [dropCrypto],
   });
   const files = Object.keys(metafile.outputs).map((path) => `assets/${basename(path)}`);
@@ -47,7 +46,7 @@ async function buildPage() {
 </html>
 `,
   );
-  return readFileSync(`dist/console/${asset('.css')}`, 'utf8');
+  return { metafile, stylesheet: readFileSync(`dist/console/${asset('.css')}`, 'utf8') };
 }
 
 function buildReport(stylesheet) {
@@ -64,6 +63,19 @@ function buildReport(stylesheet) {
   });
 }
 
+/** The bundles carry other people's code, whose licences must travel with it. */
+function writeLicences(builds) {
+  const paths = builds.flatMap(({ metafile }) => Object.keys(metafile.inputs));
+  const roots = new Set(paths.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
+  const notices = [...roots].sort().map((root) => {
+    const { name, license } = JSON.parse(readFileSync(`${root}/package.json`));
+    const file = readdirSync(root).find((each) => /^licen[cs]e/i.test(each));
+    return `# ${name} (${license})\n\n${file ? readFileSync(`${root}/${file}`) : ''}`;
+  });
+  writeFileSync('dist/console/LICENSES.txt', notices.join('\n'));
+}
+
 export async function buildConsole() {
-  await buildReport(await buildPage());
+  const page = await buildPage();
+  writeLicences([page, await buildReport(page.stylesheet)]);
 }

@@ -7,6 +7,7 @@ import { Roles } from './roles.js';
 import { useRoute } from './route.js';
 import { storedKey } from './stored-key.js';
 import { Boundary, Load } from './ui/load.js';
+import { nameOf } from './ui/values.js';
 import { AuditView } from './views/audit.js';
 import { CompareView } from './views/compare.js';
 import { DispatchView } from './views/dispatch.js';
@@ -42,14 +43,19 @@ export function App() {
 
 function SignedIn() {
   const caller = useQuery({ queryKey: ['caller'], queryFn: () => api.admin.whoAmI({}) });
-  return <Load query={caller}>{(who) => <Shell caller={who} />}</Load>;
+  if (caller.data) return <Shell caller={caller.data} />;
+  return (
+    <main>
+      <Load query={caller}>{() => null}</Load>
+    </main>
+  );
 }
 
 function Shell({ caller: { tenant, actor, roles } }: { caller: WhoAmIResponse }) {
   const { view, params } = useRoute();
   const Page = PAGES[view];
   const section = view in SECTIONS && !params.run ? view : 'runs';
-  const place = [view, params.run, params.sample].join('/');
+  const place = `${view}/${params.run}`;
   const main = useRef<HTMLElement>(null);
   // As after a page load, the keyboard starts from the new content.
   useEffect(() => void (place && main.current?.focus({ preventScroll: true })), [place]);
@@ -66,8 +72,8 @@ function Shell({ caller: { tenant, actor, roles } }: { caller: WhoAmIResponse })
             </a>
           ))}
         </nav>
-        <span className="caller muted" title={`Roles: ${roles.join(', ')}`}>
-          {tenant} · {actor}
+        <span className="caller muted" title={`${actor}: ${roles.join(', ')}`}>
+          {tenant} · {nameOf(actor)}
         </span>
         <button type="button" className="quiet" onClick={signOut}>
           Sign out

@@ -1,4 +1,4 @@
-import { axisX, rectY, ruleY, text } from '@observablehq/plot';
+import { axisX, rectY, ruleX, ruleY, text } from '@observablehq/plot';
 import type { Report } from '../../../schemas/report.js';
 import { countOf, formatCount } from '../../presentation/numbers.js';
 import { Chart, INK, tickOf } from './chart.js';
@@ -6,16 +6,20 @@ import { Chart, INK, tickOf } from './chart.js';
 interface Props {
   metricId: string;
   variants: Report['variants'];
+  /** The ends of the metric's scale, which the axis spans wherever the scores lie. */
+  bounds: number[];
   format(value: number): string;
 }
 
 /** Of scored samples alone: one that failed has no place on the axis. */
-export function DistributionChart({ metricId, variants, format }: Props) {
+export function DistributionChart({ metricId, variants, bounds, format }: Props) {
   const bars = variants.flatMap(({ variantId, metrics }) =>
     (metrics[metricId]?.histogram ?? []).map((bar) => ({ ...bar, variantId })),
   );
   if (bars.length === 0) return null;
-  const values = [...new Set(bars.flatMap(({ from, to }) => [from, to]))].sort((a, b) => a - b);
+  const values = [...new Set([...bounds, ...bars.flatMap(({ from, to }) => [from, to])])].sort(
+    (a, b) => a - b,
+  );
   const extent = Math.max(...values) - Math.min(...values) || 1;
   const gap = Math.min(extent / 4, ...values.slice(1).map((value, at) => value - (values[at] ?? 0)));
   const pad = ({ from, to }: (typeof bars)[number]) => (from === to ? Math.max(gap * 0.4, extent / 100) : 0);
@@ -25,12 +29,12 @@ export function DistributionChart({ metricId, variants, format }: Props) {
     <Chart
       label={`How the samples' scores on ${metricId} are distributed, for each variant`}
       width={340}
-      height={variants.length * 58 + 24}
+      height={variants.length * 64 + 24}
       margin={0}
       marginLeft={14}
       marginRight={14}
       marginBottom={22}
-      fy={{ domain: variantIds, axis: null, padding: 0.08 }}
+      fy={{ domain: variantIds, axis: null, padding: 0.14 }}
       y={{ axis: null, insetTop: isSparse ? 28 : 16 }}
       marks={[
         axisX({
@@ -63,6 +67,7 @@ export function DistributionChart({ metricId, variants, format }: Props) {
           fill: INK.muted,
         }),
         ruleY([0], { stroke: INK.line }),
+        ruleX(bounds, { stroke: 'none' }),
         text(variantIds, { fy: (variantId) => variantId, frameAnchor: 'top-left', fontWeight: 600 }),
       ]}
     />

@@ -6,6 +6,10 @@ export interface Range {
   upper: number;
 }
 
+export function rangeOf(lower?: number, upper?: number): Range | undefined {
+  return lower === undefined || upper === undefined ? undefined : { lower, upper };
+}
+
 interface Props {
   label: string;
   estimate?: number;
@@ -16,20 +20,24 @@ interface Props {
   /** The values that a decision holds the interval against. */
   thresholds?: number[];
   margin?: Range;
+  /** Those of the metric's other rows, which then share the axis. */
+  alongside: (Range | undefined)[];
   format(value: number): string;
 }
 
-/** One row of a forest plot. Metrics differ in scale, so each row has an axis of its own. */
+/** One row of a forest plot. Metrics differ in scale, so each has an axis of its own. */
 export function IntervalChart(props: Props) {
-  const { label, estimate, interval, worstCase, centre, thresholds = [], margin, format } = props;
-  const ends = [interval, worstCase, margin].flatMap((range) => (range ? [range.lower, range.upper] : []));
+  const { label, estimate, interval, worstCase, centre, thresholds = [], margin, alongside, format } = props;
+  const ends = [interval, worstCase, margin, ...alongside].flatMap((range) =>
+    range ? [range.lower, range.upper] : [],
+  );
   const values = [estimate ?? centre, ...thresholds, ...ends];
   const reach = 1.12 * Math.max(...values.map((value) => Math.abs(value - centre))) || 1;
   const span = { x1: 'lower', x2: 'upper', y: 0, stroke: INK.tone };
   return (
     <Chart
       label={label}
-      width={320}
+      width={360}
       height={48}
       margin={0}
       marginLeft={14}
@@ -44,7 +52,7 @@ export function IntervalChart(props: Props) {
         (!thresholds.includes(centre) && ruleX([centre], { stroke: INK.muted, strokeOpacity: 0.5 })) || null,
         ruleX(thresholds, { strokeDasharray: '3 2' }),
         worstCase && ruleY([worstCase], { ...span, strokeWidth: 1.25 }),
-        interval && ruleY([interval], { ...span, strokeWidth: 5, strokeOpacity: 0.55 }),
+        interval && ruleY([interval], { ...span, strokeWidth: 4 }),
         dot(estimate === undefined ? [] : [estimate], {
           x: (x) => x,
           y: 0,

@@ -11,6 +11,8 @@ export interface TrendPoint {
   lower?: number;
   upper?: number;
   isConditional: boolean;
+  /** Its calls are also those of a point in an earlier partition. */
+  isRepeat: boolean;
 }
 
 interface Props {
@@ -71,6 +73,7 @@ export function TrendChart({ label, points, isDifference, format }: Props) {
             x: 'x',
             y: 'estimate',
             r: 4,
+            symbol: ({ isRepeat }: TrendPoint) => (isRepeat ? 'diamond' : 'circle'),
             stroke: tone,
             fill: ({ isConditional }) => (isConditional ? INK.paper : tone),
             title: ({ runId, estimate }) => `${runId}: ${estimate === undefined ? '' : format(estimate)}`,

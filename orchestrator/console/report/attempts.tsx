@@ -13,7 +13,13 @@ export function Attempts({ calls }: { calls: CallRecord[] }) {
   const failed = attempts.filter(({ attemptStatus }) => attemptStatus !== 'completed').length;
   return (
     <details>
-      <summary>{dotted(countOf(attempts.length, 'attempt'), failed > 0 && `${failed} failed`)}</summary>
+      <summary>
+        {dotted(
+          countOf(calls.length, 'call'),
+          countOf(attempts.length, 'attempt'),
+          failed > 0 && `${failed} failed`,
+        )}
+      </summary>
       <ul className="list">
         {calls.map(({ callId, stage, attempts, output }) => (
           <li key={callId}>

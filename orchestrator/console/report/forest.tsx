@@ -1,11 +1,14 @@
-import type { DecisionSpec } from '../../../schemas/analysis.js';
+import type { AnalysisSpec, DecisionSpec } from '../../../schemas/analysis.js';
 import type { AnalysisResult } from '../../../schemas/report.js';
 import { explainCode } from '../../presentation/causes.js';
 import { formatLevel, formatOf } from '../../presentation/numbers.js';
 import { formatRange } from '../../presentation/outcome.js';
-import { IntervalChart, type Range } from '../charts/interval.js';
+import { IntervalChart, type Range, rangeOf } from '../charts/interval.js';
+import { Capped } from '../ui/capped.js';
 import { Card, dotted, Table, type Tone } from '../ui/layout.js';
 import type { Reported } from './overview.js';
+
+const OPEN_ROWS = 12;
 
 interface Rule {
   thresholds: number[];
@@ -39,8 +42,13 @@ function toneOf(verdict: Tone, rule: Rule | undefined, { worstCase }: AnalysisRe
 }
 
 export function Forest({ plan, report, linkToSamples, tone }: Reported & { tone: Tone }) {
-  const rows = Object.entries(report.analyses)
-    .map(([analysisId, result]) => ({ analysisId, result, rule: ruleOf(plan.decision, analysisId) }))
+  const rows = plan.analyses
+    .flatMap((spec) =>
+      ('members' in spec ? spec.members : [spec]).flatMap(({ analysisId }) => {
+        const result = report.analyses[analysisId];
+        return result ? [{ analysisId, spec, result, rule: ruleOf(plan.decision, analysisId) }] : [];
+      }),
+    )
     .filter(({ result, rule }) => rule || result.controlVariantId !== undefined)
     .sort((a, b) => Number(!a.rule) - Number(!b.rule));
   if (rows.length === 0) return null;
@@ -52,52 +60,72 @@ export function Forest({ plan, report, linkToSamples, tone }: Reported & { tone:
   );
   return (
     <Card title="Estimates" note={note}>
-      <Table stacked headings={['Metric', '', '>Estimate', '>Interval']}>
-        {rows.map(({ analysisId, result, rule }) => {
-          const { metricId, variantId, controlVariantId, direction, estimate, lower, upper } = result;
-          const { score, difference, unit } = formatOf(plan, metricId);
-          const isDifference = controlVariantId !== undefined;
-          const format = isDifference ? difference : score;
-          const spec = plan.analyses.find((each) =>
-            [each, ...('members' in each ? each.members : [])].some((own) => own.analysisId === analysisId),
-          );
-          const link = linkToSamples?.({ metric: metricId, treatment: variantId, control: controlVariantId });
-          return (
-            <tr key={analysisId} className={toneOf(tone, rule, result)}>
-              <td>
-                <b>{link ? <a href={link}>{metricId}</a> : metricId}</b>
-                <small>
-                  {dotted(
-                    isDifference ? `${variantId} vs ${controlVariantId}` : variantId,
-                    spec?.cohortFilter && `some cohorts only (${analysisId})`,
-                    direction === 'lower-is-better' && 'lower is better',
-                    rule && 'decides',
-                  )}
-                </small>
-              </td>
-              <td className="plot">
-                {estimate !== undefined && (
-                  <IntervalChart
-                    label={`The estimate and interval of ${analysisId}`}
-                    estimate={estimate}
-                    interval={lower === undefined || upper === undefined ? undefined : { lower, upper }}
-                    worstCase={result.worstCase}
-                    centre={isDifference ? 0 : (rule?.thresholds[0] ?? 0)}
-                    thresholds={rule?.thresholds}
-                    margin={rule?.margin}
-                    format={format}
-                  />
-                )}
-              </td>
-              <td className="number">
-                <b>{estimate === undefined ? 'none' : format(estimate) + (isDifference ? unit : '')}</b>
-              </td>
-              <Interval plan={plan} result={result} />
-            </tr>
-          );
-        })}
-      </Table>
+      <Capped items={rows} shown={OPEN_ROWS} noun="estimate">
+        {(some) => (
+          <Table stacked headings={['Metric', '', '>Estimate', '>Interval']}>
+            {some.map((row) => (
+              <Row key={row.analysisId} {...{ plan, report, linkToSamples, tone }} {...row} />
+            ))}
+          </Table>
+        )}
+      </Capped>
     </Card>
+  );
+}
+
+interface RowProps extends Reported {
+  tone: Tone;
+  analysisId: string;
+  spec: AnalysisSpec;
+  result: AnalysisResult;
+  rule?: Rule;
+}
+
+function Row({ plan, report, linkToSamples, tone, analysisId, spec, result, rule }: RowProps) {
+  const { metricId, variantId, controlVariantId, direction, estimate, lower, upper } = result;
+  const { score, difference, unit } = formatOf(plan, metricId);
+  const isDifference = controlVariantId !== undefined;
+  const format = isDifference ? difference : score;
+  const peers = Object.values(report.analyses).filter(
+    (peer) => isDifference && peer.controlVariantId !== undefined && peer.metricId === metricId,
+  );
+  const link = linkToSamples?.({
+    metric: metricId,
+    ...(isDifference && { treatment: variantId, control: controlVariantId }),
+  });
+  return (
+    <tr className={toneOf(tone, rule, result)}>
+      <td>
+        <b>{link ? <a href={link}>{metricId}</a> : metricId}</b>
+        <small>
+          {dotted(
+            isDifference ? `${variantId} vs ${controlVariantId}` : variantId,
+            spec.cohortFilter && `some cohorts only (${analysisId})`,
+            direction === 'lower-is-better' && 'lower is better',
+            rule && 'decides',
+          )}
+        </small>
+      </td>
+      <td className="plot">
+        {estimate !== undefined && (
+          <IntervalChart
+            label={`The estimate and interval of ${analysisId}`}
+            estimate={estimate}
+            interval={rangeOf(lower, upper)}
+            alongside={peers.map((peer) => peer.worstCase)}
+            worstCase={result.worstCase}
+            centre={isDifference ? 0 : (rule?.thresholds[0] ?? 0)}
+            thresholds={rule?.thresholds}
+            margin={rule?.margin}
+            format={format}
+          />
+        )}
+      </td>
+      <td className="number">
+        <b>{estimate === undefined ? 'none' : format(estimate) + (isDifference ? unit : '')}</b>
+      </td>
+      <Interval plan={plan} result={result} />
+    </tr>
   );
 }
 

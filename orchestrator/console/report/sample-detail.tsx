@@ -35,12 +35,11 @@ function readTrial({ variantId, trialIndex, executionJson, scoreJson, callsJson 
 }
 type Trial = ReturnType<typeof readTrial>;
 
-export function SampleDetail({ plan, content, pair: { controlVariantId, treatmentVariantId } }: Props) {
+export function SampleDetail({ plan, content, pair }: Props) {
   const sample: Sample = JSON.parse(content.sampleJson);
   const { sampleId, input, expected, ...rest } = sample;
   const trials = content.trials.map(readTrial);
-  const shown = trials.filter(({ variantId }) => [controlVariantId, treatmentVariantId].includes(variantId));
-  const indexes = [...new Set(shown.map(({ trialIndex }) => trialIndex))];
+  const indexes = [...new Set(trials.map(({ trialIndex }) => trialIndex))];
   return (
     <>
       {!content.counted && (
@@ -58,39 +57,52 @@ export function SampleDetail({ plan, content, pair: { controlVariantId, treatmen
         )}
       </div>
       {indexes.length === 0 && <p className="banner plain">No call was recorded for this sample.</p>}
-      {indexes.map((index) => {
-        const [control, treatment] = [controlVariantId, treatmentVariantId].map((id) =>
-          shown.find(({ variantId, trialIndex }) => variantId === id && trialIndex === index),
-        );
-        const changes = diffOutputs(control, treatment);
-        const note = (role: string) =>
-          dotted(
-            controlVariantId && role,
-            indexes.length > 1 && `trial ${index + 1}`,
-            changes?.every(({ added, removed }) => !added && !removed) && 'same output',
-          );
-        return (
-          <div key={index} className="columns">
-            {control && (
-              <Side
-                {...{ plan, sample }}
-                trial={control}
-                note={note('control')}
-                changes={changes?.filter(({ added }) => !added)}
-              />
-            )}
-            {treatment && (
-              <Side
-                {...{ plan, sample }}
-                trial={treatment}
-                note={note('treatment')}
-                changes={changes?.filter(({ removed }) => !removed)}
-              />
-            )}
-          </div>
-        );
-      })}
+      {indexes.map((index) => (
+        <Sides
+          key={index}
+          {...{ plan, sample, pair }}
+          trials={trials.filter(({ trialIndex }) => trialIndex === index)}
+        />
+      ))}
     </>
+  );
+}
+
+/** The control and the treatment, with what differs marked, and then any other variant. */
+function Sides({ plan, sample, pair, trials }: Omit<Props, 'content'> & { sample: Sample; trials: Trial[] }) {
+  const [control, treatment] = [pair.controlVariantId, pair.treatmentVariantId].map((id) =>
+    trials.find(({ variantId }) => variantId === id),
+  );
+  const changes = diffOutputs(control, treatment);
+  const isSame = changes?.every(({ added, removed }) => !added && !removed);
+  const side = (trial: Trial, role?: string | false, own?: typeof changes) => (
+    <Side
+      key={trial.variantId}
+      {...{ plan, sample, trial }}
+      changes={own}
+      note={dotted(
+        role,
+        own && isSame && 'same output',
+        plan.experiment.trials > 1 && `trial ${trial.trialIndex + 1}`,
+      )}
+    />
+  );
+  return (
+    <div className="columns">
+      {control &&
+        side(
+          control,
+          'control',
+          changes?.filter(({ added }) => !added),
+        )}
+      {treatment &&
+        side(
+          treatment,
+          control && 'treatment',
+          changes?.filter(({ removed }) => !removed),
+        )}
+      {trials.filter((trial) => trial !== control && trial !== treatment).map((trial) => side(trial))}
+    </div>
   );
 }
 
@@ -113,10 +125,12 @@ interface SideProps {
 }
 
 function Side({ plan, sample, trial: { variantId, execution, score, calls }, note, changes }: SideProps) {
+  const isLost =
+    execution?.callStatus !== 'completed' && !score?.observations.some(({ value }) => value !== undefined);
   return (
     <Card title={variantId} note={note}>
       <Output execution={execution} changes={changes} />
-      {score && <Observations plan={plan} sample={sample} observations={score.observations} />}
+      {score && !isLost && <Observations plan={plan} sample={sample} observations={score.observations} />}
       {execution && <Attempts calls={[execution, ...calls]} />}
       {execution?.trace !== undefined && <TraceView trace={execution.trace} />}
     </Card>

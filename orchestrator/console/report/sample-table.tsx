@@ -19,8 +19,16 @@ interface Props {
 export function SampleTable({ plan, list, rows = list.samples, linkTo }: Props) {
   const { metric, variantIds, controlVariantId } = list;
   const { score, difference, unit } = formatOf(plan, metric?.metricId);
+  const isYesOrNo = metric?.valueType === 'boolean' && plan.experiment.trials === 1;
+  const format = isYesOrNo ? (value: number) => String(value === 1) : score;
   const isPaired = controlVariantId !== undefined;
-  const headings = ['Sample', ...variantIds.map((id) => `>${id}`), ...(isPaired ? ['>Change'] : [])];
+  const headings = [
+    'Sample',
+    ...variantIds.map((id) => `>${id}`),
+    ...(isPaired
+      ? [variantIds.length > 2 ? `>${list.treatmentVariantId} vs ${controlVariantId}` : '>Change']
+      : []),
+  ];
   return (
     <Table headings={headings}>
       {rows.map((row) => (
@@ -28,12 +36,12 @@ export function SampleTable({ plan, list, rows = list.samples, linkTo }: Props) 
           <td>{linkTo ? <a href={linkTo(row.sampleId)}>{row.sampleId}</a> : row.sampleId}</td>
           {row.scores.map((own) => (
             <td key={own.variantId} className="number">
-              <Score score={own} format={score} />
+              <Score score={own} format={format} />
             </td>
           ))}
           {isPaired && (
             <td className="number">
-              {row.difference ? (
+              {row.difference && !isYesOrNo ? (
                 <span className="muted wide">{difference(row.difference) + unit} </span>
               ) : null}
               <Change change={row.change ?? 'not compared'} />

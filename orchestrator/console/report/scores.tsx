@@ -1,6 +1,7 @@
-import { countOf, formatCount, formatOf } from '../../presentation/numbers.js';
-import { listScores } from '../../presentation/scores.js';
+import { formatCount, formatOf } from '../../presentation/numbers.js';
+import { listScores, type MetricScores } from '../../presentation/scores.js';
 import { DistributionChart } from '../charts/distribution.js';
+import { Capped } from '../ui/capped.js';
 import { Card, dotted, Table } from '../ui/layout.js';
 import type { Reported } from './overview.js';
 
@@ -8,9 +9,27 @@ const OPEN_METRICS = 6;
 const OPEN_COHORTS = 6;
 
 export function Scores(props: Reported) {
-  const { plan, report } = props;
-  const cards = listScores(plan, report).map(({ metricId, isLowerBetter, rows }) => (
-    <Card key={metricId} title={metricId} note={isLowerBetter && 'lower is better'}>
+  const metrics = listScores(props.plan, props.report).filter(({ rows }) =>
+    rows.some(({ counts }) => counts),
+  );
+  if (metrics.length === 0) return null;
+  return (
+    <Capped items={metrics} shown={OPEN_METRICS} noun="metric">
+      {(some) => (
+        <div className="columns">
+          {some.map((metric) => (
+            <MetricCard key={metric.metricId} {...props} {...metric} />
+          ))}
+        </div>
+      )}
+    </Capped>
+  );
+}
+
+function MetricCard(props: Reported & MetricScores) {
+  const { plan, report, metricId, isLowerBetter, rows } = props;
+  return (
+    <Card title={metricId} note={isLowerBetter && 'lower is better'}>
       <Table headings={['Variant', '>Score', '>95% interval']}>
         {rows.map(
           ({ label, value, interval, counts }) =>
@@ -28,7 +47,7 @@ export function Scores(props: Reported) {
                 <td className="number">
                   <b>{value}</b>
                 </td>
-                <td className="end">{interval}</td>
+                <td className="end">{interval || <span className="muted">not asked for</span>}</td>
               </tr>
             ),
         )}
@@ -36,23 +55,17 @@ export function Scores(props: Reported) {
       <DistributionChart
         metricId={metricId}
         variants={report.variants}
+        bounds={scaleOf(plan, metricId)}
         format={formatOf(plan, metricId).score}
       />
-      <Cohorts {...props} metricId={metricId} />
+      <Cohorts {...props} />
     </Card>
-  ));
-  if (cards.length === 0) return null;
-  return (
-    <>
-      <div className="columns">{cards.slice(0, OPEN_METRICS)}</div>
-      {cards.length > OPEN_METRICS && (
-        <details>
-          <summary>{countOf(cards.length - OPEN_METRICS, 'more metric')}</summary>
-          <div className="columns">{cards.slice(OPEN_METRICS)}</div>
-        </details>
-      )}
-    </>
   );
+}
+
+function scaleOf({ evaluators }: Reported['plan'], metricId: string): number[] {
+  const metric = evaluators.flatMap(({ metrics }) => metrics).find((own) => own.metricId === metricId);
+  return metric?.valueType === 'boolean' ? [0, 1] : Object.values(metric?.scale ?? {});
 }
 
 function Cohorts({ plan, report: { variants }, metricId }: Reported & { metricId: string }) {

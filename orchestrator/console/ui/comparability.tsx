@@ -1,7 +1,7 @@
 import type { ComparabilityReason, Estimate } from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { explainCode } from '../../presentation/causes.js';
 import { formatLevel } from '../../presentation/numbers.js';
-import type { Range } from '../charts/interval.js';
+import { rangeOf } from '../charts/interval.js';
 
 export function Reasons({ reasons }: { reasons: ComparabilityReason[] }) {
   return reasons.map(({ reasonCode, summary, paths }) => (
@@ -11,10 +11,6 @@ export function Reasons({ reasons }: { reasons: ComparabilityReason[] }) {
       <code>{paths.join(', ')}</code>
     </p>
   ));
-}
-
-export function rangeOf(lower?: number, upper?: number): Range | undefined {
-  return lower === undefined || upper === undefined ? undefined : { lower, upper };
 }
 
 /** The interval that a claim can rest on, which allows for missing scores. */

@@ -21,7 +21,7 @@ export function RunProgress({ run: { progress, finishTime } }: { run: Run }) {
   const { completed, total, failed } = progress;
   const isWhole = finishTime && completed === total;
   return (
-    <span className="row progress">
+    <span className="row">
       {!finishTime && <progress aria-label="Trials done" value={completed} max={total} />}
       {dotted(
         isWhole ? formatCount(total) : `${formatCount(completed)} of ${formatCount(total)}`,

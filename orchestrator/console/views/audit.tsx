@@ -34,7 +34,7 @@ export function AuditView({ run: runId, page }: Params) {
         ) : (
           runId && <Verified runId={runId} />
         )}
-        <Events runId={runId} page={page} />
+        <Events key={String(isLive)} runId={runId} page={page} />
       </>
     ) : (
       <Empty title="Your key does not show journals">

@@ -6,18 +6,18 @@ import type {
 import type { Plan } from '../../../schemas/plan.js';
 import { formatCount, formatOf } from '../../presentation/numbers.js';
 import { api, queries, recentRunsQuery, runQuery } from '../api.js';
-import { IntervalChart } from '../charts/interval.js';
+import { IntervalChart, rangeOf } from '../charts/interval.js';
 import { type Params, pathTo } from '../paths.js';
 import { Change } from '../report/sample-table.js';
 import { goTo, readForm } from '../route.js';
-import { describeInterval, Reasons, rangeOf } from '../ui/comparability.js';
+import { describeInterval, Reasons } from '../ui/comparability.js';
 import { Choice, Pager } from '../ui/controls.js';
 import { Card, dotted, Empty, PageHeading, Table, type Tone } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
 
 const STATUSES: Record<string, [Tone, string]> = {
   compatible: ['plain', 'These runs were measured alike, so their scores can be compared.'],
-  conditional: ['unsure', 'These runs can be compared only if the differences below do not matter to you.'],
+  conditional: ['unsure', 'These runs can be compared, with the reservations below.'],
   incompatible: ['fault', 'These runs were not measured alike, so no difference is shown.'],
 };
 const TONES: Record<string, Tone> = { regressed: 'bad', improved: 'good' };
@@ -47,10 +47,10 @@ export function CompareView({ left, right, metric, page }: Params) {
         onSubmit={(event) => goTo('compare', readForm(event))}
       >
         <label className="row muted">
-          Baseline <input name="left" list="run-ids" placeholder="Run id" defaultValue={left} required />
+          Before <input name="left" list="run-ids" placeholder="Run id" defaultValue={left} required />
         </label>
         <label className="row muted">
-          Candidate <input name="right" list="run-ids" placeholder="Run id" defaultValue={right} required />
+          After <input name="right" list="run-ids" placeholder="Run id" defaultValue={right} required />
         </label>
         <button type="submit">Compare</button>
         <datalist id="run-ids">
@@ -72,6 +72,10 @@ export function CompareView({ left, right, metric, page }: Params) {
 
 function Comparison(compared: Compared) {
   const { comparabilityStatus = '', sharedExecution, reasons = [] } = compared.comparability ?? {};
+  const runIds = new Map([
+    ['left', compared.left?.runId],
+    ['right', compared.right?.runId],
+  ]);
   const [tone, sentence] = STATUSES[comparabilityStatus] ?? [];
   return (
     <>
@@ -79,7 +83,12 @@ function Comparison(compared: Compared) {
         <h2>{comparabilityStatus.toUpperCase()}</h2>
         <p className="lead">{sentence}</p>
         {sharedExecution && <p>Both scored the same calls: they are one measurement, and not two.</p>}
-        <Reasons reasons={reasons} />
+        <Reasons
+          reasons={reasons.map((reason) => ({
+            ...reason,
+            paths: reason.paths.map((path) => runIds.get(path) ?? path),
+          }))}
+        />
       </section>
       {compared.differences.length > 0 && (
         <>
@@ -92,10 +101,11 @@ function Comparison(compared: Compared) {
 }
 
 function Differences({ plan, differences }: Compared) {
+  const clearFirst = differences.toSorted((a, b) => Number(b.change in TONES) - Number(a.change in TONES));
   return (
-    <Card title="Differences" note="Candidate minus baseline, paired by sample">
-      <Table stacked headings={['Metric', '>Baseline', '>Candidate', '', '>Difference', '>Change']}>
-        {differences.map(
+    <Card title="Differences" note="After minus before, paired by sample">
+      <Table stacked headings={['Metric', '>Before', '>After', '', '>Difference', '>Change']}>
+        {clearFirst.map(
           ({ subjectId, metric, leftMean, rightMean, difference: found, change, ...flipped }) => {
             const { score, difference, unit } = formatOf(plan, metric?.metricId);
             return (
@@ -106,10 +116,10 @@ function Differences({ plan, differences }: Compared) {
                     {dotted(subjectId, metric?.direction === 'lower-is-better' && 'lower is better')}
                   </small>
                 </td>
-                <td className="number" data-label="Baseline">
+                <td className="number" data-label="Before">
                   {leftMean === undefined ? 'none' : score(leftMean)}
                 </td>
-                <td className="number" data-label="Candidate">
+                <td className="number" data-label="After">
                   {rightMean === undefined ? 'none' : score(rightMean)}
                 </td>
                 <td className="plot">
@@ -119,6 +129,9 @@ function Differences({ plan, differences }: Compared) {
                       estimate={found.estimate}
                       interval={rangeOf(found.lower, found.upper)}
                       worstCase={rangeOf(found.worstCaseLower, found.worstCaseUpper)}
+                      alongside={differences
+                        .filter((other) => other.metric?.metricId === metric?.metricId)
+                        .map(({ difference: own }) => rangeOf(own?.worstCaseLower, own?.worstCaseUpper))}
                       centre={0}
                       format={difference}
                     />
@@ -144,15 +157,7 @@ function Differences({ plan, differences }: Compared) {
   );
 }
 
-function Flips({
-  plan,
-  left: baseline,
-  right: candidate,
-  differences,
-  flips,
-  metricId,
-  nextPageToken,
-}: Compared) {
+function Flips({ plan, left: before, right: after, differences, flips, metricId, nextPageToken }: Compared) {
   const { score } = formatOf(plan, metricId);
   const link = (run: string | undefined, sample: string) =>
     pathTo('samples', { run, sample, metric: metricId });
@@ -168,16 +173,16 @@ function Flips({
         {flips.length === 0 ? (
           <p className="muted">No sample that both runs scored has changed on this metric.</p>
         ) : (
-          <Table headings={['Sample', 'Variant', '>Baseline', '>Candidate', '>Change']}>
+          <Table headings={['Sample', 'Variant', '>Before', '>After', '>Change']}>
             {flips.map(({ subjectId, sampleId, left, right, change }) => (
               <tr key={JSON.stringify([subjectId, sampleId])}>
                 <td>{sampleId}</td>
                 <td>{subjectId}</td>
                 <td className="number">
-                  <a href={link(baseline?.runId, sampleId)}>{score(left)}</a>
+                  <a href={link(before?.runId, sampleId)}>{score(left)}</a>
                 </td>
                 <td className="number">
-                  <a href={link(candidate?.runId, sampleId)}>{score(right)}</a>
+                  <a href={link(after?.runId, sampleId)}>{score(right)}</a>
                 </td>
                 <td className="number">
                   <Change change={change} />

@@ -96,7 +96,7 @@ function Confirm({ contractJson, plan, planDigest, notices, runId }: Awaited<Ret
       <SealedPlan plan={plan} planDigest={planDigest} />
       {error && <Problem error={error} />}
       <form
-        className="row toolbar pager"
+        className="row toolbar pager pinned"
         onSubmit={(event) => mutate(readForm(event).runId?.trim() || runId)}
       >
         <label className="row muted">

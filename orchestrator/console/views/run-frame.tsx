@@ -10,7 +10,7 @@ import { useRoute } from '../route.js';
 import { dotted, Empty, PageHeading } from '../ui/layout.js';
 import { Load, Problem } from '../ui/load.js';
 import { RunProgress } from '../ui/run-status.js';
-import { Time } from '../ui/values.js';
+import { nameOf, Time } from '../ui/values.js';
 
 const TABS: [View, string][] = [
   ['run', 'Overview'],
@@ -57,8 +57,13 @@ function RunHeading({ run, plan, report }: RunData) {
   const samples = `${countOf(plan.dataset.sampleCount, 'sample')} of ${plan.dataset.datasetId}`;
   const note = (
     <>
-      {dotted(`${run.contractId}, version ${run.contractVersion}`, samples, duration, run.actor)} ·{' '}
-      <Time value={run.createTime} />
+      {dotted(
+        `${run.contractId}, version ${run.contractVersion}`,
+        samples,
+        duration,
+        `by ${nameOf(run.actor)}`,
+      )}{' '}
+      · <Time value={run.createTime} />
     </>
   );
   return (

@@ -3,17 +3,21 @@ import { Overview } from '../report/overview.js';
 import { SealedPlan } from '../report/sealed-plan.js';
 import { Folded } from '../ui/values.js';
 import { RunFrame, Unreported } from './run-frame.js';
+import { PrefetchSamples } from './samples.js';
 
 export function RunView() {
   return (
     <RunFrame>
       {({ run, plan, report }) =>
         report ? (
-          <Overview
-            plan={plan}
-            report={report}
-            linkToSamples={(params) => pathTo('samples', { run: run.runId, ...params })}
-          />
+          <>
+            <Overview
+              plan={plan}
+              report={report}
+              linkToSamples={(params) => pathTo('samples', { run: run.runId, ...params })}
+            />
+            <PrefetchSamples runId={run.runId} />
+          </>
         ) : (
           <Unreported run={run} />
         )

@@ -7,7 +7,7 @@ import { Choice, Pager, Search } from '../ui/controls.js';
 import { Empty, PageHeading, Table } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
 import { RunBadge, RunLink, RunProgress } from '../ui/run-status.js';
-import { Time } from '../ui/values.js';
+import { nameOf, Time } from '../ui/values.js';
 
 const STATUSES = ['queued', 'running', 'completed', 'failed', 'cancelled', 'budget-exhausted'];
 const IDLE_POLL_MS = 5000;
@@ -70,7 +70,7 @@ function RunTable({ runs }: { runs: Run[] }) {
                 <RunLink runId={run.runId} />
               </b>
             </td>
-            <td>
+            <td className="narrow">
               <RunBadge run={run} />
               <small>{run.errorCode}</small>
             </td>
@@ -80,10 +80,12 @@ function RunTable({ runs }: { runs: Run[] }) {
               </a>{' '}
               <span className="muted">{run.contractVersion}</span>
             </td>
-            <td data-label="Trials">
+            <td className={run.finishTime && !run.progress?.failed ? 'wide' : undefined}>
               <RunProgress run={run} />
             </td>
-            <td className="muted wide">{run.actor}</td>
+            <td className="muted wide" title={run.actor}>
+              {nameOf(run.actor)}
+            </td>
             <td className="number muted">
               <Time value={run.createTime} />
             </td>

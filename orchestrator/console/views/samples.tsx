@@ -1,4 +1,4 @@
-import { keepPreviousData, useQuery } from '@tanstack/react-query';
+import { keepPreviousData, usePrefetchQuery, useQuery } from '@tanstack/react-query';
 import type { ListSamplesResponse } from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { formatCount } from '../../presentation/numbers.js';
@@ -21,6 +21,32 @@ interface Listed {
   params: Params;
 }
 
+function requestOf({ run, metric, treatment, control, filter, search, page }: Params) {
+  return {
+    runId: run,
+    metricId: metric,
+    treatmentVariantId: treatment,
+    controlVariantId: control,
+    filter,
+    search,
+    pageToken: page,
+  };
+}
+
+function listQuery(request: Parameters<typeof api.results.listSamples>[0]) {
+  return {
+    queryKey: ['samples', request],
+    queryFn: () => api.results.listSamples(request),
+    staleTime: Infinity,
+  };
+}
+
+/** A large run's first listing builds a table on the server, so it starts while the overview is read. */
+export function PrefetchSamples({ runId }: { runId: string }) {
+  usePrefetchQuery(listQuery(requestOf({ run: runId })));
+  return null;
+}
+
 export function SamplesView(params: Params) {
   return (
     <RunFrame>
@@ -32,21 +58,7 @@ export function SamplesView(params: Params) {
 }
 
 function Samples({ plan, params }: Omit<Listed, 'list'>) {
-  const request = {
-    runId: params.run,
-    metricId: params.metric,
-    treatmentVariantId: params.treatment,
-    controlVariantId: params.control,
-    filter: params.filter,
-    search: params.search,
-    pageToken: params.page,
-  };
-  const query = useQuery({
-    queryKey: ['samples', request],
-    queryFn: () => api.results.listSamples(request),
-    placeholderData: keepPreviousData,
-    staleTime: Infinity,
-  });
+  const query = useQuery({ ...listQuery(requestOf(params)), placeholderData: keepPreviousData });
   const Page = params.sample ? OneSample : SampleList;
   return <Load query={query}>{(list) => <Page plan={plan} list={list} params={params} />}</Load>;
 }
@@ -125,6 +137,10 @@ function OneSample({ plan, list, params }: Listed) {
     gcTime: 0,
   });
   const at = list.samples.findIndex((row) => row.sampleId === sampleId);
+  // A link can name a sample that is on another page of the list.
+  const search = { ...requestOf(params), search: sampleId, filter: undefined, pageToken: undefined };
+  const found = useQuery({ ...listQuery({ ...search, order: 'dataset', pageSize: 1000 }), enabled: at < 0 });
+  const row = list.samples[at] ?? found.data?.samples.find((each) => each.sampleId === sampleId);
   const step = (label: string, by: number) => {
     const sample = at < 0 ? undefined : list.samples[at + by]?.sampleId;
     return (
@@ -147,9 +163,9 @@ function OneSample({ plan, list, params }: Listed) {
           {step('Next sample', 1)}
         </div>
       </div>
-      {at >= 0 && (
+      {row && (
         <Card title={list.metric?.metricId ?? 'Calls'}>
-          <SampleTable plan={plan} list={list} rows={list.samples.slice(at, at + 1)} />
+          <SampleTable plan={plan} list={list} rows={[row]} />
         </Card>
       )}
       {hasGold ? (

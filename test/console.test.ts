@@ -1,0 +1,380 @@
+import { once } from 'node:events';
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { execa } from 'execa';
+import type { Browser } from 'playwright-core';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { stringify } from 'yaml';
+import { exportHtml } from '../orchestrator/cli/view/export-html.js';
+import { VIEWS } from '../orchestrator/console/paths.js';
+import { AdminService } from '../proto/gen/evalmesh/v1/admin_service_pb.js';
+import { ResultService } from '../proto/gen/evalmesh/v1/result_service_pb.js';
+import { defineJudge } from '../services/sdk/sdk.entry.js';
+import { provideBrowser } from './console-browser.js';
+import { CLI, evalmesh } from './support/cli.js';
+import { writeFile, writeFiles } from './support/files.js';
+import { testReplica } from './support/replica.js';
+import { contractOf, samplesOf, served, solver } from './support/runs.js';
+
+const MARKUP = '<img src=x onerror="document.title=1"></pre><script>document.title=2</script>';
+const SECRET = 'the-gold-answer';
+
+const launchBrowser = await provideBrowser().catch((error) => {
+  if (process.env.CI) throw error;
+  process.stderr.write(`\nTHE CONSOLE'S BROWSER TESTS ARE SKIPPED, since ${error.message}.\n\n`);
+});
+
+async function replicaWith(executor = solver().executor, ...others) {
+  const services = await Promise.all([executor, ...others].map(served));
+  return testReplica({ services: services.map(({ url }) => url) });
+}
+
+/** `new` gets every even sample wrong and fails on s1. Only `old` reports tokens, and only for half its calls. */
+async function regressedRun() {
+  const { executor } = solver({
+    capabilities: { maxInFlight: 64, trace: 'optional' },
+    execute({ variantId, input }) {
+      if (variantId === 'new' && input.index === 1)
+        return { failure: { code: 'output-truncated', message: MARKUP } };
+      const answer = variantId === 'new' && input.index % 2 === 0 ? 'wrong' : SECRET;
+      const usage = variantId === 'old' && input.index % 2 === 0 ? { totalTokens: 10 } : undefined;
+      return { output: `${MARKUP} is ${answer}`, usage, trace: { step: 'looked it up' } };
+    },
+  });
+  const judge = defineJudge({
+    registryId: 'judge:house',
+    version: '1',
+    capabilities: { maxInFlight: 64 },
+    invoke: () => ({
+      output: JSON.stringify({ scores: [{ metricId: 'tone', score: 4, reason: 'Rather <b>curt</b>.' }] }),
+    }),
+  });
+  const replica = await replicaWith(executor, judge);
+  const samples = samplesOf(60).map(({ sampleId, input }) => ({
+    sampleId: input === 59 ? MARKUP : sampleId,
+    input: { index: input, text: MARKUP },
+    expected: SECRET,
+  }));
+  const contract = contractOf(0, {
+    dataset: { datasetId: 'numbers', version: '1', samples: samples.reverse() },
+    evaluators: [
+      {
+        evaluatorKind: 'criteria',
+        assertions: [
+          { type: 'contains', value: SECRET },
+          { type: 'contains', value: ' is ' },
+        ],
+      },
+      {
+        evaluatorKind: 'rubric-judge',
+        evaluatorId: 'quality',
+        rubrics: [{ metricId: 'tone', criterionId: 'tone', prompt: 'Grade it.', rubric: '5 is kind.' }],
+        judges: [{ memberId: 'a', model: 'stand-in', judge: { registryId: 'judge:house', version: '1' } }],
+      },
+    ],
+    decision: { decisionKind: 'analysis', analysisId: 'pass:new-vs-old' },
+  });
+  // An id that no path could hold.
+  const { runId } = await replica.run(contract, { runId: '../pr 7?a=%25#b' });
+  return { ...replica, runId };
+}
+
+it('serves every view under a strict policy, and no other file', async () => {
+  const { url } = await testReplica();
+  for (const view of ['', ...VIEWS]) {
+    const { status, headers } = await fetch(`${url}/${view}?run=x`);
+    expect([status, headers.get('content-type')]).toEqual([200, 'text/html; charset=utf-8']);
+    expect(headers.get('content-security-policy')).toMatch(
+      /^default-src 'none'; script-src 'self'; style-src 'self';/,
+    );
+    expect(headers.get('content-security-policy')).not.toMatch(/unsafe|\*|http|data:/);
+  }
+  for (const path of ['report.cjs', 'assets/..%2Freport.cjs', 'assets/none.js', 'runs/x'])
+    expect((await fetch(`${url}/${path}`)).status).toBe(404);
+  expect((await fetch(`${url}/runs`, { method: 'POST' })).status).toBe(404);
+});
+
+describe.skipIf(!launchBrowser)('in a browser', () => {
+  let browser: Browser;
+  beforeAll(async () => {
+    browser = await launchBrowser();
+  });
+  afterAll(() => browser?.close());
+
+  /** The test fails if the page throws, breaks its policy, or asks anything of another origin. */
+  async function open(url, origin = new URL(url).origin) {
+    const page = await browser.newPage();
+    const faults = [];
+    page.on('pageerror', ({ message }) => faults.push(message));
+    page.on(
+      'console',
+      (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
+    );
+    page.on(
+      'request',
+      (request) =>
+        request.url() === url || new URL(request.url()).origin === origin || faults.push(request.url()),
+    );
+    onTestFinished(async () => {
+      await page.close();
+      expect(faults).toEqual([]);
+    });
+    await page.goto(url);
+    return page;
+  }
+
+  async function signIn({ url, apiKey }, path = '') {
+    const page = await open(`${url}/${path}`);
+    await page.getByLabel('API key').fill(apiKey);
+    await page.keyboard.press('Enter');
+    await page.getByRole('button', { name: 'Sign out' }).waitFor();
+    return page;
+  }
+
+  const region = (page, name) => page.getByRole('region', { name, exact: true });
+  const link = (page, name) => page.getByRole('link', { name, exact: true });
+  const row = (page, text) => page.getByRole('row').filter({ hasText: text });
+  const shows = (locator, text) => expect.poll(() => locator.innerText(), { timeout: 30_000 }).toMatch(text);
+
+  it('signs in with a key, and out when it is revoked', async () => {
+    const replica = await testReplica();
+    const admin = replica.client(AdminService);
+    const { apiKey, key } = await admin.createKey({ name: 'ada', roles: ['viewer'] });
+    const page = await open(`${replica.url}/registry`);
+    await page.getByLabel('API key').fill('wrong');
+    await page.keyboard.press('Enter');
+    await shows(page.getByRole('alert'), 'not accepted');
+
+    await page.getByLabel('API key').fill(` ${apiKey} `);
+    await page.keyboard.press('Enter');
+    await shows(page.locator('main'), 'No services are registered');
+    expect(await page.evaluate(() => localStorage.length)).toBe(0);
+    await link(page, 'Runs').press('Enter');
+    await shows(page.locator('main'), 'No runs yet');
+
+    await admin.revokeKey({ keyId: key.keyId });
+    await link(page, 'History').click();
+    await page.getByLabel('API key').waitFor();
+  });
+
+  it('shows a plan and its cost before dispatching it, follows the run live, and cancels another', async () => {
+    const gate = new EventTarget();
+    let opened = once(gate, 'open');
+    const { executor, calls } = solver({
+      async execute({ input, config, signal }) {
+        if (input >= 10) await Promise.race([opened, once(signal, 'abort')]);
+        return { output: input % 10 < config.skill ? 'yes' : 'no' };
+      },
+    });
+    const replica = await replicaWith(executor);
+    const contract = contractOf(30, { policy: { execution: { maxConcurrency: 64 } } });
+    const page = await signIn(replica, 'dispatch');
+    const seal = async (value) => {
+      await page.getByLabel('Contract, in YAML or JSON').fill(stringify(value));
+      await page.getByRole('button', { name: 'Seal the plan' }).click();
+    };
+    await seal({ ...contract, dataset: { datasetId: 'd', version: '1', file: 'samples.csv' } });
+    await shows(page.getByRole('alert'), /contract:7: dataset\.file: a browser cannot read/i);
+    await seal({ contarct: 1, ...contract });
+    await shows(page.getByRole('alert'), /contract:1: contarct/i);
+    await seal(contract);
+    await shows(region(page, 'Sealed plan'), '60 executor calls and 0 scoring calls');
+    expect(calls).toHaveLength(0);
+
+    await page.getByRole('button', { name: 'Dispatch 60 calls' }).click();
+    await shows(region(page, 'Status'), /RUNNING.*20 of 60/s);
+    gate.dispatchEvent(new Event('open'));
+    await shows(region(page, 'Verdict'), /PROGRESS\s+new is better than old on correct: \+50.0 points/);
+
+    opened = once(gate, 'open');
+    await replica.submit(contract, { runId: 'second' });
+    await link(page, 'Runs').click();
+    await shows(row(page, 'second'), /running.*20 of 60/s);
+    await page.getByLabel('Search runs').pressSequentially('SECOND');
+    await expect.poll(() => page.locator('tbody tr').count(), { timeout: 30_000 }).toBe(1);
+    await link(page, 'second').click();
+    page.once('dialog', (dialog) => dialog.accept());
+    await page.getByRole('button', { name: 'Cancel run' }).click();
+    await shows(region(page, 'Verdict'), 'The run was cancelled after 20 of 60 calls');
+  });
+
+  it('leads from a verdict to a regressed sample, whose markup stays text, and audits the read', async () => {
+    const replica = await regressedRun();
+    const page = await signIn(replica);
+    await link(page, replica.runId).click();
+    await shows(region(page, 'Verdict'), /^REGRESSION/);
+    await shows(region(page, 'Failures'), /ran out of tokens.*new\s+s1\s+1/s);
+    await shows(row(region(page, 'Calls'), 'old'), /at least 300\s+from 30 of 60 attempts\s+not reported$/);
+    await shows(row(region(page, 'Calls'), 'new'), /59 of 60\s+1 failed.*(\s+not reported){4}$/s);
+    // 30 wrong and 29 right: the failed call is in neither bar.
+    expect(await region(page, 'pass').locator('svg rect').allTextContents()).toEqual([
+      '60 samples at 100.0%',
+      '30 samples at 0.0%',
+      '29 samples at 100.0%',
+    ]);
+
+    await link(page, 'pass').click();
+    await shows(row(page, /^s1[^\d]/), /true\s+failed\s+output-truncated\s+not compared/);
+    await page.getByRole('button', { name: 'Next page' }).click();
+    await expect.poll(() => page.locator('tbody tr').count(), { timeout: 30_000 }).toBe(10);
+    await page.getByRole('button', { name: 'Previous page' }).click();
+    await link(page, MARKUP).waitFor();
+    await shows(page.locator('tbody tr').first(), /^s58\s+true\s+false\s+regressed/);
+    await link(page, 's58').click();
+    await page.reload();
+
+    const [old, next] = [region(page, 'old'), region(page, 'new')];
+    await shows(next.locator('pre').first(), `${MARKUP} is wrong`);
+    expect([await old.locator('del').allInnerTexts(), await next.locator('ins').allInnerTexts()]).toEqual([
+      [SECRET],
+      ['wrong'],
+    ]);
+    expect(await next.locator('.badge').allInnerTexts()).toEqual(['not met', 'met']);
+    await next.getByText('2 attempts').click();
+    await next.getByText('Trace').click();
+    await shows(next, /Judge a gave 4: Rather <b>curt<\/b>.*Attempt 1 completed.*looked it up/s);
+    expect(await page.locator('main img, main script').count()).toBe(0);
+
+    await link(page.getByLabel('This run'), 'Audit').click();
+    await shows(region(page, 'Verification'), /^VERIFIED/);
+    await shows(region(page, 'Events'), 'run.submitted');
+    await link(page.getByLabel('Sections'), 'Audit').click();
+    await shows(region(page, 'Access journal'), 'gold.read');
+    await link(page, 'Registry').click();
+    await shows(region(page, 'executor:solver@1'), /healthy.*maxInFlight 64/s);
+  });
+
+  it('shows a viewer scores, and no gold', async () => {
+    const { url, runId, keyFor, client } = await regressedRun();
+    const apiKey = await keyFor(['viewer']);
+    // s3 is on the list's second page.
+    const page = await signIn(
+      { url, apiKey },
+      `samples?${new URLSearchParams({ run: runId, sample: 's3' })}`,
+    );
+    await shows(page.locator('main'), /s3\s+true\s+true\s+unchanged.*need a key with the role gold/s);
+    expect(await page.content()).not.toContain(SECRET);
+    await expect(client(ResultService, apiKey).getSample({ runId, sampleId: 's3' })).rejects.toThrow(
+      'PERMISSION_DENIED',
+    );
+    await link(page.getByLabel('This run'), 'Audit').click();
+    await shows(page.locator('main'), 'need a key with the role auditor');
+  });
+
+  it('breaks a history where the measurement changed, and gives an undecided run no green', async () => {
+    const replica = await replicaWith();
+    const { run } = replica;
+    const first = contractOf(30);
+    await run(first, { runId: 'a1' });
+    await run(first, { runId: 'a2' });
+    await run(first, { runId: 'a2-again', reuse: { runId: 'a2' } });
+    await run({ ...first, version: '2', policy: { execution: { maxConcurrency: 2 } } }, { runId: 'a3' });
+    const fewer = contractOf(0, {
+      version: '3',
+      dataset: { datasetId: 'numbers', version: '2', samples: samplesOf(4) },
+    });
+    await run(fewer, { runId: 'b1' });
+    await run(fewer, { runId: 'b2' });
+
+    const page = await signIn(replica, 'history?contract=release');
+    await shows(region(page, 'Break'), /dataset/);
+    await shows(region(page, 'Partition 1'), '3 measurements in 4 runs');
+    await shows(row(page, 'a2-again'), 'same measurement as a2');
+    await shows(row(page, 'a3'), /conditional.*maxConcurrency/s);
+    const chart = region(page, 'Trend').getByRole('img');
+    const attributes = (marks, name) =>
+      chart.locator(marks).evaluateAll((all, name) => all.map((mark) => mark.getAttribute(name)), name);
+    expect((await attributes('[aria-label=line] path', 'd')).map((path) => path.split('L').length)).toEqual([
+      3, 2,
+    ]);
+    expect((await attributes('[aria-label=dot] > *', 'fill')).map((fill) => fill === 'var(--paper)')).toEqual(
+      [false, false, true, false, false],
+    );
+
+    await link(row(page, 'a3'), 'Compare').click();
+    await shows(region(page, 'Differences'), /correct\s+new\s+80.0%\s+80.0%/);
+    await page.getByLabel('After').fill('b1');
+    await page.keyboard.press('Enter');
+    await shows(region(page, 'Comparability'), /^INCOMPATIBLE/);
+    expect(await region(page, 'Differences').count()).toBe(0);
+
+    await link(page, 'Runs').click();
+    await shows(row(page, 'b1').locator('.badge.unsure'), 'no verdict');
+    await link(page, 'b1').click();
+    await shows(region(page, 'Verdict'), /^NO VERDICT/);
+    expect(await page.locator('.good').count()).toBe(0);
+  });
+
+  it('exports one page that needs nothing else, with gold only when asked', async () => {
+    const replica = await regressedRun();
+    const { runId, client, keyFor } = replica;
+    const exported = async (gold, connection = replica) => {
+      let html = '';
+      for await (const text of exportHtml(connection, runId, { gold })) html += text;
+      return html;
+    };
+    const plain = await exported(false);
+    expect(plain).toContain('REGRESSION');
+    for (const gold of [SECRET, 'curt', 'looked it up', '5 is kind']) expect(plain).not.toContain(gold);
+    const viewerKey = await keyFor(['viewer']);
+    await expect(exported(true, { client: (service) => client(service, viewerKey) })).rejects.toThrow(
+      'PERMISSION_DENIED',
+    );
+
+    const page = await open(pathToFileURL(writeFile('report.html', await exported(true))).href, 'none');
+    await shows(page.locator('#sample-s58'), `${MARKUP} is ${SECRET}`);
+    expect(await page.locator('script, img, link').count()).toBe(0);
+    expect(await region(page, 'Estimates').getByRole('img').count()).toBe(4);
+    // The policy admits the stylesheet.
+    expect(await page.locator('main').evaluate((main) => getComputedStyle(main).display)).toBe('flex');
+
+    await client(AdminService).eraseGold({ runId });
+    expect(await exported(false)).toContain('REGRESSION');
+    await expect(exported(true)).rejects.toThrow('GOLD_ERASED');
+  });
+
+  it('opens local runs with "evalmesh view", for the holder of its link alone', async () => {
+    const cwd = writeFiles({ 'contract.json': contractOf(30) });
+    const service = await served(solver().executor);
+    const args = join(cwd, 'args');
+    const opener = writeFile('opener', `#!/bin/sh\nprintf %s "$1" > '${args}'\n`);
+    await execa('chmod', ['+x', opener]);
+    await evalmesh(cwd, 'run', 'contract.json', '--service', service.url, '--run-id', 'first');
+    const env = { BROWSER: opener, EVALMESH_SERVER: undefined };
+    const view = execa(process.execPath, [CLI, 'view', 'first'], { cwd, env, reject: false });
+    onTestFinished(() => void view.kill());
+    const [printed] = await once(createInterface(view.stdout), 'line');
+    const { origin, hostname, hash } = new URL(printed);
+    expect([hostname, hash]).toEqual(['127.0.0.1', expect.stringMatching(/^#key=.{43}$/)]);
+
+    for (const authorization of [undefined, 'Bearer guess']) {
+      const headers = { 'content-type': 'application/json', ...(authorization && { authorization }) };
+      const reply = await fetch(`${origin}/evalmesh.v1.RunService/ListRuns`, {
+        method: 'POST',
+        headers,
+        body: '{}',
+      });
+      expect(reply.status).toBe(401);
+    }
+
+    const handedOver = await vi.waitUntil(
+      () => statSync(args, { throwIfNoEntry: false }) && readFileSync(args, 'utf8'),
+      30_000,
+    );
+    expect(handedOver).not.toContain(hash.slice(5));
+    expect(statSync(fileURLToPath(handedOver)).mode & 0o077).toBe(0);
+    const page = await open(handedOver, origin);
+    await shows(region(page, 'Verdict'), /^PROGRESS/);
+    expect(page.url()).toBe(`${origin}/run?run=first`);
+
+    const missing = await evalmesh(cwd, 'view', 'none', '--no-open');
+    expect([missing.failed, missing.stderr]).toEqual([true, expect.stringContaining('no run none')]);
+    view.kill('SIGINT');
+    expect((await view).exitCode).toBe(0);
+    expect(() => statSync(fileURLToPath(handedOver))).toThrow('ENOENT');
+    await link(page, 'Samples').click();
+    await shows(page.getByRole('alert'), 'The server does not answer');
+  });
+});
