@@ -374,7 +374,7 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
     view.kill('SIGINT');
     expect((await view).exitCode).toBe(0);
     expect(() => statSync(fileURLToPath(handedOver))).toThrow('ENOENT');
-    await link(page, 'Samples').click();
+    await link(page, 'Registry').click();
     await shows(page.getByRole('alert'), 'The server does not answer');
   });
 });
