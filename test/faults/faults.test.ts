@@ -42,6 +42,11 @@ test(`runs come through faults unchanged (seed ${SEED})`, { timeout: 300_000 * R
   workload.start(6);
 
   const lastFrame = (runId) => store.run('default', runId).last();
+  await vi.waitUntil(async () => {
+    const frames = await Promise.all(workload.accepted.slice(1, 7).map(lastFrame));
+    return frames.filter(({ index }) => index > 2).length === 6;
+  }, PATIENCE);
+
   /** Waits until the runs are moving again: the last fault is over when a run accepted after it has an owner. */
   async function recovery() {
     const from = workload.accepted.length;
@@ -180,6 +185,6 @@ test(`runs come through faults unchanged (seed ${SEED})`, { timeout: 300_000 * R
     console.log(`${name}, until the next owner:`, { runs: values.length, medianMs, maxMs });
   }
   // Otherwise the faults met nothing, and the checks above prove nothing.
-  expect(totals.repeated).toBeGreaterThan(0);
+  expect(totals.abandoned).toBeGreaterThan(0);
   expect(totals.claims - totals.releases).toBeGreaterThan(workload.accepted.length);
 });
