@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
 import type { Store } from '../orchestrator/jetstream/store.js';
+import type { Caller } from '../schemas/access-event.js';
 import { defineJudge } from '../services/sdk/sdk.entry.js';
 import { startNats, type TestNats } from '../test/support/nats.js';
 import { callOf, ECHO, echo, portOf, startPlain, startSdk } from '../test/support/services.js';
 import { attachServices } from './attached.js';
-import { type Caller, Registry } from './registry.js';
+import { Registry } from './registry.js';
 
 let nats: TestNats;
 let store: Store;

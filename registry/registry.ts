@@ -5,6 +5,7 @@ import { CallError } from '../orchestrator/proxies/call-error.js';
 import type { Connection } from '../orchestrator/proxies/connection.js';
 import { describe } from '../orchestrator/proxies/describe.js';
 import type { Endpoint } from '../orchestrator/proxies/endpoint.js';
+import type { Caller } from '../schemas/access-event.js';
 import { refuse } from '../schemas/errors.js';
 import { canonicalJson, digestBytes } from '../schemas/json.js';
 import { identityDigest, type ServiceKind, type ServiceRef, serviceKey } from '../schemas/service.js';
@@ -19,11 +20,6 @@ import {
 import { type Entry, mergeEntry, toEntries } from './entry.js';
 import { compilePolicy, type Objection, type Policy } from './policy.js';
 import { Pool } from './pool.js';
-
-export interface Caller {
-  tenant: string;
-  actor: string;
-}
 
 export interface EndpointHealth {
   url: string;

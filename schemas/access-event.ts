@@ -18,6 +18,12 @@ export const ROLES = ['admin', 'registrar', 'dispatcher', 'viewer', 'auditor', '
 export type Role = (typeof ROLES)[number];
 export const role = choice(...ROLES);
 
+/** Who is asking. Everything that they can reach belongs to their tenant. */
+export interface Caller {
+  tenant: string;
+  actor: string;
+}
+
 export const goldDays = integer(1, 36_500);
 
 const service = { registryId: id, version: id };

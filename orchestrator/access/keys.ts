@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import type { Caller } from '../../schemas/access-event.js';
 import { ROLES, type Role, role } from '../../schemas/access-event.js';
 import { refuse } from '../../schemas/errors.js';
 import { code, list, strict } from '../../schemas/fields.js';
 import { digestBytes } from '../../schemas/json.js';
 import { createValidator } from '../../schemas/validate.js';
 import type { Store } from '../jetstream/store.js';
-import type { Caller } from '../runs/orchestrator.js';
 import { Ledger, type StoredKey } from './ledger.js';
 
 export interface Principal extends Caller {

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
+import type { Caller } from '../../schemas/access-event.js';
 import { EvalmeshError } from '../../schemas/errors.js';
-import type { Caller } from '../runs/orchestrator.js';
 
 const BURST_MS = 10_000;
 

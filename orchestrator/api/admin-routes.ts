@@ -1,16 +1,14 @@
 import type { ConnectRouter } from '@connectrpc/connect';
 import { AdminService } from '../../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { goldDays, ROLES } from '../../schemas/access-event.js';
-import { refuse } from '../../schemas/errors.js';
 import { code, optional, strict } from '../../schemas/fields.js';
 import { createValidator } from '../../schemas/validate.js';
 import { createKey, revokeKey } from '../access/keys.js';
 import { Ledger } from '../access/ledger.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
+import { pageOf } from '../runs/paging.js';
 import { authorize } from './caller.js';
 
-const DEFAULT_PAGE_SIZE = 50;
-const MAX_PAGE_SIZE = 500;
 const settings = createValidator(strict({ reasonCode: optional(code), goldDays: optional(goldDays) }));
 
 export function addAdminRoutes(router: ConnectRouter, { store }: Orchestrator): void {
@@ -22,16 +20,10 @@ export function addAdminRoutes(router: ConnectRouter, { store }: Orchestrator): 
 
     createKey: ({ name, roles }, context) => createKey(store, authorize(context, 'admin'), { name, roles }),
 
-    async listKeys({ pageSize, pageToken }, context) {
+    async listKeys(query, context) {
       const { keys } = await Ledger.read(store, authorize(context, 'admin').tenant);
-      if (!/^\d{0,9}$/.test(pageToken))
-        refuse(['pageToken'], 'is not one that this list gave; leave it out to start again');
-      const start = Number(pageToken);
-      const end = start + Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
-      return {
-        keys: [...keys.values()].slice(start, end),
-        nextPageToken: end < keys.size ? String(end) : '',
-      };
+      const { items, nextPageToken } = pageOf([...keys.values()], query);
+      return { keys: items, nextPageToken };
     },
 
     async revokeKey({ keyId }, context) {

@@ -1,6 +1,5 @@
 import type { ConnectRouter } from '@connectrpc/connect';
 import { AuditService, type ListEventsRequest } from '../../proto/gen/evalmesh/v1/audit_service_pb.js';
-import { refuse } from '../../schemas/errors.js';
 import { id } from '../../schemas/fields.js';
 import { createValidator } from '../../schemas/validate.js';
 import { assertNothingWithheld } from '../access/withhold.js';
@@ -12,10 +11,10 @@ import { AuditTail } from '../jetstream/tail.js';
 import { verifyRun } from '../jetstream/verify.js';
 import { StoredRun } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
+import { refusePageToken, sizeOfPage } from '../runs/paging.js';
 import { authorize } from './caller.js';
 
-const DEFAULT_PAGE_SIZE = 500;
-const MAX_PAGE_SIZE = 2000;
+const PAGE_SIZES = { byDefault: 500, max: 2000 };
 const names = createValidator(id);
 
 export function addAuditRoutes(router: ConnectRouter, { store }: Orchestrator): void {
@@ -57,9 +56,8 @@ export function addAuditRoutes(router: ConnectRouter, { store }: Orchestrator): 
 }
 
 async function listEvents(store: Store, tenant: string, { runId, pageSize, pageToken }: ListEventsRequest) {
-  if (!/^\d{0,15}$/.test(pageToken))
-    refuse(['pageToken'], 'is not one that this list gave; leave it out to start again');
-  const size = Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
+  if (!/^\d{0,15}$/.test(pageToken)) refusePageToken();
+  const size = sizeOfPage(pageSize, PAGE_SIZES);
   const options = { fromSequence: Number(pageToken) };
   const run = runId === undefined ? undefined : store.run(tenant, runId);
   if (run && !(await run.submitted())) throw run.notFound();

@@ -1,17 +1,7 @@
 import { Code, ConnectError, createContextKey, type Interceptor } from '@connectrpc/connect';
+import type { ApiCall } from '../operations/monitor.js';
 
-/** What the log and the metrics learn of a call. Nothing in it comes from the request's body. */
-export interface CallRecord {
-  /** Absent for what needs no key. */
-  rpc?: string;
-  tenant?: string;
-  actor?: string;
-  /** `OK`, or an error's code. */
-  code: string;
-  durationMs: number;
-}
-
-export const recordKey = createContextKey<CallRecord | undefined>(undefined);
+export const recordKey = createContextKey<ApiCall | undefined>(undefined);
 
 export function codeOf(error: unknown): string {
   const { metadata, code } = ConnectError.from(error);

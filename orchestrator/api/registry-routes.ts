@@ -6,10 +6,8 @@ import { refuse } from '../../schemas/errors.js';
 import { canonicalJson } from '../../schemas/json.js';
 import { identityDigest } from '../../schemas/service.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
+import { sizeOfPage } from '../runs/paging.js';
 import { authorize } from './caller.js';
-
-const DEFAULT_PAGE_SIZE = 50;
-const MAX_PAGE_SIZE = 500;
 
 const reader = (context: HandlerContext) => authorize(context, 'registrar', 'dispatcher', 'viewer');
 
@@ -29,7 +27,7 @@ export function addRegistryRoutes(router: ConnectRouter, { services: registry }:
       const entries = await registry.list(reader(context).tenant);
       const after = Buffer.from(pageToken, 'base64url').toString();
       const rest = entries.filter((entry) => sortKey(entry) > after);
-      const page = rest.slice(0, Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE));
+      const page = rest.slice(0, sizeOfPage(pageSize));
       const last = rest.length > page.length && page.at(-1);
       return {
         services: page.map(toMessage),

@@ -4,10 +4,10 @@ import { addHealthRoutes } from '../../services/sdk/health.js';
 import { type Listener, type ListenOptions, listen } from '../../services/sdk/listen.js';
 import { authenticate, type Principal } from '../access/keys.js';
 import { createRateLimit } from '../access/rate-limit.js';
-import type { Monitor } from '../operations/monitor.js';
+import type { ApiCall, Monitor } from '../operations/monitor.js';
 import { createReadiness, withProbes } from '../operations/probes.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
-import { type CallRecord, codeOf, recordKey, recordOutcome } from './call-record.js';
+import { codeOf, recordKey, recordOutcome } from './call-record.js';
 import { principalKey, unauthenticated } from './caller.js';
 import { serveConsole } from './console.js';
 import { toApiError, translateErrors } from './errors.js';
@@ -39,7 +39,7 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
   const identify = async (headers: Headers) => (await lookUp(headers)) ?? unauthenticated(headers);
   const limitRate = createRateLimit(options.requestsPerSecond ?? DEFAULT_REQUESTS_PER_SECOND);
   const isReady = createReadiness(store, shutdownSignal);
-  const records = new WeakMap<object, CallRecord>();
+  const records = new WeakMap<object, ApiCall>();
 
   /** Runs on the headers alone, so a stranger cannot make the server read a body. */
   async function requestGate({ method, values, requestHeader, signal }: HandlerContext): Promise<void> {
@@ -70,7 +70,7 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
   });
   return listen((request, response) => {
     // A body that is too large or malformed reaches no interceptor, and so keeps this code.
-    const record: CallRecord = { code: 'BAD_REQUEST', durationMs: 0 };
+    const record: ApiCall = { code: 'BAD_REQUEST', durationMs: 0 };
     const start = performance.now();
     records.set(request, record);
     response.once('close', () => {

@@ -20,3 +20,8 @@ export class IntegrityError extends EvalmeshError {
     super('STORE_CORRUPT', `${place}: ${reason}`);
   }
 }
+
+/** The store itself is at fault, so work that passes over a damaged run must still stop for this. */
+export function isStoreFailure(error: unknown): boolean {
+  return error instanceof EvalmeshError && ['STORE_UNAVAILABLE', 'STORE_FULL'].includes(error.code);
+}

@@ -1,10 +1,11 @@
+import type { Caller } from '../../schemas/access-event.js';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { Ledger } from '../access/ledger.js';
+import { isStoreFailure } from '../jetstream/errors.js';
 import { evidenceAddress } from '../jetstream/evidence.js';
 import type { Store } from '../jetstream/store.js';
 import { keepTable } from '../results/result.js';
 import type { StoredRun } from '../runs/documents.js';
-import type { Caller } from '../runs/orchestrator.js';
 import { Holdings } from './holdings.js';
 
 /** The ids of runs whose erasure has begun and not ended, for a server to complete after a crash. */
@@ -67,5 +68,5 @@ export async function eraseRuns(
 
 /** A run without a report, or with damaged evidence, has no table to lose. */
 function unlessStoreFails(error: unknown): void {
-  if (error instanceof EvalmeshError && ['STORE_UNAVAILABLE', 'STORE_FULL'].includes(error.code)) throw error;
+  if (isStoreFailure(error)) throw error;
 }

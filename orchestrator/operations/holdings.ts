@@ -75,7 +75,7 @@ function variantWorkspaces({ workspace }: Variant): string[] {
 async function sampleWorkspaces(store: Store, tenant: string, digest: string): Promise<string[]> {
   const blobs = store.blobs(tenant);
   if (!(await blobs.has(digest))) return [];
-  const samples = await openSamples(blobs, { datasetId: '', version: '', digest });
+  const samples = await openSamples(blobs, { digest });
   try {
     const digests = new Set<string>();
     for (let index = 0; index < samples.length; index++) {

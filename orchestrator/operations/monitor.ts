@@ -3,7 +3,6 @@ import { type DestinationStream, destination, type LevelWithSilent, pino, stdTim
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry, register } from 'prom-client';
 import { EvalmeshError, InputError } from '../../schemas/errors.js';
 import type { EventData } from '../../schemas/event.js';
-import type { CallRecord } from '../api/call-record.js';
 import { AUDIT_STREAM, BLOB_STREAM, EVIDENCE_STREAM, type RunRef } from '../jetstream/subjects.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { WORK_STREAM } from '../runs/queue.js';
@@ -16,8 +15,19 @@ export interface MonitorOptions {
   logDestination?: DestinationStream;
 }
 
+/** What the log and the metrics learn of a call. Nothing in it comes from the request's body. */
+export interface ApiCall {
+  /** Absent for what needs no key. */
+  rpc?: string;
+  tenant?: string;
+  actor?: string;
+  /** `OK`, or an error's code. */
+  code: string;
+  durationMs: number;
+}
+
 export interface Monitor {
-  onCall(call: CallRecord): void;
+  onCall(call: ApiCall): void;
   onFinish(run: RunRef, outcome: EventData<'run.finished'>): void;
   onError(error: unknown, about?: Partial<RunRef>): void;
   /** In Prometheus's text format. */

@@ -2,12 +2,13 @@ import type { AnalysisResult } from '../../schemas/report.js';
 import { assessComparability, type ComparisonScope, type Subject } from '../core/comparability.js';
 import { assertKnown, must } from '../core/plan/checks.js';
 import type { Store } from '../jetstream/store.js';
+import { type PageRequest, pageOf } from '../runs/paging.js';
 import { summarize } from '../runs/run-index.js';
 import { chooseMetric, type ScoreMetric, scoreMetrics } from './metrics.js';
-import { type PageRequest, pageOf } from './paging.js';
 import { type Arm, Pairing } from './pairing.js';
 import { estimateOf, explainReason } from './reasons.js';
 import { openFinished, type Result, withTable } from './result.js';
+import { SAMPLE_PAGE_SIZES } from './samples.js';
 import { contrast, Scores } from './scores.js';
 
 const SCOPES: ComparisonScope[] = ['evaluation', 'analysis', 'decision'];
@@ -75,7 +76,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
   }
   const size = ({ left: from, right: to }: Flip) => Math.abs(to - from);
   flips.sort((a, b) => (a.change === b.change ? size(b) - size(a) : a.change === 'regressed' ? -1 : 1));
-  const { items, nextPageToken } = pageOf(flips, query);
+  const { items, nextPageToken } = pageOf(flips, query, SAMPLE_PAGE_SIZES);
   return { ...answer, differences, flips: items, metricId: metric.metricId, nextPageToken };
 }
 

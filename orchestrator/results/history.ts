@@ -3,13 +3,12 @@ import type { Report } from '../../schemas/report.js';
 import { assessComparability } from '../core/comparability.js';
 import { must } from '../core/plan/checks.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
+import { type PageRequest, refusePageToken, sizeOfPage } from '../runs/paging.js';
 import type { IndexedRun } from '../runs/run-index.js';
 import { breakingNotices, predecessors, readDocument } from '../runs/versions.js';
-import { type PageRequest, refusePageToken } from './paging.js';
 import { estimateOf, explainReason } from './reasons.js';
 
-const DEFAULT_PAGE_SIZE = 200;
-const MAX_PAGE_SIZE = 2000;
+const PAGE_SIZES = { byDefault: 200, max: 2000 };
 const RUNS_AT_ONCE = 32;
 
 type ScoredRun = Required<IndexedRun>;
@@ -28,7 +27,7 @@ export async function contractHistory(
   const runs = all.filter((run): run is ScoredRun => run.lineage !== undefined);
   const end = pageToken ? runs.findIndex((run) => tokenOf(run) === pageToken) : runs.length;
   if (end < 0) refusePageToken();
-  const start = Math.max(0, end - Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE));
+  const start = Math.max(0, end - sizeOfPage(pageSize, PAGE_SIZES));
 
   const planOf = once((digest: string) => readDocument(store, tenant, digest));
   const documentsOf = async ({ summary, lineage }: ScoredRun): Promise<Documents> => {

@@ -1,4 +1,5 @@
 import { EvalmeshError } from '../../schemas/errors.js';
+import { isStoreFailure } from '../jetstream/errors.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { restoreVersions } from '../runs/versions.js';
 import { remakeTable } from './result.js';
@@ -23,8 +24,7 @@ export async function rebuildViews({ store, index, shared }: Orchestrator, tenan
         const report = await run.report();
         if (report) await remakeTable(store, { run, plan: await run.plan(), report });
       } catch (error) {
-        if (!(error instanceof EvalmeshError) || ['STORE_UNAVAILABLE', 'STORE_FULL'].includes(error.code))
-          throw error;
+        if (!(error instanceof EvalmeshError) || isStoreFailure(error)) throw error;
         skipped.push({ runId: ref.runId, errorCode: error.code });
       }
     }

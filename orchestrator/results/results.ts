@@ -1,3 +1,4 @@
+// What the API loads on the first call for a result.
 export { compareRuns } from './compare.js';
 export { getSample } from './evidence.js';
 export { exportRun } from './export/export.js';

@@ -1,6 +1,6 @@
 import { assertKnown, must } from '../core/plan/checks.js';
+import { type PageRequest, pageOf } from '../runs/paging.js';
 import { chooseMetric, choosePair, type Pair, type ScoreMetric, scoreMetrics } from './metrics.js';
-import { type PageRequest, pageOf } from './paging.js';
 import type { Result } from './result.js';
 import type { ScoreTable } from './score-table.js';
 import { contrast, hasFailed, Scores } from './scores.js';
@@ -8,6 +8,7 @@ import { contrast, hasFailed, Scores } from './scores.js';
 const FLAGS = { regressed: 1, improved: 2, unchanged: 4, failed: 8, notCounted: 16 };
 const FILTERS = ['regressed', 'improved', 'unchanged', 'failed'] as const;
 const ORDERS = ['worst-first', 'dataset'];
+export const SAMPLE_PAGE_SIZES = { byDefault: 50, max: 1000 };
 
 export interface SampleQuery extends PageRequest {
   metricId?: string;
@@ -48,7 +49,11 @@ export function listSamples(result: Result, query: SampleQuery) {
   const has = (name: keyof typeof FLAGS) => (sample: number) => must(ranking.flags[sample]) & FLAGS[name];
   const count = (name: keyof typeof FLAGS) => found.filter(has(name)).length;
   const wanted = FILTERS.find((name) => name === filter);
-  const { items, nextPageToken } = pageOf(wanted ? found.filter(has(wanted)) : found, query);
+  const { items, nextPageToken } = pageOf(
+    wanted ? found.filter(has(wanted)) : found,
+    query,
+    SAMPLE_PAGE_SIZES,
+  );
 
   const variantIds = plan.variants.map(({ variantId }) => variantId);
   return {

@@ -13,7 +13,7 @@ export type OpenSamples = Samples & { close?(): void };
 /** Inline samples as they are, or uploaded ones through a private file, so that they never fill the memory. */
 export async function openSamples(
   blobs: Blobs,
-  { file, columns, samples, digest }: Dataset,
+  { file, columns, samples, digest }: Pick<Dataset, 'file' | 'columns' | 'samples' | 'digest'>,
 ): Promise<OpenSamples> {
   if (file !== undefined || columns) {
     refuse(

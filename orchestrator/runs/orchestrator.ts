@@ -7,12 +7,6 @@ import type { Activity } from './activity.js';
 import type { Prepared } from './prepare.js';
 import { RunIndex } from './run-index.js';
 
-/** Who is asking. Everything that they can reach belongs to their tenant. */
-export interface Caller {
-  tenant: string;
-  actor: string;
-}
-
 export interface OrchestratorOptions {
   store: Store;
   services: Registry;

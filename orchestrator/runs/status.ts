@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Caller } from '../../schemas/access-event.js';
 import type { RunRef } from '../jetstream/subjects.js';
 import { cancellations, type Heartbeat, heartbeats, isOwnerAlive, OWNER_SILENCE_MS } from './activity.js';
 import { StoredRun } from './documents.js';
-import { type Caller, keyOf, type Orchestrator } from './orchestrator.js';
+import { keyOf, type Orchestrator } from './orchestrator.js';
 import { type RunSummary, summarize } from './run-index.js';
 import { startWork } from './work.js';
 

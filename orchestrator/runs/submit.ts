@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import type { Caller } from '../../schemas/access-event.js';
 import type { Contract } from '../../schemas/contract.js';
 import { InputError, refuse } from '../../schemas/errors.js';
 import { canonicalJson } from '../../schemas/json.js';
@@ -8,7 +9,7 @@ import { differingPaths, listPaths } from '../core/differences.js';
 import { stageInputs } from '../core/plan/stages.js';
 import type { RunRef } from '../jetstream/subjects.js';
 import { StoredRun, storeDocument } from './documents.js';
-import type { Caller, Orchestrator } from './orchestrator.js';
+import type { Orchestrator } from './orchestrator.js';
 import { type Prepared, prepareRun, type RunRequest } from './prepare.js';
 import { bindVersions, breakingNotices, checkVersions, predecessors, readDocument } from './versions.js';
 

@@ -1,4 +1,6 @@
 // On a shared server, the first run of a contract's or a dataset's version binds that version to its content.
+
+import type { Caller } from '../../schemas/access-event.js';
 import { InputError, type Issue } from '../../schemas/errors.js';
 import { digestJson } from '../../schemas/json.js';
 import type { Plan } from '../../schemas/plan.js';
@@ -14,7 +16,6 @@ import type { Store } from '../jetstream/store.js';
 import { systemRuntime } from '../library/runtime.js';
 import { openSamples } from './dataset.js';
 import { StoredRun } from './documents.js';
-import type { Caller } from './orchestrator.js';
 import type { IndexedRun, RunSummary } from './run-index.js';
 
 const SAMPLES_PER_TURN = 2000;
@@ -168,7 +169,7 @@ async function datasetDifference(
     return 'its samples differ, and only a key that has had them is told which';
   if (!(await store.blobs(tenant).has(digest)))
     return 'its samples differ from the first ones, which have been erased';
-  const earlier = await openSamples(store.blobs(tenant), { datasetId: '', version: '', digest });
+  const earlier = await openSamples(store.blobs(tenant), { digest });
   const before = await digestSamples(earlier).finally(() => earlier.close?.());
   const after = await digestSamples(samples);
   const groups = {

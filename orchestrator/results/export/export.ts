@@ -1,8 +1,8 @@
+import type { Caller } from '../../../schemas/access-event.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
 import type { Store } from '../../jetstream/store.js';
 import { systemRuntime } from '../../library/runtime.js';
 import { openSamples } from '../../runs/dataset.js';
-import type { Caller } from '../../runs/orchestrator.js';
 import { EvidenceReader } from '../evidence.js';
 import { openResult } from '../result.js';
 import { writeJunit } from './junit.js';
@@ -30,11 +30,7 @@ export async function* exportRun(
   if (!request.gold) return yield* inParts(write(result));
 
   const reader = await EvidenceReader.open(store, result, actor, 'export');
-  const samples = await openSamples(store.blobs(tenant), {
-    datasetId: '',
-    version: '',
-    digest: result.table.lines.digest,
-  });
+  const samples = await openSamples(store.blobs(tenant), { digest: result.table.lines.digest });
   const gold: Gold = async (index) => ({
     sample: must(samples.at(index)),
     trials: await reader.trials(index),
