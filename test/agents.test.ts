@@ -55,7 +55,7 @@ function streaming(eventsFor) {
   }));
 }
 
-function codexModel(answer = 'yes') {
+function codexModel(command = COMMAND, answer = 'yes') {
   return streaming(({ input, tools = [] }) => {
     const calls =
       tools.some(({ name }) => name === 'exec_command') && input.at(-1).type !== 'function_call_output';
@@ -64,7 +64,7 @@ function codexModel(answer = 'yes') {
           type: 'function_call',
           call_id: 'c',
           name: 'exec_command',
-          arguments: JSON.stringify({ cmd: COMMAND, login: false }),
+          arguments: JSON.stringify({ cmd: command, login: false }),
         }
       : { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: answer }] };
     const usage = { input_tokens: 5, output_tokens: 2, total_tokens: 7 };
@@ -75,9 +75,9 @@ function codexModel(answer = 'yes') {
   });
 }
 
-function dshModel() {
+function dshModel(command = COMMAND) {
   return streaming(({ messages }) => {
-    const call = { name: 'bash', arguments: JSON.stringify({ command: COMMAND, description: 'Read' }) };
+    const call = { name: 'bash', arguments: JSON.stringify({ command, description: 'Read' }) };
     const choice = messages.some(({ role }) => role === 'tool')
       ? { delta: { content: 'yes' }, finish_reason: 'stop' }
       : { delta: { tool_calls: [{ index: 0, id: 'c', function: call }] }, finish_reason: 'tool_calls' };
@@ -89,17 +89,8 @@ function dshModel() {
 }
 
 function dshOptions() {
-  const server = join(modules, '@deepseek-ai/dsh-sdk-jsonrpc-server/lib/index.js');
-  const profileDirectory = writeFiles({
-    'package.json': JSON.stringify({ dsh: { profile: { bundles: ['@deepseek-ai/dsh-base'] } } }),
-    'cordis.patch.yml': JSON.stringify([
-      { id: 'hmr', disabled: true },
-      { id: 'session-title-llm', disabled: true },
-      { insert: [{ id: 'rpc', name: server, inject: ['loader'] }] },
-    ]),
-  });
   const PATH = `${join(cache, 'node/bin')}:${process.env.PATH}`;
-  return { executablePath: join(modules, '.bin/dsh'), profileDirectory, environment: { PATH } };
+  return { executablePath: join(modules, '.bin/dsh'), environment: { PATH } };
 }
 
 function agentTests() {
@@ -167,6 +158,34 @@ function agentTests() {
       );
     });
 
+    it(`${name} works with the programs on its PATH, and reads no gold unless it is let`, async () => {
+      const project = writeFiles({ 'gold.txt': 'GOLD-1', 'shared/a.txt': 'SHARED' });
+      const elsewhere = writeFiles({ 'gold.txt': 'GOLD-2' });
+      const command = [
+        `cat ${project}/gold.txt ${elsewhere}/gold.txt ${project}/shared/a.txt`,
+        'echo made > a && cp a "$TMPDIR/b" && cat "$TMPDIR/b"',
+        'node -p 6*7+1000',
+      ].join('; ');
+      const seenWith = async (more) => {
+        const given = { ...optionsFor(await startModel(command), options), ...more };
+        const executor = await findReadyMade(name).create(given, { baseDirectory: project });
+        const reply = await executor.execute(callWith({ config: { model: 'stand-in' } }));
+        expect(reply.failure).toBeUndefined();
+        return reply.trace.toolCalls[0].output;
+      };
+      const seen = await seenWith({ readable: ['shared'] });
+      expect(seen).toMatch(/SHARED.*made.*1042/s);
+      expect(seen).not.toContain('GOLD');
+      const unconfined = name === 'dsh' ? { unconfined: true } : { sandbox: 'danger-full-access' };
+      expect(await seenWith(unconfined)).toContain('GOLD-1GOLD-2');
+    });
+
+    it(`${name} traces a failed command as failed`, async () => {
+      const executor = await create(name, await startModel('echo no; exit 3'), options);
+      const { trace } = await executor.execute(callWith({ config: { model: 'stand-in' } }));
+      expect(trace.toolCalls).toMatchObject([{ tool: 'Bash', success: false }]);
+    });
+
     it(`${name} reports an exhausted quota`, async () => {
       const body = {
         error: {
@@ -185,7 +204,7 @@ function agentTests() {
     ['codex', cli],
     ['codex-sdk', sdk],
   ])('%s passes on the effort and the output schema', async (name, options) => {
-    const model = await codexModel('{"a":1}');
+    const model = await codexModel(COMMAND, '{"a":1}');
     const schema = { type: 'object' };
     const config = { model: 'stand-in', effort: 'high', outputFormat: { kind: 'json-schema', schema } };
     const { output } = await (await create(name, model, options)).execute(callWith({ config }));
@@ -197,7 +216,7 @@ function agentTests() {
   });
 
   it('codex-judge answers with no shell and no web search', async () => {
-    const model = await codexModel('{"scores":[]}');
+    const model = await codexModel(COMMAND, '{"scores":[]}');
     const judge = await create('codex-judge', model, cli);
     const reply = await judge.invoke(callWith({ model: 'stand-in', system: 'Grade.', prompt: 'This.' }));
     expect(reply).toEqual({ output: '{"scores":[]}', usage: { inputTokens: 5, outputTokens: 2 } });

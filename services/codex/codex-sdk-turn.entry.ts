@@ -2,12 +2,11 @@
 import { json } from 'node:stream/consumers';
 import type { CodexTurn } from './drivers.js';
 
-const { prompt, model, sandbox, settings, outputSchema } = (await json(process.stdin)) as CodexTurn;
+const { prompt, model, tables, settings, outputSchema } = (await json(process.stdin)) as CodexTurn;
 const { Codex } = await import(String(process.argv[2]));
 try {
-  const thread = new Codex({ config: settings }).startThread({
+  const thread = new Codex({ config: settings, configOverrides: tables }).startThread({
     model,
-    sandboxMode: sandbox,
     skipGitRepoCheck: true,
   });
   const { events } = await thread.runStreamed(prompt, { outputSchema: outputSchema?.value });

@@ -60,6 +60,18 @@ describe('events', () => {
     ['transport-error', [failed('stream disconnected before completion')], 'nonzero-exit'],
   ])('fail with %s (%#)', (code, events, outcome) => expect(read(events, outcome).failure.code).toBe(code));
 
+  it('are read whatever their fields hold', () => {
+    const odd = { toString: 1 };
+    const calls = [
+      { type: odd },
+      { type: 'collab', tool: '' },
+      { type: 'mcp_tool_call', server: odd, tool: odd },
+    ];
+    const { trace } = read([...calls.map((fields, id) => item(id, fields)), answer, completed]);
+    expect(createValidator(Trace).parse(trace).toolCalls).toHaveLength(3);
+    expect(read([{ type: 'error', message: odd }, answer, completed]).failure.code).toBe('codex-failed');
+  });
+
   it('become a trace', () => {
     const { trace } = read([
       item('1', { type: 'command_execution', command: 'ls', status: 'in_progress' }),
@@ -95,6 +107,7 @@ const SCRIPT = `#!/usr/bin/env node
 const fs = require('node:fs');
 if (process.argv[2] === '--version') return console.log('scripted 1');
 const { argv, env } = process;
+if (argv.includes('sandbox')) process.exit(env.SANDBOX_EXIT ?? 0);
 if (env.CODEX_API_KEY) throw new Error('bad key ' + env.CODEX_API_KEY);
 const login = fs.realpathSync(env.CODEX_HOME + '/auth.json');
 const text = JSON.stringify({ argv, env, login, stdin: fs.readFileSync(0, 'utf8'), home: fs.readdirSync(env.CODEX_HOME) });
@@ -166,6 +179,8 @@ describe('at the start', () => {
       /config.toml:2 is not valid TOML; correct it$/,
     );
     await expect(start({ 'config.toml': 'model_provider = "own"' })).rejects.toThrow(/"own".*set baseUrl/);
+    await expect(start({}, { environment: { SANDBOX_EXIT: '1' } })).rejects.toThrow(/sandbox does not start/);
+    await expect(start({}, { readable: ['absent'] })).rejects.toThrow(/absent does not exist/);
     await expect(createCodexSdkExecutor({ packagePath: 'none' }, { baseDirectory: '/' })).rejects.toThrow(
       /npm install/,
     );

@@ -6,10 +6,12 @@ import { refuse } from '../../schemas/errors.js';
 import { digestJson, type JsonObject } from '../../schemas/json.js';
 import { createAgent } from '../common/agent.js';
 import { readApiKey } from '../common/options.js';
+import { readablePaths } from '../common/readable.js';
 import { resolveBaseUrl } from '../openai/base-url.js';
 import type { Driver } from './drivers.js';
 import { type CodexReply, readEvents } from './events.js';
 import type { CodexConfig, CodexOptions } from './options.js';
+import { createPermissions, trySandbox } from './permissions.js';
 import { findLogin, readUserSetting } from './user-config.js';
 
 export interface Task extends CodexConfig {
@@ -21,21 +23,23 @@ export interface Task extends CodexConfig {
 }
 
 const KEY_VARIABLE = 'CODEX_API_KEY';
+const SANDBOX_FIX =
+  'upgrade Codex, allow user namespaces, or in a container without gold answers set sandbox: danger-full-access';
 
 const ISOLATION: JsonObject = {
-  // Other trials' directories are under /tmp. Each has a TMPDIR of its own to write to.
-  'sandbox_workspace_write.exclude_slash_tmp': true,
   // Otherwise `env` shows the key to the model and puts it in the trace, as would the snapshot.
   'shell_environment_policy.exclude': [KEY_VARIABLE],
   'features.shell_snapshot': false,
   // These would bring in whatever the user's account has connected.
   'features.apps': false,
   'features.plugins': false,
+  // Codex does not report a sub-agent's tool calls, so assertions about tools would miss them.
+  'features.multi_agent': false,
   // Codex waits up to 5 s at exit to send them, which would count as the trial's latency.
   'analytics.enabled': false,
 };
 
-export async function createCodex(options: CodexOptions, driver: Driver) {
+export async function createCodex(options: CodexOptions, driver: Driver, baseDirectory: string) {
   const { baseUrl, sandbox = 'workspace-write' } = options;
   const key = readApiKey(options, KEY_VARIABLE);
   const chosen = baseUrl ?? options.settings?.model_provider;
@@ -48,8 +52,25 @@ export async function createCodex(options: CodexOptions, driver: Driver) {
     );
   }
   const login = !key && provider === 'openai' ? findLogin() : undefined;
-  const settings = { ...ISOLATION, ...(baseUrl && providerSettings(baseUrl, key)), ...options.settings };
+  const permissions = createPermissions(
+    sandbox,
+    readablePaths(options, driver.files, baseDirectory),
+    baseDirectory,
+  );
+  const settings: JsonObject = {
+    ...ISOLATION,
+    default_permissions: permissions.name,
+    ...(baseUrl && providerSettings(baseUrl, key)),
+    ...options.settings,
+  };
   const agent = await createAgent(options, { ...driver, secrets: key ? [key] : [] });
+
+  if (sandbox !== 'danger-full-access' && settings['features.shell_tool'] !== false) {
+    const { failure } = await agent.trial(undefined, (trial) =>
+      trySandbox(trial, driver.executablePath, permissions),
+    );
+    if (failure) refuse([], `Codex's sandbox does not start here; ${SANDBOX_FIX}\n${failure.message}`);
+  }
 
   return {
     facets: { ...agent.facets, adapter: `${driver.name}/1`, sandbox, settings: digestJson(settings) },
@@ -76,7 +97,7 @@ export async function createCodex(options: CodexOptions, driver: Driver) {
         const launch = driver.launch({
           prompt,
           model,
-          sandbox,
+          tables: permissions.tablesFor(trial),
           outputSchema,
           settings: {
             ...settings,

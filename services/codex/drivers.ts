@@ -8,12 +8,14 @@ import type { JsonObject } from '../../schemas/json.js';
 import { findExecutable } from '../command/program.js';
 import type { Installation } from '../common/agent.js';
 import { textAt } from '../common/model.js';
+import { findPackage } from '../common/packages.js';
 import type { ProcessOptions } from '../resources/process.js';
 
 export interface CodexTurn {
   prompt: string;
   model: string;
-  sandbox: string;
+  /** Settings as TOML, for tables whose keys hold dots. */
+  tables: string[];
   /** By dotted key. */
   settings: JsonObject;
   outputSchema?: { value: JsonObject; file: string };
@@ -35,7 +37,7 @@ export function cliDriver(written = 'codex', baseDirectory: string, path = proce
     name: 'codex',
     executablePath,
     files: binary ? [executablePath, binary] : [executablePath],
-    launch: ({ prompt, model, sandbox, settings, outputSchema }) => ({
+    launch: ({ prompt, model, tables, settings, outputSchema }) => ({
       executablePath,
       input: prompt,
       arguments: [
@@ -48,7 +50,7 @@ export function cliDriver(written = 'codex', baseDirectory: string, path = proce
           '--skip-git-repo-check',
         ],
         `--model=${model}`,
-        `--sandbox=${sandbox}`,
+        ...tables.map((table) => `--config=${table}`),
         // These JSON values are TOML too, except that TOML has no bare DEL.
         ...Object.entries(settings).map(
           ([key, value]) => `--config=${key}=${JSON.stringify(value).replaceAll('\x7f', '\\u007f')}`,
@@ -62,17 +64,16 @@ export function cliDriver(written = 'codex', baseDirectory: string, path = proce
 
 /** The SDK signals only its direct child and caps nothing, so it runs in a process that we can stop whole. */
 export function sdkDriver(packagePath: string | undefined, baseDirectory: string): Driver {
-  const candidates = packagePath
-    ? [resolve(baseDirectory, packagePath)]
-    : [join(baseDirectory, 'file'), import.meta.url].flatMap((from) => packageDirectories(SDK, from));
-  const directory =
-    candidates.find((path) => existsSync(join(path, 'package.json'))) ??
+  const directory = packagePath
+    ? resolve(baseDirectory, packagePath)
+    : (findPackage(SDK, join(baseDirectory, 'file')) ?? findPackage(SDK, import.meta.url));
+  if (!directory || !existsSync(join(directory, 'package.json')))
     refuse(packagePath ? ['packagePath'] : [], `${SDK} was not found; run: npm install ${SDK}`);
   const manifest = JSON.parse(readFileSync(join(directory, 'package.json'), 'utf8'));
   const main = realpathSync(join(directory, textAt(manifest, '/exports/./import') ?? 'dist/index.js'));
-  const launcher = packageDirectories('@openai/codex', main).find((path) => existsSync(path));
+  const launcher = findPackage('@openai/codex', main);
   const binary =
-    (launcher && findBinary(join(realpathSync(launcher), 'package.json'))) ??
+    (launcher && findBinary(join(launcher, 'package.json'))) ??
     refuse(
       [],
       `${SDK} has no Codex binary for this platform; install it again with its optional dependencies`,
@@ -90,16 +91,10 @@ export function sdkDriver(packagePath: string | undefined, baseDirectory: string
   };
 }
 
-/** `require.resolve` cannot find a package that is for `import` only. */
-function packageDirectories(name: string, from: string): string[] {
-  return (createRequire(from).resolve.paths(name) ?? []).map((modules) => join(modules, name));
-}
-
 function findBinary(from: string): string | undefined {
-  const vendor = packageDirectories(`@openai/codex-${process.platform}-${process.arch}`, from)
-    .map((directory) => join(directory, 'vendor'))
-    .find((path) => existsSync(path));
-  if (!vendor) return undefined;
+  const directory = findPackage(`@openai/codex-${process.platform}-${process.arch}`, from);
+  const vendor = directory && join(directory, 'vendor');
+  if (!vendor || !existsSync(vendor)) return undefined;
   const files = readdirSync(vendor, { recursive: true, withFileTypes: true });
   const binary = files.find((file) => file.isFile() && file.name === 'codex');
   return binary && join(binary.parentPath, binary.name);

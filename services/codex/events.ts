@@ -26,8 +26,8 @@ export function readEvents(result: ProcessResult): CodexReply {
     else if (isObject(event.item)) items.set(event.item.id, event.item);
     else if (event.type === 'turn.completed') completed = event;
     else if (event.type === 'turn.failed') error = textAt(event, '/error/message') ?? 'The turn failed';
-    else if (event.type === 'error' && !String(event.message).startsWith('Reconnecting...'))
-      error = String(event.message);
+    else if (event.type === 'error' && !textAt(event, '/message')?.startsWith('Reconnecting...'))
+      error = textAt(event, '/message') || 'Codex reported an error';
   }
 
   const output = textAt(
@@ -81,7 +81,7 @@ function traceOf(items: JsonObject[]): Trace {
     const last = turns.at(-1);
     if (item.type === 'agent_message')
       turns.push({ role: 'assistant', content: textAt(item, '/text') ?? '' });
-    else if (NOT_TOOLS.includes(String(item.type))) continue;
+    else if (NOT_TOOLS.includes(textAt(item, '/type') ?? '')) continue;
     else if (last && !last.toolCalls) last.toolCalls = [callOf(item)];
     else turns.push({ role: 'assistant', content: '', toolCalls: [callOf(item)] });
   }
@@ -96,10 +96,10 @@ function callOf({ id: _id, type, status = 'completed', ...item }: JsonObject): T
     return toolCall(type, { command: item.command ?? null }, item.aggregated_output ?? null, outcome);
   if (type === 'mcp_tool_call')
     return toolCall(
-      `${item.server}.${item.tool}`,
+      `${textAt(item, '/server')}.${textAt(item, '/tool')}`,
       item.arguments ?? null,
       item.result ?? item.error ?? null,
       outcome,
     );
-  return toolCall(String(item.tool ?? type), item, null, outcome);
+  return toolCall(textAt(item, '/tool') ?? textAt(type, ''), item, null, outcome);
 }

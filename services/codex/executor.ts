@@ -26,17 +26,25 @@ export const capabilities: Capabilities = {
 const configs = createValidator(CodexConfig);
 
 export async function createCodexExecutor(options: CodexOptions, { baseDirectory }: Setting) {
-  return createExecutor(options, cliDriver(options.executablePath, baseDirectory, options.environment?.PATH));
+  return createExecutor(
+    options,
+    cliDriver(options.executablePath, baseDirectory, options.environment?.PATH),
+    baseDirectory,
+  );
 }
 
 export async function createCodexSdkExecutor(options: CodexSdkOptions, { baseDirectory }: Setting) {
-  return createExecutor(options, sdkDriver(options.packagePath, baseDirectory));
+  return createExecutor(options, sdkDriver(options.packagePath, baseDirectory), baseDirectory);
 }
 
-async function createExecutor(options: CodexOptions, driver: Driver): Promise<Executor> {
+async function createExecutor(
+  options: CodexOptions,
+  driver: Driver,
+  baseDirectory: string,
+): Promise<Executor> {
   // Codex's own default changes with its releases, so the model is always named.
   const defaultModel = options.model ?? readUserSetting('model');
-  const codex = await createCodex(options, driver);
+  const codex = await createCodex(options, driver, baseDirectory);
   return {
     ...describe(options, {
       registryId: `executor:${driver.name}`,

@@ -18,7 +18,6 @@ export const capabilities: Capabilities = {
 const NO_TOOLS = {
   'features.shell_tool': false,
   'features.view_image': false,
-  'features.multi_agent': false,
   web_search: 'disabled',
 };
 
@@ -31,6 +30,7 @@ export async function createCodexJudge(
   const codex = await createCodex(
     { ...options, sandbox: 'read-only', settings: { ...NO_TOOLS, ...options.settings } },
     cliDriver(options.executablePath, baseDirectory, options.environment?.PATH),
+    baseDirectory,
   );
   return {
     ...describe(options, {

@@ -14,7 +14,7 @@ const executorFields = {
   model: optional(id, "For variants that name none. Default: the one in Codex's config.toml."),
   sandbox: optional(
     choice('read-only', 'workspace-write', 'danger-full-access'),
-    "What its commands may write. Default `workspace-write`: the trial's own directory.",
+    "What its commands may write. Default `workspace-write`: the trial's own directory. `danger-full-access` also reads the whole disk.",
   ),
 };
 const executablePath = optional(nonBlank, 'Default: `codex` on the PATH.');

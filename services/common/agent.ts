@@ -17,7 +17,10 @@ import type { AgentOptions } from './options.js';
 const MAX_EVENT_BYTES = 128 * 1024 * 1024;
 
 export interface Trial {
+  /** Holds the other directories. */
+  root: string;
   home: string;
+  temporary: string;
   work: string;
   run(options: Omit<ProcessOptions, 'workingDirectory'>): ReturnType<typeof runProcess>;
 }
@@ -47,6 +50,7 @@ export async function createAgent(options: AgentOptions, { files, executablePath
     files: pinned.map(({ digest }) => digest),
     environment: digestJson(options.environment ?? {}),
     credentials: Object.keys(credentials).sort(),
+    ...(options.readable && { readable: digestJson(options.readable) }),
     ...(options.baseUrl && { endpoint: digestJson(options.baseUrl) }),
   };
   return {
@@ -89,7 +93,9 @@ async function inPrivateDirectories<T>(
     await Promise.all([home, temporary, work].map((path) => mkdir(path)));
     if (workspace) await unpackWorkspace(await readFile(resourcePath(workspace)), work);
     return await use({
+      root: root.path,
       home,
+      temporary,
       work,
       run: (options) =>
         runProcess({

@@ -28,6 +28,10 @@ export const AgentOptions = strict({
   apiKeyEnv: optional(variableName, "The variable that holds the model's key."),
   environment: optional(mapOf(text), 'Its variables besides PATH. They are part of the fingerprint.'),
   credentials: optional(list(variableName), "Variables to pass on from the service's. Their values are not."),
+  readable: optional(
+    list(nonBlank),
+    'Paths that it may read besides its workspace, the system and the PATH.',
+  ),
 });
 export type AgentOptions = Static<typeof AgentOptions>;
 

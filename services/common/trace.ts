@@ -4,12 +4,18 @@ import { canonicalToolName } from '../resources/mocks/match.js';
 
 /** Tools get the names that assertions use, whichever agent called them. */
 export function toolCall(
-  tool: string,
+  tool: string | undefined,
   input: Json,
   output: Json,
   status: Required<ToolCall>['status'],
 ): ToolCall {
-  return { tool: canonicalToolName(tool), input, output, success: status === 'success', status };
+  return {
+    tool: canonicalToolName(tool?.trim() || 'unknown'),
+    input,
+    output,
+    success: status === 'success',
+    status,
+  };
 }
 
 /** `turns` are the main agent's. Sub-agents' tool calls count too, or delegating would hide them from assertions. */

@@ -26,7 +26,9 @@ function talk(messages, outcome = 'completed') {
   const dialogue = createDialogue({}, 'task');
   const sent = [];
   for (const message of messages)
-    dialogue.onLine(JSON.stringify(message), { write: (line) => sent.push(JSON.parse(line).method) });
+    dialogue.onLine(typeof message === 'string' ? message : JSON.stringify(message), {
+      write: (line) => sent.push(JSON.parse(line).method),
+    });
   return { sent, ...dialogue.toReply({ outcome, message: outcome, stderr: '' }) };
 }
 
@@ -64,6 +66,21 @@ it('reports no usage when a response lacks it', () => {
   expect(
     talk([...opening, says(ROOT, 'a', usage), says(ROOT, 'b'), ...ends(ROOT, { kind: 'completed' })]).usage,
   ).toBeUndefined();
+});
+
+const finished = (...messages) => talk([...opening, ...messages, ...ends(ROOT, { kind: 'completed' })]);
+
+it.each([1.5, '7', { toString: 1 }, undefined])('reports no usage for a count of %j', (outputTokens) =>
+  expect(finished(says(ROOT, 'a', { ...usage, outputTokens })).usage).toBeUndefined(),
+);
+
+it('takes nothing but text for an answer', () =>
+  expect(finished(says(ROOT, {})).failure.code).toBe('output-missing'));
+
+it("passes over a plugin's log line, but not one that broke into an event", () => {
+  expect(finished('loaded', says(ROOT, 'a')).failure).toBeUndefined();
+  const broken = `loaded${JSON.stringify(says(ROOT, 'The answer'))}`;
+  expect(finished(says(ROOT, 'Let me look'), broken).failure.code).toBe('dsh-failed');
 });
 
 const limited = ends(ROOT, { kind: 'error', error: { code: 'RATE_LIMIT' } });

@@ -15,11 +15,16 @@ export function createDialogue(initialize: JsonObject, text: string) {
   const running = new Set<string>();
   let hasRun = false;
   let isOver = false;
+  let isDamaged = false;
   let refusal: string | undefined;
 
   function onLine(line: string, stdin: Writable): void {
     const message = tryParseJson(line, JSON.parse);
-    if (!isObject(message)) return;
+    if (!isObject(message)) {
+      // A plugin may log here, but a line that it broke could have held the answer.
+      isDamaged ||= !isOver && /"(jsonrpc|params|sessionId)":/.test(line);
+      return;
+    }
     if (message.id === 'shutdown') return void stdin.end();
     if (isOver) return;
     const session = textAt(message, '/params/sessionId') ?? '';
@@ -43,6 +48,8 @@ export function createDialogue(initialize: JsonObject, text: string) {
   function toReply({ outcome, message, stderr }: ProcessResult): ExecuteReply {
     const reply = transcript.toReply();
     if (refusal) return { ...reply, failure: { code: 'dsh-failed', message: refusal } };
+    if (isDamaged)
+      return { ...reply, failure: { code: 'dsh-failed', message: 'dsh printed a damaged event' } };
     if (isOver) return reply;
     const code = outcome === 'completed' ? 'dsh-incomplete' : `dsh-${outcome}`;
     return { ...reply, failure: { code, message: `dsh stopped early: ${message}\n${stderr}` } };

@@ -1,6 +1,4 @@
-import { existsSync } from 'node:fs';
-import { copyFile, mkdir, symlink } from 'node:fs/promises';
-import { basename, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { Executor } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
 import type { Capabilities } from '../../schemas/service.js';
@@ -10,8 +8,11 @@ import { findExecutable } from '../command/program.js';
 import { createAgent } from '../common/agent.js';
 import { taskText } from '../common/model.js';
 import { describe, parseHttpUrl, readApiKey } from '../common/options.js';
+import { readablePaths, systemPaths } from '../common/readable.js';
+import { confine } from './confine.js';
 import { createDialogue } from './dialogue.js';
 import { DshConfig, type DshOptions } from './options.js';
+import { defaultProfile, installProfile, readProfile } from './profile.js';
 
 export const capabilities: Capabilities = {
   maxInFlight: 4,
@@ -25,38 +26,43 @@ export const capabilities: Capabilities = {
 
 const DEEPSEEK = 'deepseek-official';
 const KEY_VARIABLE = 'DEEPSEEK_API_KEY';
-const PROFILE_FILES = ['package.json', 'cordis.patch.yml', 'pnpm-lock.yaml'];
+const ARGUMENTS = ['--profile', 'evalmesh'];
 
 const configs = createValidator(DshConfig);
 
 export async function createDshExecutor(options: DshOptions, { baseDirectory }: Setting): Promise<Executor> {
-  const { baseUrl, provider = DEEPSEEK } = options;
+  const { baseUrl, provider = DEEPSEEK, unconfined = false } = options;
   const path = options.environment?.PATH ?? process.env.PATH;
   const executablePath = findExecutable(options.executablePath ?? 'dsh', baseDirectory, path);
   if (baseUrl) parseHttpUrl(baseUrl, ['baseUrl']);
   const key = readApiKey(options, KEY_VARIABLE);
   if (!key && provider === DEEPSEEK)
     refuse([], `needs a key; ${baseUrl ? '' : `set ${KEY_VARIABLE}, or `}name its variable in apiKeyEnv`);
-  const profile = options.profileDirectory && readProfile(resolve(baseDirectory, options.profileDirectory));
-  const agent = await createAgent(options, {
-    executablePath,
-    files: [executablePath, ...(profile ? profile.files : [])],
-    secrets: key ? [key] : [],
-  });
+  const profile = options.profileDirectory
+    ? readProfile(resolve(baseDirectory, options.profileDirectory))
+    : defaultProfile(executablePath);
+  const files = [executablePath, ...profile.files];
+  const agent = await createAgent(options, { executablePath, files, secrets: key ? [key] : [] });
+  const commandLine = unconfined
+    ? () => ({ executablePath, arguments: ARGUMENTS })
+    : await confine(executablePath, ARGUMENTS, [
+        ...systemPaths(baseDirectory),
+        ...readablePaths(options, profile.plugins ? [...files, profile.plugins] : files, baseDirectory),
+      ]);
 
   return {
     ...describe(options, {
       registryId: 'executor:dsh',
       capabilities,
       schemas: { config: DshConfig },
-      fingerprintFacets: { ...agent.facets, adapter: 'dsh/1', provider },
+      fingerprintFacets: { ...agent.facets, adapter: 'dsh/1', provider, unconfined },
     }),
     preflight: agent.preflight,
     execute: (call) =>
       agent.trial(call.controls, async (trial) => {
         const { model, maxOutputTokens: maxTokens } = configs.parse(call.config, ['config']);
         const dshHome = join(trial.home, '.dsh');
-        if (profile) await profile.installAt(join(dshHome, 'profiles', 'sdk'));
+        await installProfile(profile, join(dshHome, 'profiles', 'evalmesh'));
         // dsh's system prompt is a template with no escape, so the artifact leads the user's turn instead.
         const prompt = [call.artifact?.content, taskText(call.input, call)]
           .filter(Boolean)
@@ -66,8 +72,7 @@ export async function createDshExecutor(options: DshOptions, { baseDirectory }: 
           prompt,
         );
         const result = await trial.run({
-          executablePath,
-          arguments: ['--profile', 'sdk'],
+          ...commandLine(trial.root),
           environment: {
             DSH_HOME: dshHome,
             ...(key && { [KEY_VARIABLE]: key }),
@@ -79,20 +84,5 @@ export async function createDshExecutor(options: DshOptions, { baseDirectory }: 
         });
         return dialogue.toReply(result);
       }),
-  };
-}
-
-function readProfile(directory: string) {
-  if (!existsSync(join(directory, 'package.json')))
-    refuse(['profileDirectory'], `${directory} has no package.json; name a directory under dsh's profiles/`);
-  const files = PROFILE_FILES.map((name) => join(directory, name)).filter((file) => existsSync(file));
-  const plugins = join(directory, 'node_modules');
-  return {
-    files,
-    async installAt(target: string) {
-      await mkdir(target, { recursive: true });
-      await Promise.all(files.map((file) => copyFile(file, join(target, basename(file)))));
-      if (existsSync(plugins)) await symlink(plugins, join(target, 'node_modules'));
-    },
   };
 }

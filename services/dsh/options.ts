@@ -1,14 +1,12 @@
 import type { Static } from '@sinclair/typebox';
-import { id, integer, nonBlank, optional, strict } from '../../schemas/fields.js';
+import { flag, id, integer, nonBlank, optional, strict } from '../../schemas/fields.js';
 import { AgentOptions } from '../common/options.js';
 
 export const DshOptions = strict({
   ...AgentOptions.properties,
   executablePath: optional(nonBlank, 'Default: `dsh` on the PATH.'),
-  profileDirectory: optional(
-    nonBlank,
-    'A profile that serves JSON-RPC on stdio. Default: its built-in `sdk`.',
-  ),
+  profileDirectory: optional(nonBlank, 'A profile that serves JSON-RPC on stdio. Default: its base bundle.'),
+  unconfined: optional(flag, 'Lets it read the whole disk, gold answers included.'),
   provider: optional(id, 'Default `deepseek-official`.'),
 });
 export type DshOptions = Static<typeof DshOptions>;

@@ -1,11 +1,24 @@
 // Folds dsh's session events into a reply.
 import type { ExecuteReply, Failure, Usage } from '../../schemas/calls.js';
-import { isObject, type Json, type JsonObject, resolvePointer } from '../../schemas/json.js';
+import { type Json, resolvePointer } from '../../schemas/json.js';
 import type { ToolCall, Turn } from '../../schemas/trace.js';
-import { objectsAt, textAt, tryParseJson } from '../common/model.js';
+import { objectsAt, readUsage, textAt, tryParseJson } from '../common/model.js';
 import { toolCall, toTrace } from '../common/trace.js';
 
 export const ROOT_SESSION = 'evalmesh';
+
+/** dsh does not count a failed command as an error, and only ends its output with this. */
+const FAILED_COMMAND = /\n\[(exit code|killed by signal): \w+\]$/;
+
+const USAGE = {
+  inputTokens: '/inputTokens',
+  outputTokens: '/outputTokens',
+  details: {
+    cachedInputTokens: '/cacheReadTokens',
+    cacheWriteInputTokens: '/cacheWriteTokens',
+    reasoningOutputTokens: '/reasoningTokens',
+  },
+};
 
 export class Transcript {
   readonly #turns: { session: string; turn: Turn }[] = [];
@@ -23,12 +36,7 @@ export class Transcript {
         break;
       case 'tool/call': {
         const written = textAt(data, '/arguments') ?? '';
-        const call = toolCall(
-          textAt(data, '/name') || 'unknown',
-          tryParseJson(written) ?? written,
-          null,
-          'unknown',
-        );
+        const call = toolCall(textAt(data, '/name'), tryParseJson(written) ?? written, null, 'unknown');
         this.#calls.set(`${session} ${textAt(data, '/callId')}`, call);
         const turn = this.#turns.findLast((entry) => entry.session === session)?.turn;
         if (turn) turn.toolCalls = [...(turn.toolCalls ?? []), call];
@@ -36,9 +44,11 @@ export class Transcript {
       }
       case 'tool/result':
         for (const result of objectsAt(data, '/message/content')) {
-          const call = this.#calls.get(`${session} ${result.toolCallId}`);
-          const status = result.isError ? 'failure' : 'success';
-          if (call) Object.assign(call, toolCall(call.tool, call.input, textIn(result, '/content'), status));
+          const call = this.#calls.get(`${session} ${textAt(result, '/toolCallId')}`);
+          if (!call) continue;
+          const output = textIn(result, '/content');
+          const hasFailed = result.isError || (call.tool === 'Bash' && FAILED_COMMAND.test(output));
+          Object.assign(call, toolCall(call.tool, call.input, output, hasFailed ? 'failure' : 'success'));
         }
         break;
       case 'turn/end':
@@ -88,26 +98,25 @@ export class Transcript {
 
 function textIn(root: Json | undefined, pointer: string): string {
   return objectsAt(root, pointer)
-    .map(({ type, text }) => (type === 'text' ? text : ''))
+    .map(({ type, text }) => (type === 'text' && typeof text === 'string' ? text : ''))
     .join('');
 }
 
 /** Absent unless every response reported its own, since part of a sum would pass for the whole. */
-function sumUsage(usages: (Json | undefined)[]): Usage | undefined {
-  if (usages.length === 0 || !usages.every(isObject)) return undefined;
-  const sum = (name: string) => usages.reduce((total, usage) => total + Number(usage[name] ?? 0), 0);
-  const details: JsonObject = {};
-  for (const [ours, theirs] of [
-    ['cachedInputTokens', 'cacheReadTokens'],
-    ['cacheWriteInputTokens', 'cacheWriteTokens'],
-    ['reasoningOutputTokens', 'reasoningTokens'],
-  ] as const) {
-    if (usages.some((usage) => theirs in usage)) details[ours] = sum(theirs);
-  }
+function sumUsage(reported: (Json | undefined)[]): Usage | undefined {
+  const usages = reported.map((usage) => readUsage(usage, USAGE));
+  const isWhole = (usage?: Usage) => usage?.inputTokens !== undefined && usage.outputTokens !== undefined;
+  if (usages.length === 0 || !usages.every(isWhole)) return undefined;
+  const counts = (pointer: string) => usages.flatMap((usage) => resolvePointer(usage, pointer) ?? []);
+  const sum = (pointer: string) => counts(pointer).reduce<number>((total, count) => total + Number(count), 0);
+  const details = Object.keys(USAGE.details)
+    .filter((name) => counts(`/details/${name}`).length > 0)
+    .map((name) => [name, sum(`/details/${name}`)]);
   return {
     // dsh leaves cached tokens out of its input count, where the other services include them.
-    inputTokens: sum('inputTokens') + sum('cacheReadTokens') + sum('cacheWriteTokens'),
-    outputTokens: sum('outputTokens'),
-    ...(Object.keys(details).length > 0 && { details }),
+    inputTokens:
+      sum('/inputTokens') + sum('/details/cachedInputTokens') + sum('/details/cacheWriteInputTokens'),
+    outputTokens: sum('/outputTokens'),
+    ...(details.length > 0 && { details: Object.fromEntries(details) }),
   };
 }
