@@ -86,7 +86,7 @@ describe('subprocess-command', () => {
       version: '1.4.0',
       command: { executablePath: join(directory, 'run'), workingDirectory: directory },
     });
-    const extra = { config: { temperature: 0 }, runtimeContext: 1, controls: { allowedTools: [] } };
+    const extra = { config: { temperature: 0 }, controls: { allowedTools: [] } };
     expect(await once(executor, extra)).toEqual({ output: null, usage });
     expect(readFileSync(join(directory, 'request'), 'utf8')).toBe(
       '{"artifact":{"content":"Reply with the city name only.","kind":"prompt","name":"terse","source":"inline"},' +
@@ -346,6 +346,21 @@ describe('custom-executor', () => {
     });
     expect(unmet).toEqual([expect.stringContaining('UNDECLARED'), expect.stringContaining('allow-list')]);
   });
+});
+
+test.each(['subprocess-command', 'custom-executor'])(
+  '%s fails a call with a runtimeContext',
+  async (protocol) => {
+    const reply = await once(await executorOf('true', { protocol }), { runtimeContext: { values: 1 } });
+    expect(reply.failure.code).toBe('runtime-context-unsupported');
+  },
+);
+
+test('a repeated key is read as OMK reads it, and a refusal is always well-formed text', () => {
+  const read = createReader(responseOf('p', {}), 'invalid');
+  const opening = '{"schemaVersion":"p","resultStatus":"completed"';
+  expect(read(`${opening},"output":1,"output":2}`).response.output).toBe(2);
+  expect(read(`${opening},"\\ud800":1}`).failure.message.isWellFormed()).toBe(true);
 });
 
 describe('identity', () => {

@@ -12,7 +12,14 @@ import { resourcePath } from '../sdk/resources.js';
 import { CUSTOM_EXECUTOR_EXCHANGE_SCHEMA_VERSION, toCustomRequest } from './custom-request.js';
 import { DEFAULT_MAX_IN_FLIGHT, type Declaration } from './declaration.js';
 import type { Program, ProgramFault } from './program.js';
-import { createReader, failed, reportedFailure, reportedUsage, responseOf } from './response.js';
+import {
+  createReader,
+  failed,
+  NO_RUNTIME_CONTEXT,
+  reportedFailure,
+  reportedUsage,
+  responseOf,
+} from './response.js';
 import { type Snapshots, writeSnapshots } from './snapshots.js';
 
 const PREFIX = 'OMK_CUSTOM_EXECUTOR_';
@@ -71,6 +78,7 @@ async function openTrial(
   mockTools: boolean,
 ): Promise<Session | { failure: Failure }> {
   const { workspace, mockInterception: mocks } = first.controls ?? {};
+  if (first.runtimeContext !== undefined) return NO_RUNTIME_CONTEXT;
   if (mocks && !mockPlan.is(mocks))
     return failed(`${PREFIX}MOCK_CONFIG_INVALID`, 'The mock plan is malformed');
   if (workspace && !workspace.digest)

@@ -41,7 +41,9 @@ export function createReader<Schema extends TSchema>(schema: Schema, code: strin
     } catch (fault) {
       const cause =
         fault instanceof InputError ? fault.message : 'it is not one JSON document; send logs to stderr';
-      return { failure: { code, message: `The program's stdout is not a response: ${cause}` } };
+      return {
+        failure: { code, message: `The program's stdout is not a response: ${cause.toWellFormed()}` },
+      };
     }
   };
 }
@@ -60,3 +62,9 @@ export function reportedFailure({ code, stage }: Static<typeof error>): { failur
 export function reportedUsage(usage: Usage | undefined): Reply {
   return usage && Object.keys(usage).length > 0 ? { usage } : {};
 }
+
+/** Variants that differ only in what a request leaves out would silently be the same system. */
+export const NO_RUNTIME_CONTEXT = failed(
+  'runtime-context-unsupported',
+  "A script's request has no place for a runtimeContext; move it into the variant's config",
+);

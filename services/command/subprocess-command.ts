@@ -7,7 +7,14 @@ import { canonicalJson, type Json, type JsonObject } from '../../schemas/json.js
 import { createValidator } from '../../schemas/validate.js';
 import { artifactOf, DEFAULT_MAX_IN_FLIGHT, Declaration } from './declaration.js';
 import { createProgram, type Program, type ProgramFault, ProgramOptions } from './program.js';
-import { createReader, failed, reportedFailure, reportedUsage, responseOf } from './response.js';
+import {
+  createReader,
+  failed,
+  NO_RUNTIME_CONTEXT,
+  reportedFailure,
+  reportedUsage,
+  responseOf,
+} from './response.js';
 
 export const SUBPROCESS_COMMAND_EXCHANGE_SCHEMA_VERSION = 'omk.subprocess-command-exchange/v1';
 
@@ -84,6 +91,7 @@ export function createSubprocessExecutor(options: Declaration, program: Program)
       const { workspace, mcpConfig, mockInterception } = call.controls ?? {};
       if (workspace || mcpConfig || mockInterception)
         return failed('OMK_SUBPROCESS_COMMAND_ISOLATION_UNSUPPORTED', 'This protocol carries no resources');
+      if (call.runtimeContext !== undefined) return NO_RUNTIME_CONTEXT;
       if (!accepts('input', call.input))
         return failed('EVAL_RUNTIME_EXECUTOR_INPUT_INVALID', 'The input breaks its schema');
       if (!accepts('config', call.config))

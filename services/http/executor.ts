@@ -17,6 +17,7 @@ export function createHttpExecutor(options: HttpOptions): Executor {
   const uses = (source: string) => templates.placeholders.filter(([root]) => root === source);
   if (uses('input').length === 0)
     refuse([], 'the request never holds the input; put "{{input}}" in its body, endpoint or headers');
+  const sendsRuntimeContext = uses('runtimeContext').length > 0;
 
   return {
     ...describe(options, {
@@ -36,6 +37,10 @@ export function createHttpExecutor(options: HttpOptions): Executor {
       },
     }),
     async execute(call) {
+      if (call.runtimeContext !== undefined && !sendsRuntimeContext) {
+        const message = 'The request leaves out the runtimeContext; use {{runtimeContext}}, or remove it';
+        return { failure: { code: 'runtime-context-unsupported', message } };
+      }
       try {
         const response = await send(render(call), mask);
         return 'failure' in response ? response : readReply(response, options, mask);

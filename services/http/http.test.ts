@@ -1,5 +1,9 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
+import { pipeline } from 'node:stream';
 import fc from 'fast-check';
-import { afterEach, expect, it, vi } from 'vitest';
+import { afterEach, expect, it, onTestFinished, vi } from 'vitest';
 import { callWith, prompt, standIn } from '../../test/support/stand-in.js';
 import { createHttpExecutor } from './executor.js';
 
@@ -16,6 +20,36 @@ it('posts the input and returns the response, over a connection that it keeps', 
   for (const input of ['a', { b: [1] }, null, false, 0, ''])
     expect(await execute({ input })).toEqual({ output: input });
   expect(new Set(requests.map(({ port }) => port)).size).toBeLessThan(3);
+});
+
+it('fails a call whose runtimeContext the request would leave out', async () => {
+  const call = { runtimeContext: { values: 1 } };
+  expect((await (await start({})).execute(call)).failure.code).toBe('runtime-context-unsupported');
+  expect(await (await start({ body: '{{runtimeContext.values}} {{input}}' })).execute(call)).toEqual({
+    output: '1 question',
+  });
+});
+
+it('goes through the proxy that the environment names, except to loopback', async () => {
+  const { url, execute } = await start({});
+  const tunnels = [];
+  const proxy = createServer().on('connect', (request, socket) => {
+    tunnels.push(request.url);
+    socket.write('HTTP/1.1 200 OK\r\n\r\n');
+    pipeline(socket, connect(new URL(url).port, '127.0.0.1'), socket, () => {});
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void proxy.close());
+  vi.stubEnv('http_proxy', `http://127.0.0.1:${proxy.address().port}`);
+  vi.stubEnv('no_proxy', '');
+  // The same server, spelt so that it does not count as loopback.
+  const host = `[::ffff:7f00:1]:${new URL(url).port}`;
+  const remote = createHttpExecutor({ endpoint: `http://${host}/ask` });
+  expect(await remote.execute(callWith({ input: 'far' }))).toEqual({ output: 'far' });
+  expect(await execute({ input: 'near' })).toEqual({ output: 'near' });
+  expect(tunnels).toEqual([host]);
+  const { failure } = await remote.execute(callWith({ input: 'x'.repeat(5 * 2 ** 20) }));
+  expect(failure.code).toBe('response-too-large');
 });
 
 it('fills the template, and reads output, usage and trace by pointer', async () => {

@@ -1,6 +1,6 @@
 // One HTTP exchange, and its failures in our terms. It never retries and follows no redirect.
 import type { IncomingHttpHeaders } from 'node:http';
-import { Agent, type Dispatcher } from 'undici';
+import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import type { Failure } from '../../schemas/calls.js';
 import type { Mask } from '../common/mask.js';
 
@@ -8,7 +8,18 @@ export const MAX_RESPONSE_BYTES = 4 * 1024 * 1024;
 const MAX_WAIT_MS = 3_600_000;
 
 // The call's signal is the only deadline.
-const agent = new Agent({ headersTimeout: 0, bodyTimeout: 0, maxResponseSize: MAX_RESPONSE_BYTES });
+const LIMITS = { headersTimeout: 0, bodyTimeout: 0, maxResponseSize: MAX_RESPONSE_BYTES };
+const direct = new Agent(LIMITS);
+let proxied: Dispatcher | undefined;
+
+const LOOPBACK = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:\d+)?$/;
+
+/** Follows HTTPS_PROXY, HTTP_PROXY and NO_PROXY, except that a proxy's loopback is not ours. */
+function agentFor(origin: string): Dispatcher {
+  if (LOOPBACK.test(origin)) return direct;
+  proxied ??= new EnvHttpProxyAgent(LIMITS);
+  return proxied;
+}
 
 const NEVER_CONNECTED = ['ECONNREFUSED', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
 
@@ -23,7 +34,7 @@ export async function send(
   mask: Mask,
 ): Promise<Response | { failure: Failure }> {
   try {
-    const { statusCode, headers, body } = await agent.request(request);
+    const { statusCode, headers, body } = await agentFor(String(request.origin)).request(request);
     return { status: statusCode, headers, text: await body.text() };
   } catch (error) {
     request.signal.throwIfAborted();
