@@ -118,5 +118,6 @@ export const Criteria = strict({
     text,
     'For `faithfulness` and `context_recall` assertions that have none of their own.',
   ),
+  judgedInput: optional(text, 'The task as judges see it. Default: the input.'),
 });
 export type Criteria = Static<typeof Criteria>;

@@ -72,7 +72,7 @@ describe('a sample set', () => {
           },
         },
         expected: null,
-        evaluationContext,
+        evaluationContext: { ...evaluationContext, judgedInput: 'task' },
         annotations: { tripwire: true },
       },
     ]);

@@ -58,13 +58,14 @@ export async function compileSampleSet(documents: { file: string; document: Docu
           const message = `duplicate sample id "${authored.sampleId}", first used at ${first.file}:${first.line}`;
           refuse([...path, 'sampleId'], `${message}; make it unique`, 'duplicate-sample-id');
         }
+        const input = compileInput(authored, path);
         const sample = withoutAbsent({
           sampleId: authored.sampleId,
-          input: compileInput(authored, path),
+          input,
           executionContext: authored.executionContext?.data,
           controls: await compileControls(authored, { file, root, path: [...path, 'executionContext'] }),
           expected: authored.expected,
-          evaluationContext: authored.evaluationContext,
+          evaluationContext: contextOf(authored, input),
           annotations: authored.annotations,
         });
         checkCriteria(sample, path);
@@ -106,6 +107,12 @@ function checkDepth(value: Json, path: (string | number)[]): void {
     checkDepth(child, path);
     path.pop();
   }
+}
+
+/** The environment is told to the system under test, and not to its judges. */
+function contextOf({ input, evaluationContext }: AuthoredSample, compiled: Json) {
+  if (!evaluationContext || input.inputKind !== 'text' || compiled === input.text) return evaluationContext;
+  return { judgedInput: input.text, ...evaluationContext };
 }
 
 interface Origin {

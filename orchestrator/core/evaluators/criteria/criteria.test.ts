@@ -135,6 +135,13 @@ describe('scoring', () => {
     );
   });
 
+  it('shows judges the judgedInput in place of the input', async () => {
+    const judge = judgeOf(() => 4);
+    const criteria = { assertions: [{ type: 'answer_relevancy' }], rubric, judgedInput: 'bare' };
+    await sealCriteria([criteria], { judges }, [judge]).observe({ output: 'a' });
+    expect(judge.requests.map(({ prompt }) => JSON.parse(prompt).input)).toEqual(['bare', 'bare']);
+  });
+
   it('shows judges the task, the tool calls and the right reference, but no gold answer', async () => {
     const judge = judgeOf(() => 4);
     const assertions = [

@@ -18,6 +18,7 @@ import type { SealingContext, Trial } from '../scorer.js';
 import { bind, readsOf, readTrace } from '../sources.js';
 import { parseServiceKey } from './assertion-needs.js';
 import type { Remote, Verdict } from './assertion-types.js';
+import { criteriaOf } from './check-criteria.js';
 
 export const dimensionMetricId = (name: string) => `rubric.${name}`;
 
@@ -62,7 +63,7 @@ export class RemoteCriteria implements Remote {
     if (!this.panel || output === undefined)
       return criteria.map(({ metricId }) => observe(metricId, UNAVAILABLE));
     const trace = readTrace(trial.execution.trace);
-    const question = { criteria, input: trial.sample.input, trace: isGap(trace) ? undefined : trace, output };
+    const question = { criteria, input: taskOf(trial), trace: isGap(trace) ? undefined : trace, output };
     return this.panel.ask(trial, `${this.name}/rubric`, this.template('rubric'), question);
   }
 
@@ -70,7 +71,7 @@ export class RemoteCriteria implements Remote {
     const { output } = trial.execution;
     if (!this.panel || output === undefined) return UNAVAILABLE;
     const criteria = [{ metricId: type, rubric: ASSERTION_RUBRICS[type] }];
-    const question = { criteria, input: trial.sample.input, reference, output };
+    const question = { criteria, input: taskOf(trial), reference, output };
     const [observation] = await this.panel.ask(trial, `${this.name}/${index}`, this.template(type), question);
     return gapOf(observation) ?? Number(observation?.value);
   }
@@ -138,4 +139,8 @@ export class RemoteCriteria implements Remote {
     this.evaluators.set(fn, { service, metricId });
     return { service, metricId };
   }
+}
+
+function taskOf({ sample }: Trial) {
+  return criteriaOf(sample).judgedInput ?? sample.input;
 }
