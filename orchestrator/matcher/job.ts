@@ -6,4 +6,7 @@ export type Job = { source: string; flags: string; text: string } | { source: st
 /** `quick` gives each job a few milliseconds; `patient` gives it the whole allowance. */
 export type Pace = 'quick' | 'patient';
 
+/** `hasOverrun` says that its source has just used up the whole allowance on another input. */
+export type Sent = Job & { hasOverrun?: boolean };
+
 export type Result = boolean | 'timeout';

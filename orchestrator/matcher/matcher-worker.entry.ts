@@ -1,11 +1,11 @@
 // Answers each batch of jobs with its results in order, up to and including the first that runs out of time.
 import { createContext, Script } from 'node:vm';
 import { parentPort, workerData } from 'node:worker_threads';
-import type { Job, Pace, Result } from './job.js';
+import type { Job, Pace, Result, Sent } from './job.js';
 
 const QUICK_MS = 15;
 const PATIENT_MS = 400;
-const MIN_CPU_MS = 100;
+const OVERRUN_MS = 16;
 
 const pace: Pace = workerData;
 
@@ -58,8 +58,8 @@ function matchQuickly(tests: readonly Test[]): Result[] {
 }
 
 /** Time on the clock alone proves nothing on a busy machine, so a job that got little CPU goes again for longer. */
-function matchPatiently(test: Test): Result {
-  for (let timeout = PATIENT_MS; ; timeout *= 2) {
+function matchPatiently(test: Test, allowanceMs: number): Result {
+  for (let timeout = allowanceMs; ; timeout *= 2) {
     const before = process.cpuUsage();
     let result: Result | undefined;
     runFor(timeout, () => {
@@ -67,11 +67,15 @@ function matchPatiently(test: Test): Result {
     });
     if (result !== undefined) return result;
     const { user, system } = process.cpuUsage(before);
-    if (user + system >= MIN_CPU_MS * 1000) return 'timeout';
+    if ((user + system) / 1000 >= allowanceMs / 4) return 'timeout';
   }
 }
 
-parentPort?.on('message', async (jobs: Job[]) => {
+parentPort?.on('message', async (jobs: Sent[]) => {
   const tests = await Promise.all(jobs.map(prepare));
-  parentPort?.postMessage(pace === 'quick' ? matchQuickly(tests) : tests.map(matchPatiently));
+  parentPort?.postMessage(
+    pace === 'quick'
+      ? matchQuickly(tests)
+      : tests.map((test, at) => matchPatiently(test, jobs[at]?.hasOverrun ? OVERRUN_MS : PATIENT_MS)),
+  );
 });

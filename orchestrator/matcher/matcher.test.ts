@@ -28,6 +28,13 @@ it('answers innocent jobs before the pathological ones that they queued behind',
   expect(finished).toEqual([false, true, 'timeout', 'timeout', 'timeout']);
 });
 
+it('works off a backlog of one pathological pattern, and still answers its harmless texts', async () => {
+  // At the whole allowance each, these would outlast the test.
+  const texts = Array.from({ length: 200 }, (_, n) => (n % 50 ? TRAP + n : 'aa'));
+  const results = await Promise.all(texts.map((text) => matcher.regex(BAD, '', text)));
+  expect(results).toEqual(texts.map((text) => text === 'aa' || 'timeout'));
+}, 60_000);
+
 it('keeps apart two schemas with one $id', async () => {
   const results = ['string', 'number'].map((type) => matcher.schema({ $id: 'urn:same:id', type }, 1));
   expect(await Promise.all(results)).toEqual([false, true]);

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import type { Matcher } from '../core/ports.js';
-import type { Job, Pace, Result } from './job.js';
+import type { Job, Pace, Result, Sent } from './job.js';
 
 interface Waiting {
   job: Job;
@@ -33,6 +33,8 @@ function createLane(pace: Pace, batchSize: number): (job: Job) => Promise<Result
   let queue: Waiting[] = [];
   let worker: Worker | undefined;
   let draining = false;
+  /** Since the queue was last empty. Their other jobs get little time, or each would add its allowance to the wait. */
+  const overran = new Set<string>();
 
   async function send(batch: Waiting[]): Promise<void> {
     worker ??= new Worker(createRequire(import.meta.url).resolve('#entry/matcher-worker'), {
@@ -40,7 +42,9 @@ function createLane(pace: Pace, batchSize: number): (job: Job) => Promise<Result
       execArgv: [],
     });
     worker.ref();
-    worker.postMessage(batch.map(({ job }) => job));
+    worker.postMessage(
+      batch.map(({ job }): Sent => (overran.has(job.source) ? { ...job, hasOverrun: true } : job)),
+    );
     const [results]: Result[][] = await once(worker, 'message');
     let culprit: string | undefined;
     for (const result of results ?? []) {
@@ -49,6 +53,7 @@ function createLane(pace: Pace, batchSize: number): (job: Job) => Promise<Result
       if (result === 'timeout') culprit = waiting?.job.source;
     }
     if (culprit === undefined) return;
+    overran.add(culprit);
     // Its other jobs are likely to overrun too, so they go last.
     const rest = [...batch, ...queue];
     queue = [
@@ -69,6 +74,7 @@ function createLane(pace: Pace, batchSize: number): (job: Job) => Promise<Result
       });
     }
     worker?.unref();
+    overran.clear();
     draining = false;
   }
 
