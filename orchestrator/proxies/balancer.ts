@@ -69,7 +69,7 @@ export class Balancer {
       let connection = endpoint.connection;
       if (
         connection?.digest !== this.digest ||
-        !(connection.enforcesIdentity || this.#trusted.has(endpoint))
+        !(connection.enforcesIdentity || this.#isVouchedFor(endpoint))
       ) {
         connection = await endpoint.check().catch(toUnstarted);
         if (options.signal.aborted) return { failure: { code: 'cancelled' } };
@@ -101,6 +101,11 @@ export class Balancer {
         `${serviceKey(this.#descriptor)} no longer answers, so nothing shows that it gave this run's replies; keep it running until the run ends`,
       );
     }
+  }
+
+  /** Trust lapses, or a swap that is undone before the run ends would never be seen. */
+  #isVouchedFor(endpoint: Endpoint): boolean {
+    return this.#trusted.has(endpoint) && performance.now() - endpoint.checkedAt < HEALTH_INTERVAL_MS;
   }
 
   #isHealthy({ error, digest = this.digest }: Endpoint): boolean {

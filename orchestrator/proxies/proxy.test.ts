@@ -232,6 +232,14 @@ describe('a swapped service', () => {
     await nextRun.confirmIdentity();
   });
 
+  it('is found during a run, before it can be swapped back', async () => {
+    const server = await startPlain(echoBody);
+    const { executor } = await attach([server]);
+    await executor.execute(callOf(0));
+    server.description = other;
+    await vi.waitFor(async () => expect(await codeOf(executor)).toBe(CHANGED), 30_000);
+  });
+
   it('cannot be ruled out when a plain service that was called has gone', async () => {
     const servers = [await startPlain(echoBody), await startPlain(echoBody), await startSdk(echo())];
     const [called, uncalled, enforcing] = await Promise.all(servers.map((server) => attach([server])));
