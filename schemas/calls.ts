@@ -1,5 +1,5 @@
 // The calls that services answer. An in-process object, a proxy and an SDK service share these shapes.
-import { type Static, Type } from '@sinclair/typebox';
+import type { Static } from '@sinclair/typebox';
 import type { Artifact, Controls, Requirements } from './controls.js';
 import {
   type Classification,
@@ -111,7 +111,7 @@ export interface EvaluateCall<Bindings = JsonObject, Config = Json> extends Call
 export const MetricResult = strict({
   metricId: id,
   resultKind: optional(choice('score', 'missing', 'invalid', 'not-applicable'), 'Default `score`.'),
-  value: optional(Type.Unsafe<Json>({})),
+  value: optional(json),
   reasonCode: optional(text),
   evidence: optional(strict({ value: json, classification: optional(classification) })),
 });

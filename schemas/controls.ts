@@ -33,7 +33,7 @@ export const Artifact = strict({
 });
 export type Artifact = Static<typeof Artifact>;
 
-export const Workspace = strict({
+const Workspace = strict({
   directory: optional(nonBlank, 'For the CLI, which uploads the directory and sends its digest instead.'),
   digest: optional(digest, 'An uploaded workspace archive.'),
 });

@@ -43,7 +43,7 @@ export const Sampling = tagged(
 );
 export type Sampling = Static<typeof Sampling>;
 
-export const Scheduling = strict({
+const Scheduling = strict({
   schedulingKind: choice('sequential', 'interleaved', 'randomized-block'),
   blockSize: optional(integer(1), 'For `randomized-block`: how many trials are shuffled together.'),
 });

@@ -59,6 +59,10 @@ export const CLASSIFICATIONS = ['public', 'sensitive', 'secret', 'gold'] as cons
 export const classification = choice(...CLASSIFICATIONS);
 export type Classification = Static<typeof classification>;
 
+export function exceeds(classification: Classification, ceiling: Classification): boolean {
+  return CLASSIFICATIONS.indexOf(classification) > CLASSIFICATIONS.indexOf(ceiling);
+}
+
 export const money = strict({
   amount: nonNegative,
   currency: Type.String({ pattern: '^[A-Z]{3}$', title: 'three capitals, such as USD' }),

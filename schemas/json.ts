@@ -86,13 +86,16 @@ export function digestJson(value: unknown): string {
   return digestBytes(canonicalJson(value));
 }
 
+// The Core hashes a dataset piece by piece, and may not import `node:crypto`, which also has random sources.
 export { createHash } from 'node:crypto';
+
+export const pointerKey = (token: string) => token.replaceAll('~1', '/').replaceAll('~0', '~');
 
 /** The value at an RFC 6901 pointer, or `undefined` where there is none. */
 export function resolvePointer(root: Json | undefined, pointer: string): Json | undefined {
   let value = root;
   for (const token of pointer.split('/').slice(1)) {
-    const key = token.replaceAll('~1', '/').replaceAll('~0', '~');
+    const key = pointerKey(token);
     if (Array.isArray(value)) value = /^(0|[1-9]\d*)$/.test(key) ? value[Number(key)] : undefined;
     else value = isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
   }

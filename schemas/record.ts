@@ -39,7 +39,7 @@ export const Attempt = strict({
 });
 export type Attempt = Static<typeof Attempt>;
 
-export const ObservationStatus = choice(
+const ObservationStatus = choice(
   'observed',
   'missing',
   'invalid',

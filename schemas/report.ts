@@ -113,7 +113,7 @@ export const ExecutionCoverage = strict({
 });
 export type ExecutionCoverage = Static<typeof ExecutionCoverage>;
 
-export const EvaluationCoverage = strict({
+const EvaluationCoverage = strict({
   planned: count,
   completed: count,
   failed: count,

@@ -1,4 +1,5 @@
 import { type Static, Type } from '@sinclair/typebox';
+import { Artifact } from './controls.js';
 import {
   about,
   choice,
@@ -36,10 +37,7 @@ export const Capabilities = strict({
   usage: optional(support, 'Token counts. Default `optional`.'),
   providerCost: optional(support, 'Default `optional`.'),
   inputKinds: optional(list(choice('text', 'json', 'messages'), 1), 'Default: any input.'),
-  artifactKinds: optional(
-    list(choice('baseline', 'skill', 'prompt', 'agent', 'workflow'), 1),
-    'Default: any artifact.',
-  ),
+  artifactKinds: optional(list(Artifact.properties.kind, 1), 'Default: any artifact.'),
   workspace: optional(flag, 'Gives each trial a private copy of a workspace.'),
   toolPolicy: optional(choice('allow-list')),
   mcp: optional(choice('native-config')),

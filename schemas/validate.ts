@@ -2,7 +2,7 @@ import type { Static, TSchema } from '@sinclair/typebox';
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 import { closest, distance } from 'fastest-levenshtein';
 import { InputError, type Issue, type Path } from './errors.js';
-import { isObject } from './json.js';
+import { isObject, pointerKey } from './json.js';
 
 const MAX_ISSUES = 10;
 
@@ -57,10 +57,7 @@ function isWorthSaying({ keyword, params }: ErrorObject): boolean {
 
 function toIssue(error: ErrorObject, root: Path): Issue {
   const { keyword, params, parentSchema, data } = error;
-  const keys = error.instancePath
-    .split('/')
-    .slice(1)
-    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+  const keys = error.instancePath.split('/').slice(1).map(pointerKey);
   const path = [...root, ...keys.map((key) => (/^\d+$/.test(key) ? Number(key) : key))];
   const invalid = (message: string, at: Path = path): Issue => ({
     path: at,

@@ -1,5 +1,6 @@
 // Checks the intervals and sequential stopping against known truths, and prints the tables of
 // docs/statistics.md. Every draw is seeded. Exits with 1 if a target is missed.
+import { table } from './generate/markdown.js';
 import { type Cell, simulateCoverage } from './simulate/coverage.js';
 import { simulateStopping } from './simulate/stopping.js';
 import {
@@ -19,8 +20,12 @@ const bounded = cells.filter((cell) => cell.bounded);
 const stopping = simulateStopping(RUNS);
 
 function printTable(title: string, header: string[], rows: (string | number)[][]): void {
-  const lines = [header, header.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`);
-  console.log(`${title}\n\n${lines.join('\n')}\n`);
+  console.log(
+    `${title}\n\n${table(
+      header,
+      rows.map((row) => row.map(String)),
+    )}\n`,
+  );
 }
 
 const bySize = (row: Cell[], show: (cells: Cell[]) => string) =>

@@ -1,4 +1,5 @@
 // What the replies to all the other checks held, against what the service declares.
+
 import type { Usage } from '../../schemas/calls.js';
 import { InputError } from '../../schemas/errors.js';
 import { isObject, type Json } from '../../schemas/json.js';
@@ -8,6 +9,7 @@ import { createValidator } from '../../schemas/validate.js';
 import { compileSchema } from '../core/evaluators/criteria/user-schema.js';
 import { readReply } from '../core/evaluators/judging/read-reply.js';
 import { isGap } from '../core/evaluators/observation.js';
+import { checkValue } from '../core/run/observations.js';
 import { failed, type Outcome, passed, untested } from './finding.js';
 import { JUDGED_METRICS } from './questions.js';
 import type { Answer, Subject } from './subject.js';
@@ -98,17 +100,9 @@ export function checkClassification({ capabilities }: Subject): Outcome {
   return untested('Whether its outputs are safe to publish cannot be seen from outside.');
 }
 
-const JSON_TYPES = {
-  numeric: 'number',
-  boolean: 'boolean',
-  categorical: 'string',
-  text: 'string',
-  ranking: 'array',
-};
-
-function isValueOf({ valueType, scale }: Metric, value: Json = null): boolean {
-  const items = valueType === 'ranking' ? { type: 'string' } : undefined;
-  return fits({ type: JSON_TYPES[valueType], items, minimum: scale?.min, maximum: scale?.max }, value);
+function isValueOf(metric: Metric, value: Json | undefined): boolean {
+  const claimed = { metricId: metric.metricId, observationStatus: 'observed', value } as const;
+  return checkValue(claimed, metric).observationStatus === 'observed';
 }
 
 export function checkResults({ kind, descriptor: { metrics }, successes }: Subject): Outcome {

@@ -1,4 +1,4 @@
-import { InputError } from '../../schemas/errors.js';
+import { refuse } from '../../schemas/errors.js';
 import type { ReuseDepth } from '../../schemas/event.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Stage } from '../../schemas/record.js';
@@ -56,13 +56,12 @@ export function chooseDepth(
     const obstacle = obstacleTo(stage, plan, source);
     if (obstacle === undefined) deepest = stage;
     else if (REUSABLE.indexOf(stage) > REUSABLE.indexOf(needed)) break;
-    else refuseReuse(`the ${stage} of run "${source.report.runId}" cannot be reused: ${obstacle}`);
+    else {
+      const message = `the ${stage} of run "${source.report.runId}" cannot be reused: ${obstacle}`;
+      refuse([], message, 'reuse-invalid', REUSE_INVALID);
+    }
   }
   return wanted ?? deepest;
-}
-
-export function refuseReuse(message: string): never {
-  throw new InputError([{ path: [], reasonCode: 'reuse-invalid', message }], REUSE_INVALID);
 }
 
 function obstacleTo(

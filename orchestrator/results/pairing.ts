@@ -1,12 +1,14 @@
 // Two comparable runs, dressed as one run with two variants, so that the Core's own analysis applies.
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult } from '../../schemas/report.js';
-import { analyze, type Measured, mean, measured } from '../core/analysis/analyze.js';
+import { analyze } from '../core/analysis/analyze.js';
 import type { Rows } from '../core/analysis/column.js';
+import { type Measured, measured } from '../core/analysis/measured.js';
 import { UnitReader } from '../core/analysis/readings.js';
 import { must } from '../core/plan/checks.js';
 import { Design } from '../core/plan/design.js';
 import { isSequential } from '../core/plan/stages.js';
+import { mean } from '../core/statistics/mean.js';
 import { systemRuntime } from '../library/runtime.js';
 import type { ScoreMetric } from './metrics.js';
 import type { Result } from './result.js';

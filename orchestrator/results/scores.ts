@@ -1,5 +1,6 @@
 import { compositeRows, type Rows } from '../core/analysis/column.js';
 import { must } from '../core/plan/checks.js';
+import { DUST } from '../core/statistics/strata.js';
 import type { ScoreMetric } from './metrics.js';
 import type { Result } from './result.js';
 import type { Cells, Outcome, ScoreTable } from './score-table.js';
@@ -95,7 +96,7 @@ export function contrast(
   if (before?.status !== 'scored' || after?.status !== 'scored') return undefined;
   const [from, to] = [must(before.value), must(after.value)];
   // The same trials, added in another order, differ in their last bits.
-  if (Math.abs(to - from) <= 1e-13 * Math.max(Math.abs(from), Math.abs(to)))
+  if (Math.abs(to - from) <= DUST * Math.max(Math.abs(from), Math.abs(to)))
     return { difference: 0, change: 'unchanged' };
   const isBetter = to > from === (metric?.direction === 'higher-is-better');
   return { difference: to - from, change: isBetter ? 'improved' : 'regressed' };

@@ -1,39 +1,12 @@
 import type { AnalysisSpec } from '../../../schemas/analysis.js';
-import type { AnalysisResult, ExecutionBundle } from '../../../schemas/report.js';
-import { must } from '../plan/checks.js';
-import type { Sealed } from '../plan/seal.js';
-import { isSequential } from '../plan/stages.js';
+import type { AnalysisResult } from '../../../schemas/report.js';
 import type { Runtime } from '../ports.js';
-import { differenceInterval, meanInterval } from '../statistics/adjusted-t.js';
-import { anytimeInterval } from '../statistics/anytime.js';
-import { bootstrapDifference, bootstrapMean } from '../statistics/bootstrap.js';
-import type { Estimate, Interval, Units } from '../statistics/estimate.js';
+import { mean } from '../statistics/mean.js';
 import { quantile } from '../statistics/quantile.js';
-import { type Question, questionsOf, valueBounds } from './questions.js';
-import { type Columns, type Reading, UnitReader } from './readings.js';
-
-export interface Measured {
-  sealed: Sealed;
-  columns: Columns;
-  /** The units that count, in the order in which they count. */
-  units: Uint32Array;
-  /** The data chose, or could have chosen, when to stop. */
-  anytime: boolean;
-}
-
-export function measured(
-  sealed: Sealed,
-  columns: Columns,
-  { sequential }: Pick<ExecutionBundle, 'sequential'>,
-): Measured {
-  const anytime = sequential !== undefined || isSequential(sealed.plan);
-  return {
-    sealed,
-    columns,
-    anytime,
-    units: sealed.design.unitOrder(anytime).subarray(0, sequential?.countedUnits),
-  };
-}
+import { answer } from './answer.js';
+import type { Measured } from './measured.js';
+import { questionsOf } from './questions.js';
+import { UnitReader } from './readings.js';
 
 export async function analyze(data: Measured, runtime: Runtime): Promise<Record<string, AnalysisResult>> {
   const results = new Map<string, AnalysisResult>();
@@ -42,7 +15,7 @@ export async function analyze(data: Measured, runtime: Runtime): Promise<Record<
     await runtime.pause();
   }
   for (const spec of data.sealed.plan.analyses) {
-    if (spec.analysisKind === 'summary') results.set(spec.analysisId, summarize(spec, data));
+    if (spec.analysisKind === 'summary') results.set(spec.analysisId, describe(spec, data));
     if (spec.analysisKind !== 'comparison-family') continue;
     const memberIds = spec.members.map(({ analysisId }) => analysisId);
     const reasonCode = memberIds.map((memberId) => results.get(memberId)?.reasonCode).find(Boolean);
@@ -56,7 +29,7 @@ export async function analyze(data: Measured, runtime: Runtime): Promise<Record<
   return Object.fromEntries(results);
 }
 
-function summarize(
+function describe(
   spec: Extract<AnalysisSpec, { analysisKind: 'summary' }>,
   { sealed, columns, units }: Measured,
 ): AnalysisResult {
@@ -76,138 +49,4 @@ function summarize(
   const estimate =
     probability === undefined ? mean(values) : quantile(Float64Array.from(values).sort(), probability);
   return { ...shared, analysisStatus: 'completed', estimate };
-}
-
-/** The readings of one arm, or of the paired differences, with the missing ones left out and at each extreme. */
-type Series = Record<keyof Reading, Units>;
-
-function readSeries(
-  units: Uint32Array,
-  strata: readonly number[] | undefined,
-  read: (unit: number) => Reading | undefined,
-): Series {
-  const open = () => ({
-    values: new Float64Array(units.length),
-    strata: strata && new Uint32Array(units.length),
-    length: 0,
-  });
-  const add = (column: ReturnType<typeof open>, unit: number, value: number) => {
-    if (column.strata) column.strata[column.length] = must(strata?.[unit]);
-    column.values[column.length++] = value;
-  };
-  const close = ({ values, strata: own, length }: ReturnType<typeof open>): Units => ({
-    values: values.subarray(0, length),
-    strata: own?.subarray(0, length),
-  });
-  const [observed, low, high] = [open(), open(), open()];
-  for (const unit of units) {
-    const reading = read(unit);
-    if (!reading) continue;
-    if (!Number.isNaN(reading.observed)) add(observed, unit, reading.observed);
-    add(low, unit, reading.low);
-    add(high, unit, reading.high);
-  }
-  return { observed: close(observed), low: close(low), high: close(high) };
-}
-
-const OPPOSITE = { observed: 'observed', low: 'high', high: 'low' } as const;
-
-async function answer(
-  question: Question,
-  { sealed, columns, units, anytime }: Measured,
-  { pause }: Runtime,
-): Promise<AnalysisResult> {
-  const { design, plan } = sealed;
-  const { metricId, direction, variant, control, level, resamples } = question;
-  const reader = new UnitReader(sealed, columns, question);
-  const arm = (index: number) =>
-    readSeries(units, design.strata, (unit) => reader.read(design.samplesOf(unit), index));
-  const base =
-    control !== undefined && plan.experiment.sampling.samplingKind === 'independent'
-      ? arm(control)
-      : undefined;
-  const series = base
-    ? arm(variant)
-    : readSeries(units, design.strata, (unit) => reader.contrast(unit, question));
-  const arms = base ? [base, series] : [series];
-
-  const bounds = valueBounds(question);
-  const draws = resamples
-    ? { level, resamples, pause, seed: `${plan.digests.analysisPlanDigest}/${question.analysisId}` }
-    : undefined;
-  const stratumShares = base && sharesOf(arms);
-  const interval = async (fill: keyof Reading): Promise<Estimate> => {
-    const own = series[fill];
-    if (anytime)
-      return bounds
-        ? anytimeInterval(own.values, { level, bounds })
-        : { reasonCode: 'analysis-anytime-needs-bounds' };
-    if (!base) return draws ? bootstrapMean(own, draws) : meanInterval(own, { level, bounds });
-    const other = base[OPPOSITE[fill]];
-    return draws
-      ? bootstrapDifference(other, own, { ...draws, stratumShares })
-      : differenceInterval(other, own, { level, bounds: question.bounds, stratumShares });
-  };
-
-  const observed = await interval('observed');
-  const values = arms.map((each) => each.observed.values);
-  const shared = {
-    metricId,
-    direction,
-    variantId: must(plan.variants[variant]).variantId,
-    controlVariantId: control === undefined ? undefined : must(plan.variants[control]).variantId,
-    method: anytime ? 'anytime-valid' : draws ? 'percentile-bootstrap' : 'adjusted-t',
-    confidenceLevel: level,
-    bounds,
-    unitCount: values.reduce((sum, { length }) => sum + length, 0),
-    plannedUnitCount: arms.reduce((sum, each) => sum + each.low.values.length, 0),
-    coverage: reader.coverage,
-  } as const;
-  if ('reasonCode' in observed) {
-    const average = mean(must(values[0]));
-    const estimate = !base && Number.isFinite(average) ? average : undefined;
-    return { ...shared, analysisStatus: 'inconclusive', reasonCode: observed.reasonCode, estimate };
-  }
-
-  const complete = arms.every(({ observed: seen, low, high }) =>
-    low.values.every((value, index) => value === seen.values[index] && value === high.values[index]),
-  );
-  const extremes = complete
-    ? [observed]
-    : bounds && [await interval('low'), await interval('high'), ...(anytime ? [] : [observed])];
-  return {
-    ...shared,
-    analysisStatus: 'completed',
-    estimate: observed.estimate,
-    lower: observed.lower,
-    upper: observed.upper,
-    worstCase: extremes && span(extremes, anytime),
-  };
-}
-
-/** An anytime bound comes from its own extreme alone, exactly as the stopping rule read it. */
-function span(estimates: Estimate[], anytime: boolean): AnalysisResult['worstCase'] {
-  if (!estimates.every((estimate): estimate is Interval => 'lower' in estimate)) return undefined;
-  if (anytime) return { lower: must(estimates[0]).lower, upper: must(estimates.at(-1)).upper };
-  return {
-    lower: Math.min(...estimates.map(({ lower }) => lower)),
-    upper: Math.max(...estimates.map(({ upper }) => upper)),
-  };
-}
-
-/** Each stratum's share of the planned units. */
-function sharesOf(arms: readonly Series[]): number[] | undefined {
-  const strata = arms.flatMap(({ low }) => [...(low.strata ?? [])]);
-  const counts: number[] = [];
-  for (const stratum of strata) counts[stratum] = (counts[stratum] ?? 0) + 1;
-  return strata.length > 0 ? Array.from(counts, (count = 0) => count / strata.length) : undefined;
-}
-
-export function mean(values: ArrayLike<number> & Iterable<number>): number {
-  let sum = 0;
-  for (const value of values) sum += value;
-  // Finite values can still overflow when they are added.
-  return Number.isFinite(sum)
-    ? sum / values.length
-    : [...values].reduce((total, value) => total + value / values.length, 0);
 }

@@ -4,6 +4,7 @@ import type { Plan } from '../../../schemas/plan.js';
 import { must } from '../plan/checks.js';
 import { boundsOf, metricsOf } from '../plan/metrics.js';
 import type { Bounds } from '../statistics/estimate.js';
+import { differenceBounds } from '../statistics/estimate.js';
 
 /** One interval to compute, whichever kind of analysis asked for it. Variants are indexes. */
 export interface Question {
@@ -74,7 +75,5 @@ export function questionsOf(plan: Draft): Question[] {
 
 /** The range of what a question estimates: the metric's own, or that of a difference in it. */
 export function valueBounds({ bounds, control }: Question): Bounds | undefined {
-  return bounds && control !== undefined
-    ? { min: bounds.min - bounds.max, max: bounds.max - bounds.min }
-    : bounds;
+  return bounds && control !== undefined ? differenceBounds(bounds) : bounds;
 }

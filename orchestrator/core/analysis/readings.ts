@@ -3,6 +3,7 @@ import type { RowCoverage } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
 import type { Bounds } from '../statistics/estimate.js';
+import { DUST } from '../statistics/strata.js';
 import { compositeRows, emptyCoverage, type Rows } from './column.js';
 import type { Question } from './questions.js';
 
@@ -117,7 +118,7 @@ export class UnitReader {
 
 /** What rounding leaves of terms that cancel. On an unbounded metric it would pass for a precise difference. */
 function withoutDust(value: number, size: number): number {
-  return Math.abs(value) < 1e-13 * size && size < Infinity ? 0 : value;
+  return Math.abs(value) < DUST * size && size < Infinity ? 0 : value;
 }
 
 function selectSamples(

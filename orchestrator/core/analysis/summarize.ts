@@ -1,7 +1,8 @@
 import type { Metric } from '../../../schemas/metric.js';
 import type { MetricSummary } from '../../../schemas/report.js';
 import { boundsOf, isQuantitative } from '../plan/metrics.js';
-import { type Measured, mean } from './analyze.js';
+import { mean } from '../statistics/mean.js';
+import type { Measured } from './measured.js';
 import { UnitReader } from './readings.js';
 
 const BINS = 20;

@@ -1,24 +1,25 @@
 import type { Executor } from '../../../schemas/calls.js';
 import { Contract, type HostFields } from '../../../schemas/contract.js';
-import { type Path, refuse } from '../../../schemas/errors.js';
-import type { EvaluatorSpec } from '../../../schemas/evaluator.js';
-import { canonicalJson, digestJson, type Json } from '../../../schemas/json.js';
-import type { Plan, RuntimeIdentity } from '../../../schemas/plan.js';
+import { refuse } from '../../../schemas/errors.js';
+import { canonicalJson, digestJson } from '../../../schemas/json.js';
+import type { Plan } from '../../../schemas/plan.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { createValidator } from '../../../schemas/validate.js';
-import { createScorer } from '../evaluators/create-scorer.js';
 import type { Scorer } from '../evaluators/scorer.js';
 import type { ResolveService, Runtime, Samples } from '../ports.js';
-import { sealAnalyses, sealComparisons } from './analyses.js';
-import { assertUnique, must, refuseCapability } from './checks.js';
+import { sealAnalyses } from './analyses.js';
+import { assertUnique, must } from './checks.js';
+import { sealComparisons } from './comparisons.js';
 import { scanDataset } from './dataset.js';
 import { sealDecision } from './decision.js';
 import { Design } from './design.js';
+import { sealEvaluators } from './evaluators.js';
 import { sealExperiment } from './experiment.js';
-import { checkMetric, metricsOf } from './metrics.js';
+import { metricsOf } from './metrics.js';
 import { sealPolicy } from './policy.js';
+import { checkConfig, checkSchema, sealReference } from './references.js';
 import { withStageDigests } from './stages.js';
-import { checkExceptions, checkSampleFits, checkVariant, sealArtifact, sealReference } from './variants.js';
+import { checkExceptions, checkSampleFits, checkVariant, sealArtifact } from './variants.js';
 
 export const contractShape = createValidator(Contract);
 
@@ -56,28 +57,17 @@ export async function sealPlan(
   const variantIds = contract.variants.map(({ variantId }) => variantId);
   assertUnique(variantIds, (index) => ['variants', index, 'variantId']);
 
+  const executorPath = (index: number) => ['variants', index, 'executor'];
   const executors = contract.variants.map((variant, index) =>
-    resolve('executor', variant.executor, ['variants', index, 'executor']),
+    resolve('executor', variant.executor, executorPath(index)),
   );
   const variants = contract.variants.map((variant, index) => ({
     ...variant,
     artifact: sealArtifact(variant, ['variants', index]),
-    runtime: sealReference('executor', must(executors[index]), variant.executor, [
-      'variants',
-      index,
-      'executor',
-    ]),
+    runtime: sealReference('executor', must(executors[index]), variant.executor, executorPath(index)),
   }));
-  for (const [index, variant] of variants.entries()) {
-    await checkCompiles(variant.runtime, ['variants', index, 'executor'], runtime);
-    await checkSchema(
-      variant.runtime,
-      'config',
-      must(variant.executor.config),
-      ['variants', index, 'executor', 'config'],
-      runtime,
-    );
-  }
+  for (const [index, { runtime: identity, executor }] of variants.entries())
+    await checkConfig(identity, must(executor.config), executorPath(index), runtime);
 
   const experiment = sealExperiment(contract.experiment, variants);
   const design = new Design(experiment, variantIds, samples.length);
@@ -156,86 +146,6 @@ export async function sealPlan(
     scorers,
     host: { summaries, annotations, extensions },
   };
-}
-
-async function sealEvaluators(
-  specs: EvaluatorSpec[],
-  { samples, resolve, runtime }: SealOptions,
-): Promise<{ scorers: Scorer[]; evaluators: Plan['evaluators'] }> {
-  const scorers: Scorer[] = [];
-  const evaluators: Plan['evaluators'] = [];
-  for (const [index, declared] of specs.entries()) {
-    const runtimes = new Map<string, { identity: RuntimeIdentity; config: Json; path: Path }>();
-    const recordingResolve: ResolveService = (kind, ref, path) => {
-      const service = resolve(kind, ref, path);
-      const identity = sealReference(kind, service, ref, path);
-      runtimes.set(identity.fingerprint, { identity, config: must(ref.config), path });
-      return service;
-    };
-    const scorer = createScorer(declared, {
-      path: ['evaluators', index],
-      samples,
-      resolve: recordingResolve,
-      matcher: runtime.matcher,
-    });
-    const { spec, instrument, metrics } = scorer;
-    for (const metric of metrics) checkMetric(metric, ['evaluators', index]);
-    for (const { identity, config, path } of runtimes.values()) {
-      await checkCompiles(identity, path, runtime);
-      await checkSchema(identity, 'config', config, [...path, 'config'], runtime);
-    }
-    scorers.push(scorer);
-    evaluators.push({
-      evaluatorId: spec.evaluatorId,
-      spec,
-      instrument,
-      metrics,
-      runtimes: [...runtimes.values()].map(({ identity }) => identity),
-    });
-  }
-  assertUnique(
-    evaluators.map(({ evaluatorId }) => evaluatorId),
-    (index) => ['evaluators', index, 'evaluatorId'],
-  );
-  const owners = evaluators.flatMap(({ metrics }, index) => metrics.map(() => index));
-  assertUnique(
-    metricsOf({ evaluators }).map(({ metricId }) => metricId),
-    (at) => ['evaluators', must(owners[at])],
-  );
-  return { scorers, evaluators };
-}
-
-async function checkCompiles(
-  { descriptor }: RuntimeIdentity,
-  path: Path,
-  { matcher }: Runtime,
-): Promise<void> {
-  for (const [part, schema] of Object.entries(descriptor.schemas ?? {})) {
-    await matcher
-      .schema(schema, null)
-      .catch(() =>
-        refuseCapability(
-          path,
-          `the ${part} schema of ${serviceKey(descriptor)} is not valid draft-07 JSON Schema; correct it in the service`,
-        ),
-      );
-  }
-}
-
-async function checkSchema(
-  { descriptor }: RuntimeIdentity,
-  part: 'input' | 'config',
-  value: Json,
-  path: Path,
-  { matcher }: Runtime,
-): Promise<void> {
-  const schema = descriptor.schemas?.[part];
-  if (schema && (await matcher.schema(schema, value)) !== true) {
-    refuseCapability(
-      path,
-      `does not fit the ${part} schema of ${serviceKey(descriptor)}, which is ${canonicalJson(schema).slice(0, 600)}`,
-    );
-  }
 }
 
 function copy<T>(value: T): T {

@@ -2,26 +2,16 @@ import type { Executor } from '../../../schemas/calls.js';
 import type { PerSample, Variant } from '../../../schemas/contract.js';
 import type { Artifact, Controls } from '../../../schemas/controls.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
-import { CLASSIFICATIONS, type Classification } from '../../../schemas/fields.js';
-import { digestJson, isObject, type Json } from '../../../schemas/json.js';
-import type { Plan, RuntimeIdentity } from '../../../schemas/plan.js';
+import { exceeds } from '../../../schemas/fields.js';
+import { isObject, type Json } from '../../../schemas/json.js';
+import type { Plan } from '../../../schemas/plan.js';
 import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { Sample } from '../../../schemas/sample.js';
-import {
-  type Capabilities,
-  Descriptor,
-  descriptorOf,
-  type ServiceKind,
-  type ServiceRef,
-  serviceKey,
-} from '../../../schemas/service.js';
-import { createValidator } from '../../../schemas/validate.js';
+import { type Capabilities, serviceKey } from '../../../schemas/service.js';
 import type { Scorer } from '../evaluators/scorer.js';
 import { refuseCapability } from './checks.js';
 
 export type SealedVariant = Plan['variants'][number];
-
-const descriptors = createValidator(Descriptor);
 
 const CAPABILITY_OF_CONTROL = {
   workspace: 'workspace',
@@ -31,26 +21,6 @@ const CAPABILITY_OF_CONTROL = {
 } as const satisfies Record<keyof Controls, keyof Capabilities>;
 
 const CONTROLS = Object.keys(CAPABILITY_OF_CONTROL) as (keyof Controls)[];
-
-/** Fingerprints a service with its config, and fills both into the reference. */
-export function sealReference(
-  serviceKind: ServiceKind,
-  service: Descriptor,
-  ref: ServiceRef,
-  path: Path,
-): RuntimeIdentity {
-  const descriptor = descriptors.parse(descriptorOf(service), path);
-  if (ref.config === undefined) ref.config = {};
-  const configDigest = digestJson(ref.config);
-  if (ref.configDigest !== undefined && ref.configDigest !== configDigest) {
-    refuse(
-      [...path, 'configDigest'],
-      `does not match the config, whose digest is ${configDigest}; restore the config or pin that digest`,
-    );
-  }
-  ref.configDigest = configDigest;
-  return { serviceKind, descriptor, configDigest, fingerprint: digestJson({ descriptor, configDigest }) };
-}
 
 export function sealArtifact({ variantId, artifact }: Variant, path: Path): Artifact {
   if (!artifact) return { name: variantId, kind: 'baseline', source: 'baseline', content: null };
@@ -68,10 +38,6 @@ export function sealArtifact({ variantId, artifact }: Variant, path: Path): Arti
     );
   }
   return artifact;
-}
-
-export function exceeds(classification: Classification, ceiling: Classification): boolean {
-  return CLASSIFICATIONS.indexOf(classification) > CLASSIFICATIONS.indexOf(ceiling);
 }
 
 /** Refuses what the variant's executor has not declared, and capture settings that would starve an evaluator. */

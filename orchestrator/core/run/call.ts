@@ -1,7 +1,7 @@
+import { exceeds } from '../../../schemas/fields.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { SealedPolicy, StagePolicy } from '../../../schemas/policy.js';
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
-import { exceeds } from '../plan/variants.js';
 import { createRandom } from '../statistics/random.js';
 import { type Answer, type Made, makeAttempt, type Operation, sleep } from './attempt.js';
 import { type Recorded, type RunState, sealRecord } from './state.js';

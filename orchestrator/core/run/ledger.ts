@@ -1,11 +1,11 @@
 import type { CallRecord, ScoreRecord, Stage } from '../../../schemas/record.js';
 import type { EvaluationBundle, ExecutionCoverage, Report, StageUsage } from '../../../schemas/report.js';
-import { mean } from '../analysis/analyze.js';
 import { Column } from '../analysis/column.js';
 import { must } from '../plan/checks.js';
 import type { Design } from '../plan/design.js';
 import { metricsOf } from '../plan/metrics.js';
 import type { Sealed } from '../plan/seal.js';
+import { mean } from '../statistics/mean.js';
 import { quantile } from '../statistics/quantile.js';
 import { RecordDigests } from './record-digests.js';
 import { AgreementTally, addUsage, FailureTally } from './tallies.js';

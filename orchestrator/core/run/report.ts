@@ -2,15 +2,17 @@ import type { EvidenceStatus } from '../../../schemas/analysis.js';
 import type { RunStatus } from '../../../schemas/event.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { Stage } from '../../../schemas/record.js';
-import type { AnalysisResult, Report } from '../../../schemas/report.js';
-import type { Measured } from '../analysis/analyze.js';
+import type { AnalysisResult, ExecutionBundle, Report } from '../../../schemas/report.js';
 import { decide } from '../analysis/decide.js';
+import type { Measured } from '../analysis/measured.js';
 import { summarizeMetric } from '../analysis/summarize.js';
 import { must } from '../plan/checks.js';
 import { metricsOf } from '../plan/metrics.js';
 import { reuses } from '../reuse.js';
 import type { RunState } from './state.js';
-import type { Course } from './trials.js';
+
+/** What the way that the trials were run adds to the execution's bundle. */
+export type Course = Pick<ExecutionBundle, 'sequential' | 'retried'>;
 
 type Analyses = Record<string, AnalysisResult>;
 

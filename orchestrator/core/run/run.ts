@@ -2,15 +2,16 @@ import { EvalmeshError, refuse } from '../../../schemas/errors.js';
 import { canonicalJson, digestJson } from '../../../schemas/json.js';
 import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
-import { analyze, measured } from '../analysis/analyze.js';
+import { analyze } from '../analysis/analyze.js';
+import { measured } from '../analysis/measured.js';
 import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
 import { reuses } from '../reuse.js';
 import { replay } from './replay.js';
-import { analysisDigest, buildBundles, buildReport } from './report.js';
+import { analysisDigest, buildBundles, buildReport, type Course } from './report.js';
 import { type RunOptions, RunState } from './state.js';
 import { type RunError, within } from './stop.js';
-import { type Course, runTrials } from './trials.js';
+import { runTrials } from './trials.js';
 
 const OBSERVER_WAIT_MS = 1000;
 

@@ -1,16 +1,14 @@
 import { type EvaluateReply, MetricResult } from '../../../schemas/calls.js';
-import { CODE_PATTERN, list } from '../../../schemas/fields.js';
-import { digestJson, type Json } from '../../../schemas/json.js';
-import type { Metric } from '../../../schemas/metric.js';
-import type { SealedPolicy } from '../../../schemas/policy.js';
+import { list } from '../../../schemas/fields.js';
+import type { Json } from '../../../schemas/json.js';
 import type { Observation, ScoreRecord } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { createValidator } from '../../../schemas/validate.js';
 import type { Outcome, Scorer, Trial } from '../evaluators/scorer.js';
 import { must } from '../plan/checks.js';
-import { exceeds } from '../plan/variants.js';
 import type { Answer, Operation } from './attempt.js';
 import { performCall, type TrialIds } from './call.js';
+import { capture, checkValue } from './observations.js';
 import { type Recorded, type RunState, sealRecord } from './state.js';
 
 const resultsShape = createValidator(list(MetricResult));
@@ -138,51 +136,6 @@ class ScoredTrial implements Trial {
 function withoutNonFinite(result: MetricResult): MetricResult {
   if (typeof result?.value !== 'number' || Number.isFinite(result.value)) return result;
   return { ...result, resultKind: 'invalid', value: undefined, reasonCode: 'custom-evaluator-value-invalid' };
-}
-
-const FITS: Record<Metric['valueType'], (value: unknown) => boolean> = {
-  numeric: Number.isFinite,
-  boolean: (value) => typeof value === 'boolean',
-  categorical: (value) => typeof value === 'string',
-  text: (value) => typeof value === 'string',
-  ranking: (value) => Array.isArray(value) && value.every((item) => typeof item === 'string'),
-};
-
-/** No value of the wrong type, or off its scale, is ever averaged. */
-function checkValue(observation: Observation, { metricId, valueType, scale }: Metric): Observation {
-  const { observationStatus, value, reasonCode, evidence } = observation;
-  if (observation.metricId !== metricId) throw new Error('an evaluator reported its metrics out of order');
-  if (observationStatus !== 'observed') {
-    // Reasons reach the report, which holds no content.
-    return reasonCode === undefined || CODE_PATTERN.test(reasonCode)
-      ? observation
-      : { ...observation, reasonCode: 'reason-code-invalid' };
-  }
-  const invalid = (reason: string): Observation => ({
-    metricId,
-    observationStatus: 'invalid',
-    reasonCode: reason,
-    evidence: evidence ?? (Number.isFinite(value) ? { value: must(value) } : undefined),
-  });
-  if (!FITS[valueType](value)) return invalid('metric-value-invalid');
-  if (typeof value === 'number' && (value < (scale?.min ?? -Infinity) || value > (scale?.max ?? Infinity)))
-    return invalid('metric-scale-out-of-range');
-  return observation;
-}
-
-function capture(
-  observation: Observation,
-  { evaluatorEvidence: mode, maximumClassification: ceiling }: SealedPolicy['evidence'],
-): Observation {
-  const { evidence, metricId } = observation;
-  if (!evidence) return observation;
-  if (mode === 'none' || (!evidence.classification && ceiling !== 'gold'))
-    return { ...observation, evidence: undefined };
-  if (exceeds(evidence.classification ?? 'gold', ceiling))
-    return { metricId, observationStatus: 'failed', reasonCode: 'evidence-classification-exceeded' };
-  return mode === 'digest'
-    ? { ...observation, evidence: { ...evidence, value: { digest: digestJson(evidence.value) } } }
-    : observation;
 }
 
 function reportProgress({ sealed: { plan }, ledger: { progress }, delivery }: RunState): void {

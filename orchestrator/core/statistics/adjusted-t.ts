@@ -1,5 +1,6 @@
 import jStat from 'jstat';
 import type { Bounds, Estimate, Interval, Units } from './estimate.js';
+import { differenceBounds } from './estimate.js';
 import { DUST, magnitudeOf, meanOf, type Stratum, stratify, stratifyArms, weightedMeanOf } from './strata.js';
 
 interface Options {
@@ -46,10 +47,7 @@ export function differenceInterval(
     thirdMoment: after.thirdMoment - before.thirdMoment,
     degreesOfFreedom: 1 / (welch(before) + welch(after)),
   };
-  return toInterval(difference, magnitude, {
-    level,
-    bounds: bounds && { min: bounds.min - bounds.max, max: bounds.max - bounds.min },
-  });
+  return toInterval(difference, magnitude, { level, bounds: bounds && differenceBounds(bounds) });
 }
 
 /**

@@ -4,6 +4,11 @@ export interface Bounds {
   max: number;
 }
 
+/** Of one value minus another. */
+export function differenceBounds({ min, max }: Bounds): Bounds {
+  return { min: min - max, max: max - min };
+}
+
 /** One value per independent unit: a sample or a cluster, with its trials already averaged. */
 export interface Units {
   values: Float64Array;

@@ -1,0 +1,82 @@
+import type { Contract } from '../../../schemas/contract.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
+import type { Comparison } from '../../../schemas/experiment.js';
+import type { Metric } from '../../../schemas/metric.js';
+import { assertKnown, assertUnique, must } from './checks.js';
+
+export interface Declared {
+  variantIds: string[];
+  metrics: Metric[];
+  cohortIds: string[];
+}
+
+export function sealComparisons(
+  declared: Contract['comparisons'],
+  { variantIds, metrics }: Declared,
+): Comparison[] {
+  const [controlVariantId = '', ...treatmentVariantIds] = variantIds;
+  const metricIds = metrics.map(({ metricId }) => metricId);
+  if (!declared) {
+    const comparable = treatmentVariantIds.length > 0 && metricIds.length > 0;
+    return comparable
+      ? [
+          {
+            comparisonId: `vs-${controlVariantId}`.slice(0, 256),
+            controlVariantId,
+            treatmentVariantIds,
+            metricIds,
+          },
+        ]
+      : [];
+  }
+  assertUnique(
+    declared.map(({ comparisonId }) => comparisonId),
+    (index) => ['comparisons', index, 'comparisonId'],
+  );
+  for (const [index, comparison] of declared.entries()) {
+    const path = ['comparisons', index];
+    assertKnown(comparison.controlVariantId, variantIds, 'variant', [...path, 'controlVariantId']);
+    for (const [at, variantId] of comparison.treatmentVariantIds.entries()) {
+      assertKnown(variantId, variantIds, 'variant', [...path, 'treatmentVariantIds', at]);
+      if (variantId === comparison.controlVariantId)
+        refuse([...path, 'treatmentVariantIds', at], 'is the control too; remove it');
+    }
+    for (const [at, metricId] of comparison.metricIds.entries())
+      assertKnown(metricId, metricIds, 'metric', [...path, 'metricIds', at]);
+  }
+  const compared = declared.flatMap((comparison) => [
+    comparison.controlVariantId,
+    ...comparison.treatmentVariantIds,
+  ]);
+  const idle = variantIds.length > 1 && variantIds.find((variantId) => !compared.includes(variantId));
+  if (idle) refuse(['comparisons'], `leaves out the variant "${idle}"; compare it or remove it`);
+  return declared;
+}
+
+/** The comparison that an analysis names, or else the only one that has its treatment. */
+export function comparisonOf(
+  member: { comparisonId?: string; treatmentVariantId: string; metricId?: string },
+  comparisons: Comparison[],
+  path: Path,
+): string {
+  const { comparisonId, treatmentVariantId, metricId } = member;
+  if (comparisonId !== undefined)
+    assertKnown(
+      comparisonId,
+      comparisons.map((known) => known.comparisonId),
+      'comparison',
+      [...path, 'comparisonId'],
+    );
+  const named = comparisons.filter((known) => known.comparisonId === (comparisonId ?? known.comparisonId));
+  assertKnown(
+    treatmentVariantId,
+    named.flatMap((known) => known.treatmentVariantIds),
+    'treatment',
+    [...path, 'treatmentVariantId'],
+  );
+  const [comparison, rival] = named.filter((known) => known.treatmentVariantIds.includes(treatmentVariantId));
+  if (rival) refuse(path, `could belong to several comparisons; add "comparisonId"`);
+  if (metricId !== undefined)
+    assertKnown(metricId, must(comparison).metricIds, 'compared metric', [...path, 'metricId']);
+  return must(comparison).comparisonId;
+}

@@ -1,0 +1,80 @@
+// A contract's references to services: their fingerprints, and the schemas that the services declare.
+import { type Path, refuse } from '../../../schemas/errors.js';
+import { canonicalJson, digestJson, type Json } from '../../../schemas/json.js';
+import type { RuntimeIdentity } from '../../../schemas/plan.js';
+import {
+  Descriptor,
+  descriptorOf,
+  type ServiceKind,
+  type ServiceRef,
+  serviceKey,
+} from '../../../schemas/service.js';
+import { createValidator } from '../../../schemas/validate.js';
+import type { Runtime } from '../ports.js';
+import { refuseCapability } from './checks.js';
+
+const descriptors = createValidator(Descriptor);
+
+/** Fingerprints a service with its config, and fills both into the reference. */
+export function sealReference(
+  serviceKind: ServiceKind,
+  service: Descriptor,
+  ref: ServiceRef,
+  path: Path,
+): RuntimeIdentity {
+  const descriptor = descriptors.parse(descriptorOf(service), path);
+  if (ref.config === undefined) ref.config = {};
+  const configDigest = digestJson(ref.config);
+  if (ref.configDigest !== undefined && ref.configDigest !== configDigest) {
+    refuse(
+      [...path, 'configDigest'],
+      `does not match the config, whose digest is ${configDigest}; restore the config or pin that digest`,
+    );
+  }
+  ref.configDigest = configDigest;
+  return { serviceKind, descriptor, configDigest, fingerprint: digestJson({ descriptor, configDigest }) };
+}
+
+/** Refuses a service whose schemas do not compile, or do not admit the config that `path` gives it. */
+export async function checkConfig(
+  identity: RuntimeIdentity,
+  config: Json,
+  path: Path,
+  runtime: Runtime,
+): Promise<void> {
+  await checkCompiles(identity, path, runtime);
+  await checkSchema(identity, 'config', config, [...path, 'config'], runtime);
+}
+
+async function checkCompiles(
+  { descriptor }: RuntimeIdentity,
+  path: Path,
+  { matcher }: Runtime,
+): Promise<void> {
+  for (const [part, schema] of Object.entries(descriptor.schemas ?? {})) {
+    await matcher
+      .schema(schema, null)
+      .catch(() =>
+        refuseCapability(
+          path,
+          `the ${part} schema of ${serviceKey(descriptor)} is not valid draft-07 JSON Schema; correct it in the service`,
+        ),
+      );
+  }
+}
+
+export async function checkSchema(
+  { descriptor }: RuntimeIdentity,
+  part: 'input' | 'config',
+  value: Json,
+  path: Path,
+  { matcher }: Runtime,
+): Promise<void> {
+  const schema = descriptor.schemas?.[part];
+  if (schema && (await matcher.schema(schema, value)) !== true) {
+    refuseCapability(
+      path,
+      `does not fit the ${part} schema of ${serviceKey(descriptor)}, which is ${canonicalJson(schema).slice(0, 600)}`,
+    );
+  }
+}

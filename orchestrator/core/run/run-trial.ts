@@ -1,0 +1,26 @@
+import { must } from '../plan/checks.js';
+import type { CallOptions } from './call.js';
+import { executeTrial } from './execute.js';
+import { scoreTrial } from './score.js';
+import type { Recorded, RunState } from './state.js';
+
+/** Executes a trial, unless its execution is given, and scores it. */
+export async function runTrial(
+  run: RunState,
+  coordinate: number,
+  how: CallOptions | Recorded,
+): Promise<void> {
+  const { design, plan, samples } = run.sealed;
+  const { sample: index, trial: trialIndex, variant } = design.locate(coordinate);
+  const sample = must(samples.at(index));
+  const ids = {
+    coordinate,
+    variantId: must(plan.variants[variant]).variantId,
+    sampleId: sample.sampleId,
+    trialIndex,
+  };
+  const execution = 'record' in how ? how : await executeTrial(run, ids, sample, how);
+  if (run.options.executeOnly) await run.delivery.flushed();
+  else if (execution && execution.record.callStatus !== 'cancelled')
+    await scoreTrial(run, ids, sample, execution);
+}
