@@ -37,6 +37,7 @@ export function explainOutcome(plan: Plan, report: Report): Outcome {
   if (!decision || !plan.decision) return explainMeasurement(plan, report);
 
   const sentences = explainDecision(plan, report, plan.decision, decision);
+  sentences.push(...describeAllWrong(plan, report));
   const { sequential } = bundles.execution;
   if (sequential && sequential.countedUnits < sequential.totalUnits)
     sentences.push(
@@ -48,7 +49,8 @@ export function explainOutcome(plan: Plan, report: Report): Outcome {
   return { kind: isBlocked ? 'blocked' : 'passed', label: decision.verdict, sentences };
 }
 
-function explainMeasurement(plan: Plan, { bundles, variants }: Report): Outcome {
+function explainMeasurement(plan: Plan, report: Report): Outcome {
+  const { bundles, variants } = report;
   const metrics = variants.flatMap((variant) => Object.values(variant.metrics));
   const invalid = metrics.reduce((sum, { coverage }) => sum + coverage.invalid, 0);
   const [failed, unscored] = [bundles.execution.coverage.failed, bundles.evaluation.coverage.failed];
@@ -67,7 +69,24 @@ function explainMeasurement(plan: Plan, { bundles, variants }: Report): Outcome 
     metrics.length === 0 && plan.evaluators.length > 0
       ? 'The outputs are recorded, for a later run to score.'
       : 'The contract asks for no decision, so there is no verdict.';
-  return { kind: 'passed', label: 'COMPLETED', sentences: [sentence] };
+  return { kind: 'passed', label: 'COMPLETED', sentences: [sentence, ...describeAllWrong(plan, report)] };
+}
+
+/** The metrics on which no variant was ever right. The cause is more often the set-up than the systems. */
+function findAllWrong({ evaluators }: Plan, { variants }: Report): string[] {
+  return evaluators
+    .flatMap(({ metrics }) => metrics)
+    .filter(({ valueType, direction }) => valueType === 'boolean' && direction === 'higher-is-better')
+    .map(({ metricId }) => metricId)
+    .filter((metricId) => variants.every(({ metrics }) => metrics[metricId]?.mean === 0));
+}
+
+function describeAllWrong(plan: Plan, report: Report): string[] {
+  const metricIds = findAllWrong(plan, report);
+  if (metricIds.length === 0) return [];
+  return [
+    `No output passed ${metricIds.join(' or ')}. Check one against its expected answer: the type, case or spacing may differ, or the answer may be one field of the output.`,
+  ];
 }
 
 function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decision: Decision): string[] {
@@ -89,7 +108,9 @@ function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decisio
       ...sentences,
       'Fix the failures, and run again.',
     ];
-  if (decisionStatus === 'decided') return sentences;
+  // A margin would let two systems that are never right pass as the same.
+  if (decisionStatus === 'decided' || findAllWrong(plan, report).includes(result.metricId ?? ''))
+    return sentences;
   const remedy = report.failures.some(({ recovered }) => !recovered)
     ? 'Fix the failures, or give the decision a margin.'
     : 'To pass versions that are about the same, give the decision a margin.';
