@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
@@ -152,6 +152,18 @@ describe('evalmesh run', () => {
     [['run'], 'missing required argument'],
     [['run', 'absent.yaml'], 'absent.yaml: does not exist'],
     [['run', 'c.yaml', '--retry-failed'], 'needs --from'],
+    [['run', 'c.yaml', '--service', 'services.yaml'], 'for a file of services, use --services'],
+    [['run', 'c.yaml', '--services', 'http://localhost:8081'], 'of a running service, use --service'],
+    [['run', resolve('examples/starter/services.yaml')], 'services.yaml: is not a contract'],
+    [
+      ['run', resolve('examples/starter/contract.yaml')],
+      `add --services ${resolve('examples/starter/services.yaml')}`,
+    ],
+    [
+      ['run', resolve('examples/starter/contract.yaml'), '--service', 'http://127.0.0.1/?a'],
+      "error: a service's URL",
+    ],
+    [['show', 'absent'], '"evalmesh runs" lists the ids'],
     [['runs', '--server', 'nonsense'], 'must be a URL'],
     [['run', 'bad\x1b[2J.yaml'], 'bad\\u001b[2J.yaml'],
   ])('exits 2 for the usage %j', async (words, message) => {

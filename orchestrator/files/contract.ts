@@ -4,6 +4,7 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { Contract, type Dataset, type Variant } from '../../schemas/contract.js';
 import type { Controls } from '../../schemas/controls.js';
 import { type Path, refuse } from '../../schemas/errors.js';
+import { isObject, type Json } from '../../schemas/json.js';
 import type { Sample } from '../../schemas/sample.js';
 import { createValidator } from '../../schemas/validate.js';
 import { isInside } from './confine.js';
@@ -41,7 +42,7 @@ export async function loadContract(file: string, upload: Upload): Promise<Loaded
   const removeScratch = () => rmSync(scratch, { recursive: true, force: true });
   process.once('exit', removeScratch);
   try {
-    const contract = validator.parse(document.value);
+    const contract = parseContract(document.value);
     const files = createLocalFiles(dirname(file), scratch, upload);
     const variants = [];
     for (const [index, variant] of contract.variants.entries())
@@ -57,6 +58,13 @@ export async function loadContract(file: string, upload: Upload): Promise<Loaded
     process.off('exit', removeScratch);
     removeScratch();
   }
+}
+
+/** Another kind of file gets one line, and not a list of all the fields that it lacks. */
+function parseContract(value: Json) {
+  if (!isObject(value) || !['schemaVersion', 'contractId', 'variants'].some((field) => field in value))
+    refuse([], 'is not a contract; name the file that has "schemaVersion: evalmesh.contract/v1"');
+  return validator.parse(value);
 }
 
 type Workspace = NonNullable<Controls['workspace']>;

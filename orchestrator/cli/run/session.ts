@@ -28,11 +28,7 @@ export async function withSession<T>(
   options: SessionOptions,
   body: (session: Session) => Promise<T>,
 ): Promise<T> {
-  if (serverOf(options) && (options.service || options.services))
-    refuse(
-      [],
-      'a server calls only registered services; use "evalmesh registry add URL" instead of --service or --services',
-    );
+  checkServiceFlags(options);
   const interrupt = new AbortController();
   const opened: { close(): Promise<void> }[] = [];
   let connecting: Promise<Connection> | undefined;
@@ -82,4 +78,20 @@ export async function withSession<T>(
     await closing;
     for (const signal of SIGNALS) process.off(signal, stop);
   }
+}
+
+function checkServiceFlags({ service, services, ...target }: SessionOptions): void {
+  if (serverOf(target) && (service || services))
+    refuse(
+      [],
+      'a server calls only registered services; use "evalmesh registry add URL" instead of --service or --services',
+    );
+  const isUrl = (text: string) => /^https?:\/\//i.test(text);
+  if (service && !service.every(isUrl))
+    refuse(
+      ['--service'],
+      'takes a URL, such as http://localhost:8081; for a file of services, use --services',
+    );
+  if (services && isUrl(services))
+    refuse(['--services'], 'takes a file of services; for the URL of a running service, use --service');
 }
