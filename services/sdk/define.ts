@@ -20,15 +20,20 @@ type Answer<T> = T | Promise<T>;
 /** A call as a handler gets it: with the W3C trace context, when the run has one. */
 export type Traced<Call> = Call & { traceparent?: string };
 
+/** `Json` alone would refuse every interface. What is not JSON after all fails its call; a promise fails here. */
+type Data = Json | (object & { then?: never });
+
+type ExecuteAnswer = Answer<Omit<ExecuteReply, 'output' | 'trace'> & { output?: Data; trace?: Data }>;
+
 export interface SessionDefinition<Input = Json, Config = Json> {
-  execute(call: Traced<ExecuteCall<Input, Config>>): Answer<ExecuteReply>;
+  execute(call: Traced<ExecuteCall<Input, Config>>): ExecuteAnswer;
   close(): Answer<void>;
 }
 
 export interface ExecutorDefinition<Input = Json, Config = Json>
   extends Omit<Descriptor, 'metrics' | 'bindings'>,
     Pick<Executor, 'preflight'> {
-  execute?(call: Traced<ExecuteCall<Input, Config>>): Answer<ExecuteReply>;
+  execute?(call: Traced<ExecuteCall<Input, Config>>): ExecuteAnswer;
   /** In place of `execute`, with the capability `protocol: 'session'`. */
   openSession?(
     call: Traced<ExecuteCall<Input, Config>>,
