@@ -16,7 +16,9 @@ export interface LoadOptions extends ProxyOptions {
 /** One run's view of its services. Connections and load are shared with every other run. */
 export interface RunServices {
   resolve: ResolveService;
-  /** Call it before signing. Throws an `EvalmeshError` if a service that was called is not what was sealed. */
+  /**
+   * Call it before signing. Throws an `EvalmeshError` if a service that was called is not what was sealed.
+   */
   confirmIdentity(): Promise<void>;
 }
 

@@ -10,7 +10,10 @@ export interface Policy {
    * `:PORT`. A name is admitted only by a name, so that DNS cannot lead around a range. Default: loopback.
    */
   allowEndpoints?: readonly string[];
-  /** `env:NAME` and `file:/PATH`, where `*` stops at a slash and `{tenant}` is the registrant's. Default: none. */
+  /**
+   * `env:NAME` and `file:/PATH`, where `*` stops at a slash and `{tenant}` is the registrant's.
+   * Default: none.
+   */
   allowSecrets?: readonly string[];
 }
 

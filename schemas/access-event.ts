@@ -28,7 +28,9 @@ export const goldDays = integer(1, 36_500);
 
 const service = { registryId: id, version: id };
 
-/** The `data` of each kind of entry in a tenant's access journal: ids, codes and digests, and never content. */
+/**
+ * The `data` of each kind of entry in a tenant's access journal: ids, codes and digests, and never content.
+ */
 const accessData = {
   'gold.read': strict({ purpose: code, runId: optional(id), blobDigest: optional(digest) }),
   'gold.erased': strict({ runId: id, reasonCode: optional(code) }),

@@ -6,7 +6,7 @@ import { code, list, strict } from '../../schemas/fields.js';
 import { digestBytes } from '../../schemas/json.js';
 import { createValidator } from '../../schemas/validate.js';
 import type { Store } from '../jetstream/store.js';
-import { Ledger, type StoredKey } from './ledger.js';
+import { AccessLedger, type StoredKey } from './ledger.js';
 
 export interface Principal extends Caller {
   roles: readonly Role[];
@@ -40,7 +40,7 @@ export async function createKey(
 
 /** A key with every role, if the tenant `default` has never had one. */
 export async function createFirstKey(store: Store): Promise<string | undefined> {
-  if ((await Ledger.read(store, 'default')).keys.size > 0) return undefined;
+  if ((await AccessLedger.read(store, 'default')).keys.size > 0) return undefined;
   return (await createKey(store, operatorOf('default'), { name: 'first', roles: ROLES })).apiKey;
 }
 
@@ -53,13 +53,13 @@ export async function revokeKey(store: Store, { tenant, actor }: Caller, keyId: 
 export async function authenticate(store: Store, headers: Headers): Promise<Principal | undefined> {
   const apiKey = headers.get('authorization')?.match(/^Bearer +(.+)$/i)?.[1] ?? '';
   const [, tenant, keyId] = apiKey.match(API_KEY) ?? [];
-  const key = tenant && keyId && (await Ledger.read(store, tenant)).keys.get(keyId);
+  const key = tenant && keyId && (await AccessLedger.read(store, tenant)).keys.get(keyId);
   if (!key || key.revokeTime || key.keyDigest !== digestBytes(apiKey)) return undefined;
   return { tenant, actor: `${key.name}/${keyId}`, roles: key.roles };
 }
 
 async function findKey(store: Store, tenant: string, keyId: string): Promise<StoredKey> {
-  const key = (await Ledger.read(store, tenant)).keys.get(keyId);
+  const key = (await AccessLedger.read(store, tenant)).keys.get(keyId);
   // The id is not repeated, in case a whole key was given in its place.
   return (
     key ??

@@ -11,10 +11,10 @@ export interface StoredKey extends AccessData<'key.created'> {
   revokeTime?: string;
 }
 
-const ledgers = new WeakMap<Store, Map<string, Ledger>>();
+const ledgers = new WeakMap<Store, Map<string, AccessLedger>>();
 
 /** What a tenant's access journal adds up to. */
-export class Ledger {
+export class AccessLedger {
   /** By id, oldest first. */
   readonly keys = new Map<string, StoredKey>();
   readonly erasedRuns = new Set<string>();
@@ -22,15 +22,18 @@ export class Ledger {
   private eventCount = 0;
   private turn: Promise<unknown> = Promise.resolve();
 
-  /** Reflects every entry that any replica has had acknowledged. When there is nothing new, it costs one round trip. */
-  static async read(store: Store, tenant: string): Promise<Ledger> {
-    const known = ledgers.get(store) ?? new Map<string, Ledger>();
+  /**
+   * Reflects every entry that any replica has had acknowledged.
+   * When there is nothing new, it costs one round trip.
+   */
+  static async read(store: Store, tenant: string): Promise<AccessLedger> {
+    const known = ledgers.get(store) ?? new Map<string, AccessLedger>();
     ledgers.set(store, known);
     const chain = new Chain<AccessEvent>(store.broker, store.keys, { tenant });
     const seen = known.get(tenant)?.eventCount ?? 0;
     const stored = (await chain.last())?.nextSequence ?? 0;
     if (stored < seen) throw new IntegrityError('the access journal', 'it has lost entries');
-    const ledger = known.get(tenant) ?? new Ledger();
+    const ledger = known.get(tenant) ?? new AccessLedger();
     // Anyone can name a tenant, so only a real one is remembered.
     if (stored > 0) known.set(tenant, ledger);
     if (stored > ledger.eventCount) await ledger.catchUp(chain, stored);

@@ -4,7 +4,10 @@ import { EvalmeshError } from '../../schemas/errors.js';
 
 const BURST_MS = 10_000;
 
-/** Each key may make `perSecond` requests a second, and save up ten seconds' worth. The check throws past that. */
+/**
+ * Each key may make `perSecond` requests a second, and save up ten seconds' worth.
+ * The check throws past that.
+ */
 export function createRateLimit(perSecond: number, now = () => performance.now()): (caller: Caller) => void {
   /** When each key's requests so far will have been paid for. */
   const paidAt = new LRUCache<string, number>({ max: 10_000 });

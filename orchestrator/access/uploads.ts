@@ -1,4 +1,5 @@
-// A digest is no secret: every plan shows its dataset's. So naming one must not give the use of what it names.
+// A digest is no secret: every plan shows its dataset's.
+// So naming one must not give the use of what it names.
 import { EvalmeshError, refuse } from '../../schemas/errors.js';
 import type { Blobs } from '../jetstream/blobs.js';
 import type { Store } from '../jetstream/store.js';
@@ -18,7 +19,9 @@ export async function noteUpload(store: Store, tenant: string, { digest, actor }
   await uploads(store, tenant).put([digest, actor], { digest, actor, timeMs: Date.now() });
 }
 
-/** Whoever chooses a run's evaluators can read its gold out of the scores, so they must have had it already. */
+/**
+ * Whoever chooses a run's evaluators can read its gold out of the scores, so they must have had it already.
+ */
 export async function admitDataset(store: Store, { tenant, actor, roles }: Principal, digest: string) {
   if (await uploads(store, tenant).get([digest, actor])) return;
   if (!roles.includes('gold') || !(await store.blobs(tenant).has(digest)))

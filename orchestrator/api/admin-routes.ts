@@ -4,7 +4,7 @@ import { goldDays, ROLES } from '../../schemas/access-event.js';
 import { code, optional, strict } from '../../schemas/fields.js';
 import { createValidator } from '../../schemas/validate.js';
 import { createKey, revokeKey } from '../access/keys.js';
-import { Ledger } from '../access/ledger.js';
+import { AccessLedger } from '../access/ledger.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { pageOf } from '../runs/paging.js';
 import { authorize } from './caller.js';
@@ -21,7 +21,7 @@ export function addAdminRoutes(router: ConnectRouter, { store }: Orchestrator): 
     createKey: ({ name, roles }, context) => createKey(store, authorize(context, 'admin'), { name, roles }),
 
     async listKeys(query, context) {
-      const { keys } = await Ledger.read(store, authorize(context, 'admin').tenant);
+      const { keys } = await AccessLedger.read(store, authorize(context, 'admin').tenant);
       const { items, nextPageToken } = pageOf([...keys.values()], query);
       return { keys: items, nextPageToken };
     },
@@ -37,7 +37,7 @@ export function addAdminRoutes(router: ConnectRouter, { store }: Orchestrator): 
     },
 
     async getRetention(_, context) {
-      return { goldDays: (await Ledger.read(store, authorize(context, 'admin').tenant)).goldDays };
+      return { goldDays: (await AccessLedger.read(store, authorize(context, 'admin').tenant)).goldDays };
     },
 
     async setRetention(request, context) {

@@ -18,7 +18,9 @@ export interface LocalApi {
   close(): Promise<void>;
 }
 
-/** The orchestrator of a laptop: the server's code, without its queue or its port. It takes over the store. */
+/**
+ * The orchestrator of a laptop: the server's code, without its queue or its port. It takes over the store.
+ */
 export async function openLocalApi(
   store: Store,
   addresses: readonly (string | Address)[] = [],

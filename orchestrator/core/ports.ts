@@ -45,7 +45,10 @@ export type EventWriter =
   | { write(event: RunEvent): Promise<void> | void }
   | { writeBatch(events: readonly RunEvent[]): Promise<void> | void };
 
-/** Holds a run's gold. Records are appended before the batch of events that names their digests, in the same order. */
+/**
+ * Holds a run's gold.
+ * Records are appended before the batch of events that names their digests, in the same order.
+ */
 export interface EvidenceStore {
   append(records: readonly SealedRecord[]): Promise<void> | void;
   read(): AsyncIterable<readonly SealedRecord[]> | Iterable<readonly SealedRecord[]>;

@@ -36,7 +36,10 @@ export function reuses<R extends Pick<Reuse, 'depth'>>(
   );
 }
 
-/** The execution that a run's numbers go back to. Runs that share it are one measurement, however they were scored or retried. */
+/**
+ * The execution that a run's numbers go back to.
+ * Runs that share it are one measurement, however they were scored or retried.
+ */
 export function measurementOf({ bundles: { execution }, bundleDigests }: Report): {
   runId: string;
   bundleDigest: string;
@@ -44,7 +47,10 @@ export function measurementOf({ bundles: { execution }, bundleDigests }: Report)
   return execution.retried?.first ?? { runId: execution.runId, bundleDigest: bundleDigests.execution };
 }
 
-/** The depth asked for, or by default the deepest that holds. Refuses, naming the fields, when it does not hold. */
+/**
+ * The depth asked for, or by default the deepest that holds.
+ * Refuses, naming the fields, when it does not hold.
+ */
 export function chooseDepth(
   plan: Plan,
   source: Pick<ReuseSource, 'plan' | 'report'>,

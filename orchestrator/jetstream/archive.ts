@@ -1,4 +1,5 @@
-// A run as one file of JSON lines: a header; each frame, its seal and, with gold, its records; the plan; the report.
+// A run as one file of JSON lines: a header; each frame, its seal and, with gold, its records; the plan; the
+// report.
 import type { RunEvent } from '../../schemas/event.js';
 import { canonicalJson, digestBytes } from '../../schemas/json.js';
 import { rechunk } from './blobs.js';

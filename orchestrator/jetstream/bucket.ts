@@ -53,7 +53,10 @@ export class Bucket<T> {
     await this.broker.purge(await this.addressOf(key));
   }
 
-  /** The entries whose keys are longer than `prefix` and start with it, written after a revision, oldest first. */
+  /**
+   * The entries whose keys are longer than `prefix` and start with it, written after a revision, oldest
+   * first.
+   */
   async list(prefix: readonly string[] = [], afterRevision = 0): Promise<Entry<T>[]> {
     const address = await this.addressOf(prefix, '.>');
     // An entry that is rewritten meanwhile moves to the end, so the scan goes on until it has caught up.
@@ -71,7 +74,10 @@ export class Bucket<T> {
     return [...entries.values()];
   }
 
-  /** The entries as `list` gives them, and then each later write, until `signal` throws. Deletions are not told. */
+  /**
+   * The entries as `list` gives them, and then each later write, until `signal` throws.
+   * Deletions are not told.
+   */
   async *watch(prefix: readonly string[], signal: AbortSignal): AsyncGenerator<Entry<T>> {
     const address = await this.addressOf(prefix, '.>');
     for await (const message of this.broker.scan(address, { to: Infinity, signal })) yield entryOf(message);

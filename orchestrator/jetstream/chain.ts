@@ -63,7 +63,9 @@ export class Chain<Event extends AnyEvent> {
     return message && this.open(message, 'the last frame');
   }
 
-  /** Each frame is checked before it is yielded, and the read reaches the frame that was last at its start. */
+  /**
+   * Each frame is checked before it is yielded, and the read reaches the frame that was last at its start.
+   */
   async *read({ fromSequence = 0, follow, signal }: ReadOptions = {}): AsyncGenerator<StoredFrame<Event>> {
     const end = (await this.lastMessage())?.sequence ?? 0;
     let before = fromSequence > 0 ? await this.seek(fromSequence, end) : undefined;

@@ -31,7 +31,9 @@ export interface LocalServer {
   release(): Promise<void>;
 }
 
-/** Joins the server that keeps its streams in `directory`, which must exist, and starts it if none is running. */
+/**
+ * Joins the server that keeps its streams in `directory`, which must exist, and starts it if none is running.
+ */
 export async function acquireLocalServer(directory: string, options?: ProvideOptions): Promise<LocalServer> {
   if (process.platform === 'win32') {
     throw new EvalmeshError('STORE_UNAVAILABLE', 'a data directory needs Linux, macOS or WSL; use a server');

@@ -43,7 +43,9 @@ export class RunJournal implements RunRef {
     return (await this.chain.append(undefined, { epoch: 0, events }, this.keys.signingKey())) !== undefined;
   }
 
-  /** Appends `run.claimed`, which fences out any earlier owner. Fails with `RUN_FINISHED` or `RUN_NOT_FOUND`. */
+  /**
+   * Appends `run.claimed`, which fences out any earlier owner. Fails with `RUN_FINISHED` or `RUN_NOT_FOUND`.
+   */
   async claim(owner: string): Promise<RunWriter> {
     for (;;) {
       const last = await this.last();

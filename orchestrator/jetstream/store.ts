@@ -48,7 +48,9 @@ export type StoreOptions = (
       keysDir: string;
     }
 ) & {
-  /** How long an operation waits for NATS before `STORE_UNAVAILABLE`. Default 120 s, or 30 s with `dataDir`. */
+  /**
+   * How long an operation waits for NATS before `STORE_UNAVAILABLE`. Default 120 s, or 30 s with `dataDir`.
+   */
   outageMs?: number;
   /** Hears that nats-server is being fetched. */
   onNotice?: (message: string) => void;

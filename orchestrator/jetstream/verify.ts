@@ -24,7 +24,9 @@ export interface Verification extends RunRef {
   /** Present only when verified. */
   runStatus?: RunStatus;
   receipt?: Receipt;
-  /** The stages whose evidence lies in an earlier run. The store verifies those runs too; an archive cannot. */
+  /**
+   * The stages whose evidence lies in an earlier run. The store verifies those runs too; an archive cannot.
+   */
   reused?: { stage: Stage; runId: string; gold: Verification['gold'] }[];
 }
 
@@ -40,7 +42,10 @@ export interface RunSource {
   assertEnd?(): Promise<void>;
 }
 
-/** Checks a run from its first frame to its receipt, with its evidence, plan and report, and the runs that it reuses. */
+/**
+ * Checks a run from its first frame to its receipt, with its evidence, plan and report, and the runs that it
+ * reuses.
+ */
 export async function verifyRun(store: Store, { tenant, runId }: RunRef): Promise<Verification> {
   const result = await verifyStored(store, { tenant, runId });
   if (result.frames === 0 && result.fault?.reason === NO_RECEIPT) throw store.run(tenant, runId).notFound();

@@ -4,7 +4,7 @@ import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { EvalmeshError, refuse } from '../../schemas/errors.js';
-import { Ledger, listTenants } from '../access/ledger.js';
+import { AccessLedger, listTenants } from '../access/ledger.js';
 import type { Store } from '../jetstream/store.js';
 import { AUDIT_STREAM, BLOB_STREAM, EVIDENCE_STREAM } from '../jetstream/subjects.js';
 import { StoredRun } from '../runs/documents.js';
@@ -49,7 +49,9 @@ export async function backUp(store: Store, directory: string): Promise<void> {
   await writeFile(join(directory, MANIFEST), JSON.stringify(manifest, null, 2), { flush: true });
 }
 
-/** Fills an empty store from a backup, queues the runs that had not finished, and returns the counts of runs. */
+/**
+ * Fills an empty store from a backup, queues the runs that had not finished, and returns the counts of runs.
+ */
 export async function restore(store: Store, directory: string) {
   const { time, streams } = await readManifest(directory);
   const { broker } = store;
@@ -76,7 +78,10 @@ export async function restore(store: Store, directory: string) {
   return { time, runs: refs.length, unfinished };
 }
 
-/** A view follows the journal, and the journal follows what it names, so no copy refers to what a later one lacks. */
+/**
+ * A view follows the journal, and the journal follows what it names, so no copy refers to what a later one
+ * lacks.
+ */
 async function streamsInOrder({ broker }: Store): Promise<string[]> {
   const names = await broker.retry(() => broker.manager.streams.names().next());
   return [
@@ -88,7 +93,9 @@ async function streamsInOrder({ broker }: Store): Promise<string[]> {
 }
 
 async function countErasures(store: Store): Promise<number> {
-  const ledgers = await Promise.all((await listTenants(store)).map((tenant) => Ledger.read(store, tenant)));
+  const ledgers = await Promise.all(
+    (await listTenants(store)).map((tenant) => AccessLedger.read(store, tenant)),
+  );
   return ledgers.reduce((sum, { erasedRuns }) => sum + erasedRuns.size, 0);
 }
 

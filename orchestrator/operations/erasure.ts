@@ -1,6 +1,6 @@
 import type { Caller } from '../../schemas/access-event.js';
 import { EvalmeshError } from '../../schemas/errors.js';
-import { Ledger } from '../access/ledger.js';
+import { AccessLedger } from '../access/ledger.js';
 import { isStoreFailure } from '../jetstream/errors.js';
 import { evidenceAddress } from '../jetstream/evidence.js';
 import type { Store } from '../jetstream/store.js';
@@ -22,7 +22,7 @@ export async function eraseGold(store: Store, caller: Caller, runId: string, rea
   }
   await eraseRuns(store, caller, holdings, [runId], reasonCode);
 
-  const { erasedRuns } = await Ledger.read(store, caller.tenant);
+  const { erasedRuns } = await AccessLedger.read(store, caller.tenant);
   const own = new Set(holdings.byRunId.get(runId)?.gold);
   const sharing = [...holdings.byRunId.values()].filter(({ gold }) => gold.some((digest) => own.has(digest)));
   const keptAmong = (runs: StoredRun[]) =>
@@ -44,7 +44,7 @@ export async function eraseRuns(
   runIds: readonly string[],
   reasonCode?: string,
 ): Promise<void> {
-  const { erasedRuns } = await Ledger.read(store, tenant);
+  const { erasedRuns } = await AccessLedger.read(store, tenant);
   const open = openErasures(store, tenant);
   for (const runId of runIds) {
     await open.put(runId, runId);
@@ -58,7 +58,7 @@ export async function eraseRuns(
     await store.run(tenant, runId).erase(actor, reasonCode);
   }
 
-  const needed = holdings.neededWithout((await Ledger.read(store, tenant)).erasedRuns);
+  const needed = holdings.neededWithout((await AccessLedger.read(store, tenant)).erasedRuns);
   for (const runId of runIds) {
     for (const digest of holdings.byRunId.get(runId)?.gold ?? [])
       if (!needed.has(digest)) await store.blobs(tenant).delete(digest);

@@ -52,7 +52,10 @@ export class Holdings {
     return (this.children.get(runId) ?? []).flatMap(({ run }) => [run, ...this.derivedFrom(run.ref.runId)]);
   }
 
-  /** What must stay once these runs are erased. A contract can name any digest, so the documents are in it too. */
+  /**
+   * What must stay once these runs are erased.
+   * A contract can name any digest, so the documents are in it too.
+   */
   neededWithout(erased: ReadonlySet<string>): Set<string> {
     const needed = [...this.byRunId].flatMap(([runId, { run, gold }]) => [
       ...(erased.has(runId) ? [] : gold),

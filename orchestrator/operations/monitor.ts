@@ -1,4 +1,5 @@
-// A server's log and metrics. Both take only ids and codes, and the metrics no id at all, since they need no key.
+// A server's log and metrics.
+// Both take only ids and codes, and the metrics no id at all, since they need no key.
 import { type DestinationStream, destination, type LevelWithSilent, pino, stdTimeFunctions } from 'pino';
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry, register } from 'prom-client';
 import { EvalmeshError, InputError } from '../../schemas/errors.js';
@@ -113,7 +114,9 @@ export function createMonitor(orchestrator: Orchestrator, options: MonitorOption
   };
 }
 
-/** A refusal can quote its input, and a parser's error the text that it read, so their messages are left out. */
+/**
+ * A refusal can quote its input, and a parser's error the text that it read, so their messages are left out.
+ */
 function describeSafely(error: unknown): { code: string; reason?: string; type?: string; stack?: string[] } {
   if (error instanceof InputError) return { code: error.code };
   if (error instanceof EvalmeshError) return { code: error.code, reason: error.message };

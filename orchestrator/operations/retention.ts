@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Ledger, listTenants } from '../access/ledger.js';
+import { AccessLedger, listTenants } from '../access/ledger.js';
 import { noteUpload, type Upload, uploads } from '../access/uploads.js';
 import type { Store } from '../jetstream/store.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
@@ -11,7 +11,9 @@ const HOUR_MS = 3_600_000;
 const DAY_MS = 24 * HOUR_MS;
 const ACTOR = 'retention';
 
-/** Sweeps every tenant within ten minutes and then hourly, at a time of its own so that replicas seldom meet. */
+/**
+ * Sweeps every tenant within ten minutes and then hourly, at a time of its own so that replicas seldom meet.
+ */
 export async function keepSweeping(orchestrator: Orchestrator, { onError }: Monitor, signal: AbortSignal) {
   for (let waitMs = (Math.random() * HOUR_MS) / 6; ; waitMs = HOUR_MS) {
     await sleep(waitMs, undefined, { signal, ref: false }).catch(() => {});
@@ -21,13 +23,16 @@ export async function keepSweeping(orchestrator: Orchestrator, { onError }: Moni
   }
 }
 
-/** Completes interrupted erasures, and erases what has outlived the retention. With nothing due, it opens no run. */
+/**
+ * Completes interrupted erasures, and erases what has outlived the retention.
+ * With nothing due, it opens no run.
+ */
 export async function sweep(
   { store, index }: Orchestrator,
   tenant: string,
   nowMs = Date.now(),
 ): Promise<void> {
-  const { goldDays, erasedRuns } = await Ledger.read(store, tenant);
+  const { goldDays, erasedRuns } = await AccessLedger.read(store, tenant);
   const begun = (await openErasures(store, tenant).list()).map(({ value }) => value);
   const interrupted = begun.filter((runId) => erasedRuns.has(runId));
   const cutoffMs = nowMs - (goldDays ?? Infinity) * DAY_MS;
@@ -48,7 +53,7 @@ export async function sweep(
     .filter((runId) => holdings.derivedFrom(runId).every(({ finished }) => finished));
   await eraseRuns(store, { tenant, actor: ACTOR }, holdings, [...interrupted, ...expired], 'retention');
 
-  const needed = holdings.neededWithout((await Ledger.read(store, tenant)).erasedRuns);
+  const needed = holdings.neededWithout((await AccessLedger.read(store, tenant)).erasedRuns);
   for (const { value } of await uploads(store, tenant).list())
     if (value.timeMs >= cutoffMs) needed.add(value.digest);
   for (const upload of stale)

@@ -1,4 +1,5 @@
-// JetStream's own snapshots, which the client does not offer. Only they keep the sequences that journals name.
+// JetStream's own snapshots, which the client does not offer.
+// Only they keep the sequences that journals name.
 import { createReadStream } from 'node:fs';
 import { open } from 'node:fs/promises';
 import type { StreamConfig, StreamState } from '@nats-io/jetstream';

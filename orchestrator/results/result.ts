@@ -7,7 +7,7 @@ import { EvalmeshError } from '../../schemas/errors.js';
 import { digestBytes } from '../../schemas/json.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
-import { Ledger } from '../access/ledger.js';
+import { AccessLedger } from '../access/ledger.js';
 import type { Store } from '../jetstream/store.js';
 import type { RunRef } from '../jetstream/subjects.js';
 import { StoredRun } from '../runs/documents.js';
@@ -103,7 +103,7 @@ export function goldRunIds({ report }: Finished): string[] {
 }
 
 export async function assertNotErased(store: Store, finished: Finished): Promise<void> {
-  const { erasedRuns } = await Ledger.read(store, finished.run.ref.tenant);
+  const { erasedRuns } = await AccessLedger.read(store, finished.run.ref.tenant);
   const runId = goldRunIds(finished).find((each) => erasedRuns.has(each));
   if (runId !== undefined) throw new EvalmeshError('GOLD_ERASED', `the gold of run ${runId} has been erased`);
 }

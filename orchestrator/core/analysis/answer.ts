@@ -10,7 +10,9 @@ import type { Measured } from './measured.js';
 import { type Question, valueBounds } from './questions.js';
 import { type Reading, UnitReader } from './readings.js';
 
-/** The readings of one arm, or of the paired differences, with the missing ones left out and at each extreme. */
+/**
+ * The readings of one arm, or of the paired differences, with the missing ones left out and at each extreme.
+ */
 type Series = Record<keyof Reading, Units>;
 
 function readSeries(

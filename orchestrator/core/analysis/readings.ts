@@ -9,7 +9,10 @@ import type { Question } from './questions.js';
 
 export type Columns = ReadonlyMap<string, Rows>;
 
-/** A unit's mean over its observed rows (NaN with none), and over all its rows with the missing ones at each extreme. */
+/**
+ * A unit's mean over its observed rows (NaN with none), and over all its rows with the missing ones at each
+ * extreme.
+ */
 export interface Reading {
   observed: number;
   low: number;
@@ -116,7 +119,9 @@ export class UnitReader {
   }
 }
 
-/** What rounding leaves of terms that cancel. On an unbounded metric it would pass for a precise difference. */
+/**
+ * What rounding leaves of terms that cancel. On an unbounded metric it would pass for a precise difference.
+ */
 function withoutDust(value: number, size: number): number {
   return Math.abs(value) < DUST * size && size < Infinity ? 0 : value;
 }

@@ -9,7 +9,9 @@ import { must } from './checks.js';
 
 const MAX_COORDINATES = 20_000_000;
 
-/** Which trials a run has, and how they group into independent units. Numbers only, so that it stays small. */
+/**
+ * Which trials a run has, and how they group into independent units. Numbers only, so that it stays small.
+ */
 export class Design {
   readonly sampleCount: number;
   readonly trials: number;

@@ -11,7 +11,10 @@ type Draft = Omit<Plan, 'digests'> & { digests: InputDigests };
 export const STAGES = ['execution', 'evaluation', 'analysis', 'decision'] as const;
 export type PlanStage = (typeof STAGES)[number];
 
-/** What can change each stage's results, laid out as in the contract. Limits that only pace or cut short a run are left out. */
+/**
+ * What can change each stage's results, laid out as in the contract.
+ * Limits that only pace or cut short a run are left out.
+ */
 export function stageInputs(plan: Draft): Record<PlanStage, object> {
   const { dataset, digests, policy, experiment } = plan;
   const { output, trace, evaluatorEvidence, maximumClassification } = policy.evidence;

@@ -40,7 +40,9 @@ export function sealArtifact({ variantId, artifact }: Variant, path: Path): Arti
   return artifact;
 }
 
-/** Refuses what the variant's executor has not declared, and capture settings that would starve an evaluator. */
+/**
+ * Refuses what the variant's executor has not declared, and capture settings that would starve an evaluator.
+ */
 export function checkVariant(
   variant: SealedVariant,
   executor: Executor,

@@ -105,7 +105,9 @@ export function sleep({ stop, options }: RunState, delayMs: number): Promise<voi
 
 const INTERRUPTED: Answer = { failure: { code: 'cancelled' } };
 
-/** Never rejects, and never waits for a service past the timeout or the run's abort. A late reply is dropped. */
+/**
+ * Never rejects, and never waits for a service past the timeout or the run's abort. A late reply is dropped.
+ */
 function sendOnce(
   { stop, options }: RunState,
   { stage, send }: Operation,
@@ -154,7 +156,10 @@ function sendOnce(
   });
 }
 
-/** A copy of the reply that its service cannot change. Whatever a record could not hold exactly fails the call by name. */
+/**
+ * A copy of the reply that its service cannot change.
+ * Whatever a record could not hold exactly fails the call by name.
+ */
 function vet({ output, trace, usage, failure, classification }: Answer): Answer {
   if (usage !== undefined && !usageShape.is(usage)) {
     const message = 'Token counts are whole numbers from 0, and a cost has an amount and a currency.';

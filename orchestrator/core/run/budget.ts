@@ -13,7 +13,10 @@ interface Scope {
 const openScope = (name: string, limits: Limits | undefined): Scope[] =>
   limits ? [{ name, limits, invocations: 0, activeMs: 0, cost: 0 }] : [];
 
-/** Admits calls while every limit has room. Calls in flight finish, so time and cost can overshoot by one window. */
+/**
+ * Admits calls while every limit has room.
+ * Calls in flight finish, so time and cost can overshoot by one window.
+ */
 export class Budget {
   /** Stages in which a cost limit met a call whose cost is unknown. */
   readonly unverified = new Set<Stage>();

@@ -14,7 +14,10 @@ const EXECUTION = ['notStarted', 'succeeded', 'failed', 'cancelled'] as const;
 const EXECUTION_CODES = { completed: 1, failed: 2, cancelled: 3 } as const;
 const SCORING = ['notStarted', 'completed', 'failed', 'sourceUnavailable'] as const;
 
-/** What a run keeps in memory: a few numbers for each trial. Live, replayed and reused records all come through here. */
+/**
+ * What a run keeps in memory: a few numbers for each trial.
+ * Live, replayed and reused records all come through here.
+ */
 export class Ledger {
   readonly columns: Map<string, Column>;
   readonly failures = new FailureTally();

@@ -1,6 +1,8 @@
 import type { RunEvent } from '../../../schemas/event.js';
 
-/** Hands events to a callback in order. When it falls behind, the oldest are dropped: it never slows the run. */
+/**
+ * Hands events to a callback in order. When it falls behind, the oldest are dropped: it never slows the run.
+ */
 export class Observer {
   failed = false;
   /** Resolves once the callback has caught up. */

@@ -9,7 +9,9 @@ import { runPlan } from './run.js';
 
 const retry = { maxAttempts: 2, retryableErrorCodes: ['busy'], backoff: { backoffKind: 'none' } };
 
-/** Runs on from a journal, and returns the longer one. Executor and evaluator both fail and retry in places. */
+/**
+ * Runs on from a journal, and returns the longer one. Executor and evaluator both fail and retry in places.
+ */
 async function carryOn(journal, { stopping = 'fixed', budget = {} } = {}) {
   const keys = [];
   const flaky = (call, input) =>

@@ -4,7 +4,10 @@ import { must } from '../plan/checks.js';
 import type { History } from '../ports.js';
 import type { Inherited, RunState } from './state.js';
 
-/** Rebuilds a run from what its earlier owners wrote. A call that went out and has no result is abandoned, to go again. */
+/**
+ * Rebuilds a run from what its earlier owners wrote.
+ * A call that went out and has no result is abandoned, to go again.
+ */
 export async function replay(run: RunState, history: History): Promise<void> {
   const open = new Map<string, { stage: Stage; data: RunEvent<'execution.attempt.abandoned'>['data'] }>();
 

@@ -83,7 +83,8 @@ function checkWhole({ stop }: RunState, stage: Stage, read: RecordDigests, bundl
 
 /** The record, if it belongs to the stage and no later attempt replaced it. */
 function parse({ text }: SealedRecord, stage: Stage): EvidenceRecord | undefined {
-  // A score is known by its first key, which saves parsing the half of the evidence that an execution does not need.
+  // A score is known by its first key, which saves parsing the half of the evidence that an execution does
+  // not need.
   if (stage === 'execution' && text.startsWith('{"recordKind":"score"')) return undefined;
   const record: EvidenceRecord = JSON.parse(text);
   return record.recordKind === 'score' || (record.stage === stage && !record.retrying) ? record : undefined;

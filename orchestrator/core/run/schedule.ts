@@ -9,7 +9,9 @@ export interface Group {
   order: number[];
 }
 
-/** The order in which trials start. A block is one repetition of one sample, for every variant that runs it. */
+/**
+ * The order in which trials start. A block is one repetition of one sample, for every variant that runs it.
+ */
 export function* schedule(
   { design, plan }: Sealed,
   units: Uint32Array,
@@ -17,7 +19,8 @@ export function* schedule(
 ): Generator<Group> {
   const { schedulingKind, blockSize = 1 } = plan.experiment.scheduling;
   const random = createRandom(`${plan.experiment.seed}/schedule`);
-  // Repetitions are spread over the run, so that drift does not fall on one sample, unless whole units are needed early.
+  // Repetitions are spread over the run, so that drift does not fall on one sample, unless whole units are
+  // needed early.
   const [passes, trialsPerPass] =
     unitByUnit || schedulingKind === 'sequential' ? [1, design.trials] : [design.trials, 1];
   let group: Group | undefined;

@@ -6,7 +6,10 @@ import type { RunState } from './state.js';
 
 const MIN_LEAD_UNITS = 32;
 
-/** Follows a run in its sealed order, whatever order results arrive in, and stops it once the verdict is certain. */
+/**
+ * Follows a run in its sealed order, whatever order results arrive in, and stops it once the verdict is
+ * certain.
+ */
 export class SequentialMonitor {
   /** How many units had been counted when the verdict became certain. */
   stoppedAt: number | undefined;

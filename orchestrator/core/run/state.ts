@@ -39,7 +39,10 @@ export interface RunOptions extends HostFields {
 
   /** What earlier owners of this run wrote. */
   history?: History;
-  /** Leaves the run for another owner once its calls in flight are recorded, or at once if `signal` aborts too. */
+  /**
+   * Leaves the run for another owner once its calls in flight are recorded, or at once if `signal` aborts
+   * too.
+   */
   suspend?: AbortSignal;
   /** Keeps the idempotency keys of runs with the same id apart. */
   scope?: string;

@@ -1,7 +1,10 @@
 import { Slots } from './slots.js';
 import type { RunState } from './state.js';
 
-/** A sliding window of trials. A slow one holds its own place and nothing else, and scoring overlaps execution. */
+/**
+ * A sliding window of trials.
+ * A slow one holds its own place and nothing else, and scoring overlaps execution.
+ */
 export class Window {
   private readonly slots: Slots;
   private error: { cause: unknown } | undefined;
