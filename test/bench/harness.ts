@@ -142,3 +142,19 @@ export function table(title, ...header) {
   row(...header.map(() => '---'));
   return row;
 }
+
+/** Starts a Node process, and resolves once its output matches. */
+export function started(args, pattern) {
+  const child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'ignore'] });
+  let stdout = '';
+  return new Promise((resolve, reject) => {
+    child.once('exit', () => reject(new Error(`${args.join(' ')} exited: ${stdout}`)));
+    child.stdout.on('data', function listen(text) {
+      stdout += text;
+      const match = stdout.match(pattern);
+      if (!match) return;
+      child.stdout.off('data', listen).resume();
+      resolve({ child, match, stdout });
+    });
+  });
+}

@@ -60,14 +60,14 @@ export async function unary() {
   const calls = 50_000;
   const directory = await workload(calls);
   const row = table('No delay, 64 in flight, one request a call', 'Path', 'Calls', 'Calls/s');
-  const bare = await withEcho('unary', 0, (url) =>
+  const bare = await withEcho('http', 0, (url) =>
     timed(['--import', import.meta.resolve('tsx'), program('bare-client.js'), url, String(calls)]),
   );
   row('A bare Connect client, its calling loop alone', whole(calls), whole(calls / Number(bare.stdout)));
   row(
     'evalmesh, the same unary-only service',
     whole(calls),
-    whole(calls / (await ours(directory, 'unary', 0)).seconds),
+    whole(calls / (await ours(directory, 'http', 0)).seconds),
   );
   const viaHttp = await withEcho('http', 0, (endpoint) => {
     const service = {

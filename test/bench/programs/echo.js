@@ -1,4 +1,4 @@
-// The system under test: it returns its input. Usage: echo.js sdk|unary|http DELAY, where DELAY is
+// The system under test: it returns its input. Usage: echo.js sdk|http DELAY, where DELAY is
 // milliseconds or "tail". It prints its URL, and for "tail" how full its slots were.
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';

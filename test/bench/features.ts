@@ -1,0 +1,224 @@
+import { chmodSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { evaluate } from 'evalmesh/core';
+import { stringify } from 'yaml';
+import { uploadFile } from '../../orchestrator/client/client.entry.js';
+import {
+  ASSERTIONS,
+  CLI,
+  contractOf,
+  evalmeshRun,
+  inputOf,
+  program,
+  scratch,
+  started,
+  table,
+  timed,
+  whole,
+} from './harness.js';
+import { secondsOf, withPlatform } from './platform.js';
+import { parts } from './programs/parts.js';
+
+const SIZES = [20, 20_000];
+const ref = (registryId, config = undefined) => ({ registryId, version: '1', config });
+const asserting = (...assertions) => ({ evaluators: [{ evaluatorKind: 'criteria', assertions }] });
+const on = (executor) => ({ variants: ['old', 'new'].map((variantId) => ({ variantId, executor })) });
+const reference = inputOf(0);
+
+const FEATURES = {
+  'Text assertions': asserting(...ASSERTIONS),
+  Regex: asserting({ type: 'regex', pattern: 'question \\d+: alpha' }),
+  'JSON Schema': asserting({
+    type: 'json_schema',
+    schema: { type: 'object', properties: { text: { type: 'string' } } },
+  }),
+  'ROUGE and BLEU': asserting({ type: 'rouge_n_min', reference }, { type: 'bleu_min', reference }),
+  'Edit distance': asserting({ type: 'levenshtein_max', reference, value: 50 }),
+  'Trace and latency': asserting(
+    { type: 'tools_called', values: ['Read'] },
+    { type: 'latency_max', value: 1000 },
+  ),
+  'Custom evaluator': {
+    evaluators: [{ evaluatorKind: 'custom', evaluatorId: 'length', implementation: ref('evaluator:length') }],
+  },
+  'Rubric judge': {
+    evaluators: [
+      {
+        evaluatorKind: 'rubric-judge',
+        evaluatorId: 'q',
+        rubrics: [{ metricId: 'good', criterionId: 'good', prompt: 'Grade it.', rubric: '5 is good.' }],
+        judges: [{ memberId: 'a', model: 'm', judge: ref('judge:fixed') }],
+      },
+    ],
+  },
+  Sessions: on(ref('executor:session')),
+};
+
+const rowsOf = (calls) =>
+  Array.from({ length: calls / 2 }, (_, index) => ({
+    sampleId: `s${index}`,
+    input: inputOf(index),
+    expected: 'x',
+  }));
+const lines = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
+const sampleSet = (rows) => ({
+  schemaVersion: 'omk.eval-sample-set/v3',
+  samples: rows.map((row) => ({ ...row, input: { inputKind: 'text', text: row.input } })),
+});
+const FORMATS = {
+  jsonl: lines,
+  csv: (rows) => ['id,input,expected', ...rows.map((row) => Object.values(row).join())].join('\n'),
+  json: (rows) => JSON.stringify(sampleSet(rows)),
+  yaml: (rows) => stringify(sampleSet(rows)),
+};
+
+function project(calls, overrides, format = 'jsonl') {
+  const cwd = scratch();
+  writeFileSync(join(cwd, `samples.${format}`), FORMATS[format](rowsOf(calls)));
+  writeFileSync(
+    join(cwd, 'contract.json'),
+    JSON.stringify(contractOf({ file: `samples.${format}` }, 64, overrides)),
+  );
+  return cwd;
+}
+
+/** The contract, with each reference replaced by the object that it names. */
+function declarationOf(calls, overrides) {
+  const { variants, evaluators, policy } = contractOf({}, 64, overrides);
+  const find = ({ registryId }) => parts.find((part) => part.registryId === registryId);
+  return {
+    dataset: { datasetId: 'bench', samples: rowsOf(calls) },
+    variants: variants.map(({ variantId, executor }) => ({
+      variantId,
+      execution: { executor: find(executor) },
+    })),
+    evaluators: JSON.parse(JSON.stringify(evaluators), (_, value) =>
+      value?.registryId ? find(value) : value,
+    ),
+    policy,
+  };
+}
+
+async function bySize(measure, sizes = SIZES) {
+  const seconds = [];
+  for (const calls of sizes) seconds.push((await measure(calls)).toFixed(2));
+  return seconds.join(' / ');
+}
+
+export async function features() {
+  const { child, match } = await started([program('parts.js')], /^\{.*\}$/m);
+  const { urls, modelUrl } = JSON.parse(match[0]);
+  const attached = urls.flatMap((url) => ['--service', url]);
+  try {
+    const row = table(
+      `Seconds for ${SIZES.map(whole).join(' / ')} trials`,
+      'Feature',
+      'CLI',
+      'API',
+      'Library',
+    );
+    await withPlatform(async ({ runs, results, submit, finish, register }) => {
+      for (const url of urls) await register(url);
+      const viaApi = async (calls, overrides, contractId) => {
+        const digest = await uploadFile(runs, join(project(calls, overrides), 'samples.jsonl'));
+        return submit(
+          contractOf({ datasetId: `${calls}`, digest }, 64, {
+            ...overrides,
+            contractId: `${contractId} ${calls}`,
+          }),
+        ).then(finish);
+      };
+      for (const [name, overrides] of Object.entries(FEATURES)) {
+        row(
+          name,
+          await bySize(async (calls) => (await evalmeshRun(project(calls, overrides), attached)).seconds),
+          await bySize((calls) => secondsOf(() => viaApi(calls, overrides, name))),
+          await bySize((calls) => secondsOf(() => evaluate(declarationOf(calls, overrides)))),
+        );
+      }
+      for (const format of Object.keys(FORMATS).slice(1)) {
+        row(
+          `Dataset in ${format.toUpperCase()}`,
+          await bySize(async (calls) => (await evalmeshRun(project(calls, {}, format), attached)).seconds),
+          '',
+          '',
+        );
+      }
+      await readyMade(row, modelUrl);
+
+      const stored = new Map();
+      for (const calls of SIZES) {
+        const [cwd, dataDir] = [project(calls, {}), scratch()];
+        for (const runId of ['a', 'b']) await evalmeshRun(cwd, [...attached, '--run-id', runId], { dataDir });
+        stored.set(calls, {
+          dataDir,
+          runId: await viaApi(calls, {}, 'stored'),
+          otherId: await viaApi(calls, {}, 'stored'),
+        });
+      }
+      const command = (...args) =>
+        bySize(
+          async (calls) => (await timed([CLI, ...args, '--data-dir', stored.get(calls).dataDir])).seconds,
+        );
+      const call = (work) => bySize((calls) => secondsOf(() => work(stored.get(calls))));
+      row(
+        'Compare, first read',
+        await command('compare', 'a', 'b'),
+        await call(({ runId, otherId }) => results.compareRuns({ leftRunId: runId, rightRunId: otherId })),
+        '',
+      );
+      for (const format of ['junit', 'markdown', 'jsonl', 'csv', 'html']) {
+        const streamed = async ({ runId }) => {
+          for await (const _ of results.exportRun({ runId, format }));
+        };
+        row(
+          `Export ${format}`,
+          await command('export', 'a', '--format', format, '--output', join(scratch(), 'out')),
+          format === 'html' ? '' : await call(streamed),
+          '',
+        );
+      }
+    });
+  } finally {
+    child.kill('SIGKILL');
+  }
+}
+
+async function readyMade(row, modelUrl) {
+  const script = join(scratch(), 'reply.sh');
+  const reply = {
+    schemaVersion: 'omk.custom-executor-exchange/v1',
+    resultStatus: 'completed',
+    output: { value: 'alpha omega', classification: 'public' },
+  };
+  writeFileSync(script, `#!/bin/sh\nread -r _\necho '${JSON.stringify(reply)}'\n`);
+  chmodSync(script, 0o755);
+  for (const [service, options, config, sizes] of [
+    ['http', { endpoint: modelUrl, output: '/output/0/content/0/text' }],
+    ['openai', { baseUrl: modelUrl }, { model: 'm' }],
+    ['command', { executablePath: script }, undefined, [20, 2000]],
+  ]) {
+    const measure = async (calls) => {
+      const cwd = project(calls, on(ref(`executor:${service}`, config)));
+      writeFileSync(join(cwd, 'services.json'), JSON.stringify({ services: [{ service, ...options }] }));
+      return (await evalmeshRun(cwd, ['--services', 'services.json'])).seconds;
+    };
+    row(
+      `The \`${service}\` service${sizes ? ` (${sizes.map(whole).join(' / ')})` : ''}`,
+      await bySize(measure, sizes),
+      '',
+      '',
+    );
+  }
+}
+
+export async function analyses() {
+  const declaration = declarationOf(200_000, {});
+  const times = {};
+  const onEvent = ({ eventKind }) => Object.assign(times, { [eventKind]: performance.now() });
+  const { analysisResults } = await evaluate(declaration, { onEvent });
+  const seconds = (times['report.materialized'] - times['evaluation.record.completed']) / 1000;
+  console.log(
+    `\nThe ${Object.keys(analysisResults).length} default analyses of 100,000 samples, with the report: ${seconds.toFixed(2)} s.`,
+  );
+}
