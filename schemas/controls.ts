@@ -33,6 +33,10 @@ export const Artifact = strict({
 });
 export type Artifact = Static<typeof Artifact>;
 
+export function baselineArtifact(name: string): Artifact {
+  return { name, kind: 'baseline', source: 'baseline', content: null };
+}
+
 const Workspace = strict({
   directory: optional(nonBlank, 'For the CLI, which uploads the directory and sends its digest instead.'),
   digest: optional(digest, 'An uploaded workspace archive.'),

@@ -101,6 +101,14 @@ export type ScoreRecord = Static<typeof ScoreRecord>;
 export const EvidenceRecord = tagged('recordKind', CallRecord, ScoreRecord);
 export type EvidenceRecord = Static<typeof EvidenceRecord>;
 
+export const stageOf = (record: EvidenceRecord): Stage =>
+  record.recordKind === 'score' ? 'evaluation' : record.stage;
+
+/** Whether the record belongs to the stage, and no later attempt replaced it. */
+export function standsIn(stage: Stage, record: EvidenceRecord): boolean {
+  return stageOf(record) === stage && (record.recordKind === 'score' || !record.retrying);
+}
+
 /** A record as it is stored: one line of JSON, and the SHA-256 of that line. */
 export interface SealedRecord {
   text: string;

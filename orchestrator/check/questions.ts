@@ -1,7 +1,9 @@
 // The calls that `check` makes up, where the user gives none.
+
 import { randomUUID } from 'node:crypto';
 import type { Call, EvaluateCall, ExecuteCall, JudgeCall } from '../../schemas/calls.js';
 import type { Artifact, Controls } from '../../schemas/controls.js';
+import { baselineArtifact } from '../../schemas/controls.js';
 import { digestJson, isObject, type Json, type JsonObject } from '../../schemas/json.js';
 import type { Binding, Descriptor } from '../../schemas/service.js';
 import { TRACE_VERSION } from '../../schemas/trace.js';
@@ -67,7 +69,7 @@ export function toExecuteCall(
   const kind = question.artifactKind ?? (artifactKinds.includes('baseline') ? 'baseline' : artifactKinds[0]);
   const artifact: Artifact =
     !kind || kind === 'baseline'
-      ? { name: 'check', kind: 'baseline', source: 'baseline', content: null }
+      ? baselineArtifact('check')
       : { name: 'check', kind, source: 'inline', content: 'Answer briefly.' };
   return {
     ...call,

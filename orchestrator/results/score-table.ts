@@ -1,6 +1,7 @@
 import type { EvidenceRef } from '../../schemas/frame.js';
 import type { Plan } from '../../schemas/plan.js';
-import type { EvidenceRecord, Observation, Stage } from '../../schemas/record.js';
+import type { EvidenceRecord, Observation } from '../../schemas/record.js';
+import { stageOf } from '../../schemas/record.js';
 import type { Report } from '../../schemas/report.js';
 import type { RowStatus } from '../core/analysis/column.js';
 import { must } from '../core/plan/checks.js';
@@ -67,8 +68,7 @@ const CALL_STATUSES = {
 
 /** A run's evidence also holds scores that a later run made anew, and those are not the later run's. */
 export function belongsTo({ bundles }: Report, runId: string, record: EvidenceRecord): boolean {
-  const stage: Stage = record.recordKind === 'score' ? 'evaluation' : record.stage;
-  return bundles[stage].runId === runId;
+  return bundles[stageOf(record)].runId === runId;
 }
 
 export function evidenceRunIds({ bundles }: Report): string[] {

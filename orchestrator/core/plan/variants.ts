@@ -1,6 +1,7 @@
 import type { Executor } from '../../../schemas/calls.js';
 import type { PerSample, Variant } from '../../../schemas/contract.js';
 import type { Artifact, Controls } from '../../../schemas/controls.js';
+import { baselineArtifact } from '../../../schemas/controls.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
 import { exceeds } from '../../../schemas/fields.js';
 import { isObject, type Json } from '../../../schemas/json.js';
@@ -23,7 +24,7 @@ const CAPABILITY_OF_CONTROL = {
 const CONTROLS = Object.keys(CAPABILITY_OF_CONTROL) as (keyof Controls)[];
 
 export function sealArtifact({ variantId, artifact }: Variant, path: Path): Artifact {
-  if (!artifact) return { name: variantId, kind: 'baseline', source: 'baseline', content: null };
+  if (!artifact) return baselineArtifact(variantId);
   const isBaseline = artifact.kind === 'baseline';
   if (isBaseline !== (artifact.source === 'baseline') || (isBaseline && artifact.content !== null)) {
     refuse(

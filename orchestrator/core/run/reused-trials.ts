@@ -1,4 +1,5 @@
 import type { CallRecord, EvidenceRecord, SealedRecord, Stage } from '../../../schemas/record.js';
+import { standsIn } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
 import { measurementOf, type Reuse } from '../reuse.js';
 import type { CallOptions } from './call.js';
@@ -81,13 +82,12 @@ function checkWhole({ stop }: RunState, stage: Stage, read: RecordDigests, bundl
   stop.discredit({ code: 'reused-evidence-mismatch', stage: 'infrastructure', message });
 }
 
-/** The record, if it belongs to the stage and no later attempt replaced it. */
 function parse({ text }: SealedRecord, stage: Stage): EvidenceRecord | undefined {
   // A score is known by its first key, which saves parsing the half of the evidence that an execution does
   // not need.
   if (stage === 'execution' && text.startsWith('{"recordKind":"score"')) return undefined;
   const record: EvidenceRecord = JSON.parse(text);
-  return record.recordKind === 'score' || (record.stage === stage && !record.retrying) ? record : undefined;
+  return standsIn(stage, record) ? record : undefined;
 }
 
 function isTransient({ attempts }: CallRecord): boolean {
