@@ -80,7 +80,7 @@ export class Connection {
     return identityDigest(descriptor) === this.digest;
   }
 
-  /** An Execute, Evaluate or Invoke, on the stream when there is one. */
+  /** A call that each trial makes, on the stream when there is one. */
   call<I extends DescMessage, O extends DescMessage>(
     method: DescMethodUnary<I, O>,
     request: MessageShape<I>,

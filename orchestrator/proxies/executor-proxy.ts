@@ -40,7 +40,7 @@ export function executorMethods(
         const request = create(method.closeSession.input, { sessionId });
         // If this fails, the service reaps the session itself.
         closing ??= balancer
-          .callAt(endpoint, options, (connection) => connection.unary(method.closeSession, request, options))
+          .callAt(endpoint, options, (connection) => connection.call(method.closeSession, request, options))
           .finally(() => endpoint.sessions--);
         await closing;
       },
@@ -50,7 +50,7 @@ export function executorMethods(
   const openSession = async (call: ExecuteCall) => {
     const request = create(method.openSession.input, { trial: toExecuteRequest(call, identity) });
     const open: Send<Reply & { session?: Session }> = async (connection, endpoint) => {
-      const { sessionId, failure } = await connection.unary(method.openSession, request, call, traceparent);
+      const { sessionId, failure } = await connection.call(method.openSession, request, call, traceparent);
       if (failure) return { failure: toFailure(failure) };
       return sessionId ? { session: pinSession(endpoint, sessionId) } : {};
     };

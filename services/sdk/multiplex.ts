@@ -1,6 +1,13 @@
 import { Code, ConnectError } from '@connectrpc/connect';
 import type { EvaluateRequest, EvaluateResponse } from '../../proto/gen/evalmesh/v1/evaluator_service_pb.js';
-import type { ExecuteRequest, ExecuteResponse } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
+import type {
+  CloseSessionRequest,
+  CloseSessionResponse,
+  ExecuteRequest,
+  ExecuteResponse,
+  OpenSessionRequest,
+  OpenSessionResponse,
+} from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
 import type { InvokeRequest, InvokeResponse } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
 import type {
   MultiplexCall,
@@ -17,6 +24,8 @@ export interface Responders {
   execute?: Responder<ExecuteRequest, ExecuteResponse>;
   evaluate?: Responder<EvaluateRequest, EvaluateResponse>;
   invoke?: Responder<InvokeRequest, InvokeResponse>;
+  openSession?: Responder<OpenSessionRequest, OpenSessionResponse>;
+  closeSession?: Responder<CloseSessionRequest, CloseSessionResponse>;
 }
 
 /** Serves one stream until its caller leaves, or `stopped` aborts and its calls are answered. */

@@ -1,7 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { create } from '@bufbuild/protobuf';
 import { Code, ConnectError, type ConnectRouter, type HandlerContext } from '@connectrpc/connect';
 import { EvaluatorService } from '../../proto/gen/evalmesh/v1/evaluator_service_pb.js';
-import { type ExecuteRequest, ExecutorService } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
+import {
+  type ExecuteRequest,
+  ExecuteRequestSchema,
+  ExecutorService,
+} from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
 import { JudgeService } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
 import type { Evaluator, ExecuteCall, ExecuteReply, Executor, Judge } from '../../schemas/calls.js';
 import { CANCELLED, type Gate, TIMED_OUT, Ticket } from './gate.js';
@@ -53,24 +58,27 @@ export function addExecutorRoutes(
       return { unmet: ["the service's own check threw; see its log"] };
     }
   });
-  if (isSession) {
-    router.rpc(method.openSession, async ({ trial }, context) => {
-      if (!trial) throw new ConnectError('the request needs a trial', Code.InvalidArgument);
-      const { outputJson = '""', failure } = await unary(gate, open)(trial, context);
-      return { sessionId: JSON.parse(outputJson), failure };
-    });
-    router.rpc(method.closeSession, async ({ sessionId }) => {
-      if (await sessions.close(sessionId)) return {};
-      throw new ConnectError("closing the session threw; see the service's log", Code.Internal);
-    });
-  }
   if (service.capabilities?.workspace) {
     const put = ({ digest, content }: { digest: string; content: Uint8Array }) =>
       putResource(digest, content).then(() => ({}));
     // In JSON, the archive is base64.
     router.rpc(method.putResource, put, { readMaxBytes: MAX_RESOURCE_BYTES * 1.5 });
   }
-  return { execute };
+  if (!isSession) return { execute };
+
+  const openSession: Responders['openSession'] = async ({ trial = create(ExecuteRequestSchema) }, ticket) => {
+    const { outputJson = '""', failure } = await open(trial, ticket);
+    return { $typeName: 'evalmesh.v1.OpenSessionResponse', sessionId: JSON.parse(outputJson), failure };
+  };
+  router.rpc(method.openSession, unary(gate, openSession));
+  router.rpc(method.closeSession, async ({ sessionId }) => {
+    if (await sessions.close(sessionId)) return {};
+    throw new ConnectError("closing the session threw; see the service's log", Code.Internal);
+  });
+  // The stream has no way to say that closing threw, and the orchestrator would do nothing about it.
+  const closeSession: Responders['closeSession'] = ({ sessionId }) =>
+    sessions.close(sessionId).then(() => ({ $typeName: 'evalmesh.v1.CloseSessionResponse' }));
+  return { execute, openSession, closeSession };
 }
 
 export function addEvaluatorRoutes(router: ConnectRouter, host: Host<Evaluator>): Responders {

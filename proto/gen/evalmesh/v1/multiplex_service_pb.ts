@@ -6,7 +6,7 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { EvaluateRequest, EvaluateResponse } from "./evaluator_service_pb.js";
 import { file_evalmesh_v1_evaluator_service } from "./evaluator_service_pb.js";
-import type { ExecuteRequest, ExecuteResponse } from "./executor_service_pb.js";
+import type { CloseSessionRequest, CloseSessionResponse, ExecuteRequest, ExecuteResponse, OpenSessionRequest, OpenSessionResponse } from "./executor_service_pb.js";
 import { file_evalmesh_v1_executor_service } from "./executor_service_pb.js";
 import type { InvokeRequest, InvokeResponse } from "./judge_service_pb.js";
 import { file_evalmesh_v1_judge_service } from "./judge_service_pb.js";
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/multiplex_service.proto.
  */
 export const file_evalmesh_v1_multiplex_service: GenFile = /*@__PURE__*/
-  fileDesc("CiNldmFsbWVzaC92MS9tdWx0aXBsZXhfc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiWQoQTXVsdGlwbGV4UmVxdWVzdBIpCgVjYWxscxgBIAMoCzIaLmV2YWxtZXNoLnYxLk11bHRpcGxleENhbGwSGgoSY2FuY2VsbGVkX2NhbGxfaWRzGAIgAygNIo0CCg1NdWx0aXBsZXhDYWxsEg8KB2NhbGxfaWQYASABKA0SFwoKdGltZW91dF9tcxgCIAEoDUgBiAEBEi4KB2V4ZWN1dGUYAyABKAsyGy5ldmFsbWVzaC52MS5FeGVjdXRlUmVxdWVzdEgAEjAKCGV2YWx1YXRlGAQgASgLMhwuZXZhbG1lc2gudjEuRXZhbHVhdGVSZXF1ZXN0SAASLAoGaW52b2tlGAUgASgLMhouZXZhbG1lc2gudjEuSW52b2tlUmVxdWVzdEgAEhgKC3RyYWNlcGFyZW50GAYgASgJSAKIAQFCCQoHcmVxdWVzdEINCgtfdGltZW91dF9tc0IOCgxfdHJhY2VwYXJlbnQiQQoRTXVsdGlwbGV4UmVzcG9uc2USLAoHcmVwbGllcxgBIAMoCzIbLmV2YWxtZXNoLnYxLk11bHRpcGxleFJlcGx5IsABCg5NdWx0aXBsZXhSZXBseRIPCgdjYWxsX2lkGAEgASgNEi8KB2V4ZWN1dGUYAiABKAsyHC5ldmFsbWVzaC52MS5FeGVjdXRlUmVzcG9uc2VIABIxCghldmFsdWF0ZRgDIAEoCzIdLmV2YWxtZXNoLnYxLkV2YWx1YXRlUmVzcG9uc2VIABItCgZpbnZva2UYBCABKAsyGy5ldmFsbWVzaC52MS5JbnZva2VSZXNwb25zZUgAQgoKCHJlc3BvbnNlMmIKEE11bHRpcGxleFNlcnZpY2USTgoJTXVsdGlwbGV4Eh0uZXZhbG1lc2gudjEuTXVsdGlwbGV4UmVxdWVzdBoeLmV2YWxtZXNoLnYxLk11bHRpcGxleFJlc3BvbnNlKAEwAWIGcHJvdG8z", [file_evalmesh_v1_evaluator_service, file_evalmesh_v1_executor_service, file_evalmesh_v1_judge_service]);
+  fileDesc("CiNldmFsbWVzaC92MS9tdWx0aXBsZXhfc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiWQoQTXVsdGlwbGV4UmVxdWVzdBIpCgVjYWxscxgBIAMoCzIaLmV2YWxtZXNoLnYxLk11bHRpcGxleENhbGwSGgoSY2FuY2VsbGVkX2NhbGxfaWRzGAIgAygNIoEDCg1NdWx0aXBsZXhDYWxsEg8KB2NhbGxfaWQYASABKA0SFwoKdGltZW91dF9tcxgCIAEoDUgBiAEBEi4KB2V4ZWN1dGUYAyABKAsyGy5ldmFsbWVzaC52MS5FeGVjdXRlUmVxdWVzdEgAEjAKCGV2YWx1YXRlGAQgASgLMhwuZXZhbG1lc2gudjEuRXZhbHVhdGVSZXF1ZXN0SAASLAoGaW52b2tlGAUgASgLMhouZXZhbG1lc2gudjEuSW52b2tlUmVxdWVzdEgAEjcKDG9wZW5fc2Vzc2lvbhgHIAEoCzIfLmV2YWxtZXNoLnYxLk9wZW5TZXNzaW9uUmVxdWVzdEgAEjkKDWNsb3NlX3Nlc3Npb24YCCABKAsyIC5ldmFsbWVzaC52MS5DbG9zZVNlc3Npb25SZXF1ZXN0SAASGAoLdHJhY2VwYXJlbnQYBiABKAlIAogBAUIJCgdyZXF1ZXN0Qg0KC190aW1lb3V0X21zQg4KDF90cmFjZXBhcmVudCJBChFNdWx0aXBsZXhSZXNwb25zZRIsCgdyZXBsaWVzGAEgAygLMhsuZXZhbG1lc2gudjEuTXVsdGlwbGV4UmVwbHkitgIKDk11bHRpcGxleFJlcGx5Eg8KB2NhbGxfaWQYASABKA0SLwoHZXhlY3V0ZRgCIAEoCzIcLmV2YWxtZXNoLnYxLkV4ZWN1dGVSZXNwb25zZUgAEjEKCGV2YWx1YXRlGAMgASgLMh0uZXZhbG1lc2gudjEuRXZhbHVhdGVSZXNwb25zZUgAEi0KBmludm9rZRgEIAEoCzIbLmV2YWxtZXNoLnYxLkludm9rZVJlc3BvbnNlSAASOAoMb3Blbl9zZXNzaW9uGAUgASgLMiAuZXZhbG1lc2gudjEuT3BlblNlc3Npb25SZXNwb25zZUgAEjoKDWNsb3NlX3Nlc3Npb24YBiABKAsyIS5ldmFsbWVzaC52MS5DbG9zZVNlc3Npb25SZXNwb25zZUgAQgoKCHJlc3BvbnNlMmIKEE11bHRpcGxleFNlcnZpY2USTgoJTXVsdGlwbGV4Eh0uZXZhbG1lc2gudjEuTXVsdGlwbGV4UmVxdWVzdBoeLmV2YWxtZXNoLnYxLk11bHRpcGxleFJlc3BvbnNlKAEwAWIGcHJvdG8z", [file_evalmesh_v1_evaluator_service, file_evalmesh_v1_executor_service, file_evalmesh_v1_judge_service]);
 
 /**
  * @generated from message evalmesh.v1.MultiplexRequest
@@ -81,6 +81,18 @@ export type MultiplexCall = Message<"evalmesh.v1.MultiplexCall"> & {
      */
     value: InvokeRequest;
     case: "invoke";
+  } | {
+    /**
+     * @generated from field: evalmesh.v1.OpenSessionRequest open_session = 7;
+     */
+    value: OpenSessionRequest;
+    case: "openSession";
+  } | {
+    /**
+     * @generated from field: evalmesh.v1.CloseSessionRequest close_session = 8;
+     */
+    value: CloseSessionRequest;
+    case: "closeSession";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -145,6 +157,18 @@ export type MultiplexReply = Message<"evalmesh.v1.MultiplexReply"> & {
      */
     value: InvokeResponse;
     case: "invoke";
+  } | {
+    /**
+     * @generated from field: evalmesh.v1.OpenSessionResponse open_session = 5;
+     */
+    value: OpenSessionResponse;
+    case: "openSession";
+  } | {
+    /**
+     * @generated from field: evalmesh.v1.CloseSessionResponse close_session = 6;
+     */
+    value: CloseSessionResponse;
+    case: "closeSession";
   } | { case: undefined; value?: undefined };
 };
 
