@@ -1,0 +1,214 @@
+// The manual, followed as it is written.
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { dirname, join, resolve } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { execa } from 'execa';
+import MarkdownIt from 'markdown-it';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { parse } from 'yaml';
+import { Child, freePorts } from './support/child.js';
+import { CLI, evalmesh } from './support/cli.js';
+import { writeFiles } from './support/files.js';
+import { served } from './support/runs.js';
+
+const tokensOf = (page) => new MarkdownIt().parse(readFileSync(page, 'utf8'), {});
+const blocksOf = (page, language) =>
+  tokensOf(page)
+    .filter(({ type, info }) => type === 'fence' && info === language)
+    .map(({ content }) => content);
+
+/** A project that has evalmesh installed. */
+function project(files = {}) {
+  const cwd = writeFiles({ 'package.json': {}, ...files });
+  mkdirSync(join(cwd, 'node_modules'));
+  symlinkSync(resolve('.'), join(cwd, 'node_modules/evalmesh'));
+  return cwd;
+}
+
+/** Runs a script that stops at its first failure. `npx` is a function, since npm takes longer than the commands. */
+function shell(cwd, script) {
+  const npx = 'npx() { test "$1" = evalmesh; shift; "$NODE" "$CLI" "$@"; }';
+  const env = { NODE: process.execPath, CLI, EVALMESH_SERVER: undefined };
+  return execa('sh', ['-ec', `${npx}\n${script}`], { cwd, env, reject: false });
+}
+
+async function follow(cwd, script) {
+  const { exitCode, stdout, stderr } = await shell(cwd, script);
+  expect(exitCode, stdout + stderr).toBe(0);
+  return stdout;
+}
+
+describe('the README', () => {
+  it('starts a project, which prints the result shown and has completion', async () => {
+    const cwd = project();
+    const commands = blocksOf('README.md', 'sh')
+      .join('')
+      .replace(/^npm .*\n/gm, '');
+    expect(await follow(cwd, commands)).toContain(blocksOf('README.md', '')[0]);
+    for (const [directory, contract] of [
+      ['my-eval', readFileSync(join(cwd, 'my-eval/contract.yaml'), 'utf8')],
+      ['.', blocksOf('docs/contract.md', 'yaml')[0]],
+    ]) {
+      const schema = join(cwd, directory, contract.match(/^# yaml-language-server: \$schema=(.*)/)[1]);
+      expect(JSON.parse(readFileSync(schema, 'utf8')).title).toBe('evalmesh contract');
+    }
+  });
+});
+
+describe('the first evaluation', () => {
+  const page = 'docs/first-evaluation.md';
+
+  it('goes from a CSV to the verdict shown, and fails a CI job on a regression', async () => {
+    const [samples] = blocksOf(page, 'csv');
+    const rows = samples
+      .trim()
+      .split('\n')
+      .map((line) => line.split(','));
+    let goodModel = 'large';
+    const app = createServer(async (request, response) => {
+      const { question, model } = await json(request);
+      const [id, , answer] = rows.find((row) => row[1] === question);
+      response.end(JSON.stringify({ answer: model === goodModel || id === 'fr' ? answer : 'Sydney' }));
+    });
+    const [port] = await freePorts(1);
+    app.listen(port, '127.0.0.1');
+    onTestFinished(() => void app.close());
+    const [services, contract] = blocksOf(page, 'yaml');
+    const cwd = project({
+      'samples.csv': samples,
+      'services.yaml': services.replace(':3000', `:${port}`),
+      'contract.yaml': contract,
+    });
+    const [run, gate, rescore] = blocksOf(page, 'sh');
+    const [result] = blocksOf(page, '');
+    expect(await follow(cwd, run)).toContain(result);
+
+    goodModel = 'small';
+    const [gated, rescored] = await Promise.all([shell(cwd, gate), follow(cwd, rescore)]);
+    expect(gated.exitCode).toBe(1);
+    expect(readFileSync(join(cwd, 'results.xml'), 'utf8')).toContain('<failure');
+    expect(readFileSync(join(cwd, 'comment.md'), 'utf8')).toContain('REGRESSION');
+    expect(rescored).toContain(result);
+  });
+});
+
+describe('writing a service', () => {
+  const page = 'docs/services.md';
+
+  it('goes from nothing to a registered service', async () => {
+    const [port] = await freePorts(1);
+    const [[service], [contract], [script]] = ['js', 'yaml', 'sh'].map((language) =>
+      blocksOf(page, language).map((block) => block.replaceAll('8081', port)),
+    );
+    const cwd = project({ 'upper.mjs': service, 'contract.yaml': contract });
+    const [start, ...commands] = script.split('\n');
+    expect(start).toMatch(/^node upper.mjs &/);
+    await new Child([process.execPath, join(cwd, 'upper.mjs')], /Serving/).start();
+    expect((await follow(cwd, commands.join('\n'))).match(/correct +current +100.0%/g)).toHaveLength(2);
+  });
+});
+
+describe('the library', () => {
+  const examples = blocksOf('docs/library.md', 'ts').join('\n');
+
+  it('has examples that print what their comments say', async () => {
+    const cwd = project({ 'example.mts': examples });
+    const { stdout } = await execa(resolve('node_modules/.bin/tsx'), ['example.mts'], {
+      cwd,
+      env: { NO_COLOR: '1' },
+    });
+    expect(stdout.split('\n')).toEqual(
+      [...examples.matchAll(/console\.log.* \/\/ (.*)/g)].map(([, said]) => said),
+    );
+  });
+
+  it("has examples that compile strictly, as do the client's and an executor that returns an interface", async () => {
+    const { exports } = JSON.parse(readFileSync('package.json', 'utf8'));
+    // The sources stand in for their declarations, which only packing writes.
+    const paths = Object.fromEntries(
+      ['core', 'sdk', 'client'].map((name) => [
+        `evalmesh/${name}`,
+        [resolve(exports[`./${name}`].types.replace('dist/types/', '').replace('.d.ts', '.ts'))],
+      ]),
+    );
+    const cwd = writeFiles({
+      'library.mts': examples,
+      'client.mts': blocksOf('docs/api.md', 'js')[0],
+      'sdk.mts': `
+        import { defineExecutor } from 'evalmesh/sdk';
+        interface Answer { text: string; source?: string }
+        declare function ask(): Promise<Answer>;
+        defineExecutor({ registryId: 'a', version: '1', execute: async () => ({ output: await ask() }) });
+        // @ts-expect-error: a forgotten await
+        defineExecutor({ registryId: 'a', version: '1', execute: async () => ({ output: ask() }) });`,
+      'tsconfig.json': {
+        extends: resolve('tsconfig.json'),
+        compilerOptions: { paths, typeRoots: [resolve('node_modules/@types')], rootDir: '/' },
+        include: ['*.mts', resolve('orchestrator/**/*.d.ts')],
+      },
+    });
+    const compiled = await execa(resolve('node_modules/.bin/tsc'), ['--noEmit'], { cwd, reject: false });
+    expect(compiled).toMatchObject({ stdout: '', exitCode: 0 });
+  });
+});
+
+describe('the contract page', () => {
+  it('has examples that seal', async () => {
+    const { url } = await served({
+      registryId: 'executor:solver',
+      version: '1',
+      execute: () => ({ output: 1 }),
+    });
+    const [whole, variants, ...sections] = blocksOf('docs/contract.md', 'yaml').map((block) => parse(block));
+    const rows = [1, 2].map((n) =>
+      JSON.stringify({ input: n, expected: n, executionContext: { document: `d${n}` } }),
+    );
+    // Each later example replaces a section. Other variants have other analyses, so they go without the decision.
+    const contracts = [
+      whole,
+      { ...whole, ...variants, decision: undefined },
+      Object.assign({}, whole, ...sections),
+    ];
+    const cwd = writeFiles({
+      'samples.jsonl': rows.join('\n'),
+      ...Object.fromEntries(contracts.map((contract, at) => [`${at}.json`, contract])),
+    });
+    const plans = await Promise.all(
+      contracts.map((_, at) => evalmesh(cwd, 'plan', `${at}.json`, '--service', url)),
+    );
+    for (const { exitCode, stderr } of plans) expect(exitCode, stderr).toBe(0);
+  });
+});
+
+describe('links', () => {
+  const pages = ['.', 'docs', 'docs/reference', 'deploy'].flatMap((folder) =>
+    readdirSync(folder)
+      .filter((name) => name.endsWith('.md'))
+      .map((name) => join(folder, name)),
+  );
+  const linksOf = (page) =>
+    tokensOf(page)
+      .flatMap(({ children }) => children ?? [])
+      .flatMap((token) => token.attrGet('href') ?? token.attrGet('src') ?? [])
+      .filter((link) => !URL.canParse(link));
+  /** As GitHub makes them from headings. */
+  const anchorsOf = (page) =>
+    tokensOf(page)
+      .filter((_, at, all) => all[at - 1]?.type === 'heading_open')
+      .map(({ content }) =>
+        content
+          .toLowerCase()
+          .replace(/[^\p{L}\p{N} _-]/gu, '')
+          .replaceAll(' ', '-'),
+      );
+
+  it.each(pages)('resolve in %s', (page) => {
+    const broken = linksOf(page).filter((link) => {
+      const [path, anchor] = decodeURI(link).split('#');
+      const target = path ? join(dirname(page), path) : page;
+      return !existsSync(target) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+    });
+    expect(broken).toEqual([]);
+  });
+});
