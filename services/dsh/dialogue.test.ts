@@ -80,7 +80,8 @@ it('takes nothing but text for an answer', () =>
 it("passes over a plugin's log line, but not one that broke into an event", () => {
   expect(finished('loaded', says(ROOT, 'a')).failure).toBeUndefined();
   const broken = `loaded${JSON.stringify(says(ROOT, 'The answer'))}`;
-  expect(finished(says(ROOT, 'Let me look'), broken).failure.code).toBe('dsh-failed');
+  for (const line of [broken, '{null'])
+    expect(finished(says(ROOT, 'Let me look'), line).failure.code).toBe('dsh-failed');
 });
 
 const limited = ends(ROOT, { kind: 'error', error: { code: 'RATE_LIMIT' } });

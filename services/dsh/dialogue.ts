@@ -22,7 +22,7 @@ export function createDialogue(initialize: JsonObject, text: string) {
     const message = tryParseJson(line, JSON.parse);
     if (!isObject(message)) {
       // A plugin may log here, but a line that it broke could have held the answer.
-      isDamaged ||= !isOver && /"(jsonrpc|params|sessionId)":/.test(line);
+      isDamaged ||= !isOver && /^\{(?! )|"(jsonrpc|params|sessionId)":/.test(line);
       return;
     }
     if (message.id === 'shutdown') return void stdin.end();
