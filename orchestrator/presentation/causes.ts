@@ -23,6 +23,7 @@ export const CAUSES: Record<string, string> = {
   'template-value-missing': 'a placeholder in the request has no value',
   'http-401': 'the endpoint refused the credentials',
   'http-404': 'the endpoint has no such path',
+  'runtime-context-unsupported': "the service's request has no place for the variant's runtimeContext",
   'output-missing': 'the reply has no output',
   'output-truncated': 'the model ran out of tokens',
   'output-not-json': 'the output is not JSON',
@@ -61,6 +62,7 @@ export const CAUSES: Record<string, string> = {
   'analysis-unpaired-bootstrap-strata-not-shared': 'the variants were not scored in the same strata',
   'analysis-unpaired-bootstrap-planned-strata-not-observed': 'a stratum has no scored sample',
 
+  'decision-nothing-passed': 'no variant was ever right, so they are the same only in failing',
   'decision-run-not-completed': 'the run did not complete',
   'decision-evidence-gate-failed': 'the evidence is less complete than minimumEvidenceStatus demands',
   'decision-analysis-result-unavailable': 'the deciding interval could not be computed',

@@ -2,6 +2,7 @@
 import type { DecisionSpec } from '../../schemas/analysis.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
+import { findAllWrong } from '../core/analysis/all-wrong.js';
 import { explainCode } from './causes.js';
 import { countOf, formatCount, formatLevel, formatOf } from './numbers.js';
 
@@ -72,17 +73,8 @@ function explainMeasurement(plan: Plan, report: Report): Outcome {
   return { kind: 'passed', label: 'COMPLETED', sentences: [sentence, ...describeAllWrong(plan, report)] };
 }
 
-/** The metrics on which no variant was ever right. The cause is more often the set-up than the systems. */
-function findAllWrong({ evaluators }: Plan, { variants }: Report): string[] {
-  return evaluators
-    .flatMap(({ metrics }) => metrics)
-    .filter(({ valueType, direction }) => valueType === 'boolean' && direction === 'higher-is-better')
-    .map(({ metricId }) => metricId)
-    .filter((metricId) => variants.every(({ metrics }) => metrics[metricId]?.mean === 0));
-}
-
 function describeAllWrong(plan: Plan, report: Report): string[] {
-  const metricIds = findAllWrong(plan, report);
+  const metricIds = findAllWrong(plan, report.variants);
   if (metricIds.length === 0) return [];
   return [
     `No output passed ${metricIds.join(' or ')}. Check one against its expected answer: the type, case or spacing may differ, or the answer may be one field of the output.`,
@@ -108,8 +100,8 @@ function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decisio
       ...sentences,
       'Fix the failures, and run again.',
     ];
-  // A margin would let two systems that are never right pass as the same.
-  if (decisionStatus === 'decided' || findAllWrong(plan, report).includes(result.metricId ?? ''))
+  // Neither more samples nor a margin would help systems that are never right.
+  if (decisionStatus === 'decided' || findAllWrong(plan, report.variants).includes(result.metricId ?? ''))
     return sentences;
   const remedy = report.failures.some(({ recovered }) => !recovered)
     ? 'Fix the failures, or give the decision a margin.'

@@ -14,7 +14,8 @@ const KINDS = ['executor', 'evaluator', 'judge'] as const;
 
 const FIXES: Partial<Record<CallErrorCode, string>> = {
   unavailable: 'start the service, or check the URL',
-  unimplemented: 'it must answer POST /evalmesh.v1.ExecutorService/Describe, or the same of another kind',
+  unimplemented:
+    'it must answer POST /evalmesh.v1.ExecutorService/Describe, or the same of another kind. To test a plain HTTP endpoint, list it as "service: http" in a services file',
   unauthenticated: 'check the secrets given for it',
   'invalid-reply': 'correct its reply to Describe',
 };

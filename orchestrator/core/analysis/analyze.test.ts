@@ -196,6 +196,19 @@ describe('no verdict', () => {
     expect(decision.reasonCodes).toContain(reason);
   });
 
+  test('when two systems are the same only in never being right', async () => {
+    const decision = { decisionKind: 'analysis', analysisId: 'correct:new-vs-old', equivalence: 0.1 };
+    const result = await run(
+      100,
+      { decision },
+      executorOf(() => ({ output: 'Yes.' })),
+    );
+    expect(result.decision).toMatchObject({
+      decisionStatus: 'not-decided',
+      reasonCodes: ['decision-nothing-passed'],
+    });
+  });
+
   test('when complete evidence is asked for and one call failed', async () => {
     const decision = {
       decisionKind: 'analysis',

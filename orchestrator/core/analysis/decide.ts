@@ -16,12 +16,18 @@ const decided = (verdict: Decision['verdict'], reason: string): Outcome => ({
 });
 const undecided = (...reasonCodes: string[]): Outcome => ({ decisionStatus: 'not-decided', reasonCodes });
 
-/** `gates` are the run's own reasons to withhold a verdict. */
+export interface Circumstances {
+  evidenceStatus: EvidenceStatus;
+  /** The run's own reasons to withhold a verdict. */
+  gates: readonly string[];
+  /** From `findAllWrong`. */
+  allWrong: readonly string[];
+}
+
 export function decide(
   spec: DecisionSpec,
   results: Results,
-  evidenceStatus: EvidenceStatus,
-  gates: readonly string[],
+  { evidenceStatus, gates, allWrong }: Circumstances,
 ): Decision {
   const { analysisId, minimumEvidenceStatus = 'unresolvable' } = spec;
   const selected = must(results[analysisId]);
@@ -37,8 +43,13 @@ export function decide(
       ? judgeInterval(spec, selected, view(selected))
       : judgeFamily(spec, results, view);
   const outcome = judge(({ worstCase }) => worstCase ?? { lower: -Infinity, upper: Infinity });
-  if (outcome.decisionStatus === 'decided') return { analysisId, ...outcome };
   const members = (selected.memberIds ?? [analysisId]).map((memberId) => must(results[memberId]));
+  if (outcome.decisionStatus === 'decided') {
+    // Under a margin, two systems that are never right would pass as the same.
+    const passes = outcome.verdict !== 'REGRESSION' && outcome.verdict !== 'BLOCK';
+    const isVacuous = passes && members.some(({ metricId }) => allWrong.includes(must(metricId)));
+    return { analysisId, ...(isVacuous ? undecided('decision-nothing-passed') : outcome) };
+  }
   const asObserved = judge(({ lower, upper }) => ({ lower: must(lower), upper: must(upper) }));
   if (asObserved.decisionStatus === 'decided' || members.some(({ worstCase }) => !worstCase))
     return { analysisId, ...undecided('decision-missing-data') };

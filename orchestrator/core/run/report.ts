@@ -3,6 +3,7 @@ import type { RunStatus } from '../../../schemas/event.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { Stage } from '../../../schemas/record.js';
 import type { AnalysisResult, ExecutionBundle, Report } from '../../../schemas/report.js';
+import { findAllWrong } from '../analysis/all-wrong.js';
 import { decide } from '../analysis/decide.js';
 import type { Measured } from '../analysis/measured.js';
 import { summarizeMetric } from '../analysis/summarize.js';
@@ -96,8 +97,20 @@ export function buildReport(
     bundles.execution.unverifiedCost && 'decision-execution-provider-cost-budget-indeterminate',
     bundles.evaluation.unverifiedCost && 'decision-evaluation-provider-cost-budget-indeterminate',
   ].filter((gate) => typeof gate === 'string');
-  const decision =
-    plan.decision && !executeOnly ? decide(plan.decision, analyses, evidenceStatus, gates) : undefined;
+  const variants = plan.variants.map(({ variantId }, variant) => ({
+    variantId,
+    coverage: ledger.executionCoverage(bundles.execution.coverage.budgetCensored > 0, variant),
+    latencyMs: ledger.latency(variant),
+    usage: must(ledger.executionUsage[variant]),
+    metrics: Object.fromEntries(
+      (executeOnly ? [] : metricsOf(plan)).map((metric) => [
+        metric.metricId,
+        summarizeMetric(metric, variant, data),
+      ]),
+    ),
+  }));
+  const circumstances = { evidenceStatus, gates, allWrong: findAllWrong(plan, variants) };
+  const decision = plan.decision && !executeOnly ? decide(plan.decision, analyses, circumstances) : undefined;
   const analysis = analysisDigest(run, bundles, analyses);
 
   return {
@@ -125,18 +138,7 @@ export function buildReport(
       decision:
         decision && digestJson({ decisionPlanDigest: plan.digests.decisionPlanDigest, analysis, decision }),
     },
-    variants: plan.variants.map(({ variantId }, variant) => ({
-      variantId,
-      coverage: ledger.executionCoverage(bundles.execution.coverage.budgetCensored > 0, variant),
-      latencyMs: ledger.latency(variant),
-      usage: must(ledger.executionUsage[variant]),
-      metrics: Object.fromEntries(
-        (executeOnly ? [] : metricsOf(plan)).map((metric) => [
-          metric.metricId,
-          summarizeMetric(metric, variant, data),
-        ]),
-      ),
-    })),
+    variants,
     evaluationUsage: ledger.evaluationUsage,
     failures: ledger.failures.list(),
     judgeAgreement: ledger.agreement.list(),
