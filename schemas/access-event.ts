@@ -34,6 +34,7 @@ const service = { registryId: id, version: id };
 const accessData = {
   'gold.read': strict({ purpose: code, runId: optional(id), blobDigest: optional(digest) }),
   'gold.erased': strict({ runId: id, reasonCode: optional(code) }),
+  'scores.kept': strict({ runId: id, format: count, digest }),
   'upload.erased': strict({ blobDigest: digest }),
   'service.registered': strict({
     ...service,

@@ -4,6 +4,8 @@ import { execaNode } from 'execa';
 import { expect, it, onTestFinished } from 'vitest';
 import { formatPublicKey } from '../orchestrator/jetstream/keyring.js';
 import { AUDIT_STREAM } from '../orchestrator/jetstream/subjects.js';
+import { addAuditConsumers } from '../orchestrator/server/join.js';
+import { startCluster } from './support/cluster.js';
 import { replaceText, rewriteStream, writeRun } from './support/journal.js';
 import { startNats } from './support/nats.js';
 
@@ -33,4 +35,18 @@ it('the example consumer checks each finished run once, with only a NATS client'
     ['second é', true],
     ['untrusted', false],
   ]);
+});
+
+it("the example consumer runs with the credentials of deploy/nats.conf's auditor", async () => {
+  const cluster = await startCluster();
+  const store = await cluster.openStore('orchestrator');
+  await addAuditConsumers(store, ['audit']);
+  await writeRun(store, 't', 'first');
+  const keyFile = join(cluster.keysDir, 'public.pem');
+  writeFileSync(keyFile, formatPublicKey(store.keys.signingKey()));
+  const { servers, password } = cluster.login('auditor');
+  const { stdout } = await execaNode('examples/audit-consumer/consumer.js', [servers[0], keyFile], {
+    env: { NATS_USER: 'auditor', NATS_PASSWORD: password, NATS_API_PREFIX: 'journal' },
+  });
+  expect(JSON.parse(stdout)).toMatchObject({ runId: 'first', verified: true });
 });

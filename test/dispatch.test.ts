@@ -1,6 +1,10 @@
+import { copyFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Code } from '@connectrpc/connect';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openStore } from '../orchestrator/jetstream/store.js';
+import { Keyring } from '../orchestrator/jetstream/keyring.js';
+import { openStore, Store } from '../orchestrator/jetstream/store.js';
+import { runSubject } from '../orchestrator/jetstream/subjects.js';
 import { verifyRun } from '../orchestrator/jetstream/verify.js';
 import { cancellations, heartbeats, takeovers } from '../orchestrator/runs/activity.js';
 import { RunQueue } from '../orchestrator/runs/queue.js';
@@ -186,6 +190,32 @@ test('the fifth crash in a row ends a run, and a hand-over is not one', async ()
   expect((await counts.get('r')).value).toBe(4);
   await first.close(0);
   expect((await counts.get('r')).value).toBe(3);
+});
+
+test('a run whose last frame is damaged is listed as failed, and leaves the queue', async () => {
+  const { orchestrator, runs } = await (await platform(() => false)).replica({ logLevel: 'silent' });
+  const { broker } = orchestrator.store;
+  const unqueued = { ...orchestrator, reserve: undefined, dispatch: async () => {} };
+  await submitRun(unqueued, CALLER, { contract: contractOf(2) }, 'r');
+  await broker.append(runSubject(REF), Buffer.from('damaged'));
+  const queue = await RunQueue.open(broker);
+  await queue.add(REF);
+  await until(async () => (await queue.tenants()).size === 0);
+  expect((await runs.listRuns({})).runs).toMatchObject([{ status: 'failed', errorCode: 'STORE_CORRUPT' }]);
+});
+
+test('a run that was sealed with a key which has yet to reach this replica is kept', async () => {
+  const log = [];
+  const { nats, replica } = await platform(() => false);
+  const { orchestrator, finish } = await replica({ logDestination: { write: (line) => log.push(line) } });
+  const { broker } = orchestrator.store;
+  const store = new Store(broker, new Keyring(writeFiles()));
+  const elsewhere = { ...orchestrator, store, reserve: undefined, dispatch: async () => {} };
+  await submitRun(elsewhere, CALLER, { contract: contractOf(2) }, 'r');
+  await (await RunQueue.open(broker)).add(REF);
+  await until(() => log.join().includes('STORE_CORRUPT'));
+  copyFileSync(join(store.keys.directory, 'key-1.json'), join(nats.keysDir, 'key-2.json'));
+  expect((await finish('r')).status).toBe('completed');
 });
 
 test('two local commands and a server share a data directory, and each keeps to its own runs', async () => {

@@ -4,11 +4,13 @@ import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
 import { createClient, uploadFile } from '../orchestrator/client/client.entry.js';
 import { sweep } from '../orchestrator/operations/retention.js';
+import { AdminService } from '../proto/gen/evalmesh/v1/admin_service_pb.js';
+import { canonicalJson } from '../schemas/json.js';
 import { evalmesh } from './support/cli.js';
 import { writeFile, writeFiles } from './support/files.js';
 import { collect } from './support/journal.js';
 import { testReplica } from './support/replica.js';
-import { contractOf, samplesOf, served, solver } from './support/runs.js';
+import { contractOf, localApi, samplesOf, served, solver } from './support/runs.js';
 import { tarOf } from './support/tar.js';
 
 const DAY_MS = 86_400_000;
@@ -45,6 +47,12 @@ const contractWith = (name, extra = {}) => {
   return contractOf(0, { contractId: name, dataset: { datasetId: name, version: '1', samples } });
 };
 
+/** Uploads the contract's samples, as the command line does each time. */
+async function uploaded(runs, { dataset: { samples, ...dataset }, ...contract }) {
+  const file = writeFile('samples.jsonl', samples.map((sample) => `${canonicalJson(sample)}\n`).join(''));
+  return { ...contract, dataset: { ...dataset, digest: await uploadFile(runs, file) } };
+}
+
 it('erases evidence, dataset and workspaces once no other run needs them, and the runs still verify', async () => {
   const { run, runs, admin, results, isOnDisk, goldOf, erasures, dataDir } = await start({
     capabilities: { workspace: true },
@@ -71,16 +79,16 @@ it('erases evidence, dataset and workspaces once no other run needs them, and th
     expect((await results.listSamples({ runId })).samples).toHaveLength(4);
   }
   expect((await results.getSample({ runId: 'retried', sampleId: 's0' })).sampleJson).toContain('a-gold');
-  expect(await run(contract, { reuse: { runId: 'first', depth: 'execution' }, runId: 'late' })).toMatchObject(
-    { status: 'failed' },
-  );
+  for (const runId of ['first', 'rescored'])
+    await expect(run(contract, { reuse: { runId }, runId: 'late' })).rejects.toThrow('GOLD_ERASED');
+  await expect(runs.getRun({ runId: 'late' })).rejects.toThrow('RUN_NOT_FOUND');
 
-  for (const runId of ['rescored', 'late', 'first']) await admin.eraseGold({ runId });
+  for (const runId of ['rescored', 'first']) await admin.eraseGold({ runId });
   expect((await evalmesh(dataDir, 'erase', 'retried', '--data-dir', dataDir)).stdout).toMatch(
     /^Erased .* stay\.$/,
   );
   expect(traces()).toEqual([false, false, false, false]);
-  expect(await erasures()).toHaveLength(4);
+  expect(await erasures()).toHaveLength(3);
   expect(await Promise.all(['first', 'rescored', 'retried'].map(goldOf))).toEqual([
     'erased',
     'erased',
@@ -140,4 +148,49 @@ it('completes an erasure that was cut off after its journal entry', async () => 
   expect([await goldOf(runId), (await erasures()).length]).toEqual(['checked', 1]);
   await sweep(orchestrator, 'default');
   expect([await goldOf(runId), isOnDisk('a-gold')]).toEqual(['erased', false]);
+});
+
+it('keeps the scores of an erased run, and of one built on it, when the views are lost', async () => {
+  const { run, admin, results, store } = await start();
+  await run(contractWith('a'), { runId: 'first' });
+  await run(contractWith('a'), { runId: 'rescored', reuse: { runId: 'first', depth: 'execution' } });
+  const list = () => Promise.all(['first', 'rescored'].map((runId) => results.listSamples({ runId })));
+  const before = await list();
+  await admin.eraseGold({ runId: 'first' });
+  await store.clearBucket('scores');
+  await results.rebuildViews({});
+  expect(await list()).toEqual(before);
+});
+
+it("erases the dataset again when an erased run's submission is repeated", async () => {
+  const server = await start();
+  const laptop = await localApi([(await served(solver().executor)).url]);
+  for (const { run, runs, client, orchestrator } of [server, laptop]) {
+    const submit = async () => run(await uploaded(runs, contractWith('a')), { runId: 'r' });
+    await submit();
+    const { store } = orchestrator;
+    const { datasetDigest } = (await store.run('default', 'r').submitted()).data;
+    await client(AdminService).eraseGold({ runId: 'r' });
+    expect((await submit()).status).toBe('completed');
+    if (orchestrator.shared) await sweep(orchestrator, 'default');
+    expect(await store.blobs('default').has(datasetDigest)).toBe(false);
+  }
+});
+
+it('spares a dataset that has just been uploaded again, and none that was only in use', async () => {
+  const { run, runs, admin, orchestrator, isOnDisk, goldOf } = await start();
+  await admin.setRetention({ goldDays: 30 });
+  const sweepUpTo = (timeMs) => sweep(orchestrator, 'default', timeMs + 30 * DAY_MS);
+  const contracts = [await uploaded(runs, contractWith('again')), await uploaded(runs, contractWith('once'))];
+  const [again, once] = [await run(contracts[0]), await run(contracts[1])];
+  const dueMs = Date.parse(once.finishTime) + 1;
+  await vi.waitUntil(() => Date.now() > dueMs);
+  // Both uploads are due before their runs are, and so are noted as still in use.
+  await sweepUpTo(Date.parse(again.finishTime));
+  await uploaded(runs, contractWith('again'));
+  await sweepUpTo(dueMs);
+  expect([await goldOf(again.runId), await goldOf(once.runId)]).toEqual(['erased', 'erased']);
+  expect(['again-gold', 'once-gold'].map(isOnDisk)).toEqual([true, false]);
+  await sweepUpTo(Date.now() + 1);
+  expect(isOnDisk('again-gold')).toBe(false);
 });

@@ -104,6 +104,18 @@ test('JUnit has failed calls as errors and low scores as failures, whatever the 
   ).toEqual(Object.keys(inputs).slice(0, 2));
 });
 
+test('JUnit does not pass a decision that a run which only executed never made', async () => {
+  const { run, results } = await resultsApi(solver().executor);
+  const errorsOf = async (contract) => {
+    const { runId } = await run(contract, { executeOnly: true });
+    return elementsOf(await exported(results, { runId, format: 'junit' })).filter(
+      ({ tag }) => tag === 'error',
+    );
+  };
+  expect(await errorsOf(contractOf(4))).toMatchObject([{ type: 'NO VERDICT' }]);
+  expect(await errorsOf(contractOf(4, { decision: undefined }))).toEqual([]);
+});
+
 test("Markdown shows users' text as text", async () => {
   const { run, results } = await resultsApi();
   for (const texts of [HOSTILE.slice(0, 5), HOSTILE.slice(4, 14)]) {

@@ -158,6 +158,28 @@ test('a history is partitioned by digest, with its breaks, conditions and shared
   expect(newest.partitions[0].partitionId).toBe(first.partitionId);
 });
 
+test('a history leaves out its damaged runs, and names them', async () => {
+  const {
+    run,
+    results,
+    orchestrator: { store },
+  } = await resultsApi(solver().executor);
+  for (const runId of ['a', 'b', 'c']) await run(contractOf(4), { runId });
+  await run(contractOf(5, { version: '2' }), { runId: 'd' });
+  for (const runId of ['a', 'c'])
+    await store.blobs('default').delete((await store.run('default', runId).receipt()).reportDigest);
+  expect(await results.getContractHistory({ contractId: 'release' })).toMatchObject({
+    damagedRunIds: ['a', 'c'],
+    partitions: [
+      { breakReasons: [], measurements: [{ executionRunId: 'b' }] },
+      {
+        breakReasons: [{ summary: 'the analyses differ' }, { summary: 'the dataset differs' }],
+        measurements: [{ executionRunId: 'd' }],
+      },
+    ],
+  });
+});
+
 describe('on a server', () => {
   const datasetOf = (samples, version = '1') => ({ dataset: { datasetId: 'numbers', version, samples } });
 

@@ -1,4 +1,5 @@
 // Planted gold and secrets, and every place where they must not turn up.
+
 import { gunzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
 import { createClient, uploadFile } from '../orchestrator/client/client.entry.js';
@@ -10,6 +11,7 @@ import { collect } from './support/journal.js';
 import { testReplica } from './support/replica.js';
 import { contractOf, served, solver } from './support/runs.js';
 import { startPlain, startSdk } from './support/services.js';
+import { tarOf } from './support/tar.js';
 
 const GOLD = 'planted-gold-7f3a';
 const TOKEN = 'planted-token-91bc';
@@ -164,6 +166,28 @@ it("gives a dispatcher no use of a dataset that it has not uploaded, and journal
     ({ eventKind }) => eventKind === 'gold.read',
   );
   expect(reads).toMatchObject([{ data: { purpose: 'dispatch', blobDigest: digest } }]);
+});
+
+it("gives a dispatcher no use of another key's workspace, in a variant or in a sample", async () => {
+  const { executor, calls } = solver({ capabilities: { workspace: true } });
+  const server = await testReplica({ services: [(await served(executor)).url] });
+  const dispatcher = async () =>
+    createClient({ url: server.url, apiKey: await server.keyFor(['dispatcher']) });
+  const [owner, colleague] = [await dispatcher(), await dispatcher()];
+  const workspace = {
+    digest: await uploadFile(owner.runs, writeFile('w.tar', tarOf({ path: 'a', content: GOLD }))),
+  };
+  const contracts = [contractOf(1), contractOf(1), contractOf(2)];
+  contracts[0].variants[1].workspace = workspace;
+  contracts[1].variants[1].workspace = { bySampleId: { s0: workspace } };
+  contracts[2].dataset.samples[1].controls = { workspace };
+  for (const contract of contracts) {
+    const request = { contractJson: JSON.stringify(contract) };
+    await owner.runs.planRun(request);
+    await expect(colleague.runs.planRun(request)).rejects.toThrow('nothing that this key has uploaded');
+    await expect(colleague.runs.submitRun(request)).rejects.toThrow('nothing that this key has uploaded');
+  }
+  expect(calls).toEqual([]);
 });
 
 it('sends an executor no dataset that is named as a workspace', async () => {

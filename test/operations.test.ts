@@ -4,7 +4,9 @@ import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { createClient, uploadFile } from '../orchestrator/client/client.entry.js';
-import { backUp } from '../orchestrator/operations/backup.js';
+import { openStore } from '../orchestrator/jetstream/store.js';
+import { backUp, restore } from '../orchestrator/operations/backup.js';
+import { submitRun } from '../orchestrator/runs/submit.js';
 import { evalmesh } from './support/cli.js';
 import { writeFile, writeFiles } from './support/files.js';
 import { collect } from './support/journal.js';
@@ -73,6 +75,25 @@ it('restores a live backup elsewhere: keys work, runs verify, and an unfinished 
   expect((await evalmesh(home, 'restore', 'copy', '--data-dir', 'third')).stderr).toContain(
     'missing or damaged',
   );
+});
+
+it('restores past a damaged run, names it, and strands no other', async () => {
+  const { run, orchestrator } = await testReplica({ services: [(await served(solver().executor)).url] });
+  const { store } = orchestrator;
+  await run(contractOf(4), { runId: 'damaged' });
+  await store.blobs('default').delete((await store.run('default', 'damaged').receipt()).reportDigest);
+  const unqueued = { ...orchestrator, reserve: undefined, dispatch: async () => {} };
+  await submitRun(unqueued, { tenant: 'default', actor: 'test' }, { contract: contractOf(4) }, 'waiting');
+  const [copy, dataDir] = [writeFiles(), writeFiles()];
+  await backUp(store, copy);
+
+  const fresh = await openStore({ dataDir });
+  expect(await restore(fresh, copy).finally(() => fresh.close())).toMatchObject({
+    runs: 2,
+    unfinished: 1,
+    damaged: [{ runId: 'damaged' }],
+  });
+  expect((await (await testReplica({ store: { dataDir } })).finish('waiting')).status).toBe('completed');
 });
 
 it('refuses new work when JetStream is full, and loses nothing old', async () => {

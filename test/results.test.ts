@@ -138,13 +138,23 @@ describe('samples', () => {
     ).toHaveLength(32);
   });
 
+  test('whose later trials never started are partial, and have not failed', async () => {
+    const { run, results } = await resultsApi(solver().executor);
+    const policy = { budget: { execution: { maxInvocations: 8 } } };
+    const { runId } = await run(contractOf(4, { experiment: { trials: 2 }, policy }));
+    const { samples, counts } = await results.listSamples({ runId });
+    expect(samples[0].scores[0]).toMatchObject({ status: 'partial', scoredTrials: 1 });
+    expect(counts).toMatchObject({ total: 4, failed: 0 });
+    expect(await exported(results, { runId, format: 'junit' })).not.toContain('not scored in full');
+  });
+
   test('can be listed when the store has no room for their table', async () => {
     const { run, results, orchestrator } = await resultsApi();
     const { runId } = await run(scriptedContract(COSTS, COSTED));
     const { streams } = orchestrator.store.broker.manager;
     await streams.update(BLOB_STREAM, { max_bytes: (await streams.info(BLOB_STREAM)).state.bytes + 1 });
     expect((await results.listSamples({ runId })).counts.regressed).toBe(2);
-    await expect(keepTable(orchestrator.store, { tenant: 'default', runId })).rejects.toMatchObject({
+    await expect(keepTable(orchestrator.store, { tenant: 'default', runId }, 'test')).rejects.toMatchObject({
       code: 'STORE_FULL',
     });
   });

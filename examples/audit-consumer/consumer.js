@@ -2,12 +2,17 @@
 // It needs a NATS client and a public key, and nothing of evalmesh.
 //
 //   node consumer.js nats://127.0.0.1:4222 public-key.pem
+//
+// It logs in with NATS_USER and NATS_PASSWORD, if set. As the auditor of deploy/nats.conf, also set
+// NATS_API_PREFIX=journal.
 import { createPublicKey, hash, verify } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { jetstreamManager } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
 
 const STREAM = 'EVALMESH_AUDIT';
+const CONSUMER = 'audit';
+const { NATS_USER: user, NATS_PASSWORD: pass, NATS_API_PREFIX: apiPrefix } = process.env;
 const [servers, keyFile] = process.argv.slice(2);
 const publicKeys = readFileSync(keyFile, 'utf8')
   .match(/-----BEGIN[^-]+-----[^-]+-----END[^-]+-----/g)
@@ -25,8 +30,9 @@ function isSigned(frameLine, { receipt, signature }) {
 
 /** Whether each message of the run names the one before it. */
 async function isChained(subject) {
+  const from = (seq) => manager.streams.getMessage(STREAM, { seq, next_by_subj: subject });
   let previous;
-  for await (const message of stored(await client.consumers.get(STREAM, { filter_subjects: subject }))) {
+  for (let message = await from(1); message; message = await from(message.seq + 1)) {
     if (JSON.parse(message.string().split('\n')[0]).previous !== previous) return false;
     previous = digest(message.data);
   }
@@ -42,13 +48,14 @@ async function* stored(consumer) {
   }
 }
 
-const connection = await connect({ servers });
-const manager = await jetstreamManager(connection);
-const client = manager.jetstream();
-const durable = { durable_name: 'example', filter_subject: 'evalmesh.audit.*.run.*', ack_policy: 'explicit' };
-await manager.consumers.add(STREAM, durable);
+const connection = await connect({ servers, user, pass });
+const manager = await jetstreamManager(connection, { checkAPI: false, ...(apiPrefix && { apiPrefix }) });
+// A reader who may not create a consumer uses the one that the server's `auditConsumers` made.
+await manager.consumers
+  .info(STREAM, CONSUMER)
+  .catch(() => manager.consumers.add(STREAM, { durable_name: CONSUMER, ack_policy: 'explicit' }));
 
-for await (const message of stored(await client.consumers.get(STREAM, durable.durable_name))) {
+for await (const message of stored(await manager.jetstream().consumers.get(STREAM, CONSUMER))) {
   const [frameLine, sealLine] = message.string().split('\n');
   const seal = JSON.parse(sealLine);
   if (seal.receipt) {

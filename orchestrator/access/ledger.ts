@@ -18,6 +18,8 @@ export class AccessLedger {
   /** By id, oldest first. */
   readonly keys = new Map<string, StoredKey>();
   readonly erasedRuns = new Set<string>();
+  /** By run id: the score tables that could not be made again, since their evidence is erased. */
+  readonly keptScores = new Map<string, AccessData<'scores.kept'>>();
   goldDays?: number;
   private eventCount = 0;
   private turn: Promise<unknown> = Promise.resolve();
@@ -57,6 +59,7 @@ export class AccessLedger {
     if (eventKind === 'key.created') this.keys.set(data.keyId, { ...data, createTime: time });
     if (eventKind === 'retention.set') this.goldDays = data.goldDays;
     if (eventKind === 'gold.erased') this.erasedRuns.add(data.runId);
+    if (eventKind === 'scores.kept') this.keptScores.set(data.runId, data);
     const revoked = eventKind === 'key.revoked' && this.keys.get(data.keyId);
     if (revoked) revoked.revokeTime ??= time;
   }

@@ -10,6 +10,7 @@ import { ReuseDepth } from '../../schemas/event.js';
 import { canonicalJson, parseJson } from '../../schemas/json.js';
 import { createValidator } from '../../schemas/validate.js';
 import type { Principal } from '../access/keys.js';
+import { AccessLedger } from '../access/ledger.js';
 import { admitDataset, noteUpload } from '../access/uploads.js';
 import { withhold } from '../access/withhold.js';
 import { contractShape } from '../core/plan/seal.js';
@@ -36,7 +37,7 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
     async uploadBlob(requests, context) {
       const { tenant, actor } = authorize(context, 'dispatcher');
       const digest = await store.blobs(tenant).put(chunksOf(requests));
-      if (shared) await noteUpload(store, tenant, { digest, actor });
+      if (shared) await noteUpload(store, tenant, { digest, actor, uploadedMs: Date.now() });
       return { digest };
     },
 
@@ -58,7 +59,10 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
         await admit(caller, toRunRequest(request, context)),
         request.runId,
       );
-      return { run: await runStatus(orchestrator, { tenant, runId }), reuse, notices };
+      const run = await runStatus(orchestrator, { tenant, runId });
+      if (run.finishTime && (await AccessLedger.read(store, tenant)).erasedRuns.has(runId))
+        await (await import('../operations/erasure.js')).eraseAgain(orchestrator, caller, runId);
+      return { run, reuse, notices };
     },
 
     async *watchRun({ runId, fromSequence }, context) {

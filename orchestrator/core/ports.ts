@@ -26,6 +26,9 @@ export interface Matcher {
   schema(schema: JsonObject, value: Json): Promise<boolean | 'timeout'>;
 }
 
+/** How many samples a loop takes before it awaits `pause`. */
+export const SAMPLES_PER_TURN = 2000;
+
 export interface Runtime {
   /** Milliseconds since the epoch, never going back. */
   now(): number;

@@ -16,6 +16,8 @@ export class IntegrityError extends EvalmeshError {
   constructor(
     readonly place: string,
     readonly reason: string,
+    /** The frame names a key that this process lacks, and that a rotation may be about to bring. */
+    readonly isKeyUnknown = false,
   ) {
     super('STORE_CORRUPT', `${place}: ${reason}`);
   }
@@ -24,4 +26,12 @@ export class IntegrityError extends EvalmeshError {
 /** The store itself is at fault, so work that passes over a damaged run must still stop for this. */
 export function isStoreFailure(error: unknown): boolean {
   return error instanceof EvalmeshError && ['STORE_UNAVAILABLE', 'STORE_FULL'].includes(error.code);
+}
+
+export function isDamage(error: unknown): error is EvalmeshError {
+  return error instanceof EvalmeshError && ['STORE_CORRUPT', 'BLOB_NOT_FOUND'].includes(error.code);
+}
+
+export function undefinedIfDamaged(error: unknown): undefined {
+  if (!isDamage(error)) throw error;
 }

@@ -92,7 +92,7 @@ export function openFrame<Event extends AnyEvent = RunEvent>(
   const seal = parseSeal(bytes.subarray(line.length));
   if (!seal) throw fail('its seal is damaged or missing');
   const forgery = findForgery(line, seal, trust);
-  if (forgery) throw fail(forgery);
+  if (forgery) throw new IntegrityError(place, forgery, !trust.findKey(keyIdOf(seal))?.frameSecret);
 
   const frame = parse(line);
   if (!frameValidator.is(frame))
@@ -146,8 +146,10 @@ export function assertFollows(before: Link | undefined, frame: OpenedFrame<AnyEv
     throw fail(`its epoch, ${frame.epoch}, is not the owner's`);
 }
 
+const keyIdOf = (seal: Seal) => ('mac' in seal ? seal.keyId : seal.receipt.keyId);
+
 function findForgery(line: Buffer, seal: Seal, { findKey, macOptional }: Trust): string | undefined {
-  const keyId = 'mac' in seal ? seal.keyId : seal.receipt.keyId;
+  const keyId = keyIdOf(seal);
   const key = findKey(keyId);
   if ('mac' in seal) {
     if (key?.frameSecret) {

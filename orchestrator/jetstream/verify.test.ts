@@ -3,11 +3,13 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
 import {
   collect,
+  finishRun,
   planDigest,
   replaceText,
   reportDigest,
   rewriteStream,
   startRun,
+  submission,
   writeAnswers,
   writeRun,
 } from '../../test/support/journal.js';
@@ -153,6 +155,25 @@ describe('verification', () => {
     expect(await faultOf()).toContain(`the report (${reportDigest})`);
     await rewriteStream(store, BLOB_STREAM, editing(0, '1', '2'));
     expect(await faultOf()).toContain(`the plan (${planDigest})`);
+  });
+
+  it('names a missing submission or dataset, and excuses only the dataset of an erased run', async () => {
+    const blobs = store.blobs('t');
+    const [submissionDigest, datasetDigest] = [await blobs.put('submission'), await blobs.put('dataset')];
+    const journal = store.run('t', 'own');
+    await journal.create({ ...submission, submissionDigest, datasetDigest });
+    await finishRun(store, 't', await journal.claim('owner'));
+    const verify = () => verifyRun(store, journal);
+    expect(await verify()).toMatchObject({ verified: true, gold: 'checked' });
+    await blobs.delete(datasetDigest);
+    expect(await verify()).toMatchObject({
+      verified: false,
+      fault: { place: `the dataset (${datasetDigest})` },
+    });
+    await journal.erase('admin');
+    expect(await verify()).toMatchObject({ verified: true, gold: 'erased' });
+    await blobs.delete(submissionDigest);
+    expect((await verify()).fault.place).toBe(`the submission (${submissionDigest})`);
   });
 });
 

@@ -1,11 +1,10 @@
 import type { AccessEvent } from '../../schemas/access-event.js';
-import { EvalmeshError } from '../../schemas/errors.js';
 import type { RunEvent, RunStatus } from '../../schemas/event.js';
 import type { EvidenceRef, Receipt } from '../../schemas/frame.js';
 import type { Stage } from '../../schemas/record.js';
 import type { Report } from '../../schemas/report.js';
 import { Chain } from './chain.js';
-import { IntegrityError } from './errors.js';
+import { IntegrityError, undefinedIfDamaged } from './errors.js';
 import { fetchEvidence, recordsOf, scanEvidence } from './evidence.js';
 import type { OpenedFrame } from './frame.js';
 import type { Store } from './store.js';
@@ -39,6 +38,8 @@ export interface RunSource {
   erasure?(): Promise<AccessEvent<'gold.erased'> | undefined>;
   /** The content, if it is there and has this digest. Asked of the plan and then of the report. */
   document(digest: string): Promise<Buffer | undefined>;
+  /** Whether a blob is there and has this digest. Absent for an archive, which holds no submission or dataset. */
+  isWhole?(digest: string): Promise<boolean>;
   assertEnd?(): Promise<void>;
 }
 
@@ -70,7 +71,14 @@ function verifyStored(store: Store, run: RunRef): Promise<Verification> {
     evidence: (ref) => fetchEvidence(ref, evidence.find),
     erasure: () => store.access(tenant).erasureOf(runId),
     document: (digest) => store.blobs(tenant).get(digest).catch(undefinedIfDamaged),
+    isWhole: async (digest) =>
+      (await drain(store.blobs(tenant).stream(digest)).catch(undefinedIfDamaged)) ?? false,
   }).finally(evidence.close);
+}
+
+async function drain(chunks: AsyncIterable<Buffer>): Promise<true> {
+  for await (const _ of chunks);
+  return true;
 }
 
 const NO_RECEIPT =
@@ -105,6 +113,13 @@ export async function verifySource({ tenant, runId }: RunRef, source: RunSource)
     }
     await requireDocument(source, 'plan', receipt.planDigest);
     const report = receipt.reportDigest && (await requireDocument(source, 'report', receipt.reportDigest));
+    const { submissionDigest, datasetDigest } = first.data;
+    if ((await source.isWhole?.(submissionDigest)) === false) throw notWhole('submission', submissionDigest);
+    if (!result.erasure && (await source.isWhole?.(datasetDigest)) === false) {
+      const erasure = await source.erasure?.();
+      if (!erasure) throw notWhole('dataset', datasetDigest);
+      Object.assign(result, { gold: 'erased', erasure });
+    }
     await source.assertEnd?.();
     const finished = last?.events.at(-1) as RunEvent<'run.finished'>;
     const { runStatus } = finished.data;
@@ -123,19 +138,16 @@ export async function verifySource({ tenant, runId }: RunRef, source: RunSource)
 
 async function requireDocument(source: RunSource, name: string, digest: string): Promise<Buffer> {
   const bytes = await source.document(digest);
-  if (!bytes) throw new IntegrityError(`the ${name} (${digest})`, 'it is missing or altered');
+  if (!bytes) throw notWhole(name, digest);
   return bytes;
 }
+
+const notWhole = (name: string, digest: string) =>
+  new IntegrityError(`the ${name} (${digest})`, 'it is missing or altered');
 
 function reusedStages(report: Buffer, ownRunId: string): Verification['reused'] {
   const { bundles }: Partial<Report> = JSON.parse(report.toString());
   return Object.entries<{ runId: string }>(bundles ?? {})
     .filter(([, { runId }]) => runId !== ownRunId)
     .map(([stage, { runId }]) => ({ stage: stage as Stage, runId, gold: 'not-included' }));
-}
-
-function undefinedIfDamaged(error: unknown): undefined {
-  if (error instanceof IntegrityError || (error instanceof EvalmeshError && error.code === 'BLOB_NOT_FOUND'))
-    return undefined;
-  throw error;
 }

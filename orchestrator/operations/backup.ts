@@ -5,8 +5,9 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { EvalmeshError, refuse } from '../../schemas/errors.js';
 import { AccessLedger, listTenants } from '../access/ledger.js';
+import { isDamage } from '../jetstream/errors.js';
 import type { Store } from '../jetstream/store.js';
-import { AUDIT_STREAM, BLOB_STREAM, EVIDENCE_STREAM } from '../jetstream/subjects.js';
+import { AUDIT_STREAM, BLOB_STREAM, EVIDENCE_STREAM, type RunRef } from '../jetstream/subjects.js';
 import { StoredRun } from '../runs/documents.js';
 import { RunQueue } from '../runs/queue.js';
 import { RunIndex } from '../runs/run-index.js';
@@ -68,14 +69,21 @@ export async function restore(store: Store, directory: string) {
 
   const [queue, index, refs] = [await RunQueue.open(broker), new RunIndex(store), await store.listRuns()];
   let unfinished = 0;
+  const damaged: RunRef[] = [];
   for (const ref of refs) {
-    const run = await StoredRun.open(store, ref);
-    await index.refresh(run);
-    if (run.finished) continue;
-    await queue.add(ref);
-    unfinished++;
+    try {
+      const run = await StoredRun.open(store, ref);
+      if (!run.finished) {
+        await queue.add(ref);
+        unfinished++;
+      }
+      await index.refresh(run);
+    } catch (error) {
+      if (!isDamage(error)) throw error;
+      damaged.push(ref);
+    }
   }
-  return { time, runs: refs.length, unfinished };
+  return { time, runs: refs.length, unfinished, damaged };
 }
 
 /**

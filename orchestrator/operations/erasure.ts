@@ -6,6 +6,7 @@ import { evidenceAddress } from '../jetstream/evidence.js';
 import type { Store } from '../jetstream/store.js';
 import { keepTable } from '../results/result.js';
 import type { StoredRun } from '../runs/documents.js';
+import type { Orchestrator } from '../runs/orchestrator.js';
 import { Holdings } from './holdings.js';
 
 /** The ids of runs whose erasure has begun and not ended, for a server to complete after a crash. */
@@ -20,7 +21,7 @@ export async function eraseGold(store: Store, caller: Caller, runId: string, rea
     const message = `run ${reader.ref.runId} is built on ${runId} and has not finished; let it finish, or cancel it`;
     throw new EvalmeshError('RUN_IN_USE', message);
   }
-  await eraseRuns(store, caller, holdings, [runId], reasonCode);
+  await eraseRuns(store, caller, holdings, [runId], { reasonCode });
 
   const { erasedRuns } = await AccessLedger.read(store, caller.tenant);
   const own = new Set(holdings.byRunId.get(runId)?.gold);
@@ -36,13 +37,19 @@ export async function eraseGold(store: Store, caller: Caller, runId: string, rea
   };
 }
 
+/** Repeating an erased run's submission uploads its gold again. A server's next sweep takes it away. */
+export async function eraseAgain({ store, shared }: Orchestrator, caller: Caller, runId: string) {
+  if (shared) await openErasures(store, caller.tenant).put(runId, runId);
+  else await eraseRuns(store, caller, await Holdings.survey(store, caller.tenant), [runId]);
+}
+
 /** Erases the evidence of finished runs, and then the blobs that no other run needs. It is safe to repeat. */
 export async function eraseRuns(
   store: Store,
   { tenant, actor }: Caller,
   holdings: Holdings,
   runIds: readonly string[],
-  reasonCode?: string,
+  { reasonCode, spared }: { reasonCode?: string; spared?: ReadonlySet<string> } = {},
 ): Promise<void> {
   const { erasedRuns } = await AccessLedger.read(store, tenant);
   const open = openErasures(store, tenant);
@@ -54,14 +61,14 @@ export async function eraseRuns(
     }
     // Scores are no gold, but they can be tabled only while the evidence is there.
     for (const ref of [{ tenant, runId }, ...holdings.derivedFrom(runId).map((run) => run.ref)])
-      await keepTable(store, ref).catch(unlessStoreFails);
+      await keepTable(store, ref, actor).catch(unlessStoreFails);
     await store.run(tenant, runId).erase(actor, reasonCode);
   }
 
   const needed = holdings.neededWithout((await AccessLedger.read(store, tenant)).erasedRuns);
   for (const runId of runIds) {
     for (const digest of holdings.byRunId.get(runId)?.gold ?? [])
-      if (!needed.has(digest)) await store.blobs(tenant).delete(digest);
+      if (!needed.has(digest) && !spared?.has(digest)) await store.blobs(tenant).delete(digest);
     await open.delete(runId);
   }
 }

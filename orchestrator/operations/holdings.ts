@@ -1,12 +1,13 @@
 // Which runs hold which stored gold. It is read from the journals, since a view could be stale or forged.
+
 import { setImmediate as pause } from 'node:timers/promises';
 import type { Variant } from '../../schemas/contract.js';
+import { SAMPLES_PER_TURN } from '../core/ports.js';
 import type { Store } from '../jetstream/store.js';
 import { openSamples } from '../runs/dataset.js';
 import { StoredRun } from '../runs/documents.js';
 
 const RUNS_AT_ONCE = 32;
-const SAMPLES_PER_TURN = 2000;
 
 export interface Holding {
   run: StoredRun;

@@ -51,7 +51,12 @@ export async function sweep(
     .filter(([runId, { run }]) => isOld(run.finished?.time) && !erasedRuns.has(runId))
     .map(([runId]) => runId)
     .filter((runId) => holdings.derivedFrom(runId).every(({ finished }) => finished));
-  await eraseRuns(store, { tenant, actor: ACTOR }, holdings, [...interrupted, ...expired], 'retention');
+  const caller = { tenant, actor: ACTOR };
+  await eraseRuns(store, caller, holdings, interrupted);
+  // What has been uploaded again is about to be used, or else goes in its own time.
+  const recent = (await uploads(store, tenant).list()).filter(({ value }) => value.uploadedMs >= cutoffMs);
+  const spared = new Set(recent.map(({ value }) => value.digest));
+  await eraseRuns(store, caller, holdings, expired, { reasonCode: 'retention', spared });
 
   const needed = holdings.neededWithout((await AccessLedger.read(store, tenant)).erasedRuns);
   for (const { value } of await uploads(store, tenant).list())

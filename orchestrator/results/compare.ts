@@ -1,7 +1,9 @@
 import type { AnalysisResult } from '../../schemas/report.js';
 import { assessComparability, type ComparisonScope, type Subject } from '../core/comparability.js';
 import { assertKnown, must } from '../core/plan/checks.js';
+import { SAMPLES_PER_TURN } from '../core/ports.js';
 import type { Store } from '../jetstream/store.js';
+import { systemRuntime } from '../library/runtime.js';
 import { type PageRequest, pageOf } from '../runs/paging.js';
 import { summarize } from '../runs/run-index.js';
 import { chooseMetric, type ScoreMetric, scoreMetrics } from './metrics.js';
@@ -59,7 +61,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
     for (const each of scoreMetrics(right.plan)) {
       const { difference, ...means } = await pairing.difference(arms, each);
       const { estimate, unitCount, plannedUnitCount } = estimateOf(difference);
-      const own = findFlips(subjectId, arms, each);
+      const own = await findFlips(subjectId, arms, each);
       const regressedSamples = own.filter(({ change }) => change === 'regressed').length;
       if (each.metricId === metric.metricId) flips = flips.concat(own);
       differences.push({
@@ -90,10 +92,11 @@ function changeOf({ worstCase, direction }: AnalysisResult): string {
   return worstCase.lower > 0 === (direction === 'higher-is-better') ? 'improved' : 'regressed';
 }
 
-function findFlips(subjectId: string, [left, right]: [Arm, Arm], metric: ScoreMetric): Flip[] {
+async function findFlips(subjectId: string, [left, right]: [Arm, Arm], metric: ScoreMetric): Promise<Flip[]> {
   const [lefts, rights] = [new Scores(left.result, metric), new Scores(right.result, metric)];
   const flips: Flip[] = [];
   for (const [sample, sampleId] of right.result.table.sampleIds.entries()) {
+    if (sample % SAMPLES_PER_TURN === 0) await systemRuntime.pause();
     const [before, after] = [lefts.of(sample, left.variant), rights.of(sample, right.variant)];
     const { change = 'unchanged' } = contrast(metric, before, after) ?? {};
     if (change !== 'unchanged')

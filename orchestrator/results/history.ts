@@ -2,6 +2,7 @@ import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
 import { assessComparability } from '../core/comparability.js';
 import { must } from '../core/plan/checks.js';
+import { undefinedIfDamaged } from '../jetstream/errors.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { type PageRequest, refusePageToken, sizeOfPage } from '../runs/paging.js';
 import type { IndexedRun } from '../runs/run-index.js';
@@ -29,36 +30,53 @@ export async function contractHistory(
   if (end < 0) refusePageToken();
   const start = Math.max(0, end - sizeOfPage(pageSize, PAGE_SIZES));
 
-  const planOf = once((digest: string) => readDocument(store, tenant, digest));
-  const documentsOf = async ({ summary, lineage }: ScoredRun): Promise<Documents> => {
+  const planOf = once((digest: string) => readDocument(store, tenant, digest).catch(undefinedIfDamaged));
+  const documentsOf = async ({ summary, lineage }: ScoredRun): Promise<Documents | undefined> => {
     const [plan, report] = await Promise.all([
       planOf(summary.planDigest),
-      readDocument<Report>(store, tenant, lineage.reportDigest),
+      readDocument<Report>(store, tenant, lineage.reportDigest).catch(undefinedIfDamaged),
     ]);
-    return { plan, report };
+    return plan && report && { plan, report };
   };
-  const anchorAt = once((position: number) => documentsOf(must(runs[position])));
+  async function firstSound(candidates: ScoredRun[]): Promise<Documents | undefined> {
+    for (const run of candidates) {
+      const documents = await documentsOf(run);
+      if (documents) return documents;
+    }
+    return undefined;
+  }
+  const anchorOf = once((partitionId: string) =>
+    firstSound(runs.filter(({ lineage }) => lineage.partitionId === partitionId)),
+  );
   const partitionStarts = firstPositions(runs, ({ lineage }) => lineage.partitionId);
   const versionStarts = firstPositions(runs, ({ summary }) => summary.contractVersion);
   const earlierVersions = predecessors(all);
 
   async function describe(run: ScoredRun) {
     const { summary, lineage } = run;
-    const [first, own] = await Promise.all([
-      anchorAt(must(partitionStarts.get(lineage.partitionId))),
-      documentsOf(run),
-    ]);
+    const [first, own] = await Promise.all([anchorOf(lineage.partitionId), documentsOf(run)]);
+    if (!first || !own) return { summary, lineage };
     const isNewVersion = runs[must(versionStarts.get(summary.contractVersion))] === run;
     const earlier = isNewVersion ? earlierVersions.get(summary.contractVersion) : undefined;
-    const notices = earlier ? breakingNotices(await planOf(earlier.planDigest), own.plan) : [];
-    return { lineage, entry: { run: summary, ...resultsOf(own), ...standingOf(first, own), notices } };
+    const before = earlier && (await planOf(earlier.planDigest));
+    const notices = before ? breakingNotices(before, own.plan) : [];
+    return {
+      summary,
+      lineage,
+      entry: { run: summary, ...resultsOf(own), ...standingOf(first, own), notices },
+    };
   }
 
-  type Entry = Awaited<ReturnType<typeof describe>>['entry'];
+  type Entry = NonNullable<Awaited<ReturnType<typeof describe>>['entry']>;
+  const damagedRunIds: string[] = [];
   const partitions = new Map<string, Map<string, Entry[]>>();
   for (let at = start; at < end; at += RUNS_AT_ONCE) {
     const batch = runs.slice(at, Math.min(end, at + RUNS_AT_ONCE));
-    for (const { lineage, entry } of await Promise.all(batch.map(describe))) {
+    for (const { summary, lineage, entry } of await Promise.all(batch.map(describe))) {
+      if (!entry) {
+        damagedRunIds.push(summary.runId);
+        continue;
+      }
       const measurements = partitions.get(lineage.partitionId) ?? new Map<string, Entry[]>();
       measurements.set(lineage.measurementId, [...(measurements.get(lineage.measurementId) ?? []), entry]);
       partitions.set(lineage.partitionId, measurements);
@@ -70,7 +88,10 @@ export async function contractHistory(
     partitions: await Promise.all(
       ordered.map(async ([partitionId, first]) => ({
         partitionId,
-        breakReasons: first > 0 ? breakBetween(await anchorAt(first - 1), await anchorAt(first)) : [],
+        breakReasons: breakBetween(
+          await firstSound(runs.slice(0, first).reverse()),
+          await anchorOf(partitionId),
+        ),
         measurements: [...must(partitions.get(partitionId))].map(([executionRunId, own]) => ({
           executionRunId,
           runs: own,
@@ -79,6 +100,7 @@ export async function contractHistory(
     ),
     nextPageToken: start > 0 ? tokenOf(must(runs[start])) : '',
     runCount: runs.length,
+    damagedRunIds,
   };
 }
 
@@ -117,7 +139,8 @@ function standingOf(first: Documents, own: Documents) {
   return { comparabilityStatus: reasons[0]?.severity ?? 'compatible', reasons: reasons.map(explainReason) };
 }
 
-function breakBetween(left: Documents, right: Documents) {
+function breakBetween(left: Documents | undefined, right: Documents | undefined) {
+  if (!left || !right) return [];
   return assessComparability({ left, right })
     .reasons.filter(({ axis, severity }) => axis === 'design' && severity === 'incompatible')
     .map(explainReason);

@@ -57,6 +57,7 @@ export class Pairing {
         design,
         samples: [],
         cohorts: new Map(),
+        workspaces: new Set(),
         executors: [],
         scorers: [],
         host: {},

@@ -1,4 +1,5 @@
 // A run's score table is built on first use, stored as a blob, and kept in memory while there is room.
+
 import { promisify } from 'node:util';
 import { deserialize, serialize } from 'node:v8';
 import { gunzip, gzip } from 'node:zlib';
@@ -8,6 +9,7 @@ import { digestBytes } from '../../schemas/json.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
 import { AccessLedger } from '../access/ledger.js';
+import { must } from '../core/plan/checks.js';
 import type { Store } from '../jetstream/store.js';
 import type { RunRef } from '../jetstream/subjects.js';
 import { StoredRun } from '../runs/documents.js';
@@ -28,6 +30,11 @@ export interface Result extends Finished {
   table: ScoreTable;
 }
 
+interface Pointer {
+  format: number;
+  digest: string;
+}
+
 interface Built {
   table: ScoreTable;
   unstored?: EvalmeshError;
@@ -37,8 +44,7 @@ interface Built {
 const tables = new LRUCache<string, ScoreTable>({ maxSize: CACHE_BYTES });
 const builds = new WeakMap<Store, Map<string, Promise<Built>>>();
 
-const pointers = (store: Store, tenant: string) =>
-  store.bucket<{ format: number; digest: string }>('scores', tenant);
+const pointers = (store: Store, tenant: string) => store.bucket<Pointer>('scores', tenant);
 
 export async function openFinished(store: Store, ref: RunRef): Promise<Finished> {
   const run = await StoredRun.open(store, ref);
@@ -60,13 +66,17 @@ export async function warmResult(store: Store, ref: RunRef): Promise<void> {
 
 /** A full store can still be read, though the table is then built anew each time. */
 export async function withTable(store: Store, finished: Finished): Promise<Result> {
-  const table = (await loadTable(store, finished.run.ref)) ?? (await build(store, finished)).table;
+  const table = (await findTable(store, finished.run.ref))?.table ?? (await build(store, finished)).table;
   return { ...finished, table };
 }
 
-/** Fails unless the table is stored afterwards, as it must be before the run's gold is erased. */
-export async function keepTable(store: Store, ref: RunRef): Promise<void> {
-  if (!(await loadTable(store, ref))) await remakeTable(store, await openFinished(store, ref));
+/** Stores the table and journals where, since no view can be rebuilt from evidence that is erased. */
+export async function keepTable(store: Store, ref: RunRef, actor: string): Promise<void> {
+  const { tenant, runId } = ref;
+  if (!(await findTable(store, ref))) await remakeTable(store, await openFinished(store, ref));
+  const { format, digest } = must(await findTable(store, ref));
+  if ((await AccessLedger.read(store, tenant)).keptScores.get(runId)?.digest !== digest)
+    await store.access(tenant).append(actor, 'scores.kept', { runId, format, digest });
 }
 
 /** The stored table is replaced only once the new one is whole, so it survives if the gold is gone. */
@@ -120,8 +130,18 @@ async function storeTable(store: Store, { tenant, runId }: RunRef, table: ScoreT
   remember(`${tenant}/${digest}`, table, bytes);
 }
 
-async function loadTable(store: Store, { tenant, runId }: RunRef): Promise<ScoreTable | undefined> {
-  const pointer = (await pointers(store, tenant).get(runId))?.value;
+async function findTable(store: Store, { tenant, runId }: RunRef) {
+  const load = async (pointer?: Pointer) => {
+    const table = await loadTable(store, tenant, pointer);
+    return pointer && table && { ...pointer, table };
+  };
+  return (
+    (await load((await pointers(store, tenant).get(runId))?.value)) ??
+    load((await AccessLedger.read(store, tenant)).keptScores.get(runId))
+  );
+}
+
+async function loadTable(store: Store, tenant: string, pointer?: Pointer): Promise<ScoreTable | undefined> {
   if (pointer?.format !== TABLE_FORMAT) return undefined;
   const key = `${tenant}/${pointer.digest}`;
   const known = tables.get(key);

@@ -1,9 +1,11 @@
 import { assertKnown, must } from '../core/plan/checks.js';
+import { SAMPLES_PER_TURN } from '../core/ports.js';
+import { systemRuntime } from '../library/runtime.js';
 import { type PageRequest, pageOf } from '../runs/paging.js';
 import { chooseMetric, choosePair, type Pair, type ScoreMetric, scoreMetrics } from './metrics.js';
 import type { Result } from './result.js';
 import type { ScoreTable } from './score-table.js';
-import { contrast, hasFailed, Scores } from './scores.js';
+import { contrast, Scores } from './scores.js';
 
 const FLAGS = { regressed: 1, improved: 2, unchanged: 4, failed: 8, notCounted: 16 };
 const FILTERS = ['regressed', 'improved', 'unchanged', 'failed'] as const;
@@ -28,7 +30,7 @@ interface Ranking {
 /** Each table's latest, which is what paging asks for again. */
 const rankings = new WeakMap<ScoreTable, Ranking>();
 
-export function listSamples(result: Result, query: SampleQuery) {
+export async function listSamples(result: Result, query: SampleQuery) {
   const { plan, table } = result;
   const { filter, order = 'worst-first' } = query;
   if (filter !== undefined) assertKnown(filter, FILTERS, 'filter', ['filter']);
@@ -38,7 +40,7 @@ export function listSamples(result: Result, query: SampleQuery) {
 
   const key = JSON.stringify([metric, pair]);
   const known = rankings.get(table);
-  const ranking = known?.key === key ? known : { key, ...rank(result, scores, metric, pair) };
+  const ranking = known?.key === key ? known : { key, ...(await rank(result, scores, metric, pair)) };
   rankings.set(table, ranking);
 
   const needle = query.search?.toLowerCase();
@@ -79,20 +81,21 @@ export function listSamples(result: Result, query: SampleQuery) {
   };
 }
 
-function rank(
+async function rank(
   { plan, table }: Result,
   scores: Scores,
   metric: ScoreMetric | undefined,
   { treatment, control = -1 }: Pair,
-): Omit<Ranking, 'key'> {
+): Promise<Omit<Ranking, 'key'>> {
   const { length } = table.sampleIds;
   const [flags, groups, keys] = [new Uint8Array(length), new Uint8Array(length), new Float64Array(length)];
   const sign = metric?.direction === 'lower-is-better' ? -1 : 1;
   for (let sample = 0; sample < length; sample++) {
+    if (sample % SAMPLES_PER_TURN === 0) await systemRuntime.pause();
     const own = plan.variants.map((_, variant) => scores.of(sample, variant));
     const { change, difference = 0 } = contrast(metric, own[control], own[treatment]) ?? {};
     const { status, value = 0 } = must(own[treatment]);
-    const isFailed = own.some(hasFailed);
+    const isFailed = own.some(({ hasFailed }) => hasFailed);
     flags[sample] =
       (change ? FLAGS[change] : 0) |
       (isFailed ? FLAGS.failed : 0) |

@@ -12,9 +12,9 @@ export interface SampleScore {
   value?: number;
   code?: string;
   scoredTrials: number;
+  /** Something of a counted sample went wrong. A trial that never started did not. */
+  hasFailed: boolean;
 }
-
-export const hasFailed = ({ status }: SampleScore) => status === 'failed' || status === 'partial';
 
 export function isAssigned({ assignment }: ScoreTable, sample: number, variant: number): boolean {
   return !assignment || assignment[sample] === variant;
@@ -57,7 +57,7 @@ export class Scores {
   of(sample: number, variant: number, onlyTrial?: number): SampleScore {
     const { result, rows } = this;
     const { table, plan } = result;
-    if (!isAssigned(table, sample, variant)) return { status: 'not-run', scoredTrials: 0 };
+    if (!isAssigned(table, sample, variant)) return { status: 'not-run', scoredTrials: 0, hasFailed: false };
     let [applicable, scoredTrials, sum, isWhole, isFailure] = [0, 0, 0, true, false];
     let code: string | undefined;
     for (let trial = onlyTrial ?? 0; trial <= (onlyTrial ?? plan.experiment.trials - 1); trial++) {
@@ -68,7 +68,7 @@ export class Scores {
       if (status === 'observed') {
         scoredTrials++;
         sum += rows.value(coordinate);
-        if (rows.range(coordinate)) isWhole = false;
+        if (rows.range(coordinate)) [isWhole, isFailure] = [false, true];
         continue;
       }
       isWhole = false;
@@ -83,7 +83,8 @@ export class Scores {
     else if (applicable === 0) status = 'not-applicable';
     else if (value !== undefined) status = isWhole ? 'scored' : 'partial';
     else status = isFailure ? 'failed' : 'not-run';
-    return { status, value, code, scoredTrials: this.metric ? scoredTrials : 0 };
+    const hasFailed = isFailure && status !== 'not-counted';
+    return { status, value, code, scoredTrials: this.metric ? scoredTrials : 0, hasFailed };
   }
 }
 

@@ -5,10 +5,12 @@ import { InputError, refuse } from '../../schemas/errors.js';
 import type { ReuseDepth } from '../../schemas/event.js';
 import type { Plan } from '../../schemas/plan.js';
 import { type ServiceKind, serviceKey } from '../../schemas/service.js';
+import { AccessLedger } from '../access/ledger.js';
 import { readWorkspace } from '../access/uploads.js';
 import { type Sealed, sealPlan } from '../core/plan/seal.js';
 import type { ResolveService } from '../core/ports.js';
 import { chooseDepth, type Reuse, reuses } from '../core/reuse.js';
+import type { Store } from '../jetstream/store.js';
 import { systemRuntime } from '../library/runtime.js';
 import { openSamples } from './dataset.js';
 import { StoredRun } from './documents.js';
@@ -57,6 +59,7 @@ export async function prepareRun(
     const resolve = orRecorded(services.resolve, accepted ?? source?.plan, absent);
     const sealed = await sealPlan(contract, { samples, resolve, runtime: systemRuntime, executeOnly });
     const reuse = source && { source, depth: chooseDepth(sealed.plan, source, request.reuse?.depth) };
+    if (reuse && !accepted) await assertReadable(store, tenant, reuse);
     if (executeOnly && reuses(reuse, 'execution'))
       refuse([], 'there is nothing to execute, since the execution is reused; leave out execute-only');
     const isCalled = (kind: ServiceKind) =>
@@ -67,6 +70,20 @@ export async function prepareRun(
   } catch (error) {
     close();
     throw error;
+  }
+}
+
+async function assertReadable(store: Store, tenant: string, reuse: Reuse): Promise<void> {
+  const { erasedRuns } = await AccessLedger.read(store, tenant);
+  const { execution, evaluation } = reuse.source.report.bundles;
+  for (const { runId } of reuses(reuse, 'evaluation') ? [execution, evaluation] : [execution]) {
+    if (erasedRuns.has(runId))
+      refuse(
+        [],
+        `the gold of run ${runId} has been erased, so it cannot be reused; run afresh`,
+        'reuse-invalid',
+        'GOLD_ERASED',
+      );
   }
 }
 

@@ -114,6 +114,15 @@ export class RunIndex {
     }
   }
 
+  /** For a run that nobody can carry on or end, since its journal cannot be read. */
+  async markDamaged({ tenant, runId }: RunRef, errorCode: string): Promise<void> {
+    const entry = await this.bucket(tenant).get(runId);
+    if (!entry || entry.value.summary.finishTime) return;
+    const ending = { status: 'failed', errorCode, finishTime: new Date().toISOString() } as const;
+    const value = { ...entry.value, summary: { ...entry.value.summary, ...ending } };
+    await this.bucket(tenant).update(runId, value, entry.revision);
+  }
+
   /** For an entry without a run. Other processes list it until they restart. */
   async remove({ tenant, runId }: RunRef): Promise<void> {
     await this.bucket(tenant).delete(runId);

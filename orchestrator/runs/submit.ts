@@ -5,6 +5,7 @@ import { InputError, refuse } from '../../schemas/errors.js';
 import { canonicalJson } from '../../schemas/json.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Submission } from '../../schemas/submission.js';
+import { admitWorkspaces, type Dispatcher } from '../access/uploads.js';
 import { differingPaths, listPaths } from '../core/differences.js';
 import { stageInputs } from '../core/plan/stages.js';
 import type { RunRef } from '../jetstream/subjects.js';
@@ -24,12 +25,13 @@ export interface Planned {
 
 export async function planRun(
   orchestrator: Orchestrator,
-  caller: Caller,
+  caller: Dispatcher,
   request: RunRequest,
 ): Promise<Planned> {
   const { tenant } = caller;
   const prepared = await prepareRun(orchestrator, tenant, request);
   try {
+    if (orchestrator.shared) await admitWorkspaces(orchestrator.store, caller, prepared.sealed.workspaces);
     const unbound = orchestrator.shared
       ? await checkVersions(orchestrator.store, caller, prepared.sealed)
       : [];
@@ -46,7 +48,7 @@ export async function planRun(
 /** Safe to repeat under one run id: the first submission stands, and an unfinished run is dispatched again. */
 export async function submitRun(
   orchestrator: Orchestrator,
-  caller: Caller,
+  caller: Dispatcher,
   request: RunRequest,
   runId = newRunId(),
 ): Promise<Planned & RunRef> {
@@ -58,6 +60,7 @@ export async function submitRun(
   const prepared = await prepareRun(orchestrator, caller.tenant, request, await existing?.plan());
   const planned = describe(prepared);
   try {
+    if (shared) await admitWorkspaces(store, caller, prepared.sealed.workspaces);
     const unbound = shared && !existing ? await checkVersions(store, caller, prepared.sealed) : [];
     if (shared && (existing || unbound.includes('contract')))
       planned.notices = await noticesOf(orchestrator, caller.tenant, planned.plan, runId);

@@ -1,24 +1,22 @@
 // On a shared server, the first run of a contract's or a dataset's version binds that version to its content.
 
-import type { Caller } from '../../schemas/access-event.js';
 import { InputError, type Issue } from '../../schemas/errors.js';
 import { digestJson } from '../../schemas/json.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
-import { uploads } from '../access/uploads.js';
+import { type Dispatcher, uploads } from '../access/uploads.js';
 import { measurementDesign } from '../core/comparability.js';
 import { differingPaths, listPaths } from '../core/differences.js';
 import { must } from '../core/plan/checks.js';
 import type { Sealed } from '../core/plan/seal.js';
 import { STAGES, stageInputs } from '../core/plan/stages.js';
 import type { Samples } from '../core/ports.js';
+import { SAMPLES_PER_TURN } from '../core/ports.js';
 import type { Store } from '../jetstream/store.js';
 import { systemRuntime } from '../library/runtime.js';
 import { openSamples } from './dataset.js';
 import { StoredRun } from './documents.js';
 import type { IndexedRun, RunSummary } from './run-index.js';
-
-const SAMPLES_PER_TURN = 2000;
 
 interface Binding {
   planDigest: string;
@@ -26,8 +24,6 @@ interface Binding {
   datasetDigest: string;
   actor: string;
 }
-
-type Dispatcher = Caller & { roles?: readonly string[] };
 
 type Kind = 'dataset' | 'contract';
 const KINDS: Kind[] = ['dataset', 'contract'];

@@ -1,11 +1,12 @@
 // What a worker does with one delivery. The queue only says "look at this run": the journal says who owns it.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EvalmeshError } from '../../schemas/errors.js';
 import type { EventData } from '../../schemas/event.js';
 import type { Slots } from '../core/run/slots.js';
-import { FencedError } from '../jetstream/errors.js';
+import { FencedError, IntegrityError, isDamage } from '../jetstream/errors.js';
 import type { RunRef } from '../jetstream/subjects.js';
-import { isOwnerAlive, takeovers } from './activity.js';
+import { forgetRun, isOwnerAlive, takeovers } from './activity.js';
 import { StoredRun } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
 import type { QueueEntry, RunQueue } from './queue.js';
@@ -16,6 +17,8 @@ const RETRY_MS = 1000;
 const MAX_DELIVERIES_WITHOUT_RUN = 64;
 /** A run has lost one owner before its first takeover, so the fifth crash in a row ends it. */
 const MAX_FRUITLESS_TAKEOVERS = 4;
+/** A new signing key gets about five minutes to reach every replica. */
+const MAX_DELIVERIES_WITHOUT_KEY = 300;
 const WRITER_CODES = ['STORE_UNAVAILABLE', 'STORE_FULL', 'STORE_REFUSED'];
 
 export interface WorkerListeners {
@@ -55,8 +58,22 @@ export async function attend(shift: Shift, entry: QueueEntry): Promise<void> {
     }
   } catch (error) {
     shift.onError(error, ref);
+    const mayMend =
+      error instanceof IntegrityError && error.isKeyUnknown && entry.deliveries < MAX_DELIVERIES_WITHOUT_KEY;
+    if (isDamage(error) && !mayMend) return giveUp(shift, entry, error.code);
     // The run's new owner holds the entry now.
     if (!(error instanceof FencedError)) entry.giveBack(RETRY_MS);
+  }
+}
+
+/** No owner could read this run, or write its end. */
+async function giveUp({ orchestrator, onError }: Shift, entry: QueueEntry, errorCode: string): Promise<void> {
+  try {
+    await orchestrator.index.markDamaged(entry.ref, errorCode);
+    await forgetRun(orchestrator.store, entry.ref);
+    entry.remove();
+  } catch (error) {
+    onError(error, entry.ref);
   }
 }
 

@@ -15,8 +15,10 @@ export async function backUpTo(directory: string, flags: ServerFlags): Promise<v
 }
 
 export async function restoreFrom(directory: string, flags: ServerFlags): Promise<void> {
-  const { time, runs, unfinished } = await withStore(flags, (store) => restore(store, directory));
+  const { time, runs, unfinished, damaged } = await withStore(flags, (store) => restore(store, directory));
   note(`Restored the backup of ${time}. Runs: ${runs}. Unfinished, and queued again: ${unfinished}.`);
+  for (const { tenant, runId } of damaged)
+    note(`Run ${runId} of the tenant ${tenant} is damaged; "evalmesh audit verify" says where.`);
   note('Repeat each key revocation and erasure that was made since then.');
 }
 

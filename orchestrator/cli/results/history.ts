@@ -27,6 +27,7 @@ export async function history(contractId: string, options: HistoryOptions): Prom
     return [page, await Promise.all(runIds.map((runId) => planOf(connection, runId)))] as const;
   });
   if (json) return printMessage(GetContractHistoryResponseSchema, found);
+  for (const runId of found.damagedRunIds) note(`Run ${runId} is damaged, and is left out.`);
   const runs = found.partitions.flatMap(runsOf);
   if (runs.length === 0) return note(`The contract ${contractId} has no scored runs.`);
   if (analysis !== undefined) {

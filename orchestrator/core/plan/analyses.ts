@@ -4,7 +4,8 @@ import { type Path, refuse } from '../../../schemas/errors.js';
 import type { Comparison } from '../../../schemas/experiment.js';
 import type { Metric } from '../../../schemas/metric.js';
 import { assertKnown, assertUnique, must } from './checks.js';
-import { comparisonOf, type Declared } from './comparisons.js';
+import { comparisonOf, countPairs, type Declared } from './comparisons.js';
+import { assertAtMost } from './limits.js';
 import { boundsOf, isQuantitative } from './metrics.js';
 
 export function sealAnalyses(
@@ -12,6 +13,10 @@ export function sealAnalyses(
   comparisons: Comparison[],
   declared: Declared,
 ): AnalysisSpec[] {
+  const parts = (specs ?? []).map((spec) =>
+    'members' in spec ? spec.members : 'components' in spec ? spec.components : [spec],
+  );
+  assertAtMost('analyses', parts.flat().length, ['analyses']);
   const sealed = (specs ?? defaultAnalyses(comparisons, declared)).map((spec, index) =>
     sealAnalysis(spec, comparisons, declared, ['analyses', index]),
   );
@@ -26,7 +31,11 @@ export function sealAnalyses(
 }
 
 function defaultAnalyses(comparisons: Comparison[], { variantIds, metrics }: Declared): AnalysisSpec[] {
-  return metrics.filter(isQuantitative).flatMap(({ metricId }): AnalysisSpec[] => [
+  const analysed = new Set(metrics.filter(isQuantitative).map(({ metricId }) => metricId));
+  const count =
+    analysed.size * variantIds.length + countPairs(comparisons, (metricId) => analysed.has(metricId));
+  assertAtMost('analyses', count, ['analyses'], 'list the ones that you need');
+  return [...analysed].flatMap((metricId): AnalysisSpec[] => [
     ...variantIds.map(
       (variantId): AnalysisSpec => ({
         analysisKind: 'quality-interval',

@@ -3,6 +3,7 @@ import { type Path, refuse } from '../../../schemas/errors.js';
 import type { Comparison } from '../../../schemas/experiment.js';
 import type { Metric } from '../../../schemas/metric.js';
 import { assertKnown, assertUnique, must } from './checks.js';
+import { assertAtMost } from './limits.js';
 
 export interface Declared {
   variantIds: string[];
@@ -29,6 +30,11 @@ export function sealComparisons(
         ]
       : [];
   }
+  assertAtMost(
+    'pairs of a treatment and a metric',
+    countPairs(declared, () => true),
+    ['comparisons'],
+  );
   assertUnique(
     declared.map(({ comparisonId }) => comparisonId),
     (index) => ['comparisons', index, 'comparisonId'],
@@ -51,6 +57,14 @@ export function sealComparisons(
   const idle = variantIds.length > 1 && variantIds.find((variantId) => !compared.includes(variantId));
   if (idle) refuse(['comparisons'], `leaves out the variant "${idle}"; compare it or remove it`);
   return declared;
+}
+
+export function countPairs(comparisons: Comparison[], isCounted: (metricId: string) => boolean): number {
+  return comparisons.reduce(
+    (sum, { treatmentVariantIds, metricIds }) =>
+      sum + treatmentVariantIds.length * metricIds.filter(isCounted).length,
+    0,
+  );
 }
 
 /** The comparison that an analysis names, or else the only one that has its treatment. */

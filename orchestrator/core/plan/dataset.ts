@@ -4,10 +4,10 @@ import { type Cohort, Sample } from '../../../schemas/sample.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { hasCriteria } from '../evaluators/criteria/check-criteria.js';
 import type { Runtime, Samples } from '../ports.js';
+import { SAMPLES_PER_TURN } from '../ports.js';
 import { assertKnown, assertUnique } from './checks.js';
 
 const sampleShape = createValidator(Sample);
-const SAMPLES_PER_TURN = 2000;
 
 export interface DatasetScan {
   digests: {

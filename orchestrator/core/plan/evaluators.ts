@@ -6,6 +6,7 @@ import { createScorer } from '../evaluators/create-scorer.js';
 import type { Scorer } from '../evaluators/scorer.js';
 import type { ResolveService, Runtime, Samples } from '../ports.js';
 import { assertUnique, must } from './checks.js';
+import { assertAtMost } from './limits.js';
 import { checkMetric, metricsOf } from './metrics.js';
 import { checkConfig, sealReference } from './references.js';
 
@@ -30,9 +31,12 @@ export async function sealEvaluators(
       matcher: runtime.matcher,
     });
     const { spec, instrument, metrics } = scorer;
+    assertAtMost('metrics', metricsOf({ evaluators }).length + metrics.length, ['evaluators', index]);
     for (const metric of metrics) checkMetric(metric, ['evaluators', index]);
     for (const { identity, config, path } of runtimes.values())
       await checkConfig(identity, config, path, runtime);
+    // An evaluator may have read every sample.
+    await runtime.pause();
     scorers.push(scorer);
     evaluators.push({
       evaluatorId: spec.evaluatorId,

@@ -207,3 +207,51 @@ describe('each field changes the digest of its own stage and of every later one'
       { seed: 1 },
     ));
 });
+
+describe('a plan is refused past its limit of', () => {
+  const executor = executorOf();
+  const many = (count, make) => Array.from({ length: count }, (_, at) => make(`n${at}`));
+  const variants = (count) => many(count, (variantId) => ({ variantId, execution: { executor } }));
+  const withMetrics = (count) => {
+    const { evaluators } = scoring(() => 1);
+    evaluators[0].metrics = many(count, (metricId) => ({
+      metricId,
+      valueType: 'boolean',
+      direction: 'higher-is-better',
+    }));
+    return evaluators;
+  };
+  const comparison = (comparisonId, treatments = 1, metrics = 1) => ({
+    comparisonId,
+    controlVariantId: 'old',
+    treatmentVariantIds: many(treatments, String),
+    metricIds: many(metrics, String),
+  });
+  const members = many(10_001, (analysisId) => ({
+    analysisId,
+    treatmentVariantId: 'new',
+    metricId: 'correct',
+  }));
+
+  test.each([
+    ['201 variants', { variants: variants(201) }],
+    ['201 evaluators', { evaluators: many(201, (metricId) => ({ evaluatorKind: 'exact-match', metricId })) }],
+    ['2001 metrics', { evaluators: withMetrics(2001) }],
+    ['201 comparisons', { comparisons: many(201, comparison) }],
+    ['10100 pairs', { comparisons: [comparison('all', 100, 101)] }],
+    ['10001 analyses', { analyses: [{ analysisKind: 'comparison-family', analysisId: 'all', members }] }],
+    ['10374 analyses', { variants: variants(200), evaluators: withMetrics(26) }],
+    ['120000000 scores', { experiment: { trials: 10_000 }, evaluators: withMetrics(2000) }],
+  ])('%s', async (count, overrides) => {
+    await expect(planOf(3, { decision: undefined, ...overrides })).rejects.toThrow(`makes ${count}`);
+  });
+
+  test('and not within it', async () => {
+    const plan = await planOf(3, {
+      decision: undefined,
+      variants: variants(200),
+      evaluators: withMetrics(25),
+    });
+    expect(plan.analyses).toHaveLength(9975);
+  });
+});

@@ -15,6 +15,7 @@ import { sealDecision } from './decision.js';
 import { Design } from './design.js';
 import { sealEvaluators } from './evaluators.js';
 import { sealExperiment } from './experiment.js';
+import { assertAtMost } from './limits.js';
 import { metricsOf } from './metrics.js';
 import { sealPolicy } from './policy.js';
 import { checkConfig, checkSchema, sealReference } from './references.js';
@@ -31,6 +32,8 @@ export interface Sealed {
   design: Design;
   /** The indexes of each cohort's samples. */
   cohorts: ReadonlyMap<string, readonly number[]>;
+  /** The digests of the archives that its trials would be sent. */
+  workspaces: ReadonlySet<string>;
   /** By variant. */
   executors: Executor[];
   scorers: Scorer[];
@@ -50,6 +53,8 @@ export async function sealPlan(
   valid: Contract,
   { samples, resolve, runtime, executeOnly }: SealOptions,
 ): Promise<Sealed> {
+  for (const part of ['variants', 'evaluators', 'comparisons', 'analyses'] as const)
+    assertAtMost(part, valid[part]?.length ?? 0, [part]);
   const contract = copy({ ...valid, dataset: { ...valid.dataset, samples: undefined } });
   const { dataset } = contract;
   const { analysisCohorts = [] } = dataset;
@@ -74,9 +79,13 @@ export async function sealPlan(
   const withInputSchema = [
     ...new Map(variants.map(({ runtime: identity }) => [serviceKey(identity.descriptor), identity])).values(),
   ].filter(({ descriptor }) => descriptor.schemas?.input);
+  const workspaces = new Set<string>();
   const scan = await scanDataset(samples, analysisCohorts, runtime, (sample, index) => {
     design.add(sample, index);
-    for (const variant of variants) checkSampleFits(variant, sample, index);
+    for (const variant of variants) {
+      const digest = checkSampleFits(variant, sample, index)?.workspace?.digest;
+      if (digest) workspaces.add(digest);
+    }
     if (withInputSchema.length === 0) return undefined;
     return Promise.all(
       withInputSchema.map((identity) =>
@@ -93,12 +102,14 @@ export async function sealPlan(
   if (specs.length === 0 && !executeOnly)
     refuse(['evaluators'], 'nothing would be scored; add an evaluator such as {evaluatorKind: exact-match}');
   const { scorers, evaluators } = await sealEvaluators(specs, { samples, resolve, runtime });
+  const metrics = metricsOf({ evaluators });
+  assertAtMost('scores', design.coordinateCount * metrics.length, ['dataset']);
   for (const [index, variant] of variants.entries()) {
     checkVariant(variant, must(executors[index]), scorers, policy, ['variants', index]);
     checkExceptions(variant, (sampleId) => scan.sampleIds.has(sampleId), ['variants', index]);
   }
 
-  const declared = { variantIds, metrics: metricsOf({ evaluators }), cohortIds: [...scan.cohorts.keys()] };
+  const declared = { variantIds, metrics, cohortIds: [...scan.cohorts.keys()] };
   const comparisons = sealComparisons(contract.comparisons, declared);
   const analyses = sealAnalyses(contract.analyses, comparisons, declared);
   const decision =
@@ -142,6 +153,7 @@ export async function sealPlan(
     samples,
     design,
     cohorts: scan.cohorts,
+    workspaces,
     executors,
     scorers,
     host: { summaries, annotations, extensions },

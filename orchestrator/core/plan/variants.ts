@@ -88,8 +88,8 @@ export function checkVariant(
   }
 }
 
-/** Refuses a sample that the variant's executor cannot take. */
-export function checkSampleFits(variant: SealedVariant, sample: Sample, index: number): void {
+/** Refuses a sample that the variant's executor cannot take, and returns the controls that it runs under. */
+export function checkSampleFits(variant: SealedVariant, sample: Sample, index: number): Controls | undefined {
   const { descriptor } = variant.runtime;
   const { capabilities = {} } = descriptor;
   const path = ['dataset', 'samples', index];
@@ -101,7 +101,7 @@ export function checkSampleFits(variant: SealedVariant, sample: Sample, index: n
     );
   }
   const controls = controlsOf(variant, sample);
-  if (!controls) return;
+  if (!controls) return undefined;
   for (const control of CONTROLS) {
     const capability = CAPABILITY_OF_CONTROL[control];
     if (controls[control] !== undefined && !capabilities[capability]) {
@@ -117,6 +117,7 @@ export function checkSampleFits(variant: SealedVariant, sample: Sample, index: n
       `has a workspace under variant "${variant.variantId}" that is not an uploaded archive; send only its digest, as the CLI does`,
     );
   }
+  return controls;
 }
 
 function inputKindOf(input: Json): 'text' | 'json' | 'messages' {

@@ -1,11 +1,14 @@
 // One suite for the verdict, and one for each variant with a case for each sample.
+
 import { must } from '../../core/plan/checks.js';
+import { SAMPLES_PER_TURN } from '../../core/ports.js';
+import { systemRuntime } from '../../library/runtime.js';
 import { explainCode } from '../../presentation/causes.js';
 import { formatOf } from '../../presentation/numbers.js';
 import { explainOutcome } from '../../presentation/outcome.js';
 import { chooseMetric, choosePair } from '../metrics.js';
 import type { Result } from '../result.js';
-import { contrast, coordinateOf, hasFailed, isAssigned, outcomeOf, Scores } from '../scores.js';
+import { contrast, coordinateOf, isAssigned, outcomeOf, Scores } from '../scores.js';
 import { excerpts, type Gold } from './writer.js';
 
 interface Fault {
@@ -27,7 +30,12 @@ const CASES_AT_ONCE = 256;
 
 export async function* writeJunit(result: Result, gold?: Gold): AsyncGenerator<string> {
   const { plan, report, table } = result;
-  const { kind, label, sentences } = explainOutcome(plan, report);
+  const outcome = explainOutcome(plan, report);
+  // A run that only executed has done its job, but a gate must not take that for the decision passing.
+  const isUndecided = outcome.kind === 'passed' && plan.decision && !report.decision;
+  const { kind, label, sentences } = isUndecided
+    ? { ...outcome, kind: 'undecided', label: 'NO VERDICT' }
+    : outcome;
   const summary = `${label}: ${sentences.join(' ')}`;
   const verdict: Case = {
     name: 'verdict',
@@ -49,8 +57,12 @@ export async function* writeJunit(result: Result, gold?: Gold): AsyncGenerator<s
     }
   };
   count(own, verdict);
-  for (const [variant, tally] of tallies.entries())
-    for (const sample of samplesOf(variant)) count(tally, caseOf(sample, variant));
+  for (const [variant, tally] of tallies.entries()) {
+    for (const [at, sample] of samplesOf(variant).entries()) {
+      if (at % SAMPLES_PER_TURN === 0) await systemRuntime.pause();
+      count(tally, caseOf(sample, variant));
+    }
+  }
 
   const { skipped: _, ...totals } = total;
   const time = (Date.parse(report.finishedAt) - Date.parse(report.startedAt)) / 1000;
@@ -85,7 +97,7 @@ function createCases(result: Result): (sample: number, variant: number) => Case 
 
   function faultOf(sample: number, variant: number, callCode: string | undefined): Fault | undefined {
     const own = scores.of(sample, variant);
-    if (own.status !== 'not-counted' && (callCode || hasFailed(own))) {
+    if (own.status !== 'not-counted' && (callCode || own.hasFailed)) {
       const type = callCode ?? own.code ?? own.status;
       const what = callCode ? 'the call failed' : `${metric?.metricId} was not scored in full`;
       return { element: 'error', type, message: `${what}: ${explainCode(type) ?? type}` };

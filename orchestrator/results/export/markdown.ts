@@ -63,7 +63,7 @@ function formatFailures({ failures }: Report): string {
 }
 
 async function formatRegressions(result: Result, gold: Gold | undefined): Promise<string[]> {
-  const listed = listSamples(result, { filter: 'regressed', pageSize: SHOWN.regressions });
+  const listed = await listSamples(result, { filter: 'regressed', pageSize: SHOWN.regressions });
   const { samples, counts, metric, treatmentVariantId, controlVariantId, variantIds } = listed;
   if (!metric || controlVariantId === undefined || counts.regressed + counts.improved === 0) return [];
   const pair = [controlVariantId, treatmentVariantId];

@@ -35,8 +35,8 @@ async function* batchesOf(result: Result, gold?: Gold) {
       errorCode: code,
       durationMs: callStatus === 'not-run' ? undefined : table.calls.values[coordinate],
       scores: metrics.map(({ metricId, scores }) => {
-        const { scoredTrials: _, ...score } = scores.of(sample, variant, trialIndex);
-        return [metricId, score] as const;
+        const { status, value, code } = scores.of(sample, variant, trialIndex);
+        return [metricId, { status, value, code }] as const;
       }),
     };
   }
