@@ -27,6 +27,19 @@ export async function connect(
   return { client: (service) => createClient(service, transport), lost, close };
 }
 
+export async function withClient<Service extends DescService, T>(
+  service: Service,
+  options: TargetOptions,
+  use: (client: Client<Service>) => Promise<T>,
+): Promise<T> {
+  const { client, close } = await connect(options);
+  try {
+    return await use(client(service));
+  } finally {
+    await close();
+  }
+}
+
 async function connectRemote(url: string) {
   if (!/^https?:\/\//.test(url) || !URL.canParse(url))
     refuse([], 'the server must be a URL that starts with http:// or https://');

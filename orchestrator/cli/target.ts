@@ -26,3 +26,6 @@ export function parseCount(text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
   return Number(text);
 }
+
+/** For an option that may be repeated. */
+export const collect = (value: string, earlier: string[] = []) => [...earlier, value];

@@ -24,6 +24,7 @@ export type { Comparability } from '../core/comparability.js';
 export type { EventWriter, EvidenceStore, Runtime } from '../core/ports.js';
 export { loadSamples } from '../files/dataset.js';
 export { assessComparability } from './comparability.js';
+export type { Attestation, ContentDescriptor, ContentResolver, ContentStore, Verifier } from './content.js';
 export type { Declaration } from './declaration.js';
 export {
   EvaluationEventConsumptionError,
@@ -46,10 +47,6 @@ export {
 export { resolveEvaluationCoreJsonSchema } from './schemas.js';
 export { evaluateSeries, type SeriesResult } from './series.js';
 export {
-  type Attestation,
-  type ContentDescriptor,
-  type ContentResolver,
-  type ContentStore,
   EVALUATION_RESULT_MEDIA_TYPE,
   EvaluationResultStoreError,
   EXECUTED_EVALUATION_MEDIA_TYPE,
@@ -57,5 +54,4 @@ export {
   loadExecutedEvaluation,
   saveEvaluationResult,
   saveExecutedEvaluation,
-  type Verifier,
 } from './stored.js';

@@ -1,13 +1,8 @@
 import { sign, verify } from 'node:crypto';
 import { canonicalJson, digestJson } from '../../schemas/json.js';
 import type { StoreOptions } from '../jetstream/store.js';
-import {
-  type ContentResolver,
-  type ContentStore,
-  type Envelope,
-  isEnvelopeType,
-  type Verifier,
-} from './stored.js';
+import type { ContentResolver, ContentStore, Verifier } from './content.js';
+import { type Envelope, isEnvelopeType } from './stored.js';
 
 const ACTOR = 'library';
 

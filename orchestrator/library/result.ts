@@ -2,6 +2,7 @@ import { EvalmeshError } from '../../schemas/errors.js';
 import type { RunStatus } from '../../schemas/event.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { EvidenceRecord, Stage } from '../../schemas/record.js';
+import { standsIn } from '../../schemas/record.js';
 import type { Report } from '../../schemas/report.js';
 import type { ReuseSource } from '../core/reuse.js';
 
@@ -76,12 +77,7 @@ function common(source: ReuseSource): Pick<EvaluationResult, 'runId' | 'status' 
       for await (const batch of source.records(stage)) {
         for (const { text } of batch) {
           const record: EvidenceRecord = JSON.parse(text);
-          if (
-            record.recordKind === 'score'
-              ? stage === 'evaluation'
-              : record.stage === stage && !record.retrying
-          )
-            yield record;
+          if (standsIn(stage, record)) yield record;
         }
       }
     },

@@ -1,12 +1,13 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { EvalmeshError } from '../../schemas/errors.js';
-import { type Classification, count, digest, list, optional, strict, text } from '../../schemas/fields.js';
+import { list, strict, text } from '../../schemas/fields.js';
 import { canonicalJson, digestBytes, digestJson, type Json } from '../../schemas/json.js';
 import { Plan } from '../../schemas/plan.js';
-import type { Stage } from '../../schemas/record.js';
+import { stageOf } from '../../schemas/record.js';
 import { Report } from '../../schemas/report.js';
 import { createValidator } from '../../schemas/validate.js';
 import type { ReuseSource } from '../core/reuse.js';
+import { ContentDescriptor, type ContentResolver, type ContentStore, type Verifier } from './content.js';
 import type { PreparedEvaluation } from './evaluation.js';
 import { type EvaluationResult, type ExecutedEvaluation, sourceOf, toExecuted, toResult } from './result.js';
 
@@ -14,43 +15,6 @@ export const EVALUATION_RESULT_MEDIA_TYPE = 'application/vnd.evalmesh.evaluation
 export const EXECUTED_EVALUATION_MEDIA_TYPE = 'application/vnd.evalmesh.executed-evaluation+json;version=1';
 const RECORDS_MEDIA_TYPE = 'application/vnd.evalmesh.records+json;version=1';
 const PAGE_CHARACTERS = 1_000_000;
-
-const ContentDescriptor = strict({ mediaType: text, digest, size: optional(count), uri: optional(text) });
-export type ContentDescriptor = Static<typeof ContentDescriptor>;
-
-export interface Content {
-  value: Json;
-  classification: Classification;
-  mediaType?: string;
-}
-
-export interface ContentStore {
-  put(content: Required<Content> & { digest: string }): Promise<ContentDescriptor> | ContentDescriptor;
-}
-
-export interface ContentResolver {
-  resolve(reference: ContentDescriptor): Promise<Content> | Content;
-}
-
-/** What a verifier vouches for, from evidence that it keeps outside the envelope. */
-export interface Attestation {
-  verifiedResultDigest?: string;
-  verifiedExecutedDigest?: string;
-  attestationDigest: string;
-  verifiedProvenanceBundleDigests: string[];
-  /** Decision digests. */
-  verifiedPolicyExecutionDigests?: string[];
-}
-
-export interface Verifier {
-  verifierId: string;
-  verify(subject: {
-    reference: ContentDescriptor;
-    planDigest: string;
-    executionPlanDigest: string;
-    executionInputDigest: string;
-  }): Promise<Attestation> | Attestation;
-}
 
 export class EvaluationResultStoreError extends EvalmeshError {
   override name = 'EvaluationResultStoreError';
@@ -157,7 +121,7 @@ async function save(
   let [page, characters]: [string[], number] = [[], 0];
   for (const stage of kind.stages) {
     for await (const batch of source.records(stage)) {
-      for (const record of batch.filter((each) => stageOf(each.text) === stage)) {
+      for (const record of batch.filter((each) => stageOf(JSON.parse(each.text)) === stage)) {
         page.push(record.text);
         characters += record.text.length;
         if (characters < PAGE_CHARACTERS) continue;
@@ -171,10 +135,6 @@ async function save(
     { schemaVersion: kind.schemaVersion, plan: source.plan, report: source.report, pages } as Json,
     kind.mediaType,
   );
-}
-
-function stageOf(record: string): Stage {
-  return JSON.parse(record).stage ?? 'evaluation';
 }
 
 async function load(

@@ -3,10 +3,11 @@ import type { Report } from '../../schemas/report.js';
 import { assessComparability } from '../core/comparability.js';
 import { must } from '../core/plan/checks.js';
 import { undefinedIfDamaged } from '../jetstream/errors.js';
+import { readDocument } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { type PageRequest, refusePageToken, sizeOfPage } from '../runs/paging.js';
 import type { IndexedRun } from '../runs/run-index.js';
-import { breakingNotices, predecessors, readDocument } from '../runs/versions.js';
+import { breakingNotices, predecessors } from '../runs/versions.js';
 import { estimateOf, explainReason } from './reasons.js';
 
 const PAGE_SIZES = { byDefault: 200, max: 2000 };

@@ -77,9 +77,17 @@ export class StoredRun {
     };
   }
 
-  private async read<T>(digest: string): Promise<T> {
-    return JSON.parse((await this.store.blobs(this.ref.tenant).get(digest)).toString());
+  private read<T extends Plan | Report | Submission>(digest: string): Promise<T> {
+    return readDocument<T>(this.store, this.ref.tenant, digest);
   }
+}
+
+export async function readDocument<T extends Plan | Report | Submission = Plan>(
+  store: Store,
+  tenant: string,
+  digest: string,
+): Promise<T> {
+  return JSON.parse((await store.blobs(tenant).get(digest)).toString());
 }
 
 export function storeDocument(

@@ -87,6 +87,11 @@ async function assertReadable(store: Store, tenant: string, reuse: Reuse): Promi
   }
 }
 
+/** Every service that a plan names. */
+export function runtimesOf({ variants, evaluators }: Plan) {
+  return [...variants.map(({ runtime }) => runtime), ...evaluators.flatMap(({ runtimes }) => runtimes)];
+}
+
 function requireJournal(contract: Contract): Contract {
   const eventDelivery = { writerMode: 'required' as const, ...contract.policy?.eventDelivery };
   if (eventDelivery.writerMode !== 'required') {
@@ -104,9 +109,7 @@ function orRecorded(
   plan: Plan | undefined,
   absent: Map<ServiceKind, InputError>,
 ): ResolveService {
-  const recorded = plan
-    ? [...plan.variants.map(({ runtime }) => runtime), ...plan.evaluators.flatMap(({ runtimes }) => runtimes)]
-    : [];
+  const recorded = plan ? runtimesOf(plan) : [];
   return (kind, ref, path) => {
     try {
       return resolve(kind, ref, path);

@@ -1,4 +1,3 @@
-import { refuse } from '../../schemas/errors.js';
 import type { RunStatus } from '../../schemas/event.js';
 import type { Report } from '../../schemas/report.js';
 import { measurementOf } from '../core/reuse.js';
@@ -7,10 +6,9 @@ import type { RunRef } from '../jetstream/subjects.js';
 import type { Progress } from './activity.js';
 import { StoredRun } from './documents.js';
 import { type Lineage, lineageOf } from './lineage.js';
+import { type PageRequest, refusePageToken, sizeOfPage } from './paging.js';
 
 const BUCKET = 'runs';
-const DEFAULT_PAGE_SIZE = 50;
-const MAX_PAGE_SIZE = 500;
 
 export interface RunSummary {
   runId: string;
@@ -36,9 +34,7 @@ export interface IndexedRun {
   frame: number;
 }
 
-export interface RunQuery {
-  pageSize?: number;
-  pageToken?: string;
+export interface RunQuery extends PageRequest {
   contractId?: string;
   status?: string;
   search?: string;
@@ -152,10 +148,9 @@ export class RunIndex {
     tenant: string,
     { pageSize, pageToken, contractId, status, search }: RunQuery,
   ): Promise<{ runs: RunSummary[]; nextPageToken: string }> {
-    const size = Math.min(pageSize || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE);
+    const size = sizeOfPage(pageSize);
     const after = pageToken && Buffer.from(pageToken, 'base64url').toString();
-    if (after && !/^\d{4}-\S+Z /.test(after))
-      refuse(['pageToken'], 'is not one that a list gave; leave it out to start again');
+    if (after && !/^\d{4}-\S+Z /.test(after)) refusePageToken();
     const needle = search?.toLowerCase();
     const runs: RunSummary[] = [];
     for (const { summary: run } of await this.all(tenant)) {

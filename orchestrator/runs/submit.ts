@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Caller } from '../../schemas/access-event.js';
 import type { Contract } from '../../schemas/contract.js';
-import { InputError, refuse } from '../../schemas/errors.js';
+import { refuse } from '../../schemas/errors.js';
 import { canonicalJson } from '../../schemas/json.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Submission } from '../../schemas/submission.js';
@@ -9,10 +9,10 @@ import { admitWorkspaces, type Dispatcher } from '../access/uploads.js';
 import { differingPaths, listPaths } from '../core/differences.js';
 import { stageInputs } from '../core/plan/stages.js';
 import type { RunRef } from '../jetstream/subjects.js';
-import { StoredRun, storeDocument } from './documents.js';
+import { readDocument, StoredRun, storeDocument } from './documents.js';
 import type { Orchestrator } from './orchestrator.js';
 import { type Prepared, prepareRun, type RunRequest } from './prepare.js';
-import { bindVersions, breakingNotices, checkVersions, predecessors, readDocument } from './versions.js';
+import { bindVersions, breakingNotices, checkVersions, predecessors } from './versions.js';
 
 const MAX_RUN_ID_LENGTH = 128;
 
@@ -156,5 +156,5 @@ async function assertSameRun(
   }
   if (paths.length === 0) return;
   const message = `run "${run.ref.runId}" exists with another plan, which differs in ${listPaths(paths)}; use a new run id`;
-  throw new InputError([{ path: [], reasonCode: 'run-id-taken', message }], 'RUN_ID_TAKEN');
+  refuse([], message, 'run-id-taken', 'RUN_ID_TAKEN');
 }

@@ -3,7 +3,6 @@
 import { InputError, type Issue } from '../../schemas/errors.js';
 import { digestJson } from '../../schemas/json.js';
 import type { Plan } from '../../schemas/plan.js';
-import type { Report } from '../../schemas/report.js';
 import { type Dispatcher, uploads } from '../access/uploads.js';
 import { measurementDesign } from '../core/comparability.js';
 import { differingPaths, listPaths } from '../core/differences.js';
@@ -15,7 +14,7 @@ import { SAMPLES_PER_TURN } from '../core/ports.js';
 import type { Store } from '../jetstream/store.js';
 import { systemRuntime } from '../library/runtime.js';
 import { openSamples } from './dataset.js';
-import { StoredRun } from './documents.js';
+import { readDocument, StoredRun } from './documents.js';
 import type { IndexedRun, RunSummary } from './run-index.js';
 
 interface Binding {
@@ -124,14 +123,6 @@ export function breakingNotices(before: Plan, after: Plan): string[] {
   return [
     `BREAKING-COMPARABILITY: ${name} cannot be compared with version ${before.contractVersion}, since it differs in ${listPaths(paths)}`,
   ];
-}
-
-export async function readDocument<T extends Plan | Report = Plan>(
-  store: Store,
-  tenant: string,
-  digest: string,
-): Promise<T> {
-  return JSON.parse((await store.blobs(tenant).get(digest)).toString());
 }
 
 /** A contract's content is what its stage digests cover, with the dataset by name alone. */

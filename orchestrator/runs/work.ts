@@ -11,7 +11,7 @@ import { systemRuntime } from '../library/runtime.js';
 import { Activity, forgetRun } from './activity.js';
 import { StoredRun, storeDocument } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
-import { type Prepared, prepareRun } from './prepare.js';
+import { type Prepared, prepareRun, runtimesOf } from './prepare.js';
 
 /** No other owner would fare better after these, so the run ends as failed. */
 const FATAL_CODES = ['STORE_CORRUPT', 'GOLD_ERASED', 'BLOB_NOT_FOUND', 'PLAN_CHANGED'];
@@ -108,10 +108,7 @@ async function own(
   const { plan, planDigest } = sealed;
   const gates = allGates.get(tenant) ?? new Map();
   allGates.set(tenant, gates);
-  const called = [
-    ...plan.variants.map(({ runtime }) => runtime),
-    ...plan.evaluators.flatMap(({ runtimes }) => runtimes),
-  ].map(({ descriptor }) => serviceKey(descriptor));
+  const called = runtimesOf(plan).map(({ descriptor }) => serviceKey(descriptor));
   activity.gates = () => [...gates].filter(([key]) => called.includes(key));
   activity.progress.total = plan.work.trials;
 

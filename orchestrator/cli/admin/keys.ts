@@ -1,4 +1,5 @@
 import type { ApiKey } from '../../../proto/gen/evalmesh/v1/admin_service_pb.js';
+import { readPages } from '../paging.js';
 import { formatTable } from '../table.js';
 import { note, printJson } from '../terminal.js';
 import { type AdminOptions, withAdmin } from './client.js';
@@ -13,15 +14,9 @@ export async function create(name: string, options: AdminOptions & { roles: stri
 }
 
 export async function list(options: AdminOptions): Promise<void> {
-  const keys: ApiKey[] = [];
-  await withAdmin(options, async (admin) => {
-    let pageToken = '';
-    do {
-      const page = await admin.listKeys({ pageSize: 500, pageToken });
-      keys.push(...page.keys);
-      pageToken = page.nextPageToken;
-    } while (pageToken);
-  });
+  const { keys } = await withAdmin(options, (admin) =>
+    readPages(Infinity, admin.listKeys, (page) => page.keys),
+  );
   if (keys.length > 0 || options.json) printKeys(keys, options);
   else note('There is no key. Make one with "evalmesh keys create NAME --roles ROLES".');
 }

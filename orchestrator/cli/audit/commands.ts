@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { DEFAULT_DATA_DIR, withTarget } from '../target.js';
+import { collect, DEFAULT_DATA_DIR, withTarget } from '../target.js';
 
 export function addAuditCommands(program: Command): void {
   const audit = program.command('audit').description('verify, follow and export the signed journals');
@@ -13,11 +13,7 @@ export function addAuditCommands(program: Command): void {
     .addOption(
       new Option('--archive <file>', 'check an exported run, offline').conflicts(['dataDir', 'server']),
     )
-    .option(
-      '--public-key <file>',
-      'with --archive: keys to trust, in PEM; repeat for each file',
-      (file, files: string[] = []) => [...files, file],
-    )
+    .option('--public-key <file>', 'with --archive: keys to trust, in PEM; repeat for each file', collect)
     .option('--json', 'print one JSON object')
     .action(async (runId, options) => {
       process.exitCode = await (await import('./verify.js')).verify(runId, options);

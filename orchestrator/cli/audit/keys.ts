@@ -1,12 +1,13 @@
 import { join } from 'node:path';
+import { AuditService } from '../../../proto/gen/evalmesh/v1/audit_service_pb.js';
 import { refuse } from '../../../schemas/errors.js';
 import { Keyring } from '../../jetstream/keyring.js';
+import { withClient } from '../connect.js';
 import type { TargetOptions } from '../target.js';
 import { note } from '../terminal.js';
-import { withAudit } from './client.js';
 
 export async function printPublicKeys(target: TargetOptions): Promise<void> {
-  const { keys } = await withAudit(target, (audit) => audit.listPublicKeys({}));
+  const { keys } = await withClient(AuditService, target, (audit) => audit.listPublicKeys({}));
   if (keys.length === 0) refuse([], 'there is no key yet; the first run creates one');
   process.stdout.write(keys.map(({ pem }) => pem).join(''));
 }

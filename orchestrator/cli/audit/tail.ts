@@ -1,6 +1,8 @@
 import { promisify } from 'node:util';
+import type { Client } from '@connectrpc/connect';
+import { AuditService } from '../../../proto/gen/evalmesh/v1/audit_service_pb.js';
+import { withClient } from '../connect.js';
 import type { TargetOptions } from '../target.js';
-import { type AuditClient, withAudit } from './client.js';
 
 const ACKNOWLEDGE_EVERY_MS = 200;
 
@@ -14,12 +16,12 @@ export async function tail(options: TailOptions): Promise<void> {
   const abort = () => stop.abort();
   // A reader such as `head` may close the pipe early.
   process.once('SIGINT', abort).once('SIGTERM', abort).stdout.on('error', abort);
-  await withAudit(options, (audit) => copyEvents(audit, options, stop.signal));
+  await withClient(AuditService, options, (audit) => copyEvents(audit, options, stop.signal));
 }
 
 /** A position is acknowledged only after its lines are written, so a crash repeats lines and never loses one. */
 async function copyEvents(
-  audit: AuditClient,
+  audit: Client<typeof AuditService>,
   { consumer, follow }: TailOptions,
   signal: AbortSignal,
 ): Promise<void> {

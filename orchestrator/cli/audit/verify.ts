@@ -1,9 +1,10 @@
 import { createReadStream } from 'node:fs';
+import { AuditService } from '../../../proto/gen/evalmesh/v1/audit_service_pb.js';
 import { EvalmeshError, refuse } from '../../../schemas/errors.js';
 import type { Verification } from '../../jetstream/verify.js';
+import { withClient } from '../connect.js';
 import type { TargetOptions } from '../target.js';
 import { paint, printJson } from '../terminal.js';
-import { withAudit } from './client.js';
 
 interface VerifyOptions extends TargetOptions {
   archive?: string;
@@ -53,7 +54,9 @@ async function verifyStored(runId: string | undefined, options: VerifyOptions): 
   if (runId === undefined) refuse([], 'name a run, or give --archive FILE');
   if (options.publicKey)
     refuse([], '--public-key goes with --archive; a stored run is checked against the keys directory');
-  return JSON.parse((await withAudit(options, (audit) => audit.verifyRun({ runId }))).verificationJson);
+  return JSON.parse(
+    (await withClient(AuditService, options, (audit) => audit.verifyRun({ runId }))).verificationJson,
+  );
 }
 
 async function verifyFile(archive: string, keyFiles?: string[], runId?: string): Promise<Verification> {

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { collect } from '../target.js';
 
 const EXIT_CODES = `
 Exit code:
@@ -20,10 +21,7 @@ export function addCheckCommands(program: Command): void {
     .addOption(
       new Option('--kind <kind>', 'where it serves several').choices(['executor', 'evaluator', 'judge']),
     )
-    .option('--skip <check>', 'leave a check out; repeat for each', (name, names: string[] = []) => [
-      ...names,
-      name,
-    ])
+    .option('--skip <check>', 'leave a check out; repeat for each', collect)
     .option('--timeout-ms <ms>', 'for each call (default: 60000)', parseMilliseconds)
     .option('--token-ref <ref>', 'its bearer token, as env:NAME or file:/PATH')
     .option('--ca-ref <ref>', 'the certificate authority to trust')

@@ -1,4 +1,3 @@
-import type { Client } from '@connectrpc/connect';
 import { stringify } from 'yaml';
 import {
   type RegisteredService,
@@ -7,7 +6,8 @@ import {
 import { refuse } from '../../../schemas/errors.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { type Address, parseAddress } from '../../proxies/address.js';
-import { connect } from '../connect.js';
+import { withClient } from '../connect.js';
+import { readPages } from '../paging.js';
 import { formatTable } from '../table.js';
 import type { TargetOptions } from '../target.js';
 import { note, printableLines, printJson } from '../terminal.js';
@@ -19,28 +19,25 @@ interface Options extends TargetOptions {
 export async function add(url: string, options: Options & Omit<Address, 'url'>): Promise<void> {
   // Checked here too, so that a secret pasted in place of its name goes nowhere.
   const endpoint = parseAddress({ ...options, url });
-  const { services } = await ask(options, (registry) => registry.registerEndpoint({ endpoint }));
+  const { services } = await withClient(RegistryService, options, (registry) =>
+    registry.registerEndpoint({ endpoint }),
+  );
   printServices(services, options);
 }
 
 export async function list(options: Options): Promise<void> {
-  const services = await ask(options, async (registry) => {
-    const all: RegisteredService[] = [];
-    let pageToken = '';
-    do {
-      const page = await registry.listServices({ pageSize: 500, pageToken });
-      all.push(...page.services);
-      pageToken = page.nextPageToken;
-    } while (pageToken);
-    return all;
-  });
+  const { services } = await withClient(RegistryService, options, (registry) =>
+    readPages(Infinity, registry.listServices, (page) => page.services),
+  );
   if (services.length || options.json) printServices(services, options);
   else note('No service is registered. Add one with "evalmesh registry add URL".');
 }
 
 export async function show(name: string, options: Options): Promise<void> {
   const ref = parseName(name);
-  const { service, health } = await ask(options, (registry) => registry.getService(ref));
+  const { service, health } = await withClient(RegistryService, options, (registry) =>
+    registry.getService(ref),
+  );
   if (!service) return;
   const { endpoints, ...rest } = toDocument(service);
   if (options.json)
@@ -59,7 +56,7 @@ export async function show(name: string, options: Options): Promise<void> {
 export async function removeEndpoint(name: string, url: string, options: Options): Promise<void> {
   const ref = parseName(name);
   const endpoint = parseAddress(url);
-  const { service } = await ask(options, async (registry) => {
+  const { service } = await withClient(RegistryService, options, async (registry) => {
     // The API lets a removal be repeated, but a person who names no endpoint has mistyped it.
     const urls = (await registry.getService(ref)).service?.endpoints.map((known) => known.url) ?? [];
     if (!urls.includes(endpoint.url))
@@ -71,20 +68,8 @@ export async function removeEndpoint(name: string, url: string, options: Options
 
 export async function retire(name: string, options: Options): Promise<void> {
   const ref = parseName(name);
-  const { service } = await ask(options, (registry) => registry.retireService(ref));
+  const { service } = await withClient(RegistryService, options, (registry) => registry.retireService(ref));
   if (service) printServices([service], options);
-}
-
-async function ask<T>(
-  target: TargetOptions,
-  request: (registry: Client<typeof RegistryService>) => Promise<T>,
-) {
-  const connection = await connect(target);
-  try {
-    return await request(connection.client(RegistryService));
-  } finally {
-    await connection.close();
-  }
 }
 
 function parseName(name: string): { registryId: string; version: string } {

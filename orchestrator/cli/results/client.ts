@@ -8,8 +8,6 @@ import { withSession } from '../run/session.js';
 import type { TargetOptions } from '../target.js';
 import { printJson } from '../terminal.js';
 
-const MAX_PAGE_SIZE = 1000;
-
 export interface ResultOptions extends TargetOptions {
   json?: boolean;
 }
@@ -27,24 +25,6 @@ export function withResults<T>(
 /** It says how the run's metrics are written. */
 export async function planOf(connection: Connection, runId: string): Promise<Plan> {
   return JSON.parse((await connection.client(RunService).getRun({ runId })).planJson);
-}
-
-/** The first page, with up to `limit` items of all the pages in it. */
-export async function readPages<Page extends { nextPageToken: string }, Item>(
-  limit: number,
-  read: (page: { pageSize: number; pageToken: string }) => Promise<Page>,
-  itemsOf: (page: Page) => Item[],
-): Promise<Page> {
-  const next = (count: number, pageToken: string) =>
-    read({ pageSize: Math.min(MAX_PAGE_SIZE, limit - count), pageToken });
-  const first = await next(0, '');
-  const items = itemsOf(first);
-  while (first.nextPageToken && items.length < limit) {
-    const page = await next(items.length, first.nextPageToken);
-    items.push(...itemsOf(page));
-    first.nextPageToken = page.nextPageToken;
-  }
-  return first;
 }
 
 export function printMessage<Desc extends DescMessage>(schema: Desc, message: MessageShape<Desc>): void {

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { parseCount, withTarget } from '../target.js';
+import { collect, parseCount, withTarget } from '../target.js';
 
 export function addResultsCommands(program: Command): void {
   const command = (usage: string, description: string) =>
@@ -34,11 +34,7 @@ export function addResultsCommands(program: Command): void {
     'say whether two runs were measured alike and, if so, how B differs from A',
   )
     .addOption(metric)
-    .option(
-      '--pair <a=b>',
-      "compare A's variant a with B's variant b; repeat for each",
-      (pair, pairs: string[] = []) => [...pairs, pair],
-    )
+    .option('--pair <a=b>', "compare A's variant a with B's variant b; repeat for each", collect)
     .addOption(
       new Option('--scope <stage>', 'the deepest stage that must match')
         .choices(['evaluation', 'analysis', 'decision'])

@@ -5,9 +5,10 @@ import {
 import { refuse } from '../../../schemas/errors.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { countOf, formatCount, formatOf } from '../../presentation/numbers.js';
+import { readPages } from '../paging.js';
 import { formatTable } from '../table.js';
 import { paint, type Style } from '../terminal.js';
-import { planOf, printBlocks, printMessage, type ResultOptions, readPages, withResults } from './client.js';
+import { planOf, printBlocks, printMessage, type ResultOptions, withResults } from './client.js';
 import { formatInterval, formatReason } from './format.js';
 
 interface CompareOptions extends ResultOptions {

@@ -4,9 +4,10 @@ import {
 } from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { countOf, formatCount, formatOf } from '../../presentation/numbers.js';
 import { commandLine, targetFlags } from '../command-line.js';
+import { readPages } from '../paging.js';
 import { formatTable } from '../table.js';
 import { note, paint } from '../terminal.js';
-import { planOf, printBlocks, printMessage, type ResultOptions, readPages, withResults } from './client.js';
+import { planOf, printBlocks, printMessage, type ResultOptions, withResults } from './client.js';
 
 interface SamplesOptions extends ResultOptions {
   metric?: string;

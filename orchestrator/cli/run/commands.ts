@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { DEFAULT_DATA_DIR, parseCount, withTarget } from '../target.js';
+import { collect, DEFAULT_DATA_DIR, parseCount, withTarget } from '../target.js';
 
 const EXIT_CODES = `
 Exit code:
@@ -81,10 +81,7 @@ export function addRunCommands(program: Command): void {
 
 function withServices(command: Command): Command {
   return command
-    .option('--service <url>', 'a running service; repeat for each', (url, urls: string[] = []) => [
-      ...urls,
-      url,
-    ])
+    .option('--service <url>', 'a running service; repeat for each', collect)
     .option('--services <file>', 'a file of services to attach to or start')
     .option('--from <run-id>', 'reuse every stage of this run that the contract leaves unchanged')
     .option('--retry-failed', 'with --from: repeat the calls that timed out or lost their connection');

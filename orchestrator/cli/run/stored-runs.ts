@@ -1,14 +1,13 @@
 import { toJson } from '@bufbuild/protobuf';
-import { type Run, RunSchema, RunService } from '../../../proto/gen/evalmesh/v1/run_service_pb.js';
+import { RunSchema, RunService } from '../../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { formatCount } from '../../presentation/numbers.js';
+import { readPages } from '../paging.js';
 import { formatTable } from '../table.js';
 import type { TargetOptions } from '../target.js';
 import { note, paint, printJson } from '../terminal.js';
 import { followRun } from './follow.js';
 import { isUnfinished, printResult } from './result.js';
 import { withSession } from './session.js';
-
-const MAX_PAGE_SIZE = 500;
 
 interface ListOptions extends TargetOptions {
   contract?: string;
@@ -20,16 +19,13 @@ interface ListOptions extends TargetOptions {
 
 export async function listRuns(options: ListOptions): Promise<void> {
   const { contract: contractId, status, search, limit } = options;
-  const found: Run[] = [];
-  let pageToken = '';
-  await withSession(options, async (session) => {
+  const { runs: found, nextPageToken } = await withSession(options, async (session) => {
     const runs = (await session.connect()).client(RunService);
-    do {
-      const pageSize = Math.min(MAX_PAGE_SIZE, limit - found.length);
-      const page = await runs.listRuns({ contractId, status, search, pageSize, pageToken });
-      found.push(...page.runs);
-      pageToken = page.nextPageToken;
-    } while (pageToken && found.length < limit);
+    return readPages(
+      limit,
+      (page) => runs.listRuns({ contractId, status, search, ...page }),
+      (page) => page.runs,
+    );
   });
 
   if (options.json)
@@ -49,7 +45,7 @@ export async function listRuns(options: ListOptions): Promise<void> {
   console.log(
     formatTable(['Run', 'Submitted (UTC)', 'Contract', 'Status', 'Verdict', '>Trials', '>Failed'], rows),
   );
-  if (pageToken) note('There are more; raise --limit.');
+  if (nextPageToken) note('There are more; raise --limit.');
 }
 
 /** Returns the exit code. */
