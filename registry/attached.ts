@@ -28,7 +28,7 @@ export async function attachServices(addresses: readonly (string | Address)[]): 
       const endpoints = entry.endpoints.map((address) => pool.get('', kind, address));
       return () => endpoints;
     },
-    advice: 'start it and pass its URL with --service',
+    advice: 'start it and pass its URL with --service, or list it in a --services file',
   };
   return {
     ...source,

@@ -108,6 +108,8 @@ export const Policy = strict({
 });
 export type Policy = Static<typeof Policy>;
 
+export type MeasurementEventDeliveryInput = NonNullable<Policy['eventDelivery']>;
+
 export const SealedPolicy = strict({
   execution: StagePolicy,
   evaluation: StagePolicy,

@@ -21,6 +21,7 @@ it('the example consumer checks each finished run once, with only a NATS client'
     return stdout.map((line) => JSON.parse(line)).map(({ runId, verified }) => [runId, verified]);
   };
 
+  await expect(execaNode('examples/audit-consumer/consumer.js')).rejects.toThrow('usage:');
   await writeRun(store, 't', 'first');
   writeFileSync(keyFile, formatPublicKey(store.keys.signingKey()));
   expect(await consume()).toEqual([['first', true]]);

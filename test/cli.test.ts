@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { pipeline } from 'node:stream';
@@ -299,4 +299,18 @@ describe('a new user', () => {
       stderr: expect.stringContaining('already has'),
     });
   });
+});
+
+it('a command that only reads refuses a mistyped --data-dir, and does not create it', async () => {
+  const cwd = writeFiles();
+  for (const words of [['runs'], ['audit', 'verify', 'r'], ['backup', 'copy']]) {
+    expect(await evalmesh(cwd, ...words, '--data-dir', 'typo')).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining('typo does not exist'),
+    });
+  }
+  expect(existsSync(join(cwd, 'typo'))).toBe(false);
+  expect((await evalmesh(cwd, 'keys', 'create', 'k', '--roles', 'admin', '--data-dir', 'new')).exitCode).toBe(
+    0,
+  );
 });

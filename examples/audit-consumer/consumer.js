@@ -14,6 +14,10 @@ const STREAM = 'EVALMESH_AUDIT';
 const CONSUMER = 'audit';
 const { NATS_USER: user, NATS_PASSWORD: pass, NATS_API_PREFIX: apiPrefix } = process.env;
 const [servers, keyFile] = process.argv.slice(2);
+if (!keyFile) {
+  console.error('usage: node consumer.js nats://HOST:4222 public-key.pem');
+  process.exit(2);
+}
 const publicKeys = readFileSync(keyFile, 'utf8')
   .match(/-----BEGIN[^-]+-----[^-]+-----END[^-]+-----/g)
   .map((pem) => createPublicKey(pem));

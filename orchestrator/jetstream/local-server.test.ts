@@ -1,6 +1,15 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect } from '@nats-io/transport-node';
@@ -165,6 +174,14 @@ describe('providing nats-server', () => {
     const cached = fakeServer('evalmesh/nats-server-2.10.27', '2.10.27');
     expect(await provide({})).toBe(cached);
     expect(await provide({}, CLUSTER)).toBe('nats-server');
+  });
+
+  it('removes what an interrupted fetch left, and not what one is using', async () => {
+    for (const name of ['nats-server-2.10.27', 'download-old/part', 'download-new/part'])
+      fakeServer(`evalmesh/${name}`, '2.10.27');
+    utimesSync(join(root, 'evalmesh/download-old'), 0, 0);
+    await provide({});
+    expect(readdirSync(join(root, 'evalmesh'))).toEqual(['download-new', 'nats-server-2.10.27']);
   });
 
   it('says how to install it where there is no package manager to ask', async () => {

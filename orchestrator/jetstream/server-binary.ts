@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { rm, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve, sep } from 'node:path';
 import { promisify } from 'node:util';
@@ -7,6 +8,7 @@ import { EvalmeshError } from '../../schemas/errors.js';
 import { compareVersions, type MinimumVersion, SINGLE_NODE } from './server-version.js';
 
 const CACHED_PREFIX = 'nats-server-';
+const ABANDONED_MS = 3_600_000;
 
 const INSTALL_LINES: Partial<Record<NodeJS.Platform, string>> = {
   darwin: 'brew install nats-server',
@@ -47,7 +49,9 @@ export async function provideNatsServer(options: ProvideOptions = {}): Promise<s
   // A cached file's name holds its version, which saves starting a process to ask.
   const cache = join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'evalmesh');
   const cached = (version: string) => join(cache, CACHED_PREFIX + version);
-  const newest = (existsSync(cache) ? readdirSync(cache) : [])
+  const names = existsSync(cache) ? readdirSync(cache) : [];
+  for (const name of names) if (name.startsWith('download-')) await removeIfAbandoned(join(cache, name));
+  const newest = names
     .filter((name) => name.startsWith(CACHED_PREFIX))
     .map((name) => name.slice(CACHED_PREFIX.length))
     .sort(compareVersions)
@@ -74,6 +78,15 @@ export async function provideNatsServer(options: ProvideOptions = {}): Promise<s
     'NATS_SERVER_MISSING',
     `nats-server ${minimum} or later is not on PATH${reason}. Install it with:\n  ${INSTALL_LINES[process.platform] ?? ANYWHERE_ELSE}`,
   );
+}
+
+/** An interrupted fetch leaves its folder. A recent one may be another command's, still at work. */
+async function removeIfAbandoned(folder: string): Promise<void> {
+  try {
+    if (Date.now() - (await stat(folder)).mtimeMs > ABANDONED_MS) await rm(folder, { recursive: true });
+  } catch {
+    // The cache may be read-only, or another command may have been quicker.
+  }
 }
 
 async function versionOf(command: string, env: NodeJS.ProcessEnv): Promise<string | undefined> {

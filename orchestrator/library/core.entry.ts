@@ -12,6 +12,7 @@ export { EvalmeshError, InputError, type Issue } from '../../schemas/errors.js';
 export type { RunEvent } from '../../schemas/event.js';
 export { canonicalJson, digestJson, type Json } from '../../schemas/json.js';
 export type { Plan } from '../../schemas/plan.js';
+export type { MeasurementEventDeliveryInput } from '../../schemas/policy.js';
 export type { CallRecord, EvidenceRecord, ScoreRecord } from '../../schemas/record.js';
 export type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
 export type { Sample } from '../../schemas/sample.js';

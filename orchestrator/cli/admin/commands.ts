@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander';
-import { DEFAULT_DATA_DIR, withTarget } from '../target.js';
+import { assertDataDirExists, DEFAULT_DATA_DIR, mayStartDataDir, withTarget } from '../target.js';
 
 const keyActions = () => import('./keys.js');
 
 export function addAdminCommands(program: Command): void {
   const keys = program.command('keys').description("keep a tenant's API keys");
-  adminCommand(keys, 'create <name>', 'make a key, and print it this once')
+  mayStartDataDir(adminCommand(keys, 'create <name>', 'make a key, and print it this once'))
     .requiredOption(
       '--roles <roles>',
       'of admin, registrar, dispatcher, viewer, auditor and gold, with commas between them',
@@ -25,15 +25,13 @@ export function addAdminCommands(program: Command): void {
   )
     .option('--reason <code>', 'for the access journal, such as a ticket number')
     .action(async (runId, options) => (await import('./gold.js')).erase(runId, options));
-  adminCommand(
-    program,
-    'retention [days]',
-    'show how long gold is kept, or set it to days or "forever"',
+  mayStartDataDir(
+    adminCommand(program, 'retention [days]', 'show how long gold is kept, or set it to days or "forever"'),
   ).action(async (days, options) => (await import('./gold.js')).retention(days, options));
 
-  storeCommand('backup <dir>', 'copy all that is stored, and the signing keys, to a new folder').action(
-    async (directory, flags) => (await import('./backup.js')).backUpTo(directory, flags),
-  );
+  storeCommand('backup <dir>', 'copy all that is stored, and the signing keys, to a new folder')
+    .hook('preAction', assertDataDirExists)
+    .action(async (directory, flags) => (await import('./backup.js')).backUpTo(directory, flags));
   storeCommand('restore <dir>', 'fill an empty store from a backup').action(async (directory, flags) =>
     (await import('./backup.js')).restoreFrom(directory, flags),
   );

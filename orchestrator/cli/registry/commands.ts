@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { withTarget } from '../target.js';
+import { mayStartDataDir, withTarget } from '../target.js';
 
 const actions = () => import('./actions.js');
 
@@ -9,7 +9,7 @@ export function addRegistryCommands(program: Command): void {
     withTarget(registry.command(name)).description(description).option('--json', 'print JSON');
   const SERVICE = ['<service>', 'as REGISTRY_ID@VERSION'] as const;
 
-  command('add', 'register what a running service says it is, or add another endpoint of it')
+  mayStartDataDir(command('add', 'register what a running service says it is, or add another endpoint of it'))
     .argument('<url>', 'where the orchestrator reaches the service')
     .option('--token-ref <ref>', 'its bearer token, as env:NAME or file:/PATH where the orchestrator runs')
     .option('--ca-ref <ref>', 'the authority that signed its certificate, likewise')

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { collect, DEFAULT_DATA_DIR, parseCount, withTarget } from '../target.js';
+import { collect, DEFAULT_DATA_DIR, mayStartDataDir, parseCount, withTarget } from '../target.js';
 
 const EXIT_CODES = `
 Exit code:
@@ -80,7 +80,7 @@ export function addRunCommands(program: Command): void {
 }
 
 function withServices(command: Command): Command {
-  return command
+  return mayStartDataDir(command)
     .option('--service <url>', 'a running service; repeat for each', collect)
     .option('--services <file>', 'a file of services to attach to or start')
     .option('--from <run-id>', 'reuse every stage of this run that the contract leaves unchanged')

@@ -1,5 +1,10 @@
 import { refuse } from '../../../schemas/errors.js';
-import type { Policy, SealedPolicy, StagePolicy } from '../../../schemas/policy.js';
+import type {
+  MeasurementEventDeliveryInput,
+  Policy,
+  SealedPolicy,
+  StagePolicy,
+} from '../../../schemas/policy.js';
 import type { Stage } from '../../../schemas/record.js';
 
 const STAGE_DEFAULTS: StagePolicy = {
@@ -62,7 +67,7 @@ function sealBudget(budget: SealedPolicy['budget']): SealedPolicy['budget'] {
   return { onUnreportedProviderCost: 'mark-unverifiable', ...budget };
 }
 
-function sealDelivery(declared: NonNullable<Policy['eventDelivery']>): SealedPolicy['eventDelivery'] {
+function sealDelivery(declared: MeasurementEventDeliveryInput): SealedPolicy['eventDelivery'] {
   const { writerMode = 'disabled', progressGranularity = 'per-batch' } = declared;
   const usual = writerMode === 'required' ? 'fail-run' : 'ignore';
   const { writerFailureMode = usual } = declared;

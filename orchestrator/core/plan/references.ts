@@ -1,6 +1,7 @@
 // A contract's references to services: their fingerprints, and the schemas that the services declare.
+
 import { type Path, refuse } from '../../../schemas/errors.js';
-import { canonicalJson, digestJson, type Json } from '../../../schemas/json.js';
+import { canonicalJson, digestJson, isObject, type Json, type JsonObject } from '../../../schemas/json.js';
 import type { RuntimeIdentity } from '../../../schemas/plan.js';
 import {
   Descriptor,
@@ -9,8 +10,8 @@ import {
   type ServiceRef,
   serviceKey,
 } from '../../../schemas/service.js';
-import { createValidator } from '../../../schemas/validate.js';
-import type { Runtime } from '../ports.js';
+import { createValidator, suggest } from '../../../schemas/validate.js';
+import type { Matcher, Runtime } from '../ports.js';
 import { refuseCapability } from './checks.js';
 
 const descriptors = createValidator(Descriptor);
@@ -71,10 +72,32 @@ export async function checkSchema(
   { matcher }: Runtime,
 ): Promise<void> {
   const schema = descriptor.schemas?.[part];
-  if (schema && (await matcher.schema(schema, value)) !== true) {
-    refuseCapability(
-      path,
-      `does not fit the ${part} schema of ${serviceKey(descriptor)}, which is ${canonicalJson(schema).slice(0, 600)}`,
-    );
+  if (!schema || (await matcher.schema(schema, value)) === true) return;
+  const { at, problem } = await findMisfit(schema, value, matcher, path);
+  refuseCapability(at, `does not fit the ${part} schema of ${serviceKey(descriptor)}: ${problem}`);
+}
+
+/** Narrows a misfit down to a field where it can. The matcher says only yes or no, and no value is quoted. */
+async function findMisfit(
+  schema: JsonObject,
+  value: Json,
+  matcher: Matcher,
+  at: Path,
+): Promise<{ at: Path; problem: string }> {
+  const { properties, required, additionalProperties, patternProperties } = schema;
+  if (isObject(value)) {
+    const fields = isObject(properties) ? properties : {};
+    const unknown = Object.keys(value).find((key) => !Object.hasOwn(fields, key));
+    if (unknown !== undefined && additionalProperties === false && !patternProperties)
+      return { at: [...at, unknown], problem: `unknown field; ${suggest(unknown, Object.keys(fields))}` };
+    const missing = [required ?? []].flat().find((key) => !Object.hasOwn(value, String(key)));
+    if (missing !== undefined) return { at, problem: `needs the field "${missing}"; add it` };
+    for (const [key, own] of Object.entries(value)) {
+      const field = Object.hasOwn(fields, key) && fields[key];
+      // A reference means nothing once it is cut out of its schema.
+      if (!isObject(field) || JSON.stringify(field).includes('"$ref"')) continue;
+      if ((await matcher.schema(field, own)) === false) return findMisfit(field, own, matcher, [...at, key]);
+    }
   }
+  return { at, problem: `it must match ${canonicalJson(schema).slice(0, 600)}` };
 }

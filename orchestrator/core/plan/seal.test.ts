@@ -255,3 +255,25 @@ describe('a plan is refused past its limit of', () => {
     expect(plan.analyses).toHaveLength(9975);
   });
 });
+
+test.each([
+  [
+    { modle: 'planted' },
+    /config\.modle: does not fit the config schema .*: unknown field; did you mean "model"\?$/,
+  ],
+  [{}, /config: does not fit .*: needs the field "model"; add it$/],
+  [
+    { model: 'm', limits: { tokens: 'planted' } },
+    /config\.limits\.tokens: .*: it must match \{"type":"integer"\}$/,
+  ],
+])("a config that breaks its service's schema is refused at the field: %j", async (config, message) => {
+  const limits = { type: 'object', properties: { tokens: { type: 'integer' } } };
+  const properties = { model: { type: 'string' }, limits };
+  const schemas = {
+    config: { type: 'object', properties, required: ['model'], additionalProperties: false },
+  };
+  const variants = [
+    { variantId: 'only', execution: { executor: executorOf(undefined, { schemas }), config } },
+  ];
+  await expect(planOf(1, { variants, decision: undefined })).rejects.toThrow(message);
+});
