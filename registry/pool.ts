@@ -32,7 +32,9 @@ export class Pool {
     return endpoint;
   }
 
-  /** Drops what has been idle since the last sweep. A run that still holds it connects again when it calls. */
+  /**
+   * Drops what has been idle since the last sweep. A run that still holds it connects again when it calls.
+   */
   sweep(): void {
     for (const [endpoint, wasWanted] of this.#wanted) {
       if (wasWanted || endpoint.calls + endpoint.sessions > 0) this.#wanted.set(endpoint, false);

@@ -14,7 +14,10 @@ export interface Connection {
 
 export type Addresses = readonly (string | Address)[];
 
-/** Every command is a client of the API, whether that is on a server or in this process. Only the latter takes services. */
+/**
+ * Every command is a client of the API, whether that is on a server or in this process.
+ * Only the latter takes services.
+ */
 export async function connect(
   options: TargetOptions,
   services: Addresses | Promise<Addresses> = [],

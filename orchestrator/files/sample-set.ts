@@ -42,7 +42,10 @@ export function findSetFiles(directory: string): string[] {
   return names.sort().map((name) => join(directory, name));
 }
 
-/** Checks the documents of one set and compiles their samples, sorted by id. `root` is the project's directory. */
+/**
+ * Checks the documents of one set and compiles their samples, sorted by id.
+ * `root` is the project's directory.
+ */
 export async function compileSampleSet(documents: { file: string; document: Document }[], root: string) {
   const compileInput = createInputCompiler();
   const entries = new Map<string, AuthoredEntry>();

@@ -4,7 +4,9 @@ import { isObject, type Json, MAX_DEPTH } from '../../schemas/json.js';
 import { refuseProblem } from './json-text.js';
 import { refuseAt } from './place.js';
 
-/** Characters that aliases may repeat. Counting aliases instead would refuse a rubric shared by many samples. */
+/**
+ * Characters that aliases may repeat. Counting aliases instead would refuse a rubric shared by many samples.
+ */
 const MAX_ALIASED_SIZE = 64_000_000;
 const NODE_SIZE = 16;
 

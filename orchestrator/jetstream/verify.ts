@@ -38,7 +38,9 @@ export interface RunSource {
   erasure?(): Promise<AccessEvent<'gold.erased'> | undefined>;
   /** The content, if it is there and has this digest. Asked of the plan and then of the report. */
   document(digest: string): Promise<Buffer | undefined>;
-  /** Whether a blob is there and has this digest. Absent for an archive, which holds no submission or dataset. */
+  /**
+   * Whether a blob is there and has this digest. Absent for an archive, which holds no submission or dataset.
+   */
   isWhole?(digest: string): Promise<boolean>;
   assertEnd?(): Promise<void>;
 }

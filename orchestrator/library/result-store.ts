@@ -25,7 +25,9 @@ interface SignedReceipt {
   signature: string;
 }
 
-/** Keeps results in JetStream, each with a receipt signed by a key that NATS never sees. Reads are journalled. */
+/**
+ * Keeps results in JetStream, each with a receipt signed by a key that NATS never sees. Reads are journalled.
+ */
 export async function openResultStore({
   tenant = 'default',
   ...options

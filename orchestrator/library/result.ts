@@ -27,7 +27,10 @@ export interface ExecutedEvaluation extends Pick<EvaluationResult, 'runId' | 'st
   bundleOrigin: 'runtime' | 'store';
 }
 
-/** Only what came from a run or a verified load is in here, so a copy or an edit can be neither saved nor reused. */
+/**
+ * Only what came from a run or a verified load is in here, so a copy or an edit can be neither saved nor
+ * reused.
+ */
 const sources = new WeakMap<object, ReuseSource>();
 
 export function sourceOf(handle: EvaluationResult | ExecutedEvaluation, code: string): ReuseSource {

@@ -34,7 +34,9 @@ export interface SeriesMember {
 export interface SeriesResult {
   status: 'completed' | 'inconclusive' | 'cancelled';
   members: SeriesMember[];
-  /** The run is the unit, so there is no interval and no verdict. Present only when every member is admitted. */
+  /**
+   * The run is the unit, so there is no interval and no verdict. Present only when every member is admitted.
+   */
   stability?: Record<
     'runCount' | 'mean' | 'sampleVariance' | 'sampleStandardDeviation' | 'minimum' | 'maximum' | 'range',
     number

@@ -121,7 +121,9 @@ export class Activity {
     this.timer?.refresh();
   }
 
-  /** The write is conditional, so that an owner with nothing to journal also learns that it has been replaced. */
+  /**
+   * The write is conditional, so that an owner with nothing to journal also learns that it has been replaced.
+   */
   private async beat(): Promise<void> {
     const { tenant, runId } = this.ref;
     const heartbeat = this.heartbeat();

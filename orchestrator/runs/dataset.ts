@@ -10,7 +10,9 @@ import type { Blobs } from '../jetstream/blobs.js';
 
 export type OpenSamples = Samples & { close?(): void };
 
-/** Inline samples as they are, or uploaded ones through a private file, so that they never fill the memory. */
+/**
+ * Inline samples as they are, or uploaded ones through a private file, so that they never fill the memory.
+ */
 export async function openSamples(
   blobs: Blobs,
   { file, columns, samples, digest }: Pick<Dataset, 'file' | 'columns' | 'samples' | 'digest'>,

@@ -9,7 +9,9 @@ import type { RunFrame } from '../jetstream/run-journal.js';
 import type { Store } from '../jetstream/store.js';
 import type { RunRef } from '../jetstream/subjects.js';
 
-/** What a run's journal says of it. Every document is fetched by a digest that an authenticated frame names. */
+/**
+ * What a run's journal says of it. Every document is fetched by a digest that an authenticated frame names.
+ */
 export class StoredRun {
   private constructor(
     private readonly store: Store,

@@ -10,9 +10,15 @@ import { RunIndex } from './run-index.js';
 export interface OrchestratorOptions {
   store: Store;
   services: Registry;
-  /** Called just before a new run's first event, so that a crash after it cannot leave the run without an owner. */
+  /**
+   * Called just before a new run's first event, so that a crash after it cannot leave the run without an
+   * owner.
+   */
   reserve?(run: RunRef): Promise<void>;
-  /** Sees to it that a submitted run gets an owner. It may be called again for the same run, and must close `prepared`. */
+  /**
+   * Sees to it that a submitted run gets an owner.
+   * It may be called again for the same run, and must close `prepared`.
+   */
   dispatch(run: RunRef, prepared: Prepared): Promise<void>;
   /** On a shared server, versions are immutable and a queue looks after runs. On a laptop, neither is so. */
   shared?: boolean;

@@ -28,12 +28,16 @@ export interface Prepared {
   sealed: Sealed;
   services: RunServices;
   reuse?: Reuse;
-  /** Why a service that the run has to call cannot be found. Only an `accepted` run is sealed in spite of it. */
+  /**
+   * Why a service that the run has to call cannot be found. Only an `accepted` run is sealed in spite of it.
+   */
   lacking?: InputError;
   close(): void;
 }
 
-/** `accepted` is the plan of a run that already exists, which can be read or cancelled without its services. */
+/**
+ * `accepted` is the plan of a run that already exists, which can be read or cancelled without its services.
+ */
 export async function prepareRun(
   { store, services: directory }: Orchestrator,
   tenant: string,

@@ -63,7 +63,9 @@ export class RunQueue {
     });
   }
 
-  /** It does not wait: an open pull would be served after its slot had gone, or while this process was paused. */
+  /**
+   * It does not wait: an open pull would be served after its slot had gone, or while this process was paused.
+   */
   private async pull(tenant: string): Promise<Msg> {
     const { connection, client, manager } = this.broker;
     const consumer = `workers-${hash('sha256', tenant).slice(0, 32)}`;

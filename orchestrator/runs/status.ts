@@ -51,7 +51,10 @@ export async function* watchRun(
   }
 }
 
-/** The run's owner sees the request within a second, on whichever replica it is. A run without one is ended here. */
+/**
+ * The run's owner sees the request within a second, on whichever replica it is.
+ * A run without one is ended here.
+ */
 export async function cancelRun(
   orchestrator: Orchestrator,
   { tenant, actor }: Caller,

@@ -45,7 +45,9 @@ export async function planRun(
   }
 }
 
-/** Safe to repeat under one run id: the first submission stands, and an unfinished run is dispatched again. */
+/**
+ * Safe to repeat under one run id: the first submission stands, and an unfinished run is dispatched again.
+ */
 export async function submitRun(
   orchestrator: Orchestrator,
   caller: Dispatcher,

@@ -56,7 +56,9 @@ export async function failRun(
   await tidy(orchestrator, ref, activity);
 }
 
-/** Brings the views up to date. Whoever comes upon a finished run repeats this, in case its owner died first. */
+/**
+ * Brings the views up to date. Whoever comes upon a finished run repeats this, in case its owner died first.
+ */
 async function tidy({ store, index }: Orchestrator, ref: RunRef, activity?: Activity): Promise<void> {
   const [run] = await Promise.all([StoredRun.open(store, ref), activity?.stop()]);
   await Promise.all([index.refresh(run), run.finished && forgetRun(store, ref)]);

@@ -116,7 +116,10 @@ async function takeOver(shift: Shift, ref: RunRef): Promise<void> {
   }
 }
 
-/** Owns the run until it ends or is handed over. If its journal fails, that is written down as soon as it can be. */
+/**
+ * Owns the run until it ends or is handed over.
+ * If its journal fails, that is written down as soon as it can be.
+ */
 async function carryOn(shift: Shift, ref: RunRef, onAdvance?: () => void): Promise<void> {
   if (shift.ending) return;
   const activity = startWork(shift.orchestrator, ref);

@@ -13,7 +13,9 @@ export interface WorkerOptions extends WorkerListeners {
   runSlots: number;
 }
 
-/** Takes runs from the queue, one for each free slot, and gives each slot to the tenant that holds the fewest. */
+/**
+ * Takes runs from the queue, one for each free slot, and gives each slot to the tenant that holds the fewest.
+ */
 export class Worker {
   private readonly turns = new Map<string, Promise<void>>();
   private readonly held = new Map<string, number>();

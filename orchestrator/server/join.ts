@@ -20,7 +20,9 @@ export async function assertSharedKeys(store: Store): Promise<void> {
   }
 }
 
-/** For readers who may not make a consumer themselves. One that exists keeps its position and its settings. */
+/**
+ * For readers who may not make a consumer themselves. One that exists keeps its position and its settings.
+ */
 export async function addAuditConsumers({ broker }: Store, names: readonly string[]): Promise<void> {
   const { consumers } = broker.manager;
   for (const name of names) {

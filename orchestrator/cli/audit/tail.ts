@@ -19,7 +19,9 @@ export async function tail(options: TailOptions): Promise<void> {
   await withClient(AuditService, options, (audit) => copyEvents(audit, options, stop.signal));
 }
 
-/** A position is acknowledged only after its lines are written, so a crash repeats lines and never loses one. */
+/**
+ * A position is acknowledged only after its lines are written, so a crash repeats lines and never loses one.
+ */
 async function copyEvents(
   audit: Client<typeof AuditService>,
   { consumer, follow }: TailOptions,

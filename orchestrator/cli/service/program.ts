@@ -12,7 +12,10 @@ const GRACE_MS = 2000;
 const POLL_MS = 10;
 const KEPT_OUTPUT_CHARS = 4000;
 
-/** Resolves to its URL once it listens. `onSpawn` comes first, so that a program can be stopped while it starts. */
+/**
+ * Resolves to its URL once it listens.
+ * `onSpawn` comes first, so that a program can be stopped while it starts.
+ */
 export async function startProgram(
   { start, env, startTimeoutMs = 60_000 }: Program,
   onSpawn: (pid: number, stop: () => Promise<void>) => void,
