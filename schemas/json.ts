@@ -78,6 +78,19 @@ export function parseJson(text: string): Json {
   return value;
 }
 
+export function tryParseJson(text: string, parse: (text: string) => Json = parseJson): Json | undefined {
+  try {
+    return parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Text as it is, and any other value in its RFC 8785 form. */
+export function asText(value: Json): string {
+  return typeof value === 'string' ? value : canonicalJson(value);
+}
+
 export function digestBytes(bytes: string | Uint8Array): string {
   return `sha256:${hash('sha256', bytes)}`;
 }

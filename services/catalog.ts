@@ -1,4 +1,5 @@
 // The ready-made services by name. Their code is loaded only when one is started.
+
 import type { Static, TSchema } from '@sinclair/typebox';
 import type { Executor, Judge } from '../schemas/calls.js';
 import { type Path, refuse } from '../schemas/errors.js';
@@ -6,14 +7,10 @@ import { createValidator, suggest } from '../schemas/validate.js';
 import { CodexJudgeOptions, CodexOptions, CodexSdkOptions } from './codex/options.js';
 import { CommandOptions, createCommandExecutor } from './command/command.js';
 import { createScriptJudge, ScriptJudgeOptions } from './command/script-judge.js';
+import type { Setting } from './common/options.js';
 import { DshOptions } from './dsh/options.js';
 import { HttpOptions } from './http/options.js';
 import { OpenAiJudgeOptions, OpenAiOptions } from './openai/options.js';
-
-export interface Setting {
-  /** What relative paths in the options start from. */
-  baseDirectory: string;
-}
 
 export interface ReadyMade {
   summary: string;

@@ -43,9 +43,13 @@ export async function withClient<Service extends DescService, T>(
   }
 }
 
-async function connectRemote(url: string) {
+export function assertServerUrl(url: string): void {
   if (!/^https?:\/\//.test(url) || !URL.canParse(url))
     refuse([], 'the server must be a URL that starts with http:// or https://');
+}
+
+async function connectRemote(url: string) {
+  assertServerUrl(url);
   const { createTransport } = await import('../client/transport.js');
   return {
     transport: createTransport({ url, apiKey: process.env.EVALMESH_API_KEY }),

@@ -1,8 +1,9 @@
 // Seals frames, opens them, and checks that one follows another. It does no I/O.
+
 import { createHmac, randomUUID, sign, timingSafeEqual, verify } from 'node:crypto';
 import type { RunEvent } from '../../schemas/event.js';
 import { type EvidenceRef, Frame, type Receipt, Seal } from '../../schemas/frame.js';
-import { canonicalJson, digestBytes } from '../../schemas/json.js';
+import { canonicalJson, digestBytes, tryParseJson } from '../../schemas/json.js';
 import { createValidator } from '../../schemas/validate.js';
 import { IntegrityError } from './errors.js';
 import type { FindKey, SigningKey } from './keyring.js';
@@ -94,7 +95,7 @@ export function openFrame<Event extends AnyEvent = RunEvent>(
   const forgery = findForgery(line, seal, trust);
   if (forgery) throw new IntegrityError(place, forgery, !trust.findKey(keyIdOf(seal))?.frameSecret);
 
-  const frame = parse(line);
+  const frame: unknown = tryParseJson(line.toString(), JSON.parse);
   if (!frameValidator.is(frame))
     throw fail('it is not an evalmesh.frame/v1; it is damaged, or a later evalmesh wrote it');
   if (frame.tenant !== journal.tenant || frame.runId !== journal.runId)
@@ -177,14 +178,6 @@ function parseSeal(bytes: Buffer): Seal | undefined {
     return sealValidator.is(seal) && bytes.equals(Buffer.from(`\n${canonicalJson(seal)}\n`))
       ? seal
       : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function parse(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(bytes.toString());
   } catch {
     return undefined;
   }

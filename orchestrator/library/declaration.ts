@@ -112,7 +112,7 @@ export function toContract(declaration: Declaration): {
 }
 
 /** Kept as text, so that neither the caller nor an executor can change a sample after sealing. */
-export function snapshot(samples: readonly Sample[]): Samples {
+function snapshot(samples: readonly Sample[]): Samples {
   const lines = samples.map((sample, index) => canonicalJson(sample, ['dataset', 'samples', index]));
   return { length: lines.length, at: (index) => JSON.parse(lines[index] ?? 'null') };
 }

@@ -24,7 +24,10 @@ function runFor(timeout: number, work: () => void): void {
 
 type Test = () => boolean;
 
-/** Compiling is not timed: its cost is bounded, and an interrupted compilation would start again with every job. */
+/**
+ * Compiling is not timed: its cost is bounded, and an interrupted compilation would start again with every
+ * job.
+ */
 async function prepare(job: Job): Promise<Test> {
   if ('text' in job) return () => new RegExp(job.source, job.flags).test(job.text);
   const { compileSchema } = await import('../core/evaluators/criteria/user-schema.js');
@@ -45,7 +48,8 @@ function matchQuickly(tests: readonly Test[]): Result[] {
   const results: Result[] = [];
   while (results.length < tests.length && results.at(-1) !== 'timeout') {
     const first = results.length;
-    // One timer for many jobs, since each timer starts a thread. Only a job that had it to itself has overrun.
+    // One timer for many jobs, since each timer starts a thread.
+    // Only a job that had it to itself has overrun.
     runFor(QUICK_MS, () => {
       for (const test of tests.slice(first)) {
         results.push(match(test));
@@ -57,7 +61,10 @@ function matchQuickly(tests: readonly Test[]): Result[] {
   return results;
 }
 
-/** Time on the clock alone proves nothing on a busy machine, so a job that got little CPU goes again for longer. */
+/**
+ * Time on the clock alone proves nothing on a busy machine, so a job that got little CPU goes again for
+ * longer.
+ */
 function matchPatiently(test: Test, allowanceMs: number): Result {
   for (let timeout = allowanceMs; ; timeout *= 2) {
     const before = process.cpuUsage();

@@ -28,12 +28,17 @@ export function createMatcher(): Matcher {
   };
 }
 
-/** A queue for one thread, which starts with the first job and holds the process open only while it has work. */
+/**
+ * A queue for one thread, which starts with the first job and holds the process open only while it has work.
+ */
 function createLane(pace: Pace, batchSize: number): (job: Job) => Promise<Result> {
   let queue: Waiting[] = [];
   let worker: Worker | undefined;
   let draining = false;
-  /** Since the queue was last empty. Their other jobs get little time, or each would add its allowance to the wait. */
+  /**
+   * Since the queue was last empty.
+   * Their other jobs get little time, or each would add its allowance to the wait.
+   */
   const overran = new Set<string>();
 
   async function send(batch: Waiting[]): Promise<void> {

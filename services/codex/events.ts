@@ -1,8 +1,8 @@
 // Reads the lines of `codex exec --json`.
 import type { Failure, Usage } from '../../schemas/calls.js';
-import { isObject, type Json, type JsonObject } from '../../schemas/json.js';
+import { isObject, type Json, type JsonObject, tryParseJson } from '../../schemas/json.js';
 import type { ToolCall, Trace, Turn } from '../../schemas/trace.js';
-import { readUsage, textAt, tryParseJson } from '../common/model.js';
+import { readUsage, textAt } from '../common/model.js';
 import { toolCall, toTrace } from '../common/trace.js';
 import type { ProcessResult } from '../resources/process.js';
 

@@ -1,7 +1,7 @@
 import type { Judge } from '../../schemas/calls.js';
 import type { Capabilities } from '../../schemas/service.js';
 import { createValidator } from '../../schemas/validate.js';
-import type { Setting } from '../catalog.js';
+import type { Setting } from '../common/options.js';
 import { describe } from '../common/options.js';
 import { createCodex } from './codex.js';
 import { cliDriver } from './drivers.js';

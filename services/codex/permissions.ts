@@ -25,7 +25,10 @@ export function createPermissions(
   };
 }
 
-/** Where its sandbox cannot start, Codex answers without its tools and says nothing, which would only score low. */
+/**
+ * Where its sandbox cannot start, Codex answers without its tools and says nothing, which would only score
+ * low.
+ */
 export async function trySandbox(
   trial: Trial,
   executablePath: string,

@@ -8,7 +8,7 @@ import { createValidator } from '../../schemas/validate.js';
 import { tarOf } from '../../test/support/tar.js';
 import { createPrivateDirectory } from '../resources/workspace.js';
 import { putResource } from '../sdk/resources.js';
-import { CommandOptions, create } from './command.js';
+import { CommandOptions, createCommandExecutor } from './command.js';
 import { createReader, responseOf } from './response.js';
 import { createScriptJudge, readJudgeReply } from './script-judge.js';
 import { createSubprocessCommandExecutor } from './subprocess-command.js';
@@ -30,7 +30,7 @@ async function program(text) {
 async function executorOf(text, options = {}) {
   const baseDirectory = await program(text);
   const parsed = createValidator(CommandOptions).parse({ executablePath: './run', ...options });
-  return Object.assign(create(parsed, { baseDirectory }), { baseDirectory });
+  return Object.assign(createCommandExecutor(parsed, { baseDirectory }), { baseDirectory });
 }
 
 const print = (value) => `printf '%s' '${JSON.stringify(value)}'`;

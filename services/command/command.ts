@@ -2,6 +2,7 @@ import type { Static } from '@sinclair/typebox';
 import type { Executor } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
 import { choice, flag, optional, strict } from '../../schemas/fields.js';
+import type { Setting } from '../common/options.js';
 import { identityFields } from '../common/options.js';
 import { createCustomExecutor } from './custom-executor.js';
 import { Declaration } from './declaration.js';
@@ -19,7 +20,7 @@ export const CommandOptions = strict({
 });
 export type CommandOptions = Static<typeof CommandOptions>;
 
-export function create(options: CommandOptions, { baseDirectory }: { baseDirectory: string }): Executor {
+export function createCommandExecutor(options: CommandOptions, { baseDirectory }: Setting): Executor {
   const { registryId = 'executor:command', version = '1', maxInFlight } = options;
   const capabilities = { ...options.capabilities, ...(maxInFlight && { maxInFlight }) };
   const declaration = { ...options, registryId, version, capabilities };
@@ -31,5 +32,3 @@ export function create(options: CommandOptions, { baseDirectory }: { baseDirecto
     refuse(['workingDirectory'], 'each trial runs in a directory of its own; give it a workspace instead');
   return createCustomExecutor(declaration, createProgram(options, { baseDirectory, runsElsewhere: true }));
 }
-
-export { create as createCommandExecutor };

@@ -1,6 +1,7 @@
 import type { Static } from '@sinclair/typebox';
 import type { TrialContext } from '../../schemas/calls.js';
 import type { Artifact } from '../../schemas/controls.js';
+import { baselineArtifact } from '../../schemas/controls.js';
 import { list, nonBlank, optional, strict } from '../../schemas/fields.js';
 import { Capabilities, Descriptor } from '../../schemas/service.js';
 
@@ -22,5 +23,5 @@ export type Declaration = Static<typeof Declaration>;
 
 /** Both protocols always send an artifact. */
 export function artifactOf({ artifact, variantId }: TrialContext): Artifact {
-  return artifact ?? { name: variantId, kind: 'baseline', source: 'baseline', content: null };
+  return artifact ?? baselineArtifact(variantId);
 }

@@ -1,8 +1,10 @@
 // A judge that is a program: `{model, system, prompt}` on stdin, and the model's text on stdout.
+
 import { type Static, Type } from '@sinclair/typebox';
 import { IDENTITY_CHANGED, type Judge, type JudgeReply } from '../../schemas/calls.js';
 import { count, flag, nonNegative, optional, strict, text } from '../../schemas/fields.js';
-import { isObject } from '../../schemas/json.js';
+import { isObject, tryParseJson } from '../../schemas/json.js';
+import type { Setting } from '../common/options.js';
 import { describe, identityFields } from '../common/options.js';
 import { DEFAULT_MAX_IN_FLIGHT } from './declaration.js';
 import { createProgram, ProgramOptions } from './program.js';
@@ -24,7 +26,7 @@ const readEnvelope = createReader(
   'script-response-invalid',
 );
 
-export function create(options: ScriptJudgeOptions, { baseDirectory }: { baseDirectory: string }): Judge {
+export function createScriptJudge(options: ScriptJudgeOptions, { baseDirectory }: Setting): Judge {
   const program = createProgram(options, { baseDirectory });
   return {
     ...describe(options, {
@@ -40,8 +42,6 @@ export function create(options: ScriptJudgeOptions, { baseDirectory }: { baseDir
     },
   };
 }
-
-export { create as createScriptJudge };
 
 export function readJudgeReply(stdout: string): JudgeReply {
   const { response, failure } = isEnvelope(stdout)
@@ -68,10 +68,6 @@ export function readJudgeReply(stdout: string): JudgeReply {
 }
 
 function isEnvelope(stdout: string): boolean {
-  try {
-    const value = JSON.parse(stdout);
-    return isObject(value) && ('ok' in value || 'output' in value);
-  } catch {
-    return false;
-  }
+  const value = tryParseJson(stdout, JSON.parse);
+  return isObject(value) && ('ok' in value || 'output' in value);
 }

@@ -2,7 +2,9 @@ const MAX_MESSAGE_CHARS = 1000;
 
 export type Mask = (text: string) => string;
 
-/** Makes a diagnostic fit to keep. It masks first, since a secret that was cut in two would no longer match. */
+/**
+ * Makes a diagnostic fit to keep. It masks first, since a secret that was cut in two would no longer match.
+ */
 export function createMask(secrets: readonly string[]): Mask {
   const spellings = secrets
     .filter(Boolean)

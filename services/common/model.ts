@@ -1,6 +1,7 @@
 // What executors that front a model or an agent have in common.
+
 import type { ExecuteCall, Usage } from '../../schemas/calls.js';
-import { canonicalJson, isObject, type Json, parseJson, resolvePointer } from '../../schemas/json.js';
+import { asText, isObject, type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
 
 /** The user's turn. Context goes before the task, since a model cannot use what it is not shown. */
 export function taskText(
@@ -10,18 +11,6 @@ export function taskText(
   const values = isObject(runtimeContext) ? runtimeContext.values : undefined;
   const contexts = [values, executionContext].filter((context) => context !== undefined);
   return [...contexts.map((context) => `Context:\n${asText(context)}`), asText(task)].join('\n\n---\n\n');
-}
-
-export function asText(value: Json): string {
-  return typeof value === 'string' ? value : canonicalJson(value);
-}
-
-export function tryParseJson(text: string, parse: (text: string) => Json = parseJson): Json | undefined {
-  try {
-    return parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 export function textAt(root: Json | undefined, pointer: string): string | undefined {

@@ -5,6 +5,11 @@ import { id, integer, list, mapOf, nonBlank, optional, strict, text } from '../.
 import type { JsonObject } from '../../schemas/json.js';
 import type { Descriptor } from '../../schemas/service.js';
 
+export interface Setting {
+  /** What relative paths in the options start from. */
+  baseDirectory: string;
+}
+
 export const identityFields = {
   registryId: optional(id, 'What contracts call it. Default: its kind and name, such as `executor:openai`.'),
   version: optional(id, 'Default "1".'),

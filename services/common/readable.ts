@@ -1,4 +1,5 @@
-// What an agent may read. It is a list of what is allowed, since nothing here knows where the gold answers are.
+// What an agent may read.
+// It is a list of what is allowed, since nothing here knows where the gold answers are.
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join, resolve, sep } from 'node:path';

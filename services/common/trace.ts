@@ -18,7 +18,10 @@ export function toolCall(
   };
 }
 
-/** `turns` are the main agent's. Sub-agents' tool calls count too, or delegating would hide them from assertions. */
+/**
+ * `turns` are the main agent's.
+ * Sub-agents' tool calls count too, or delegating would hide them from assertions.
+ */
 export function toTrace(turns: Turn[], numSubAgents: number, subAgentTurns: Turn[] = []): Trace {
   const everyTurn = [...turns, ...subAgentTurns];
   return {

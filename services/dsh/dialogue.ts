@@ -1,8 +1,8 @@
 // One prompt over dsh's line-delimited JSON-RPC. It has no cancel, so each call gets its own process.
 import type { Writable } from 'node:stream';
 import type { ExecuteReply } from '../../schemas/calls.js';
-import { isObject, type JsonObject, resolvePointer } from '../../schemas/json.js';
-import { textAt, tryParseJson } from '../common/model.js';
+import { isObject, type JsonObject, resolvePointer, tryParseJson } from '../../schemas/json.js';
+import { textAt } from '../common/model.js';
 import type { ProcessResult } from '../resources/process.js';
 import { ROOT_SESSION, Transcript } from './transcript.js';
 

@@ -1,8 +1,8 @@
 // Folds dsh's session events into a reply.
 import type { ExecuteReply, Failure, Usage } from '../../schemas/calls.js';
-import { type Json, resolvePointer } from '../../schemas/json.js';
+import { type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
 import type { ToolCall, Turn } from '../../schemas/trace.js';
-import { objectsAt, readUsage, textAt, tryParseJson } from '../common/model.js';
+import { objectsAt, readUsage, textAt } from '../common/model.js';
 import { toolCall, toTrace } from '../common/trace.js';
 
 export const ROOT_SESSION = 'evalmesh';

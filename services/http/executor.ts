@@ -1,8 +1,8 @@
 import type { ExecuteCall, ExecuteReply, Executor } from '../../schemas/calls.js';
 import { EvalmeshError, refuse } from '../../schemas/errors.js';
-import { digestJson, type JsonObject, resolvePointer } from '../../schemas/json.js';
+import { digestJson, type JsonObject, resolvePointer, tryParseJson } from '../../schemas/json.js';
 import { createMask, type Mask } from '../common/mask.js';
-import { readUsage, tryParseJson } from '../common/model.js';
+import { readUsage } from '../common/model.js';
 import { describe } from '../common/options.js';
 import type { HttpOptions } from './options.js';
 import { isSuccess, type Response, send, statusFailure } from './send.js';

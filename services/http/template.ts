@@ -1,9 +1,9 @@
-// Request templates. They are split into parts once, so a value is never read as template, JSON or URL syntax.
+// Request templates.
+// They are split into parts once, so a value is never read as template, JSON or URL syntax.
 import type { ExecuteCall } from '../../schemas/calls.js';
 import { EvalmeshError, type Path, refuse } from '../../schemas/errors.js';
-import { isObject, type Json, resolvePointer } from '../../schemas/json.js';
+import { asText, isObject, type Json, resolvePointer } from '../../schemas/json.js';
 import { suggest } from '../../schemas/validate.js';
-import { asText } from '../common/model.js';
 import { parseHttpUrl, readVariable } from '../common/options.js';
 import { isHeaderValue } from './send.js';
 

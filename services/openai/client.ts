@@ -1,8 +1,8 @@
 import type { Failure, JudgeReply } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
-import { digestJson, type Json } from '../../schemas/json.js';
+import { digestJson, type Json, tryParseJson } from '../../schemas/json.js';
 import { createMask, type Mask } from '../common/mask.js';
-import { readUsage, textAt, tryParseJson } from '../common/model.js';
+import { readUsage, textAt } from '../common/model.js';
 import { readVariable } from '../common/options.js';
 import {
   isHeaderValue,

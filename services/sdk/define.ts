@@ -20,7 +20,9 @@ type Answer<T> = T | Promise<T>;
 /** A call as a handler gets it: with the W3C trace context, when the run has one. */
 export type Traced<Call> = Call & { traceparent?: string };
 
-/** `Json` alone would refuse every interface. What is not JSON after all fails its call; a promise fails here. */
+/**
+ * `Json` alone would refuse every interface. What is not JSON after all fails its call; a promise fails here.
+ */
 type Data = Json | (object & { then?: never });
 
 type ExecuteAnswer = Answer<Omit<ExecuteReply, 'output' | 'trace'> & { output?: Data; trace?: Data }>;

@@ -160,7 +160,7 @@ export function toDescribeResponse(service: Descriptor) {
   };
 }
 
-export function toFailureMessage({ code, message, retryAfterMs }: Failure): wire.Failure {
+function toFailureMessage({ code, message, retryAfterMs }: Failure): wire.Failure {
   return {
     $typeName: 'evalmesh.v1.Failure',
     code,

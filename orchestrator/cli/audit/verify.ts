@@ -24,7 +24,7 @@ export async function verify(runId: string | undefined, options: VerifyOptions):
   return result.verified ? 0 : 1;
 }
 
-export function formatVerification(result: Verification): string {
+function formatVerification(result: Verification): string {
   const { runId, fault, frames, events, records, gold, erasure, receipt, runStatus, reused = [] } = result;
   if (fault || !receipt) {
     return `${paint('NOT VERIFIED', 'red')} ${paint(runId && `run ${runId}`)}\n  ${paint(`${fault?.place}: ${fault?.reason}`)}`;

@@ -2,9 +2,8 @@
 import { dirname, resolve } from 'node:path';
 import type { TSchema } from '@sinclair/typebox';
 import { refuse } from '../../../schemas/errors.js';
-import { isObject, type JsonObject } from '../../../schemas/json.js';
+import { isObject, type JsonObject, tryParseJson } from '../../../schemas/json.js';
 import { CATALOG, findReadyMade, type ReadyMade } from '../../../services/catalog.js';
-import { tryParseJson } from '../../../services/common/model.js';
 import { readVariable } from '../../../services/common/options.js';
 import { serve } from '../../../services/sdk/serve.js';
 import { readDocument } from '../../files/document.js';

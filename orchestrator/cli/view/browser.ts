@@ -14,7 +14,9 @@ export function openInBrowser(url: string): void {
     .unref();
 }
 
-/** Other users can read a program's arguments, so the browser is given a private page that leads to the link. */
+/**
+ * Other users can read a program's arguments, so the browser is given a private page that leads to the link.
+ */
 export function openPrivately(link: string): void {
   const directory = mkdtempSync(join(tmpdir(), 'evalmesh-view-'));
   process.once('exit', () => rmSync(directory, { recursive: true, force: true }));

@@ -1,5 +1,4 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
-import { refuse } from '../../../schemas/errors.js';
 import { digestBytes } from '../../../schemas/json.js';
 import { closeOnSignal } from '../../../services/sdk/shutdown.js';
 import { LOCAL_PRINCIPAL } from '../../api/caller.js';
@@ -8,6 +7,7 @@ import { serveApi } from '../../api/server.js';
 import { pathTo } from '../../console/paths.js';
 import { openStore } from '../../jetstream/store.js';
 import { StoredRun } from '../../runs/documents.js';
+import { assertServerUrl } from '../connect.js';
 import { DEFAULT_DATA_DIR, serverOf, type TargetOptions } from '../target.js';
 import { note } from '../terminal.js';
 import { openInBrowser, openPrivately } from './browser.js';
@@ -21,8 +21,7 @@ export async function view(runId: string | undefined, options: ViewOptions): Pro
   const path = runId === undefined ? '' : pathTo('run', { run: runId });
   const server = serverOf(options);
   if (server === undefined) return viewLocal(runId, path, options);
-  if (!/^https?:\/\//.test(server) || !URL.canParse(server))
-    refuse([], 'the server must be a URL that starts with http:// or https://');
+  assertServerUrl(server);
   const { href } = new URL(path, server.replace(/\/*$/, '/'));
   console.log(href);
   if (options.open) openInBrowser(href);

@@ -58,7 +58,9 @@ export function createRetrieval(spec: SpecOf<'retrieval'>, { samples, path }: Se
 
 const OTHER_CASE = notApplicable('abstention-not-applicable');
 
-/** Whether the ranking is empty: right for some samples and wrong for the others, so each kind has its metric. */
+/**
+ * Whether the ranking is empty: right for some samples and wrong for the others, so each kind has its metric.
+ */
 export function createAbstention(spec: SpecOf<'abstention'>, { samples, path }: SealingContext): Scorer {
   const { shouldAbstainPointer: pointer } = spec;
   const { abstentionCorrect, falseAbstention } = spec.metricIds;

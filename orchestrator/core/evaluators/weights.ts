@@ -11,7 +11,9 @@ export function requireWhole(weights: readonly number[], path: Path): void {
     refuse(path, `the weights add up to ${Number(total.toPrecision(12))}; make them add up to 1`);
 }
 
-/** Measured from the first value, so that equal values give exactly that value and never leave their scale. */
+/**
+ * Measured from the first value, so that equal values give exactly that value and never leave their scale.
+ */
 export function weightedMean(parts: readonly Weighted[]): number {
   const origin = parts[0]?.value ?? Number.NaN;
   let sum = 0;

@@ -1,10 +1,11 @@
-// Every assertion type: its layer, what it needs and when it holds. A new type is a row here and a name in its schema.
+// Every assertion type: its layer, what it needs and when it holds.
+// A new type is a row here and a name in its schema.
 import type { Assertion, AssertionType, Criteria, Layer } from '../../../../schemas/assertion.js';
-import { canonicalJson, type Json } from '../../../../schemas/json.js';
+import { asText, canonicalJson, type Json } from '../../../../schemas/json.js';
 import type { ToolCall, Trace } from '../../../../schemas/trace.js';
 import type { Matcher } from '../../ports.js';
 import { providerCost, wallClockMs } from '../execution-facts.js';
-import { asText, type JudgedType } from '../judging/prompts.js';
+import type { JudgedType } from '../judging/prompts.js';
 import { failed, type Gap, invalid, isGap, missing, UNAVAILABLE } from '../observation.js';
 import type { Trial } from '../scorer.js';
 import { readTrace } from '../sources.js';

@@ -22,7 +22,9 @@ import { criteriaOf } from './check-criteria.js';
 
 export const dimensionMetricId = (name: string) => `rubric.${name}`;
 
-/** The criteria that take a call: rubrics, judged assertions and `custom` ones. Each is admitted at sealing. */
+/**
+ * The criteria that take a call: rubrics, judged assertions and `custom` ones. Each is admitted at sealing.
+ */
 export class RemoteCriteria implements Remote {
   /** For one trial of every sample. */
   callCount = 0;

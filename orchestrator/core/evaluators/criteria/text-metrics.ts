@@ -44,8 +44,8 @@ export function bleu(output: string, reference: string): number {
 const MAX_STEPS = 10_000_000;
 
 /**
- * Whether at most `limit` edits turn one text into the other, or `undefined` if that costs too much to find out.
- * Ukkonen's diagonal method: the work grows with the square of the distance, not of the length.
+ * Whether at most `limit` edits turn one text into the other, or `undefined` if that costs too much to find
+ * out. Ukkonen's diagonal method: the work grows with the square of the distance, not of the length.
  */
 export function withinEditDistance(a: string, b: string, limit: number): boolean | undefined {
   if (Math.abs(a.length - b.length) > limit) return false;

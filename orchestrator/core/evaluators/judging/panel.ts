@@ -1,12 +1,13 @@
 import { type Path, refuse } from '../../../../schemas/errors.js';
 import type { SpecOf } from '../../../../schemas/evaluator.js';
 import type { Classification } from '../../../../schemas/fields.js';
+import { asText } from '../../../../schemas/json.js';
 import type { Observation } from '../../../../schemas/record.js';
 import { failed, type Gap, isGap, observe } from '../observation.js';
 import type { SealingContext, Trial } from '../scorer.js';
 import { requireDistinct } from '../sources.js';
 import { requireWhole, type Weighted, weightedMean } from '../weights.js';
-import { asText, type Question, renderPrompt, type Template } from './prompts.js';
+import { type Question, renderPrompt, type Template } from './prompts.js';
 import { type Reading, readReply } from './read-reply.js';
 
 const MAX_CALLS = 1000;

@@ -1,5 +1,5 @@
 // Every word that a judge is sent. One changed byte is a new instrument: a test pins the digests.
-import { canonicalJson, digestJson, type Json } from '../../../../schemas/json.js';
+import { asText, digestJson, type Json } from '../../../../schemas/json.js';
 import { TRACE_VERSION, type Trace } from '../../../../schemas/trace.js';
 
 const TASK = `You grade one answer that an AI system gave.
@@ -50,8 +50,6 @@ export interface Template {
 }
 
 const MAX_TOOL_TEXT = 2000;
-
-export const asText = (value: Json) => (typeof value === 'string' ? value : canonicalJson(value));
 
 function shorten(value: Json): string {
   const text = asText(value);

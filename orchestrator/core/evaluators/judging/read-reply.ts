@@ -8,7 +8,9 @@ const VERDICT_KEYS = ['scores', 'reasoning'];
 const ENTRY_KEYS = ['metricId', 'score', 'reason', 'reasoning'];
 const COMPARED_LENGTH = 200;
 
-/** One reading for each metric, in order. `judgedText` is all that the judged system and its task could write. */
+/**
+ * One reading for each metric, in order. `judgedText` is all that the judged system and its task could write.
+ */
 export function readReply(
   reply: string,
   metricIds: readonly string[],

@@ -1,6 +1,6 @@
 import { refuse } from '../../../../schemas/errors.js';
 import type { SpecOf } from '../../../../schemas/evaluator.js';
-import { CLASSIFICATIONS, type Classification } from '../../../../schemas/fields.js';
+import { type Classification, exceeds } from '../../../../schemas/fields.js';
 import { resolvePointer } from '../../../../schemas/json.js';
 import type { Binding } from '../../../../schemas/service.js';
 import { type Gap, isGap, observe, scaledMetric, UNAVAILABLE } from '../observation.js';
@@ -62,5 +62,5 @@ export function createRubricJudge(spec: SpecOf<'rubric-judge'>, context: Sealing
 }
 
 function higher(a: Classification, b: Classification): Classification {
-  return CLASSIFICATIONS.indexOf(a) > CLASSIFICATIONS.indexOf(b) ? a : b;
+  return exceeds(a, b) ? a : b;
 }
