@@ -2,13 +2,14 @@
 import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { provideNatsServer } from '../../orchestrator/jetstream/server-binary.js';
+import { browsing } from './console.js';
 import { analyses, features } from './features.js';
 import { providePeers } from './peers.js';
 import { replicas, server } from './platform.js';
 import { scale } from './scale.js';
 import { latency, startup, throughput, unary } from './speed.js';
 
-const SUITES = { throughput, unary, latency, startup, scale, analyses, server, replicas, features };
+const SUITES = { throughput, unary, latency, startup, scale, analyses, server, replicas, features, browsing };
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
 
 if (names.some((name) => !(name in SUITES))) {
