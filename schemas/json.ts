@@ -49,7 +49,10 @@ function write(value: unknown, path: (string | number)[]): string {
   return `{${text}}`;
 }
 
+const NEEDS_CARE = /[^ !#-[\]-\ud7ff\ue000-\uffff]/;
+
 function quote(text: string, path: Path): string {
+  if (!NEEDS_CARE.test(text)) return `"${text}"`;
   if (!text.isWellFormed())
     refuse(
       [...path],

@@ -28,6 +28,15 @@ const usages = createValidator(Usage);
 const results = createValidator(MetricResult);
 const classifications = createValidator(classification);
 
+const sealedTexts = new WeakMap<object, string>();
+
+/** A plan's parts are frozen and go out with every call, so each is written once. */
+function sealedJson(value: Json | object): string {
+  if (typeof value !== 'object' || value === null || !Object.isFrozen(value)) return canonicalJson(value);
+  if (!sealedTexts.has(value)) sealedTexts.set(value, canonicalJson(value));
+  return sealedTexts.get(value) as string;
+}
+
 export function toExecuteRequest(
   call: ExecuteCall,
   expectedIdentity: wire.Identity,
@@ -38,13 +47,13 @@ export function toExecuteRequest(
     expectedIdentity,
     idempotencyKey: call.idempotencyKey,
     attemptNumber: call.attemptNumber,
-    configJson: canonicalJson(call.config),
+    configJson: sealedJson(call.config),
     inputJson: canonicalJson(call.input),
     sampleId: call.sampleId,
     variantId: call.variantId,
     trialIndex: call.trialIndex,
     trialSeed: call.trialSeed,
-    artifactJson: optionalJson(call.artifact),
+    artifactJson: call.artifact && sealedJson(call.artifact),
     executionContextJson: optionalJson(call.executionContext),
     runtimeContextJson: optionalJson(call.runtimeContext),
     controlsJson: optionalJson(call.controls),
@@ -63,7 +72,7 @@ export function toEvaluateRequest(
     expectedIdentity,
     idempotencyKey: call.idempotencyKey,
     attemptNumber: call.attemptNumber,
-    configJson: canonicalJson(call.config),
+    configJson: sealedJson(call.config),
     bindingsJson: canonicalJson(call.bindings),
     parametersJson: optionalJson(call.parameters),
     sampleId: call.sampleId,
@@ -78,7 +87,7 @@ export function toInvokeRequest(call: JudgeCall, expectedIdentity: wire.Identity
     expectedIdentity,
     idempotencyKey: call.idempotencyKey,
     attemptNumber: call.attemptNumber,
-    configJson: canonicalJson(call.config),
+    configJson: sealedJson(call.config),
     system: call.system,
     prompt: call.prompt,
     model: call.model,

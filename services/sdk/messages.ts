@@ -27,6 +27,7 @@ import {
   text,
 } from '../../schemas/fields.js';
 import { canonicalJson, type Json } from '../../schemas/json.js';
+import { withSignal } from '../../schemas/lazy-signal.js';
 import { type Descriptor, descriptorOf } from '../../schemas/service.js';
 import { createValidator, type Validator } from '../../schemas/validate.js';
 import type { Traced } from './define.js';
@@ -47,27 +48,28 @@ export interface Codec<Request, Call, Reply, Response> {
 }
 
 export const executeCodec: Codec<ExecuteRequest, ExecuteCall, ExecuteReply, ExecuteResponse> = {
-  toCall: (request, ticket) => ({
-    idempotencyKey: request.idempotencyKey,
-    attemptNumber: request.attemptNumber,
-    timeoutMs: ticket.timeoutMs,
-    traceparent: ticket.traceparent,
-    runId: request.runId,
-    executionPlanDigest: request.executionPlanDigest,
-    sampleId: request.sampleId,
-    variantId: request.variantId,
-    trialIndex: request.trialIndex,
-    trialSeed: request.trialSeed,
-    input: JSON.parse(request.inputJson),
-    config: JSON.parse(request.configJson || '{}'),
-    artifact: parseOptional(request.artifactJson),
-    executionContext: parseOptional(request.executionContextJson),
-    runtimeContext: parseOptional(request.runtimeContextJson),
-    controls: parseOptional(request.controlsJson),
-    get signal() {
-      return ticket.signal;
-    },
-  }),
+  toCall: (request, ticket) =>
+    withSignal(
+      {
+        idempotencyKey: request.idempotencyKey,
+        attemptNumber: request.attemptNumber,
+        timeoutMs: ticket.timeoutMs,
+        traceparent: ticket.traceparent,
+        runId: request.runId,
+        executionPlanDigest: request.executionPlanDigest,
+        sampleId: request.sampleId,
+        variantId: request.variantId,
+        trialIndex: request.trialIndex,
+        trialSeed: request.trialSeed,
+        input: JSON.parse(request.inputJson),
+        config: JSON.parse(request.configJson || '{}'),
+        artifact: parseOptional(request.artifactJson),
+        executionContext: parseOptional(request.executionContextJson),
+        runtimeContext: parseOptional(request.runtimeContextJson),
+        controls: parseOptional(request.controlsJson),
+      },
+      ticket,
+    ),
   replies: createValidator(
     strict({
       ...replyFields,
@@ -87,21 +89,22 @@ export const executeCodec: Codec<ExecuteRequest, ExecuteCall, ExecuteReply, Exec
 };
 
 export const evaluateCodec: Codec<EvaluateRequest, EvaluateCall, EvaluateReply, EvaluateResponse> = {
-  toCall: (request, ticket) => ({
-    idempotencyKey: request.idempotencyKey,
-    attemptNumber: request.attemptNumber,
-    timeoutMs: ticket.timeoutMs,
-    traceparent: ticket.traceparent,
-    sampleId: request.sampleId,
-    variantId: request.variantId,
-    trialIndex: request.trialIndex,
-    bindings: JSON.parse(request.bindingsJson),
-    config: JSON.parse(request.configJson || '{}'),
-    parameters: parseOptional(request.parametersJson),
-    get signal() {
-      return ticket.signal;
-    },
-  }),
+  toCall: (request, ticket) =>
+    withSignal(
+      {
+        idempotencyKey: request.idempotencyKey,
+        attemptNumber: request.attemptNumber,
+        timeoutMs: ticket.timeoutMs,
+        traceparent: ticket.traceparent,
+        sampleId: request.sampleId,
+        variantId: request.variantId,
+        trialIndex: request.trialIndex,
+        bindings: JSON.parse(request.bindingsJson),
+        config: JSON.parse(request.configJson || '{}'),
+        parameters: parseOptional(request.parametersJson),
+      },
+      ticket,
+    ),
   replies: createValidator(strict({ ...replyFields, results: optional(list(MetricResult)) })),
   toResponse: (reply) => ({
     $typeName: 'evalmesh.v1.EvaluateResponse',
@@ -120,23 +123,24 @@ export const evaluateCodec: Codec<EvaluateRequest, EvaluateCall, EvaluateReply, 
 };
 
 export const invokeCodec: Codec<InvokeRequest, JudgeCall, JudgeReply, InvokeResponse> = {
-  toCall: (request, ticket) => ({
-    idempotencyKey: request.idempotencyKey,
-    attemptNumber: request.attemptNumber,
-    timeoutMs: ticket.timeoutMs,
-    traceparent: ticket.traceparent,
-    model: request.model,
-    effort: request.effort as JudgeCall['effort'],
-    system: request.system,
-    prompt: request.prompt,
-    promptId: request.promptId,
-    promptHash: request.promptHash,
-    metricIds: request.metricIds,
-    config: JSON.parse(request.configJson || '{}'),
-    get signal() {
-      return ticket.signal;
-    },
-  }),
+  toCall: (request, ticket) =>
+    withSignal(
+      {
+        idempotencyKey: request.idempotencyKey,
+        attemptNumber: request.attemptNumber,
+        timeoutMs: ticket.timeoutMs,
+        traceparent: ticket.traceparent,
+        model: request.model,
+        effort: request.effort as JudgeCall['effort'],
+        system: request.system,
+        prompt: request.prompt,
+        promptId: request.promptId,
+        promptHash: request.promptHash,
+        metricIds: request.metricIds,
+        config: JSON.parse(request.configJson || '{}'),
+      },
+      ticket,
+    ),
   replies: createValidator(strict({ ...replyFields, output: optional(text) })),
   toResponse(reply) {
     // Protobuf would replace a lone surrogate without a word.

@@ -2,6 +2,7 @@ import { type Call, type Failure, type Reply, type Service, Usage } from '../../
 import { InputError } from '../../../schemas/errors.js';
 import { type Classification, CODE_PATTERN } from '../../../schemas/fields.js';
 import { canonicalJson, type Json } from '../../../schemas/json.js';
+import { withSignal } from '../../../schemas/lazy-signal.js';
 import type { Attempt, Stage } from '../../../schemas/record.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { neverStarted } from './gate.js';
@@ -21,7 +22,7 @@ export interface Operation {
   stage: Stage;
   callId: string;
   service: Service;
-  /** `complete` adds the attempt's own fields to a request. */
+  /** `complete` adds the attempt's own fields to a request, which must be a new object each time. */
   send(complete: <Request extends object>(request: Request) => Request & Call): Answer | Promise<Answer>;
   /** Finds a fault in a reply that is otherwise a success. */
   check?(answer: Answer): Failure | undefined | Promise<Failure | undefined>;
@@ -114,15 +115,9 @@ function sendOnce(
   call: Omit<Call, 'signal'>,
 ): Promise<Answer> {
   return new Promise((resolve) => {
-    // A signal is costly to make, and a quick call never looks at it.
     const controller = new AbortController();
-    const complete = <Request>(request: Request) => ({
-      ...request,
-      ...call,
-      get signal() {
-        return controller.signal;
-      },
-    });
+    const complete = <Request extends object>(request: Request) =>
+      withSignal(Object.assign(request, call), controller);
     const settle = (answer: Answer) => {
       cancelTimer?.();
       unlisten();

@@ -20,7 +20,8 @@ export async function runTrial(
     trialIndex,
   };
   const execution = 'record' in how ? how : await executeTrial(run, ids, sample, how);
-  if (run.options.executeOnly) await run.delivery.flushed();
-  else if (execution && execution.record.callStatus !== 'cancelled')
+  // Scoring waits for the execution to be durable, which puts it where the next calls are already under way.
+  if (!('record' in how) || run.options.executeOnly) await run.delivery.flushed();
+  if (!run.options.executeOnly && execution && execution.record.callStatus !== 'cancelled')
     await scoreTrial(run, ids, sample, execution);
 }

@@ -88,7 +88,7 @@ class ScoredTrial implements Trial {
   invoke(...[callId, judge, request]: Parameters<Trial['invoke']>): Promise<Outcome<string>> {
     const isText = (output: Json | undefined): output is string => typeof output === 'string';
     return this.call(
-      { callId, service: judge, send: (complete) => judge.invoke(complete(request)) },
+      { callId, service: judge, send: (complete) => judge.invoke(complete({ ...request })) },
       isText,
       'judge-output-missing',
     );

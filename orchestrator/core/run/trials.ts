@@ -12,8 +12,8 @@ const REUSE_WINDOW = 512;
 export async function runTrials(run: RunState): Promise<Course> {
   const { reuse } = run.options;
   const { execution, evaluation } = run.sealed.plan.policy;
-  // Room for calls in flight, for as many waiting to be written, and for as many being announced.
-  const size = 3 * execution.maxConcurrency + evaluation.maxConcurrency;
+  // Room for calls being announced, in flight, being recorded and being scored.
+  const size = 4 * execution.maxConcurrency + evaluation.maxConcurrency;
   const window = new Window(run, reuse ? Math.max(size, REUSE_WINDOW) : size);
   let course: () => Course;
   try {
