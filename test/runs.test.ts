@@ -106,7 +106,7 @@ test('when the broker dies, calls stop, the run is not complete, and what was ac
   const first = await localApi([url], await nats.openStore({ outageMs: 2000 }));
   await first.submit(contractOf(1000), { runId: 'r' });
   await expect(first.lost).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
-  expect(calls.length).toBeLessThan(402 + 64);
+  expect(calls.length).toBeLessThan(402 + 3 * 32);
 
   await nats.restart();
   const second = await localApi([url], await nats.openStore());

@@ -5,7 +5,7 @@ import {
   type MultiplexResponse,
   MultiplexService,
 } from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
-import { Outbox } from '../../services/sdk/outbox.js';
+import { letFlush, Outbox } from '../../services/sdk/outbox.js';
 import { CallError } from './call-error.js';
 import { type CallOptions, wireTimeout } from './channel.js';
 import { fromGrpcError, type GrpcChannel } from './grpc-channel.js';
@@ -132,8 +132,10 @@ export class Multiplexer {
     const unstarted = new CallError('unavailable', 'the stream ended before the call started');
     let lost = unstarted;
     try {
-      for (let next = await responses.next(); !next.done; next = await responses.next())
+      for (let next = await responses.next(); !next.done; next = await responses.next()) {
         for (const reply of next.value.replies) this.#settle(reply);
+        await letFlush();
+      }
     } catch (error) {
       // Whatever the status says, the calls on a broken stream may have run.
       lost = new CallError('transport-error', fromGrpcError(error).message);

@@ -18,7 +18,7 @@ import type {
 import { CANCELLED, Ticket } from './gate.js';
 import type { Responder } from './host.js';
 import { textSize } from './limits.js';
-import { Outbox } from './outbox.js';
+import { letFlush, Outbox } from './outbox.js';
 
 export interface Responders {
   execute?: Responder<ExecuteRequest, ExecuteResponse>;
@@ -67,6 +67,7 @@ export async function* serveMultiplex(
     for await (const { calls, cancelledCallIds } of requests) {
       for (const callId of cancelledCallIds) open.get(callId)?.stop(CANCELLED);
       if (!isEnding) calls.forEach(start);
+      await letFlush();
     }
   };
 

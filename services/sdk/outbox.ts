@@ -1,4 +1,9 @@
 const BATCH_SIZE = 2 ** 20;
+// With a whole window in one message, each side would sit idle while the other worked on it.
+const BATCH_ITEMS = 32;
+
+/** Lets what one message gave rise to go out before the next is read: a turn for the outbox, and one for HTTP/2. */
+export const letFlush = (): Promise<void> => new Promise((resolve) => setImmediate(setImmediate, resolve));
 
 /** Gathers what is pushed within one turn of the event loop into batches of bounded size. */
 export class Outbox<T> {
@@ -10,7 +15,7 @@ export class Outbox<T> {
 
   push(item: T, size: number): void {
     const last = this.#batches.at(-1);
-    if (last && this.#lastSize + size <= BATCH_SIZE) {
+    if (last && last.length < BATCH_ITEMS && this.#lastSize + size <= BATCH_SIZE) {
       last.push(item);
       this.#lastSize += size;
     } else {

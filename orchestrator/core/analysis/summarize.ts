@@ -21,7 +21,8 @@ export function summarizeMetric(
     for (const sample of design.samplesOf(unit))
       bySample[sample] = reader.read([sample], variant)?.observed ?? Number.NaN;
   }
-  const observed = (values: Float64Array) => values.filter((value) => !Number.isNaN(value));
+  const observed = (values: Float64Array) =>
+    values.includes(Number.NaN) ? values.filter((value) => !Number.isNaN(value)) : values;
   const values = observed(bySample);
   if (!isQuantitative(metric) || values.length === 0 || !values.every(Number.isFinite))
     return { coverage: reader.coverage };

@@ -2,6 +2,8 @@ import { Slots } from './slots.js';
 
 /** About as long as a write to the journal takes under load. */
 const LEAD_MS = 20;
+/** In windows. With the one in flight, this bounds the calls that a crash can leave without a result. */
+const MAX_LEAD = 2;
 
 /**
  * Limits the calls in flight. A call's start is journalled before it goes out. So that no slot waits for the
@@ -15,7 +17,7 @@ export class Throttle {
   constructor(private readonly mayLead: boolean) {}
 
   setLimit(limit: number): this {
-    const lead = this.mayLead ? Math.min(1, LEAD_MS / (this.typicalMs ?? Infinity)) : 0;
+    const lead = this.mayLead ? Math.min(MAX_LEAD, LEAD_MS / (this.typicalMs ?? Infinity)) : 0;
     this.sent.limit = limit;
     this.announced.limit = limit + Math.floor(limit * lead);
     return this;

@@ -13,7 +13,7 @@ export async function runTrials(run: RunState): Promise<Course> {
   const { reuse } = run.options;
   const { execution, evaluation } = run.sealed.plan.policy;
   // Room for calls being announced, in flight, being recorded and being scored.
-  const size = 4 * execution.maxConcurrency + evaluation.maxConcurrency;
+  const size = 6 * execution.maxConcurrency + evaluation.maxConcurrency;
   const window = new Window(run, reuse ? Math.max(size, REUSE_WINDOW) : size);
   let course: () => Course;
   try {
