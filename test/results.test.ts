@@ -28,6 +28,27 @@ const COSTS = {
 const idsOf = ({ samples }) => samples.map(({ sampleId }) => sampleId);
 
 describe('samples', () => {
+  test('of a blocked family are listed by the criterion that blocks it', async () => {
+    const api = await localApi([(await served(solver().executor)).url]);
+    const contract = contractOf(100);
+    const worse = { ...contract.variants[0], variantId: 'worse' };
+    worse.executor = { ...worse.executor, config: { skill: 0 } };
+    const members = ['new', 'worse'].map((id) => ({
+      analysisId: id,
+      treatmentVariantId: id,
+      metricId: 'correct',
+    }));
+    const criteria = members.map(({ analysisId }) => ({ analysisId, minimumEffect: 0 }));
+    const { runId, verdict } = await api.run({
+      ...contract,
+      variants: [...contract.variants, worse],
+      analyses: [{ analysisKind: 'comparison-family', analysisId: 'all', members }],
+      decision: { decisionKind: 'comparison-family', analysisId: 'all', criteria },
+    });
+    const { counts } = await api.client(ResultService).listSamples({ runId });
+    expect([verdict, counts.regressed]).toEqual(['BLOCK', 30]);
+  });
+
   test('come regressions first by the direction of the metric, with failures kept apart', async () => {
     const { run, results } = await resultsApi();
     const { runId } = await run(scriptedContract(COSTS, COSTED));

@@ -43,7 +43,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
     subjects: subjects.length > 0 ? subjects : undefined,
   });
   const { sharedExecution } = assessment;
-  const metric = chooseMetric(right.plan, query.metricId);
+  const metric = chooseMetric(right, query.metricId);
   const answer = {
     left: summarize(left.run, left.report),
     right: summarize(right.run, right.report),

@@ -1,9 +1,15 @@
 import { refuse } from '../../schemas/errors.js';
 import type { Direction, Metric } from '../../schemas/metric.js';
 import type { Plan } from '../../schemas/plan.js';
+import type { Report } from '../../schemas/report.js';
 import { type Question, questionsOf } from '../core/analysis/questions.js';
 import { assertKnown, must } from '../core/plan/checks.js';
 import { isQuantitative, metricsOf } from '../core/plan/metrics.js';
+
+interface Decided {
+  plan: Plan;
+  report: Report;
+}
 
 /** A metric whose values are numbers, and so are not gold. */
 export type ScoreMetric = Metric & Pick<Question, 'components'> & { direction: Direction };
@@ -21,11 +27,11 @@ export function scoreMetrics(plan: Plan): ScoreMetric[] {
 }
 
 /** Default: the decision's, or else the first. Undefined for a plan without any. */
-export function chooseMetric(plan: Plan, metricId?: string): ScoreMetric | undefined {
-  const metrics = scoreMetrics(plan);
+export function chooseMetric(run: Decided, metricId?: string): ScoreMetric | undefined {
+  const metrics = scoreMetrics(run.plan);
   const known = metrics.map((metric) => metric.metricId);
   if (metricId !== undefined) assertKnown(metricId, known, 'numeric or boolean metric', ['metricId']);
-  return metrics[known.indexOf(metricId ?? decidingFirst(plan)[0]?.metricId ?? '')] ?? metrics[0];
+  return metrics[known.indexOf(metricId ?? deciding(run)?.metricId ?? '')] ?? metrics[0];
 }
 
 /** Positions in the plan's variants. */
@@ -35,9 +41,10 @@ export interface Pair {
 }
 
 export function choosePair(
-  plan: Plan,
+  run: Decided,
   chosen: { treatmentVariantId?: string; controlVariantId?: string } = {},
 ): Pair {
+  const { plan } = run;
   const variantIds = plan.variants.map(({ variantId }) => variantId);
   const [treatment, control] = (['treatmentVariantId', 'controlVariantId'] as const).map((field) => {
     const variantId = chosen[field];
@@ -48,18 +55,28 @@ export function choosePair(
   if (control !== undefined && control === (treatment ?? (variantIds.length === 1 ? 0 : undefined)))
     refuse(['controlVariantId'], 'is also the treatment; choose two different variants');
 
-  const [question] = decidingFirst(plan);
   const [comparison] = plan.comparisons;
   const named = (variantId = '') => variantIds.indexOf(variantId);
-  const deciding = plan.decision && question;
+  const question = plan.decision && deciding(run);
   const first = (preferred: (number | undefined)[], taken: number | undefined) =>
     [...preferred, ...variantIds.keys()].find((at) => at !== undefined && at >= 0 && at !== taken);
   const subject =
-    treatment ?? must(first([deciding?.variant, named(comparison?.treatmentVariantIds[0])], control));
+    treatment ?? must(first([question?.variant, named(comparison?.treatmentVariantIds[0])], control));
   return {
     treatment: subject,
-    control: control ?? first([deciding?.control, named(comparison?.controlVariantId)], subject),
+    control: control ?? first([question?.control, named(comparison?.controlVariantId)], subject),
   };
+}
+
+/** In a family, that is the first criterion which is broken. */
+function deciding({ plan, report }: Decided): Question | undefined {
+  const criteria = plan.decision?.decisionKind === 'comparison-family' ? plan.decision.criteria : [];
+  const broken = criteria.find(({ analysisId, minimumEffect = -Infinity, maximumEffect = Infinity }) => {
+    const { lower = -Infinity, upper = Infinity } = report.analyses[analysisId]?.worstCase ?? {};
+    return upper < minimumEffect || lower > maximumEffect;
+  });
+  const questions = decidingFirst(plan);
+  return questions.find(({ analysisId }) => analysisId === broken?.analysisId) ?? questions[0];
 }
 
 function decidingFirst(plan: Plan): Question[] {

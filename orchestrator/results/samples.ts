@@ -35,7 +35,7 @@ export async function listSamples(result: Result, query: SampleQuery) {
   const { filter, order = 'worst-first' } = query;
   if (filter !== undefined) assertKnown(filter, FILTERS, 'filter', ['filter']);
   assertKnown(order, ORDERS, 'order', ['order']);
-  const [metric, pair] = [chooseMetric(plan, query.metricId), choosePair(plan, query)];
+  const [metric, pair] = [chooseMetric(result, query.metricId), choosePair(result, query)];
   const scores = new Scores(result, metric);
 
   const key = JSON.stringify([metric, pair]);

@@ -86,7 +86,7 @@ export function contractOf(dataset, concurrency, overrides = {}) {
     dataset: { datasetId: 'bench', version: '1', ...dataset },
     variants: ['old', 'new'].map((variantId) => ({
       variantId,
-      executor: { registryId: 'executor:echo', version: '1', config: { variantId } },
+      executor: { registryId: 'executor:echo', version: '1' },
     })),
     evaluators: [{ evaluatorKind: 'criteria', assertions: ASSERTIONS }],
     policy: { execution: { maxConcurrency: concurrency } },

@@ -103,7 +103,7 @@ export async function latency() {
   const show = (name, run) => row(name, inSeconds(run), `${whole(320 / run.seconds)}%`);
   const own = await ours(directory, 'sdk', 200);
   show('evalmesh', own);
-  const { startedAt, finishedAt } = JSON.parse(own.stdout).report;
+  const { startedAt, finishedAt } = JSON.parse(own.stdout);
   show('evalmesh, from first call to report', {
     seconds: (Date.parse(finishedAt) - Date.parse(startedAt)) / 1000,
   });

@@ -43,15 +43,20 @@ function History({ contract, analysis, page }: Params & { contract: string }) {
   });
   return (
     <Load query={query}>
-      {({ partitions, nextPageToken }) => {
+      {({ partitions, nextPageToken, damagedRunIds }) => {
         const runs = partitions.flatMap(runsOf);
-        if (runs.length === 0) return <NoHistory />;
+        if (runs.length + damagedRunIds.length === 0) return <NoHistory />;
         const analysisIds = runs.flatMap(({ estimates }) => estimates.map(({ analysisId }) => analysisId));
         const analysisId = [analysis, runs.at(-1)?.decisionAnalysisId, ...analysisIds].find(
           (id) => id && analysisIds.includes(id),
         );
         return (
           <>
+            {damagedRunIds.length > 0 && (
+              <p className="banner" role="alert">
+                Damaged, and left out: {damagedRunIds.join(', ')}.
+              </p>
+            )}
             {analysisId && <Trend partitions={partitions} analysisId={analysisId} options={analysisIds} />}
             {partitions.toReversed().map((partition) => (
               <Fragment key={partition.partitionId}>

@@ -236,7 +236,7 @@ test('the samples that an undecided run asks for are enough', async () => {
   expect((await same(Math.floor(additionalUnitsNeeded / 2))).decision.decisionStatus).toBe('not-decided');
 });
 
-test('agreement between judges is reported', async () => {
+test('agreement between judges is reported, and a judge that the budget refused is not blamed', async () => {
   const judge = {
     registryId: 'judge:rules',
     version: '1',
@@ -261,6 +261,12 @@ test('agreement between judges is reported', async () => {
       judges,
     },
   ];
+  const starved = await run(1, {
+    evaluators,
+    decision: undefined,
+    policy: { budget: { evaluation: { maxInvocations: 2 } } },
+  });
+  expect(starved.report.failures.map(({ code }) => code)).toEqual(['budget-exhausted']);
   const { report } = await run(10, { evaluators, decision: undefined });
   expect(report.judgeAgreement).toMatchObject([
     {

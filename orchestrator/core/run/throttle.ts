@@ -1,7 +1,7 @@
 import { Slots } from './slots.js';
 
-/** About as long as a write to the journal takes under load. */
-const LEAD_MS = 20;
+/** About how long before it goes out a call may be announced. */
+const LEAD_MS = 250;
 /** In windows. With the one in flight, this bounds the calls that a crash can leave without a result. */
 const MAX_LEAD = 2;
 

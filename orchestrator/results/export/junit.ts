@@ -90,8 +90,8 @@ export async function* writeJunit(result: Result, gold?: Gold): AsyncGenerator<s
 /** A low score is a failure, and a call that gave no score is an error. */
 function createCases(result: Result): (sample: number, variant: number) => Case {
   const { plan, table } = result;
-  const metric = chooseMetric(plan);
-  const { control } = choosePair(plan);
+  const metric = chooseMetric(result);
+  const { control } = choosePair(result);
   const scores = new Scores(result, metric);
   const { score: format } = formatOf(plan, metric?.metricId);
 

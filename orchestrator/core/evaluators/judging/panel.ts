@@ -12,6 +12,7 @@ import { type Reading, readReply } from './read-reply.js';
 
 const MAX_CALLS = 1000;
 const PROVIDER_FAILURE = failed('judge-provider-failure');
+const NOT_CALLED = failed('budget-exhausted');
 
 type PanelSpec = Pick<SpecOf<'rubric-judge'>, 'judges' | 'aggregation' | 'lengthDebias'>;
 
@@ -76,13 +77,17 @@ export function createPanel(spec: PanelSpec, { path, resolve }: SealingContext):
           const outcome = await trial.invoke(`${name}/${seatId}`, service, { ...request, ...settings });
           const readings =
             outcome.errorCode === undefined ? readReply(outcome.output, metricIds, judgedText) : [];
-          return { memberId, readings };
+          return {
+            memberId,
+            readings,
+            gap: outcome.errorCode === 'budget-exhausted' ? NOT_CALLED : PROVIDER_FAILURE,
+          };
         }),
       );
       return metricIds.map((metricId, index) => {
-        const answers = replies.map(({ memberId, readings }) => ({
+        const answers = replies.map(({ memberId, readings, gap }) => ({
           memberId,
-          reading: readings[index] ?? PROVIDER_FAILURE,
+          reading: readings[index] ?? gap,
         }));
         const value = answers.map(({ memberId, reading }) => ({ memberId, ...reading }));
         return { ...aggregate(metricId, answers, weights), evidence: { value, classification } };
