@@ -1,7 +1,6 @@
 #!/usr/bin/env node
 // Each `commands.ts` only declares. An action imports its own code, which keeps `--help` quick.
 import { createRequire } from 'node:module';
-import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
 import { addAdminCommands } from './admin/commands.js';
 import { addAuditCommands } from './audit/commands.js';
@@ -12,9 +11,6 @@ import { addRunCommands } from './run/commands.js';
 import { addServerCommands } from './server/commands.js';
 import { addServiceCommands } from './service/commands.js';
 import { addViewCommands } from './view/commands.js';
-
-// By default V8 lets a busy heap grow fourfold between collections, and ours is mostly garbage.
-setFlagsFromString('--heap-growing-percent=50');
 
 const program = new Command('evalmesh')
   .description('Is the new version of this AI system better, and can you prove it?')

@@ -61,8 +61,10 @@ export async function medianOf(count, measure) {
 }
 
 /** Runs `body` beside an echo target in a process of its own, and adds the mean number of calls that it held. */
-export async function withEcho(mode, delay, body, node = process.execPath) {
-  const child = spawn(node, [program('echo.js'), mode, String(delay)], { stdio: ['pipe', 'pipe', 'ignore'] });
+export async function withEcho(mode, delay, body, node = process.execPath, bytes = 0) {
+  const child = spawn(node, [program('echo.js'), mode, String(delay), String(bytes)], {
+    stdio: ['pipe', 'pipe', 'ignore'],
+  });
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   try {
     const result = await body((await lines.next()).value);
@@ -73,8 +75,8 @@ export async function withEcho(mode, delay, body, node = process.execPath) {
   }
 }
 
-export const inputOf = (index, bytes = 400) =>
-  `Question ${index}: alpha `.padEnd(bytes - 6, 'lorem ipsum dolor sit amet ').concat(' omega');
+export const inputOf = (index) =>
+  `Question ${index}: alpha `.padEnd(394, 'lorem ipsum dolor sit amet ').concat(' omega');
 
 export const ASSERTIONS = ['alpha', 'omega'].map((value) => ({ type: 'contains', value }));
 
@@ -95,11 +97,11 @@ export function contractOf(dataset, concurrency, overrides = {}) {
 }
 
 /** A folder with `samples.jsonl` and `contract.json`: two variants, and two text assertions. */
-export async function workload(calls, { concurrency = 64, bytes = 400 } = {}) {
+export async function workload(calls, { concurrency = 64 } = {}) {
   const directory = scratch();
   function* lines() {
     for (let index = 0; index < calls / 2; index++)
-      yield `${JSON.stringify({ sampleId: `s${index}`, input: inputOf(index, bytes) })}\n`;
+      yield `${JSON.stringify({ sampleId: `s${index}`, input: inputOf(index) })}\n`;
   }
   await pipeline(lines, createWriteStream(join(directory, 'samples.jsonl')));
   writeFileSync(

@@ -23,7 +23,7 @@ const CASES = [
 export async function scale() {
   const row = table('Large runs', 'Calls', 'Output', 'Step', 'Time', 'Memory', 'Rate');
   for (const [calls, bytes] of CASES) {
-    const cwd = await workload(calls, { bytes });
+    const cwd = await workload(calls);
     const dataDir = scratch();
     const show = (step, run, count = calls, unit = 'calls') =>
       row(
@@ -36,7 +36,7 @@ export async function scale() {
       );
     const command = (...args) => timed([CLI, ...args, '--data-dir', dataDir], { cwd });
 
-    await withEcho('sdk', 0, async (url) => {
+    const runAndResume = async (url) => {
       const first = await evalmeshRun(cwd, ['--service', url, '--run-id', 'first'], { dataDir });
       show('run', first);
       const elsewhere = scratch();
@@ -49,7 +49,8 @@ export async function scale() {
       });
       show('resume, after a kill at 70% of that time', await evalmeshRun(cwd, again, { dataDir: elsewhere }));
       rmSync(elsewhere, { recursive: true });
-    });
+    };
+    await withEcho('sdk', 0, runAndResume, process.execPath, bytes);
 
     const verified = await command('audit', 'verify', 'first', '--json');
     show('verify, with the evidence', verified, JSON.parse(verified.stdout).events, 'events');

@@ -1,11 +1,11 @@
-// The system under test: it returns its input. Usage: echo.js sdk|http DELAY, where DELAY is
-// milliseconds or "tail". It prints its URL, and for "tail" how full its slots were.
+// The system under test: it returns its input, padded to BYTES. Usage: echo.js sdk|http DELAY BYTES, where
+// DELAY is milliseconds or "tail". It prints its URL, and at the end how many calls it held on average.
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { defineExecutor, serve } from 'evalmesh/sdk';
 
-const [mode, delay] = process.argv.slice(2);
+const [mode, delay, bytes] = process.argv.slice(2);
 const identity = { registryId: 'executor:echo', version: '1', capabilities: { maxInFlight: 4096 } };
 const spans = [];
 
@@ -18,7 +18,7 @@ async function echo(input) {
     await sleep(heavyTailMs(spans.push(span)));
     span.end = performance.now();
   } else if (delay > 0) await sleep(Number(delay));
-  return input;
+  return input.padEnd(bytes, 'lorem ipsum dolor sit amet ');
 }
 
 const routes = {
