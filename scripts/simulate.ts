@@ -17,6 +17,7 @@ const RUNS = 2000;
 
 const cells = SIZES.flatMap((n) => simulateCoverage(n, n < 1000 ? RUNS : RUNS / 2));
 const bounded = cells.filter((cell) => cell.bounded);
+const wide = bounded.filter((cell) => cell.n === 1000 && cell.widthRatio > 1 + WIDTH_TOLERANCE);
 const stopping = simulateStopping(RUNS);
 
 function printTable(title: string, header: string[], rows: (string | number)[][]): void {
@@ -53,9 +54,7 @@ printTable(
 printTable(
   `Cells over ${100 * WIDTH_TOLERANCE}% wider than t at n = 1000`,
   ['Design', 'Population', 'Width over t'],
-  bounded
-    .filter((cell) => cell.n === 1000 && cell.widthRatio > 1 + WIDTH_TOLERANCE)
-    .map((cell) => [cell.design, cell.population, cell.widthRatio.toFixed(3)]),
+  wide.map((cell) => [cell.design, cell.population, cell.widthRatio.toFixed(3)]),
 );
 printTable(
   'Unbounded metrics: coverage in % in the worst cell (plain t)',
@@ -80,5 +79,7 @@ printTable(
 
 const misses = [...coverageMisses(cells), ...stoppingMisses(stopping)];
 for (const miss of misses) console.error(`Missed: ${miss}`);
-console.log(`${bounded.length} bounded cells, ${misses.length} targets missed`);
+console.log(
+  `${bounded.length} bounded cells, ${misses.length} enforced targets missed, ${wide.length} cells too wide`,
+);
 process.exitCode = misses.length > 0 ? 1 : 0;
