@@ -9,4 +9,5 @@ export type Pace = 'quick' | 'patient';
 /** `hasOverrun` says that its source has just used up the whole allowance on another input. */
 export type Sent = Job & { hasOverrun?: boolean };
 
-export type Result = boolean | 'timeout';
+/** `invalid` is a schema that does not compile. */
+export type Result = boolean | 'timeout' | 'invalid';

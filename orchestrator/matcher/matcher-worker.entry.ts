@@ -22,7 +22,7 @@ function runFor(timeout: number, work: () => void): void {
   }
 }
 
-type Test = () => boolean;
+type Test = () => Result;
 
 /**
  * Compiling is not timed: its cost is bounded, and an interrupted compilation would start again with every
@@ -31,8 +31,14 @@ type Test = () => boolean;
 async function prepare(job: Job): Promise<Test> {
   if ('text' in job) return () => new RegExp(job.source, job.flags).test(job.text);
   const { compileSchema } = await import('../core/evaluators/criteria/user-schema.js');
-  const validate = compileSchema(job.source);
-  return () => validate(job.value);
+  try {
+    const validate = compileSchema(job.source);
+    // Such a validator answers with a promise.
+    return '$async' in validate ? () => 'invalid' : () => validate(job.value);
+  } catch {
+    // Throwing would fail the whole batch, which holds other runs' jobs.
+    return () => 'invalid';
+  }
 }
 
 function match(test: Test): Result {

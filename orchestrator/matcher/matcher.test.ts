@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
+import { Worker } from 'node:worker_threads';
 import { execa } from 'execa';
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { createMatcher } from './matcher.js';
 
 const BAD = '^(a+)+$';
@@ -38,6 +39,27 @@ it('works off a backlog of one pathological pattern, and still answers its harml
 it('keeps apart two schemas with one $id', async () => {
   const results = ['string', 'number'].map((type) => matcher.schema({ $id: 'urn:same:id', type }, 1));
   expect(await Promise.all(results)).toEqual([false, true]);
+});
+
+it.each([{ type: 'nonsense' }, { $async: true, type: 'string' }])(
+  'rejects the schema %j alone, and answers the jobs around it',
+  async (schema) => {
+    const jobs = [matcher.regex('a', '', 'a'), matcher.schema(schema, null), matcher.schema({}, null)];
+    expect(await Promise.all(jobs.map((job) => job.catch(() => 'rejected')))).toEqual([
+      true,
+      'rejected',
+      true,
+    ]);
+  },
+);
+
+it('gives a pattern its whole allowance back while other patterns still keep the thread busy', async () => {
+  const sent = vi.spyOn(Worker.prototype, 'postMessage');
+  onTestFinished(() => sent.mockRestore());
+  const [first, ...others] = [BAD, `${BAD}|b`, `${BAD}|c`].map((source) => matcher.regex(source, '', TRAP));
+  await first;
+  await Promise.all([matcher.regex(BAD, '', TRAP), ...others]);
+  expect(sent.mock.calls.flat(2).filter(({ hasOverrun }) => hasOverrun)).toEqual([]);
 });
 
 const inChild = (body) =>

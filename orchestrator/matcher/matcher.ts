@@ -6,7 +6,7 @@ import type { Matcher } from '../core/ports.js';
 import type { Job, Pace, Result, Sent } from './job.js';
 
 interface Waiting {
-  job: Job;
+  job: Sent;
   resolve(result: Result): void;
   reject(error: unknown): void;
 }
@@ -18,9 +18,11 @@ interface Waiting {
 export function createMatcher(): Matcher {
   const quick = createLane('quick', 256);
   const patient = createLane('patient', 1);
-  async function run(job: Job): Promise<Result> {
-    const result = await quick(job);
-    return result === 'timeout' ? patient(job) : result;
+  async function run(job: Job): Promise<boolean | 'timeout'> {
+    let result = await quick(job);
+    if (result === 'timeout') result = await patient(job);
+    if (result === 'invalid') throw new Error('the schema does not compile');
+    return result;
   }
   return {
     regex: (source, flags, text) => run({ source, flags, text }),
@@ -35,11 +37,6 @@ function createLane(pace: Pace, batchSize: number): (job: Job) => Promise<Result
   let queue: Waiting[] = [];
   let worker: Worker | undefined;
   let draining = false;
-  /**
-   * Since the queue was last empty.
-   * Their other jobs get little time, or each would add its allowance to the wait.
-   */
-  const overran = new Set<string>();
 
   async function send(batch: Waiting[]): Promise<void> {
     worker ??= new Worker(createRequire(import.meta.url).resolve('#entry/matcher-worker'), {
@@ -47,9 +44,7 @@ function createLane(pace: Pace, batchSize: number): (job: Job) => Promise<Result
       execArgv: [],
     });
     worker.ref();
-    worker.postMessage(
-      batch.map(({ job }): Sent => (overran.has(job.source) ? { ...job, hasOverrun: true } : job)),
-    );
+    worker.postMessage(batch.map(({ job }) => job));
     const [results]: Result[][] = await once(worker, 'message');
     let culprit: string | undefined;
     for (const result of results ?? []) {
@@ -58,12 +53,14 @@ function createLane(pace: Pace, batchSize: number): (job: Job) => Promise<Result
       if (result === 'timeout') culprit = waiting?.job.source;
     }
     if (culprit === undefined) return;
-    overran.add(culprit);
-    // Its other jobs are likely to overrun too, so they go last.
+    // Its other jobs are likely to overrun too. They go last and get little time, or each would add its
+    // allowance to the wait.
     const rest = [...batch, ...queue];
     queue = [
       ...rest.filter(({ job }) => job.source !== culprit),
-      ...rest.filter(({ job }) => job.source === culprit),
+      ...rest
+        .filter(({ job }) => job.source === culprit)
+        .map((waiting) => ({ ...waiting, job: { ...waiting.job, hasOverrun: true } })),
     ];
   }
 
@@ -79,7 +76,6 @@ function createLane(pace: Pace, batchSize: number): (job: Job) => Promise<Result
       });
     }
     worker?.unref();
-    overran.clear();
     draining = false;
   }
 
