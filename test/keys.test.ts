@@ -7,10 +7,11 @@ import { expect, it, onTestFinished } from 'vitest';
 import { createFirstKey, createKey, operatorOf } from '../orchestrator/access/keys.js';
 import { createClient } from '../orchestrator/client/client.entry.js';
 import { AUDIT_STREAM, accessSubject } from '../orchestrator/jetstream/subjects.js';
+import { testNats } from './support/broker.js';
 import { CLI, evalmesh } from './support/cli.js';
 import { writeFiles } from './support/files.js';
 import { collect } from './support/journal.js';
-import { testNats, testReplica } from './support/replica.js';
+import { testReplica } from './support/replica.js';
 import { contractOf, served, solver } from './support/runs.js';
 import { certificateFiles } from './support/tls.js';
 

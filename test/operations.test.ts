@@ -7,10 +7,11 @@ import { createClient, uploadFile } from '../orchestrator/client/client.entry.js
 import { openStore } from '../orchestrator/jetstream/store.js';
 import { backUp, restore } from '../orchestrator/operations/backup.js';
 import { submitRun } from '../orchestrator/runs/submit.js';
+import { testNats } from './support/broker.js';
 import { evalmesh } from './support/cli.js';
 import { writeFile, writeFiles } from './support/files.js';
 import { collect } from './support/journal.js';
-import { testNats, testReplica } from './support/replica.js';
+import { testReplica } from './support/replica.js';
 import { contractOf, served, solver } from './support/runs.js';
 
 it('is alive always, and ready only while NATS answers', async () => {

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { RunEvent } from '../../schemas/event.js';
 import { createValidator } from '../../schemas/validate.js';
+import { fileStore, testNats } from '../../test/support/broker.js';
 import {
   collect,
   finishRun,
@@ -12,21 +13,13 @@ import {
   writeAnswers,
   writeRun,
 } from '../../test/support/journal.js';
-import { startNats, type TestNats } from '../../test/support/nats.js';
 import { FencedError } from './errors.js';
 import { evidenceAddress } from './evidence.js';
 import { runEvent } from './run-writer.js';
-import type { Store } from './store.js';
 import { AUDIT_STREAM } from './subjects.js';
 import { verifyRun } from './verify.js';
 
-let nats: TestNats;
-let store: Store;
-beforeAll(async () => {
-  nats = await startNats();
-  store = await nats.openStore();
-});
-afterAll(() => nats.stop());
+const { nats, store } = await fileStore();
 
 const answersOf = async (history) =>
   (await collect(history)).flatMap(({ records }) => records.map(({ text }) => JSON.parse(text).answer));
@@ -198,14 +191,8 @@ describe('a writer', () => {
 });
 
 describe('when NATS fails', () => {
-  const ownNats = async (options?) => {
-    const own = await startNats(options);
-    onTestFinished(() => own.stop());
-    return own;
-  };
-
   it('waits out a restart, in a write and in a read', async () => {
-    const own = await ownNats();
+    const own = await testNats();
     const patient = await own.openStore();
     const writer = await startRun(patient, 't', 'r');
     const followed = sequencesOf(patient.run('t', 'r').events({ follow: true }));
@@ -220,7 +207,7 @@ describe('when NATS fails', () => {
   });
 
   it('gives up past the bound, never finishes, and keeps what was acknowledged', async () => {
-    const own = await ownNats();
+    const own = await testNats();
     const writer = await startRun(await own.openStore(), 't', 'r');
     await writeAnswers(writer, 'r', ['kept']);
     const hasty = await own.openStore({ outageMs: 500 });
@@ -239,7 +226,7 @@ describe('when NATS fails', () => {
   });
 
   it('refuses new work when full, and loses nothing old', async () => {
-    const small = await (await ownNats({ jetstream: 'max_file_store: 1MB' })).openStore();
+    const small = await (await testNats({ jetstream: 'max_file_store: 1MB' })).openStore();
     await writeRun(small, 't', 'old');
     const writer = await startRun(small, 't', 'new');
     await expect(writeAnswers(writer, 'new', ['x'.repeat(3_000_000)])).rejects.toMatchObject({

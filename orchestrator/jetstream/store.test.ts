@@ -5,8 +5,9 @@ import { Readable } from 'node:stream';
 import { Kvm } from '@nats-io/kv';
 import { Objm } from '@nats-io/obj';
 import fc from 'fast-check';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { digestBytes } from '../../schemas/json.js';
+import { fileStore, testNats } from '../../test/support/broker.js';
 import {
   collect,
   replaceText,
@@ -15,20 +16,13 @@ import {
   writeAnswers,
   writeRun,
 } from '../../test/support/journal.js';
-import { startNats, type TestNats } from '../../test/support/nats.js';
 import { IntegrityError } from './errors.js';
 import { Keyring } from './keyring.js';
-import { openStore, type Store } from './store.js';
+import { openStore } from './store.js';
 import { AUDIT_STREAM, BLOB_STREAM, decodeToken, encodeToken } from './subjects.js';
 import { AuditTail } from './tail.js';
 
-let nats: TestNats;
-let store: Store;
-beforeAll(async () => {
-  nats = await startNats();
-  store = await nats.openStore();
-});
-afterAll(() => nats.stop());
+const { nats, store } = await fileStore();
 
 it('encodes any text as one token, and back', () => {
   const text = fc.oneof(
@@ -192,8 +186,7 @@ describe('a tail', () => {
   });
 
   it('reports a forged frame in place of its events, and carries on', async () => {
-    const own = await startNats();
-    onTestFinished(() => own.stop());
+    const own = await testNats();
     const tampered = await own.openStore();
     await writeRun(tampered, 't', 'r');
     await rewriteStream(tampered, AUDIT_STREAM, (all) =>
@@ -229,8 +222,7 @@ describe('connecting', () => {
   const open = (server) => openStore({ nats: { servers: [server] }, keysDir: nats.keysDir });
 
   it('takes credentials from the URL, and keeps them out of errors', async () => {
-    const guarded = await startNats({ config: 'authorization { user: "ops", password: "p@ss" }' });
-    onTestFinished(() => guarded.stop());
+    const guarded = await testNats({ config: 'authorization { user: "ops", password: "p@ss" }' });
     const { host } = new URL(guarded.url);
     await (await open(`nats://ops:p%40ss@${host}`)).close();
     await expect(open(`nats://ops:hush@${host}`)).rejects.toThrow(
@@ -240,8 +232,7 @@ describe('connecting', () => {
   });
 
   it('refuses a server whose messages are too small', async () => {
-    const cramped = await startNats({ config: 'max_payload: 65536' });
-    onTestFinished(() => cramped.stop());
+    const cramped = await testNats({ config: 'max_payload: 65536' });
     await expect(open(cramped.url)).rejects.toThrow('raise it to 1 MiB');
   });
 });

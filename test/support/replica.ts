@@ -6,7 +6,7 @@ import { type ReplicaOptions, startReplica } from '../../orchestrator/server/rep
 import { RunService } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { ROLES } from '../../schemas/access-event.js';
 import { writeFiles } from './files.js';
-import { startNats, type TestNats, type TestNatsOptions } from './nats.js';
+import type { TestNats } from './nats.js';
 import { runsOf } from './runs.js';
 
 interface TestReplicaOptions extends Partial<ReplicaOptions> {
@@ -37,11 +37,4 @@ export async function testReplica({ nats, outageMs, services = [], ...options }:
   const client = (service, key = apiKey) =>
     createClient(service, createTransport({ url: replica.url, apiKey: key }));
   return { ...replica, apiKey, keyFor, register, client, ...runsOf(client(RunService)) };
-}
-
-/** A NATS for replicas to share, until the test ends. */
-export async function testNats(options?: TestNatsOptions) {
-  const nats = await startNats(options);
-  onTestFinished(() => nats.stop());
-  return nats;
 }
