@@ -1,7 +1,8 @@
+import { findDifferences } from '../orchestrator/core/differences.js';
 import type { Address } from '../orchestrator/proxies/address.js';
 import type { Described } from '../orchestrator/proxies/describe.js';
-import { formatPath, type Path, refuse } from '../schemas/errors.js';
-import { canonicalJson, isObject } from '../schemas/json.js';
+import { formatPath, refuse } from '../schemas/errors.js';
+import { canonicalJson } from '../schemas/json.js';
 import { type Descriptor, type ServiceKind, serviceKey } from '../schemas/service.js';
 
 /** One version of a service. Its kinds and descriptor never change. */
@@ -44,20 +45,12 @@ export function mergeEntry(known: Entry | undefined, found: Entry): Entry {
 }
 
 function assertSame(known: object, found: object, descriptor: Descriptor, url: string): void {
-  const lines = differences(known, found, []).slice(0, MAX_DIFFERENCES);
+  const lines = [...findDifferences(known, found)]
+    .slice(0, MAX_DIFFERENCES)
+    .map(({ path, left, right }) => `${formatPath(path)}: was ${show(left)}, now ${show(right)}`);
   if (lines.length === 0) return;
   const cause = `${url} serves ${serviceKey(descriptor)} with other content than that version has`;
   refuse([], [`${cause}; give it a new version`, ...lines].join('\n  '), 'version-conflict');
 }
 
-function differences(before: unknown, after: unknown, path: Path): string[] {
-  if (isObject(before) && isObject(after)) {
-    const [was, is] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
-    const keys = [...new Set([...was.keys(), ...is.keys()])];
-    return keys.flatMap((key) => differences(was.get(key), is.get(key), [...path, key]));
-  }
-  const [was, is] = [show(before), show(after)];
-  return was === is ? [] : [`${formatPath(path)}: was ${was.slice(0, 200)}, now ${is.slice(0, 200)}`];
-}
-
-const show = (value: unknown) => (value === undefined ? 'absent' : canonicalJson(value));
+const show = (value: unknown) => (value === undefined ? 'absent' : canonicalJson(value).slice(0, 200));

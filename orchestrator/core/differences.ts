@@ -6,21 +6,26 @@ const DERIVED = ['configDigest', 'fingerprint'];
 
 /** The paths at which two JSON values differ, in the notation of a contract. */
 export function differingPaths(left: unknown, right: unknown, root: Path = []): string[] {
-  const paths = [...walk(left, right, root)];
+  const paths = Array.from(findDifferences(left, right, root), ({ path }) => path);
   const telling = paths.filter((path) => !DERIVED.includes(String(path.at(-1))));
   return (telling.length > 0 ? telling : paths).map(formatPath);
 }
 
-function* walk(left: unknown, right: unknown, path: Path): Generator<Path> {
+/** Each deepest place where two JSON values differ. Lists of unequal length differ as a whole. */
+export function* findDifferences(
+  left: unknown,
+  right: unknown,
+  path: Path = [],
+): Generator<{ path: Path; left: unknown; right: unknown }> {
   if (Array.isArray(left) && Array.isArray(right) && left.length === right.length) {
-    for (const [index, item] of left.entries()) yield* walk(item, right[index], [...path, index]);
+    for (const [index, item] of left.entries()) yield* findDifferences(item, right[index], [...path, index]);
   } else if (isObject(left) && isObject(right)) {
     const own = (value: Record<string, unknown>, key: string) =>
       Object.hasOwn(value, key) ? value[key] : undefined;
     for (const key of [...new Set([...Object.keys(left), ...Object.keys(right)])].sort())
-      yield* walk(own(left, key), own(right, key), [...path, key]);
+      yield* findDifferences(own(left, key), own(right, key), [...path, key]);
   } else if (left !== right) {
-    yield path;
+    yield { path, left, right };
   }
 }
 
