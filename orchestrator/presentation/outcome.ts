@@ -3,6 +3,7 @@ import type { DecisionSpec } from '../../schemas/analysis.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
 import { findAllWrong } from '../core/analysis/all-wrong.js';
+import { blocksRelease, standingOf } from '../core/analysis/standing.js';
 import { explainCode } from './causes.js';
 import { countOf, formatCount, formatLevel, formatOf } from './numbers.js';
 
@@ -46,8 +47,7 @@ export function explainOutcome(plan: Plan, report: Report): Outcome {
     );
   if (decision.decisionStatus !== 'decided' || !decision.verdict)
     return { kind: 'undecided', label: 'NO VERDICT', sentences };
-  const isBlocked = decision.verdict === 'REGRESSION' || decision.verdict === 'BLOCK';
-  return { kind: isBlocked ? 'blocked' : 'passed', label: decision.verdict, sentences };
+  return { kind: blocksRelease(decision.verdict) ? 'blocked' : 'passed', label: decision.verdict, sentences };
 }
 
 function explainMeasurement(plan: Plan, report: Report): Outcome {
@@ -147,12 +147,12 @@ function explainFamily(
   { verdict }: Decision,
 ): string[] {
   if (verdict === 'RELEASE') return [`All ${criteria.length} release criteria are met.`];
-  return criteria.flatMap(({ analysisId, minimumEffect = -Infinity, maximumEffect = Infinity }) => {
+  return criteria.flatMap((criterion) => {
+    const { analysisId, minimumEffect = -Infinity, maximumEffect = Infinity } = criterion;
     const result = analyses[analysisId];
-    const { lower = -Infinity, upper = Infinity } = result?.worstCase ?? {};
-    const isBroken = upper < minimumEffect || lower > maximumEffect;
-    if (!result || (verdict === 'BLOCK' ? !isBroken : lower >= minimumEffect && upper <= maximumEffect))
-      return [];
+    const standing = standingOf(criterion, result?.worstCase);
+    const isBroken = standing === 'broken';
+    if (!result || (verdict === 'BLOCK' ? !isBroken : standing === 'met')) return [];
     const { difference, unit } = formatOf(plan, result.metricId);
     const bounds = [
       minimumEffect > -Infinity && `at least ${difference(minimumEffect)}${unit}`,

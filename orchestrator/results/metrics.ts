@@ -3,6 +3,7 @@ import type { Direction, Metric } from '../../schemas/metric.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
 import { type Question, questionsOf } from '../core/analysis/questions.js';
+import { standingOf } from '../core/analysis/standing.js';
 import { assertKnown, must } from '../core/plan/checks.js';
 import { isQuantitative, metricsOf } from '../core/plan/metrics.js';
 
@@ -71,10 +72,9 @@ export function choosePair(
 /** In a family, that is the first criterion which is broken. */
 function deciding({ plan, report }: Decided): Question | undefined {
   const criteria = plan.decision?.decisionKind === 'comparison-family' ? plan.decision.criteria : [];
-  const broken = criteria.find(({ analysisId, minimumEffect = -Infinity, maximumEffect = Infinity }) => {
-    const { lower = -Infinity, upper = Infinity } = report.analyses[analysisId]?.worstCase ?? {};
-    return upper < minimumEffect || lower > maximumEffect;
-  });
+  const broken = criteria.find(
+    (criterion) => standingOf(criterion, report.analyses[criterion.analysisId]?.worstCase) === 'broken',
+  );
   const questions = decidingFirst(plan);
   return questions.find(({ analysisId }) => analysisId === broken?.analysisId) ?? questions[0];
 }

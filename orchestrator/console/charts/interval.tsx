@@ -1,10 +1,6 @@
 import { axisX, dot, rectX, ruleX, ruleY } from '@observablehq/plot';
+import type { Range } from '../../core/analysis/standing.js';
 import { Chart, INK, tickOf } from './chart.js';
-
-export interface Range {
-  lower: number;
-  upper: number;
-}
 
 export function rangeOf(lower?: number, upper?: number): Range | undefined {
   return lower === undefined || upper === undefined ? undefined : { lower, upper };

@@ -1,9 +1,10 @@
 import type { AnalysisSpec, DecisionSpec } from '../../../schemas/analysis.js';
 import type { AnalysisResult } from '../../../schemas/report.js';
+import { type Criterion, type Range, standingOf } from '../../core/analysis/standing.js';
 import { explainCode } from '../../presentation/causes.js';
 import { formatLevel, formatOf } from '../../presentation/numbers.js';
 import { formatRange } from '../../presentation/outcome.js';
-import { IntervalChart, type Range, rangeOf } from '../charts/interval.js';
+import { IntervalChart, rangeOf } from '../charts/interval.js';
 import { Capped } from '../ui/capped.js';
 import { Card, dotted, Table, type Tone } from '../ui/layout.js';
 import type { Reported } from './overview.js';
@@ -14,7 +15,7 @@ interface Rule {
   thresholds: number[];
   margin?: Range;
   /** In a family, what this member must stay within. */
-  allowed?: Range;
+  criterion?: Criterion;
 }
 
 function ruleOf(decision: DecisionSpec | undefined, analysisId: string): Rule | undefined {
@@ -22,7 +23,7 @@ function ruleOf(decision: DecisionSpec | undefined, analysisId: string): Rule | 
     const criterion = decision.criteria.find((each) => each.analysisId === analysisId);
     if (!criterion) return undefined;
     const { minimumEffect: lower = -Infinity, maximumEffect: upper = Infinity } = criterion;
-    return { thresholds: [lower, upper].filter(Number.isFinite), allowed: { lower, upper } };
+    return { thresholds: [lower, upper].filter(Number.isFinite), criterion };
   }
   if (decision?.analysisId !== analysisId) return undefined;
   const { threshold = 0, equivalence = 0 } = decision;
@@ -35,10 +36,8 @@ function ruleOf(decision: DecisionSpec | undefined, analysisId: string): Rule | 
 /** Only what decided the run takes its colour: in a blocked family, the criteria that were broken. */
 function toneOf(verdict: Tone, rule: Rule | undefined, { worstCase }: AnalysisResult): Tone {
   if (!rule) return 'plain';
-  if (verdict !== 'bad' || !rule.allowed) return verdict;
-  const isBroken =
-    worstCase && (worstCase.upper < rule.allowed.lower || worstCase.lower > rule.allowed.upper);
-  return isBroken ? 'bad' : 'plain';
+  if (verdict !== 'bad' || !rule.criterion) return verdict;
+  return standingOf(rule.criterion, worstCase) === 'broken' ? 'bad' : 'plain';
 }
 
 export function Forest({ plan, report, linkToSamples, tone }: Reported & { tone: Tone }) {

@@ -1,4 +1,5 @@
 import type { Run } from '../../../proto/gen/evalmesh/v1/run_service_pb.js';
+import { blocksRelease } from '../../core/analysis/standing.js';
 import { formatCount } from '../../presentation/numbers.js';
 import { pathTo } from '../paths.js';
 import { Badge, dotted, type Tone } from './layout.js';
@@ -8,7 +9,7 @@ function describe({ status, finishTime, decisionStatus, verdict, progress }: Run
   if (status !== 'completed') return [status.replace('-', ' '), 'fault'];
   if (decisionStatus === undefined) return progress?.failed ? ['incomplete', 'fault'] : [status, 'plain'];
   if (decisionStatus !== 'decided' || !verdict) return ['no verdict', 'unsure'];
-  return [verdict.toLowerCase(), verdict === 'REGRESSION' || verdict === 'BLOCK' ? 'bad' : 'good'];
+  return [verdict.toLowerCase(), blocksRelease(verdict) ? 'bad' : 'good'];
 }
 
 export function RunBadge({ run }: { run: Run }) {

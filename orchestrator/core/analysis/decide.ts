@@ -2,9 +2,9 @@ import type { DecisionSpec, EvidenceStatus } from '../../../schemas/analysis.js'
 import type { AnalysisResult, Decision } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
 import { growthToExclude } from '../statistics/adjusted-t.js';
+import { blocksRelease, type Range, standingOf, UNBOUNDED } from './standing.js';
 
 type Results = Readonly<Record<string, AnalysisResult>>;
-type Range = NonNullable<AnalysisResult['worstCase']>;
 type Outcome = Omit<Decision, 'analysisId'>;
 
 const EVIDENCE_ORDER: EvidenceStatus[] = ['unresolvable', 'partial', 'complete'];
@@ -42,11 +42,11 @@ export function decide(
     spec.decisionKind === 'analysis'
       ? judgeInterval(spec, selected, view(selected))
       : judgeFamily(spec, results, view);
-  const outcome = judge(({ worstCase }) => worstCase ?? { lower: -Infinity, upper: Infinity });
+  const outcome = judge(({ worstCase }) => worstCase ?? UNBOUNDED);
   const members = (selected.memberIds ?? [analysisId]).map((memberId) => must(results[memberId]));
   if (outcome.decisionStatus === 'decided') {
     // Under a margin, two systems that are never right would pass as the same.
-    const passes = outcome.verdict !== 'REGRESSION' && outcome.verdict !== 'BLOCK';
+    const passes = !blocksRelease(outcome.verdict);
     const isVacuous = passes && members.some(({ metricId }) => allWrong.includes(must(metricId)));
     return { analysisId, ...(isVacuous ? undecided('decision-nothing-passed') : outcome) };
   }
@@ -86,13 +86,12 @@ function judgeFamily(
   view: (result: AnalysisResult) => Range,
 ): Outcome {
   const needs: (number | undefined)[] = [];
-  for (const { analysisId, minimumEffect = -Infinity, maximumEffect = Infinity } of criteria) {
+  for (const criterion of criteria) {
+    const { analysisId, minimumEffect = -Infinity, maximumEffect = Infinity } = criterion;
     const result = must(results[analysisId]);
-    const { lower, upper } = view(result);
-    if (upper < minimumEffect || lower > maximumEffect)
-      return decided('BLOCK', 'family-criterion-unacceptable');
-    if (lower < minimumEffect || upper > maximumEffect)
-      needs.push(unitsNeeded(result, [minimumEffect, maximumEffect]));
+    const standing = standingOf(criterion, view(result));
+    if (standing === 'broken') return decided('BLOCK', 'family-criterion-unacceptable');
+    if (standing === 'uncertain') needs.push(unitsNeeded(result, [minimumEffect, maximumEffect]));
   }
   if (needs.length === 0) return decided('RELEASE', 'all-family-criteria-acceptable');
   return {
