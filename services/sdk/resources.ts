@@ -5,6 +5,7 @@ import { rename, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Code, ConnectError } from '@connectrpc/connect';
+import { LRUCache } from 'lru-cache';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { digestBytes } from '../../schemas/json.js';
 import { MAX_RESOURCE_BYTES } from './limits.js';
@@ -12,23 +13,22 @@ import { MAX_RESOURCE_BYTES } from './limits.js';
 export const RESOURCE_MISSING = 'resource-missing';
 const MAX_CACHE_BYTES = 16 * MAX_RESOURCE_BYTES;
 
-/** Least recently used first. */
-const cached = new Map<string, { path: string; size: number }>();
+const cached = new LRUCache<string, string>({
+  maxSize: MAX_CACHE_BYTES,
+  dispose: (path) => rmSync(path, { force: true }),
+});
 let directory: string | undefined;
 
+/** Asking counts as a use, which keeps the archive longer. */
 export function hasResource(digest: string): boolean {
-  const entry = cached.get(digest);
-  if (!entry) return false;
-  cached.delete(digest);
-  cached.set(digest, entry);
-  return true;
+  return cached.get(digest) !== undefined;
 }
 
 /** The tar archive that `controls.workspace.digest` names. It is there before the handler is called. */
 export function resourcePath(digest: string): string {
-  const entry = cached.get(digest);
-  if (!entry) throw new EvalmeshError(RESOURCE_MISSING, `the service has not been sent ${digest}`);
-  return entry.path;
+  const path = cached.get(digest);
+  if (!path) throw new EvalmeshError(RESOURCE_MISSING, `the service has not been sent ${digest}`);
+  return path;
 }
 
 export async function putResource(digest: string, content: Uint8Array): Promise<void> {
@@ -40,18 +40,7 @@ export async function putResource(digest: string, content: Uint8Array): Promise<
   const path = join(directory, `${digest.replace(':', '-')}.tar`);
   await writeFile(partial, content, { mode: 0o400 });
   await rename(partial, path);
-  cached.set(digest, { path, size: content.length });
-  evict();
-}
-
-function evict(): void {
-  let total = [...cached.values()].reduce((bytes, { size }) => bytes + size, 0);
-  for (const [digest, { path, size }] of cached) {
-    if (total <= MAX_CACHE_BYTES) return;
-    cached.delete(digest);
-    rmSync(path, { force: true });
-    total -= size;
-  }
+  cached.set(digest, path, { size: content.length || 1 });
 }
 
 function createDirectory(): string {
