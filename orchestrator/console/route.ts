@@ -8,8 +8,8 @@ export function useRoute(): { view: View; params: Params } {
   return { view: VIEWS.find((view) => view === name) ?? 'runs', params: Object.fromEntries(given) };
 }
 
-export function goTo(view: View, params?: Params): void {
-  navigate(pathTo(view, params));
+export function goTo(view: View, params?: Params, state?: unknown): void {
+  navigate(pathTo(view, params), { state });
   scrollTo(0, 0);
 }
 

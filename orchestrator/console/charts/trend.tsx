@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef, useState } from 'react';
 import { Chart, INK, tickOf } from './chart.js';
 
 /** One measurement. */
-export interface TrendPoint {
+interface TrendPoint {
   runId: string;
   /** Counted from 1. */
   partition: number;

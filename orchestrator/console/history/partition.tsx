@@ -4,7 +4,6 @@ import { describeInterval, Reasons } from '../ui/comparability.js';
 import { Badge, Card, Table } from '../ui/layout.js';
 import { RunBadge, RunLink } from '../ui/run-status.js';
 import { Time } from '../ui/values.js';
-
 import { type Planned, resultOf, runsOf } from './history.js';
 
 export function PartitionCard({ partition, analysisId }: { partition: Planned; analysisId?: string }) {

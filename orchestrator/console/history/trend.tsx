@@ -2,7 +2,6 @@ import { countOf, formatOf } from '../../presentation/numbers.js';
 import { TrendChart } from '../charts/trend.js';
 import { Choice } from '../ui/controls.js';
 import { Card, dotted } from '../ui/layout.js';
-
 import { type Planned, resultOf, runsOf } from './history.js';
 
 export function Trend({

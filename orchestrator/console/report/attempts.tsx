@@ -1,12 +1,8 @@
-import { isObject, type Json } from '../../../schemas/json.js';
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
-import type { Trace } from '../../../schemas/trace.js';
 import { countOf, formatDuration } from '../../presentation/numbers.js';
-import { Badge, dotted } from '../ui/layout.js';
-import { Content, Folded } from '../ui/values.js';
+import { dotted } from '../ui/layout.js';
+import { Folded } from '../ui/values.js';
 import { formatCost } from './calls.js';
-
-const TRACE_VERSION: Trace['schemaVersion'] = 'omk.source-neutral-trace/v2';
 
 export function Attempts({ calls }: { calls: CallRecord[] }) {
   const attempts = calls.flatMap(({ attempts }) => attempts);
@@ -50,34 +46,5 @@ function AttemptLine({ attemptNumber, attemptStatus, durationMs, usage = {}, err
         error?.message,
       )}
     </blockquote>
-  );
-}
-
-export function TraceView({ trace }: { trace: Json }) {
-  const { schemaVersion, turns, toolCalls } = isObject(trace) ? trace : {};
-  if (schemaVersion !== TRACE_VERSION || !Array.isArray(turns) || !Array.isArray(toolCalls))
-    return <Folded label="Trace" value={trace} />;
-  return (
-    <details>
-      <summary>
-        {dotted('Trace', countOf(turns.length, 'turn'), countOf(toolCalls.length, 'tool call'))}
-      </summary>
-      <ul className="list">
-        {turns.filter(isObject).map(({ role, content = null }, at) => (
-          <li key={at}>
-            <span className="muted">{String(role)}</span>
-            <Content value={content} />
-          </li>
-        ))}
-        {toolCalls.filter(isObject).map(({ tool, input = null, output = null, success }, at) => (
-          <li key={at}>
-            <code>{String(tool)}</code> {!success && <Badge tone="fault">did not succeed</Badge>}
-            <Content value={input} />
-            <Folded label="Result" value={output} />
-          </li>
-        ))}
-      </ul>
-      <Folded label="As JSON" value={trace} />
-    </details>
   );
 }

@@ -1,11 +1,8 @@
 import type { StageUsage } from '../../../schemas/report.js';
-import { explainFailure } from '../../presentation/causes.js';
 import { formatCount, formatDuration } from '../../presentation/numbers.js';
-import { Capped } from '../ui/capped.js';
 import { Card, dotted, Table } from '../ui/layout.js';
-import type { Reported } from './overview.js';
+import type { Reported } from './run-data.js';
 
-const OPEN_FAILURES = 6;
 const HEADINGS = [
   'Variant',
   '>Succeeded',
@@ -90,32 +87,5 @@ function Total({ text, reported, attempts }: { text: string; reported: number; a
         from {formatCount(reported)} of {formatCount(attempts)} attempts
       </small>
     </td>
-  );
-}
-
-export function Failures({ report: { failures }, linkToSamples }: Reported) {
-  if (failures.length === 0) return null;
-  return (
-    <Card title="Failures" note="A failure has no score, and is never counted as a low one">
-      <Capped items={failures} shown={OPEN_FAILURES} noun="cause">
-        {(some) => (
-          <Table stacked headings={['Cause', 'Variant', 'Example', '>Count']}>
-            {some.map((failure) => {
-              const link = linkToSamples?.({ sample: failure.exampleSampleId });
-              return (
-                <tr key={JSON.stringify(failure)}>
-                  <td>{explainFailure(failure)}</td>
-                  <td>{failure.variantId}</td>
-                  <td>{link ? <a href={link}>{failure.exampleSampleId}</a> : failure.exampleSampleId}</td>
-                  <td className="number" data-label="Count">
-                    {formatCount(failure.count)}
-                  </td>
-                </tr>
-              );
-            })}
-          </Table>
-        )}
-      </Capped>
-    </Card>
   );
 }

@@ -7,7 +7,7 @@ import { formatRange } from '../../presentation/outcome.js';
 import { IntervalChart, rangeOf } from '../charts/interval.js';
 import { Capped } from '../ui/capped.js';
 import { Card, dotted, Table, type Tone } from '../ui/layout.js';
-import type { Reported } from './overview.js';
+import type { Reported } from './run-data.js';
 
 const OPEN_ROWS = 12;
 

@@ -6,8 +6,8 @@ import type { Sample } from '../../../schemas/sample.js';
 import { explainCode } from '../../presentation/causes.js';
 import { formatOf } from '../../presentation/numbers.js';
 import { Badge } from '../ui/layout.js';
+import { Gap } from '../ui/score-status.js';
 import { asText, Fields, Folded } from '../ui/values.js';
-import { Gap } from './sample-table.js';
 
 interface Context {
   plan: Plan;

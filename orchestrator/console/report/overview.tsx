@@ -1,11 +1,12 @@
-import type { Plan } from '../../../schemas/plan.js';
-import type { Report } from '../../../schemas/report.js';
 import { explainOutcome, type OutcomeKind } from '../../presentation/outcome.js';
 import { explainReuse } from '../../presentation/reuse.js';
 import type { Tone } from '../ui/layout.js';
-import { Calls, Failures } from './calls.js';
+import { Agreement } from './agreement.js';
+import { Calls } from './calls.js';
+import { Failures } from './failures.js';
 import { Forest } from './forest.js';
-import { Agreement, Scores } from './scores.js';
+import type { Reported } from './run-data.js';
+import { Scores } from './scores.js';
 
 const TONES: Record<OutcomeKind, Tone> = {
   passed: 'good',
@@ -13,13 +14,6 @@ const TONES: Record<OutcomeKind, Tone> = {
   undecided: 'unsure',
   failed: 'fault',
 };
-
-export interface Reported {
-  plan: Plan;
-  report: Report;
-  /** Where samples are shown. An exported report has no such place. */
-  linkToSamples?(params: Record<string, string | undefined>): string;
-}
 
 export function Overview(props: Reported) {
   const { plan, report } = props;

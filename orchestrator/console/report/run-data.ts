@@ -22,6 +22,14 @@ export interface ReportData extends RunData {
   contents?: GetSampleResponse[];
 }
 
+/** What each part of an overview is given. */
+export interface Reported {
+  plan: Plan;
+  report: Report;
+  /** Where samples are shown. An exported report has no such place. */
+  linkToSamples?(params: Record<string, string | undefined>): string;
+}
+
 export function readRun({ run, planJson, reportJson }: GetRunResponse): RunData {
   if (!run) throw new Error('the reply has no run');
   return { run, plan: JSON.parse(planJson), report: reportJson ? JSON.parse(reportJson) : undefined };

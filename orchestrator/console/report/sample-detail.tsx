@@ -10,8 +10,9 @@ import type { Sample } from '../../../schemas/sample.js';
 import { explainCode } from '../../presentation/causes.js';
 import { Card, dotted } from '../ui/layout.js';
 import { asText, Content, Folded } from '../ui/values.js';
-import { Attempts, TraceView } from './attempts.js';
+import { Attempts } from './attempts.js';
 import { Observations } from './observations.js';
+import { TraceView } from './trace.js';
 
 /** A diff takes time in the product of length and edits, so past these the outputs are shown plain. */
 const MAX_DIFF = { length: 50_000, edits: 1000 };

@@ -4,9 +4,9 @@ import type {
   SampleScore,
 } from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import type { Plan } from '../../../schemas/plan.js';
-import { explainCode } from '../../presentation/causes.js';
 import { formatOf } from '../../presentation/numbers.js';
-import { Badge, Table } from '../ui/layout.js';
+import { Table } from '../ui/layout.js';
+import { Change, Gap } from '../ui/score-status.js';
 
 interface Props {
   plan: Plan;
@@ -53,12 +53,6 @@ export function SampleTable({ plan, list, rows = list.samples, linkTo }: Props) 
   );
 }
 
-export function Change({ change }: { change: string }) {
-  if (change !== 'regressed' && change !== 'improved')
-    return <span className="muted">{change.replace('-', ' ')}</span>;
-  return <Badge tone={change === 'regressed' ? 'bad' : 'good'}>{change}</Badge>;
-}
-
 function Score({
   score: { status, value, code },
   format,
@@ -70,18 +64,6 @@ function Score({
     <>
       {value !== undefined && `${format(value)} `}
       {status !== 'scored' && <Gap status={status} code={code} />}
-    </>
-  );
-}
-
-/** Why there is no whole score. */
-export function Gap({ status, code }: { status: string; code?: string }) {
-  const words = status.replaceAll('-', ' ');
-  if (status.startsWith('not-')) return <span className="muted">{words}</span>;
-  return (
-    <>
-      <Badge tone="fault">{words}</Badge>
-      {code && <small title={explainCode(code)}>{code}</small>}
     </>
   );
 }

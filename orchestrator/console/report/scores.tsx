@@ -3,7 +3,7 @@ import { listScores, type MetricScores } from '../../presentation/scores.js';
 import { DistributionChart } from '../charts/distribution.js';
 import { Capped } from '../ui/capped.js';
 import { Card, dotted, Table } from '../ui/layout.js';
-import type { Reported } from './overview.js';
+import type { Reported } from './run-data.js';
 
 const OPEN_METRICS = 6;
 const OPEN_COHORTS = 6;
@@ -95,27 +95,5 @@ function Cohorts({ plan, report: { variants }, metricId }: Reported & { metricId
         ))}
       </Table>
     </details>
-  );
-}
-
-export function Agreement({ report: { judgeAgreement } }: Reported) {
-  if (judgeAgreement.length === 0) return null;
-  return (
-    <Card title="Agreement between judges">
-      <Table headings={['Metric', 'Judges', '>Pairs', '>Same score', '>Mean gap', '>Correlation']}>
-        {judgeAgreement.map(
-          ({ metricId, memberIds, pairs, exactAgreement, meanAbsoluteDifference, correlation }) => (
-            <tr key={JSON.stringify([metricId, memberIds])}>
-              <td>{metricId}</td>
-              <td>{memberIds.join(' and ')}</td>
-              <td className="number">{formatCount(pairs)}</td>
-              <td className="number">{(exactAgreement * 100).toFixed(1)}%</td>
-              <td className="number">{meanAbsoluteDifference.toFixed(2)}</td>
-              <td className="number">{correlation?.toFixed(2) ?? 'none'}</td>
-            </tr>
-          ),
-        )}
-      </Table>
-    </Card>
   );
 }

@@ -1,6 +1,5 @@
-import { navigate, useHistoryState } from 'wouter/use-browser-location';
-import { pathTo } from '../paths.js';
-import { useFilter, useRoute } from '../route.js';
+import { useHistoryState } from 'wouter/use-browser-location';
+import { goTo, useFilter, useRoute } from '../route.js';
 
 /** Each control edits the URL's parameter `name`. */
 interface Control {
@@ -46,10 +45,7 @@ export function Pager({ next }: { next: string }) {
   const { view, params } = useRoute();
   const trail = useHistoryState<string[] | null>() ?? [];
   if (!next && !params.page) return null;
-  const turnTo = (page: string | undefined, state: string[]) => {
-    navigate(pathTo(view, { ...params, page }), { state });
-    scrollTo(0, 0);
-  };
+  const turnTo = (page: string | undefined, state: string[]) => goTo(view, { ...params, page }, state);
   return (
     <nav className="row pager" aria-label="Pages">
       <button type="button" disabled={!params.page} onClick={() => turnTo(trail.at(-1), trail.slice(0, -1))}>

@@ -8,12 +8,12 @@ import { formatCount, formatOf } from '../../presentation/numbers.js';
 import { api, queries, recentRunsQuery, runQuery } from '../api.js';
 import { IntervalChart, rangeOf } from '../charts/interval.js';
 import { type Params, pathTo } from '../paths.js';
-import { Change } from '../report/sample-table.js';
 import { goTo, readForm } from '../route.js';
 import { describeInterval, Reasons } from '../ui/comparability.js';
 import { Choice, Pager } from '../ui/controls.js';
 import { Card, dotted, Empty, PageHeading, Table, type Tone } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
+import { Change } from '../ui/score-status.js';
 
 const STATUSES: Record<string, [Tone, string]> = {
   compatible: ['plain', 'These runs were measured alike, so their scores can be compared.'],

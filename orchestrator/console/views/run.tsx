@@ -2,8 +2,9 @@ import { pathTo } from '../paths.js';
 import { Overview } from '../report/overview.js';
 import { SealedPlan } from '../report/sealed-plan.js';
 import { Folded } from '../ui/values.js';
-import { RunFrame, Unreported } from './run-frame.js';
+import { RunFrame } from './run-frame.js';
 import { PrefetchSamples } from './samples.js';
+import { Unreported } from './unreported.js';
 
 export function RunView() {
   return (

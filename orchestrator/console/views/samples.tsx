@@ -11,7 +11,8 @@ import { useFilter } from '../route.js';
 import { Choice, Pager, Search } from '../ui/controls.js';
 import { Card, Empty } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
-import { RunFrame, Unreported } from './run-frame.js';
+import { RunFrame } from './run-frame.js';
+import { Unreported } from './unreported.js';
 
 const CHANGES = ['regressed', 'improved', 'unchanged'] as const;
 
