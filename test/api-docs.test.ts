@@ -1,9 +1,9 @@
 // The examples of docs/api.md, run as they are written.
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { execa } from 'execa';
 import { expect, it } from 'vitest';
-import { writeFiles } from './support/files.js';
+import { project } from './support/manual.js';
 import { testReplica } from './support/replica.js';
 import { served, solver } from './support/runs.js';
 
@@ -18,10 +18,8 @@ it.each([
   const { url, apiKey } = await testReplica({
     services: [(await served(solver({ execute: () => ({ output: '4' }) }).executor)).url],
   });
-  const cwd = writeFiles({ 'contract.json': blockUnder('A first run'), 'example.mjs': blockUnder(heading) });
+  const cwd = project({ 'contract.json': blockUnder('A first run'), 'example.mjs': blockUnder(heading) });
   writeFileSync(join(cwd, 'samples.jsonl'), '{"sampleId":"a","input":"2+2","expected":"4"}\n');
-  mkdirSync(join(cwd, 'node_modules'));
-  symlinkSync(resolve('.'), join(cwd, 'node_modules/evalmesh'));
   const PATH = resolve('node_modules/.bin') + delimiter + process.env.PATH;
   const env = { EVALMESH_SERVER: url, EVALMESH_API_KEY: apiKey, PATH, NO_PROXY: '127.0.0.1' };
   const { stdout } = await execa(program, [...(program === 'sh' ? ['-e'] : []), 'example.mjs'], { cwd, env });

@@ -1,43 +1,16 @@
 // The manual, followed as it is written.
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join, resolve } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { execa } from 'execa';
-import MarkdownIt from 'markdown-it';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { Child, freePorts } from './support/child.js';
-import { CLI, evalmesh } from './support/cli.js';
+import { evalmesh } from './support/cli.js';
 import { writeFiles } from './support/files.js';
+import { blocksOf, follow, project, shell, tokensOf } from './support/manual.js';
 import { served } from './support/runs.js';
-
-const tokensOf = (page) => new MarkdownIt().parse(readFileSync(page, 'utf8'), {});
-const blocksOf = (page, language) =>
-  tokensOf(page)
-    .filter(({ type, info }) => type === 'fence' && info === language)
-    .map(({ content }) => content);
-
-/** A project that has evalmesh installed. */
-function project(files = {}) {
-  const cwd = writeFiles({ 'package.json': {}, ...files });
-  mkdirSync(join(cwd, 'node_modules'));
-  symlinkSync(resolve('.'), join(cwd, 'node_modules/evalmesh'));
-  return cwd;
-}
-
-/** Runs a script that stops at its first failure. `npx` is a function, since npm takes longer than the commands. */
-function shell(cwd, script) {
-  const npx = 'npx() { test "$1" = evalmesh; shift; "$NODE" "$CLI" "$@"; }';
-  const env = { NODE: process.execPath, CLI, EVALMESH_SERVER: undefined };
-  return execa('sh', ['-ec', `${npx}\n${script}`], { cwd, env, reject: false });
-}
-
-async function follow(cwd, script) {
-  const { exitCode, stdout, stderr } = await shell(cwd, script);
-  expect(exitCode, stdout + stderr).toBe(0);
-  return stdout;
-}
 
 describe('the README', () => {
   it('starts a project, which prints the result shown and has completion', async () => {

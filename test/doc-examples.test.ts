@@ -1,0 +1,113 @@
+// The manual's fragments, each given to the code that reads such a thing.
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { parse } from 'yaml';
+import { parseEntries } from '../orchestrator/cli/service/entries.js';
+import { loadSamples } from '../orchestrator/files/dataset.js';
+import { readServerConfig } from '../orchestrator/server/config.js';
+import { DecisionSpec } from '../schemas/analysis.js';
+import { RunEvent } from '../schemas/event.js';
+import { createValidator } from '../schemas/validate.js';
+import { findReadyMade } from '../services/catalog.js';
+import { writeFiles } from './support/files.js';
+import { blocksOf } from './support/manual.js';
+import { attempt, judgeOf, seal, traceOf } from './support/scorers.js';
+
+const yamlOf = (page) => blocksOf(`docs/${page}.md`, 'yaml').map((block) => parse(block));
+
+describe('evaluators.md', () => {
+  const examples = yamlOf('evaluators');
+  const [prompt, verdict] = blocksOf('docs/evaluators.md', 'json');
+  const judge = { ...judgeOf(() => 5), registryId: 'judge:house' };
+  const overlap = {
+    registryId: 'evaluator:overlap',
+    version: '1',
+    metrics: [{ metricId: 'overlap', valueType: 'numeric', direction: 'higher-is-better' }],
+    evaluate: ({ parameters }) => ({ results: [{ metricId: 'overlap', value: parameters.minimum }] }),
+  };
+  const criteria = examples.find(({ evaluatorKind }) => evaluatorKind === 'criteria');
+  const expected = { answer: '14 days', relevant: ['a'], unanswerable: false, tools: ['Search'] };
+  const execution = {
+    output: { answer: '14 days', documents: ['a'] },
+    trace: traceOf(['Search']),
+    attempts: [attempt({ usage: { outputTokens: 5 } })],
+  };
+
+  it.each(examples.filter((example) => example.evaluatorKind && example !== criteria))(
+    'has a $evaluatorKind evaluator that scores',
+    async (spec) => {
+      const observed = Object.values(await seal(spec, [{ expected }], [judge, overlap]).observe(execution));
+      expect(observed.filter(({ observationStatus }) => observationStatus !== 'not-applicable')).toSatisfy(
+        (own) => own.length > 0 && own.every(({ value }) => value !== undefined),
+      );
+    },
+  );
+
+  it('has samples whose criteria can be met', async () => {
+    const samples = examples.filter(({ sampleId }) => sampleId);
+    expect(await seal(criteria, samples, [judge]).score({ output: 'Up to 14 days.' })).toMatchObject({
+      pass: true,
+      judge: 5,
+    });
+    const checked = seal({ evaluatorKind: 'criteria' }, samples.slice(1));
+    expect(await checked.score({ output: { team: 'billing' } })).toMatchObject({ pass: true });
+  });
+
+  it('shows what a judge is sent, and a reply that is read', async () => {
+    const spec = examples.find(({ evaluatorKind }) => evaluatorKind === 'rubric-judge');
+    const house = { ...judgeOf(() => ({ output: verdict })), registryId: 'judge:house' };
+    const { score } = seal(
+      { ...spec, tracePolicy: 'source-neutral' },
+      [{ input: 'How long do refunds take?', expected }],
+      [house],
+    );
+    const trace = traceOf([{ tool: 'Search', input: { q: 'refund' }, output: '14 days' }]);
+    expect(await score({ output: 'Up to 14 days.', trace })).toEqual({ helpful: 5 });
+    expect(JSON.parse(house.requests[0].prompt)).toEqual(JSON.parse(prompt));
+  });
+});
+
+it('datasets.md maps columns, and has a sample set that loads', async () => {
+  const [, { dataset }, set] = yamlOf('datasets');
+  const directory = writeFiles({
+    [dataset.file]: 'ticket,question,document,gold,tenant,hint,language\nt1,Why?,FAQ,Because,acme,h,fr\n',
+    'set.yaml': set,
+    'fixtures/repo/a.txt': '',
+  });
+  expect(await loadSamples(join(directory, dataset.file), { columns: dataset.columns })).toMatchObject({
+    samples: [
+      { sampleId: 't1', input: { question: 'Why?', document: 'FAQ' }, executionContext: { tenant: 'acme' } },
+    ],
+    analysisCohorts: [{ cohortId: 'language:fr' }],
+  });
+  expect(await loadSamples(join(directory, 'set.yaml'))).toMatchObject({
+    samples: [{ input: 'Who made the last commit?' }],
+    requires: { tools: ['git'] },
+  });
+});
+
+it.each(['deployment', 'security'])("%s.md has a server's configuration that loads", async (page) => {
+  vi.stubEnv('NATS_PASSWORD', 'test');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const [config] = blocksOf(`docs/${page}.md`, 'yaml');
+  const pems = Object.fromEntries(config.match(/[\w-]+\.pem/g).map((name) => [name, name]));
+  const directory = writeFiles({ 'server.yaml': config, ...pems });
+  expect(await readServerConfig({ config: join(directory, 'server.yaml') })).toMatchObject({
+    host: '0.0.0.0',
+    store: { keysDir: join(directory, 'keys'), nats: { servers: [expect.stringMatching(/^tls:/)] } },
+  });
+});
+
+it.each(['ready-made-services', 'command-services'])('%s.md has services files that are valid', (page) => {
+  const files = yamlOf(page).filter(({ services }) => services);
+  expect(files).not.toEqual([]);
+  for (const { name, options } of files.flatMap(parseEntries))
+    expect(() => createValidator(findReadyMade(name).options).parse(options)).not.toThrow();
+});
+
+it.each([
+  ['statistics.md', 'decision', DecisionSpec, () => yamlOf('statistics')[0].decision],
+  ['audit.md', 'event', RunEvent, () => JSON.parse(blocksOf('docs/audit.md', 'json')[0])],
+])("%s's %s fits its schema", (_page, _name, schema, example) => {
+  expect(() => createValidator(schema).parse(example())).not.toThrow();
+});
