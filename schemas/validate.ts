@@ -2,22 +2,31 @@ import type { Static, TSchema } from '@sinclair/typebox';
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 import { closest, distance } from 'fastest-levenshtein';
 import { InputError, type Issue, type Path } from './errors.js';
-import { isObject, pointerKey } from './json.js';
+import { digestBytes, isObject, pointerKey } from './json.js';
+import { precompiled } from './precompiled.js';
 
 const MAX_ISSUES = 10;
 
 // Our own schemas are checked against the meta-schema by a test, not at every start.
-const ajv = new Ajv({
+export const AJV_OPTIONS = {
   strict: true,
   strictRequired: false,
-  allErrors: true,
-  verbose: true,
   discriminator: true,
   allowUnionTypes: true,
   validateSchema: false,
   meta: false,
-  code: { optimize: false },
-});
+};
+let ajv: Ajv | undefined;
+
+/** For the build, which compiles them. */
+export const schemasInUse: TSchema[] = [];
+export const keyOfSchema = (schema: TSchema): string => digestBytes(JSON.stringify(schema));
+
+/** A check that also says all that is wrong. ajv keeps it for the next time. */
+function compile(schema: TSchema): ValidateFunction {
+  ajv ??= new Ajv({ ...AJV_OPTIONS, allErrors: true, verbose: true, code: { optimize: false } });
+  return ajv.compile(schema);
+}
 
 export interface Validator<T> {
   is(value: unknown): value is T;
@@ -26,16 +35,19 @@ export interface Validator<T> {
 }
 
 export function createValidator<S extends TSchema>(schema: S): Validator<Static<S>> {
-  let compiled: ValidateFunction | undefined;
+  schemasInUse.push(schema);
+  let check: ((value: unknown) => boolean) | undefined;
   const is = (value: unknown): value is Static<S> => {
-    compiled ??= ajv.compile(schema);
-    return compiled(value);
+    check ??= precompiled[keyOfSchema(schema)]?.() ?? compile(schema);
+    return check(value);
   };
   return {
     is,
     parse(value, root = []) {
       if (is(value)) return value;
-      const errors = (compiled?.errors ?? []).filter(isWorthSaying).slice(0, MAX_ISSUES);
+      const explain = compile(schema);
+      explain(value);
+      const errors = (explain.errors ?? []).filter(isWorthSaying).slice(0, MAX_ISSUES);
       throw new InputError(errors.map((error) => toIssue(error, root)));
     },
   };

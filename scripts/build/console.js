@@ -1,5 +1,5 @@
 // Bundles the console for browsers, and its report for Node, into `dist/console`.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { build } from 'esbuild';
 
@@ -63,19 +63,7 @@ function buildReport(stylesheet) {
   });
 }
 
-/** The bundles carry other people's code, whose licences must travel with it. */
-function writeLicences(builds) {
-  const paths = builds.flatMap(({ metafile }) => Object.keys(metafile.inputs));
-  const roots = new Set(paths.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
-  const notices = [...roots].sort().map((root) => {
-    const { name, license } = JSON.parse(readFileSync(`${root}/package.json`));
-    const file = readdirSync(root).find((each) => /^licen[cs]e/i.test(each));
-    return `# ${name} (${license})\n\n${file ? readFileSync(`${root}/${file}`) : ''}`;
-  });
-  writeFileSync('dist/console/LICENSES.txt', notices.join('\n'));
-}
-
 export async function buildConsole() {
   const page = await buildPage();
-  writeLicences([page, await buildReport(page.stylesheet)]);
+  return [page, await buildReport(page.stylesheet)];
 }
