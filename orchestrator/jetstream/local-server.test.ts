@@ -72,6 +72,14 @@ describe('the local server', () => {
     await again.close();
   });
 
+  it('stops even if its directory was deleted meanwhile', async () => {
+    const store = await openStore({ dataDir });
+    const pid = serverPid();
+    rmSync(dataDir, { recursive: true });
+    await store.close();
+    await expect.poll(() => isRunning(pid), { timeout: 20_000 }).toBe(false);
+  });
+
   it('is shared by commands that start at once, and outlives the one that started it', async () => {
     const [first, ...others] = await Promise.all([1, 2, 3].map(() => openStore({ dataDir })));
     const pid = serverPid();

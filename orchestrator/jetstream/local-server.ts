@@ -19,9 +19,10 @@ const POLL_MS = 2;
 
 // A command that arrives writes a line and then looks for `stopping`; the watcher writes `stopping` and
 // then looks for a line. Whichever is first, no command is left holding a server that is about to stop.
+// `true` and not `:`, which would end the watcher if the folder had been deleted.
 const WATCHER = `exec 3<&0
 "$@" <&3 & server=$!
-{ while read -r _ || { : >stopping; read -r _ && rm stopping; }; do :; done; kill $server; } <&3 &
+{ while read -r _ || { true >stopping; read -r _ && rm stopping; }; do :; done; kill $server; } <&3 &
 wait $server; kill $! 2>/dev/null; wait; rm -f lease`;
 
 export interface LocalServer {
