@@ -2,6 +2,7 @@ import type { DescService } from '@bufbuild/protobuf';
 import type { Client } from '@connectrpc/connect';
 import { refuse } from '../../schemas/errors.js';
 import type { Address } from '../proxies/address.js';
+import { tuneHeap } from './heap.js';
 import { DEFAULT_DATA_DIR, serverOf, type TargetOptions } from './target.js';
 import { note } from './terminal.js';
 
@@ -27,6 +28,7 @@ export async function connect(
     url ? connectRemote(url) : connectLocal(options.dataDir ?? DEFAULT_DATA_DIR, services),
     import('@connectrpc/connect'),
   ]);
+  tuneHeap();
   return { client: (service) => createClient(service, transport), lost, close };
 }
 

@@ -5,6 +5,7 @@ import {
   type MultiplexResponse,
   MultiplexService,
 } from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
+import { Roster } from '../../schemas/roster.js';
 import { letFlush, Outbox } from '../../services/sdk/outbox.js';
 import { CallError } from './call-error.js';
 import { type CallOptions, wireTimeout } from './channel.js';
@@ -26,7 +27,7 @@ const NEAR_DEADLINE_MS = 1000;
 
 /** Many calls on one stream. Once the stream has ended, it takes no more. */
 export class Multiplexer {
-  readonly #pending = new Map<number, Pending>();
+  readonly #pending = new Roster<number, Pending>();
   /** Calls, and the ids of calls to cancel. */
   readonly #outbox = new Outbox<MultiplexCall | number>();
   #lastCallId = 0;
@@ -77,7 +78,7 @@ export class Multiplexer {
         isSent: false,
         unwatch: undefined,
       };
-      this.#pending.set(callId, pending);
+      this.#pending.add(callId, pending);
       this.#outbox.push(
         { $typeName: 'evalmesh.v1.MultiplexCall', callId, timeoutMs, request, traceparent },
         size,
@@ -89,7 +90,9 @@ export class Multiplexer {
 
   #watchAll(): void {
     this.#watcher = undefined;
-    for (const [callId, pending] of this.#pending) if (!pending.unwatch) this.#watch(callId, pending);
+    this.#pending.forEach((pending, callId) => {
+      if (!pending.unwatch) this.#watch(callId, pending);
+    });
   }
 
   #watch(callId: number, pending: Pending): void {
@@ -104,8 +107,7 @@ export class Multiplexer {
   }
 
   #take(callId: number): Pending | undefined {
-    const pending = this.#pending.get(callId);
-    this.#pending.delete(callId);
+    const pending = this.#pending.take(callId);
     pending?.unwatch?.();
     return pending;
   }
@@ -143,7 +145,7 @@ export class Multiplexer {
     this.#isEnded = true;
     this.#outbox.end();
     clearTimeout(this.#watcher);
-    for (const [callId, { isSent }] of this.#pending) this.#take(callId)?.reject(isSent ? lost : unstarted);
+    this.#pending.forEach(({ isSent }, callId) => void this.#take(callId)?.reject(isSent ? lost : unstarted));
   }
 
   #settle({ callId, response }: MultiplexReply): void {

@@ -1,5 +1,6 @@
 import type { Identity } from '../../proto/gen/evalmesh/v1/call_pb.js';
 import { type Failure, IDENTITY_CHANGED } from '../../schemas/calls.js';
+import { Roster } from '../../schemas/roster.js';
 import { type Descriptor, identityDigest, serviceKey } from '../../schemas/service.js';
 
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -40,7 +41,8 @@ export class Ticket {
 /** Decides which calls one service takes, and keeps count of them. */
 export class Gate {
   isDraining = false;
-  readonly #open = new Set<Ticket>();
+  readonly #open = new Roster<number, Ticket>();
+  #admitted = 0;
   readonly #service: Descriptor;
   readonly #digest: string;
 
@@ -74,21 +76,22 @@ export class Gate {
    */
   hold<T>(ticket: Ticket, work: () => Promise<T>, failed: (failure: Failure) => T): Promise<T> {
     return new Promise((resolve) => {
+      const key = this.#admitted++;
       const { timeoutMs } = ticket;
       const timer = timeoutMs && setTimeout(() => ticket.stop(TIMED_OUT), Math.min(timeoutMs, MAX_TIMER_MS));
       const release = (answer: T) => {
         clearTimeout(timer);
-        this.#open.delete(ticket);
+        this.#open.take(key);
         resolve(answer);
       };
-      this.#open.add(ticket);
+      this.#open.add(key, ticket);
       ticket.onStop = (failure) => release(failed(failure));
       work().then(release);
     });
   }
 
   stopAll(failure: Failure): void {
-    for (const ticket of this.#open) ticket.stop(failure);
+    this.#open.forEach((ticket) => void ticket.stop(failure));
   }
 
   #is({ registryId, version, digest }: Identity): boolean {

@@ -15,6 +15,7 @@ import type {
   MultiplexRequest,
   MultiplexResponse,
 } from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
+import { Roster } from '../../schemas/roster.js';
 import { CANCELLED, Ticket } from './gate.js';
 import type { Responder } from './host.js';
 import { textSize } from './limits.js';
@@ -34,7 +35,7 @@ export async function* serveMultiplex(
   responders: Responders,
   { signal, stopped }: { signal: AbortSignal; stopped: AbortSignal },
 ): AsyncGenerator<MultiplexResponse> {
-  const open = new Map<number, Ticket>();
+  const open = new Roster<number, Ticket>();
   const outbox = new Outbox<MultiplexReply>();
   let isEnding = false;
   let fault: ConnectError | undefined;
@@ -44,7 +45,7 @@ export async function* serveMultiplex(
     if (open.size === 0) outbox.end();
   };
   const abandon = () => {
-    for (const ticket of open.values()) ticket.stop(CANCELLED);
+    open.forEach((ticket) => void ticket.stop(CANCELLED));
     end();
   };
 
@@ -52,13 +53,13 @@ export async function* serveMultiplex(
     // The request and its responder are of one case, which the types cannot follow.
     const respond = request.case && (responders[request.case] as Responder<unknown, object> | undefined);
     if (!respond) throw new ConnectError('this endpoint serves no such kind of call', Code.Unimplemented);
-    if (open.has(callId)) throw new ConnectError(`call ${callId} is already open`, Code.InvalidArgument);
+    if (open.get(callId)) throw new ConnectError(`call ${callId} is already open`, Code.InvalidArgument);
     const ticket = new Ticket(timeoutMs, traceparent);
-    open.set(callId, ticket);
+    open.add(callId, ticket);
     respond(request.value, ticket).then((value) => {
       const response = { case: request.case, value } as MultiplexReply['response'];
       outbox.push({ $typeName: 'evalmesh.v1.MultiplexReply', callId, response }, textSize(value));
-      open.delete(callId);
+      open.take(callId);
       if (isEnding) end();
     });
   };

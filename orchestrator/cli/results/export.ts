@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { type OutputOptions, writeOutput } from '../output.js';
 import type { TargetOptions } from '../target.js';
 import { printableLines } from '../terminal.js';
@@ -8,8 +7,6 @@ export function exportRun(
   runId: string,
   options: TargetOptions & OutputOptions & { format: string },
 ): Promise<void> {
-  // V8 would let the heap grow fourfold between collections, though an export keeps almost nothing.
-  setFlagsFromString('--heap-growing-percent=50');
   const { format, gold, output } = options;
   // A file gets the text as it is, but a terminal would obey what a model wrote.
   const isShown = output === undefined && process.stdout.isTTY;

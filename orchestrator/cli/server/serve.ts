@@ -3,11 +3,13 @@ import { closeOnSignal } from '../../../services/sdk/shutdown.js';
 import { createFirstKey } from '../../access/keys.js';
 import { readServerConfig, type ServerFlags } from '../../server/config.js';
 import { startReplica } from '../../server/replica.js';
+import { tuneHeap } from '../heap.js';
 import { note } from '../terminal.js';
 
 export async function serve(flags: ServerFlags): Promise<void> {
   const options = await readServerConfig(flags);
   const replica = await startReplica({ ...options, store: { ...options.store, onNotice: note } });
+  tuneHeap();
   let isStopping = false;
   const ignoreSignals = closeOnSignal((drainMs) => {
     isStopping = true;

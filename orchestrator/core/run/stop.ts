@@ -1,5 +1,6 @@
 import type { RunStatus } from '../../../schemas/event.js';
 import type { Report } from '../../../schemas/report.js';
+import { Roster } from '../../../schemas/roster.js';
 import type { Runtime } from '../ports.js';
 
 export type RunError = NonNullable<Report['error']>;
@@ -26,7 +27,8 @@ export class Stop {
   /** The records cannot be trusted, whatever else stopped the run first. */
   discredited = false;
   private readonly onHalt = new Set<() => void>();
-  private readonly onAbort = new Set<() => void>();
+  private readonly onAbort = new Roster<number, () => void>();
+  private listeners = 0;
 
   /** No call may go out, not even for a trial that has begun. */
   get closed(): boolean {
@@ -42,7 +44,7 @@ export class Stop {
   abort(halt: Halt): void {
     this.aborted = true;
     this.drain(halt);
-    for (const interrupt of this.onAbort) interrupt();
+    this.onAbort.forEach((interrupt) => void interrupt());
   }
 
   discredit(error: RunError): void {
@@ -52,8 +54,9 @@ export class Stop {
 
   /** Returns the function that stops listening. */
   whenAborted(listener: () => void): () => void {
-    this.onAbort.add(listener);
-    return () => this.onAbort.delete(listener);
+    const key = this.listeners++;
+    this.onAbort.add(key, listener);
+    return () => this.onAbort.take(key);
   }
 
   /** Waits for a promise, but not past the moment that the run is closed. */
