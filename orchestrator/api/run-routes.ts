@@ -18,6 +18,7 @@ import { StoredRun } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import type { RunRequest } from '../runs/prepare.js';
 import { summarize } from '../runs/run-index.js';
+import { storeUpload } from '../runs/spool.js';
 import { cancelRun, runStatus, watchRun, withProgress } from '../runs/status.js';
 import { planRun, submitRun } from '../runs/submit.js';
 import { authorize } from './caller.js';
@@ -36,7 +37,7 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
   router.service(RunService, {
     async uploadBlob(requests, context) {
       const { tenant, actor } = authorize(context, 'dispatcher');
-      const digest = await store.blobs(tenant).put(chunksOf(requests));
+      const digest = await storeUpload(store.blobs(tenant), chunksOf(requests));
       if (shared) await noteUpload(store, tenant, { digest, actor, uploadedMs: Date.now() });
       return { digest };
     },

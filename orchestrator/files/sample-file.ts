@@ -1,9 +1,8 @@
 // The stored form of a dataset: one sample per line, each in its RFC 8785 form.
 import { isUtf8 } from 'node:buffer';
-import { closeSync, openSync, readSync } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { InputError, refuse } from '../../schemas/errors.js';
-import { canonicalJson, createHash, parseJson } from '../../schemas/json.js';
+import { canonicalJson, parseJson } from '../../schemas/json.js';
 import type { Sample } from '../../schemas/sample.js';
 import type { Samples } from '../core/ports.js';
 import { MAX_ROW_SIZE } from './text-file.js';
@@ -18,40 +17,37 @@ export interface SampleFile extends Samples {
   close(): void;
 }
 
-/** Returns the digest of the bytes written. */
 export async function writeSampleFile(
   samples: Iterable<Sample> | AsyncIterable<Sample>,
   path: string,
-): Promise<string> {
-  const hash = createHash('sha256');
-  const file = await open(path, 'w', 0o600);
-  let pending = '';
-  const flush = async () => {
-    const bytes = Buffer.from(pending);
-    pending = '';
-    hash.update(bytes);
-    await file.writeFile(bytes);
-  };
+): Promise<void> {
+  const descriptor = openSync(path, 'w', 0o600);
   try {
+    let pending = '';
     let index = 0;
     for await (const sample of samples) {
       pending += `${canonicalJson(sample, ['dataset', 'samples', index++])}\n`;
-      if (pending.length >= BLOCK_BYTES) await flush();
+      if (pending.length < BLOCK_BYTES) continue;
+      writeFileSync(descriptor, pending);
+      pending = '';
     }
-    await flush();
+    writeFileSync(descriptor, pending);
   } finally {
-    await file.close();
+    closeSync(descriptor);
   }
-  return `sha256:${hash.digest('hex')}`;
 }
 
-/** Keeps only each line's offset and one block in memory. The Core checks that each line is a sample. */
-export function openSampleFile(path: string): SampleFile {
-  const descriptor = openSync(path, 'r');
+/**
+ * Takes over an open file, and keeps only each line's offset and one block in memory. The Core checks that
+ * each line is a sample.
+ */
+export function openSampleFile(descriptor: number): SampleFile {
   const offsets = findLineOffsets(descriptor);
   const length = offsets.length - 1;
   let block = { start: 0, bytes: Buffer.alloc(0) };
   let previousEnd = 0;
+  // A sample's variants start together.
+  let last: { position: number; sample: Sample } | undefined;
   let isOpen = true;
 
   function read(start: number, size: number) {
@@ -76,7 +72,9 @@ export function openSampleFile(path: string): SampleFile {
       if (!isOpen) throw new Error('the sample file is closed');
       const position = index < 0 ? length + index : index;
       const [start, end] = [offsets[position], offsets[position + 1]];
-      return start === undefined || end === undefined ? undefined : parseLine(readLine(start, end), position);
+      if (start === undefined || end === undefined) return undefined;
+      if (last?.position !== position) last = { position, sample: parseLine(readLine(start, end), position) };
+      return last.sample;
     },
     close() {
       if (isOpen) closeSync(descriptor);

@@ -13,6 +13,8 @@ interface ObjectInfo {
   chunks: number;
 }
 
+type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
 export interface BlobPart {
   sequence: number;
   digest: string;
@@ -26,7 +28,7 @@ export class Blobs {
   ) {}
 
   /** Returns the digest, once the content is durable. */
-  async put(content: string | Uint8Array | AsyncIterable<Uint8Array>): Promise<string> {
+  async put(content: string | Uint8Array | Chunks): Promise<string> {
     if (typeof content !== 'string' && !(content instanceof Uint8Array)) return this.upload(content);
     const digest = digestBytes(content);
     return (await this.has(digest))
@@ -54,13 +56,19 @@ export class Blobs {
   async *parts(digest: string): AsyncGenerator<Message> {
     const { nuid, chunks } = await this.requireInfo(digest);
     const hash = createHash('sha256');
+    // A scan takes longer to start than a document takes to fetch.
+    const parts =
+      chunks === 1 ? [await this.broker.next(chunksOf(nuid), 1)] : this.broker.scan(chunksOf(nuid));
     let part: Message | undefined;
-    for (let index = 0; index < chunks; index++) {
+    let count = 0;
+    for await (const next of parts) {
+      if (!next) break;
       if (part) yield part;
-      part = await this.broker.next(chunksOf(nuid), (part?.sequence ?? 0) + 1);
-      if (!part) throw new IntegrityError(`blob ${digest}`, 'a part of it is missing');
+      part = next;
       hash.update(part.bytes);
+      count++;
     }
+    if (count < chunks) throw new IntegrityError(`blob ${digest}`, 'a part of it is missing');
     if (`sha256:${hash.digest('hex')}` !== digest)
       throw new IntegrityError(`blob ${digest}`, 'its content was altered');
     if (part) yield part;
@@ -81,7 +89,7 @@ export class Blobs {
     await this.broker.shred(chunksOf(info.nuid));
   }
 
-  private async upload(source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<string> {
+  private async upload(source: Chunks): Promise<string> {
     const nuid = randomUUID();
     const hash = createHash('sha256');
     let [chunks, size, sequence] = [0, 0, 0];
@@ -141,9 +149,7 @@ const chunksOf = (nuid: string): Address => ({ stream: BLOB_STREAM, subject: `$O
 const paddedBase64Url = (bytes: Buffer) => bytes.toString('base64').replaceAll('+', '-').replaceAll('/', '_');
 
 /** The same bytes, in pieces of one message each. */
-export async function* rechunk(
-  source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-): AsyncGenerator<Buffer> {
+export async function* rechunk(source: Chunks): AsyncGenerator<Buffer> {
   let chunk = Buffer.allocUnsafe(MESSAGE_BYTES);
   let filled = 0;
   for await (const piece of source) {

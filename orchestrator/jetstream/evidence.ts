@@ -15,7 +15,7 @@ export const evidenceAddress = (run: RunRef): Address => ({
 export const recordDigestOf = ({ data }: AnyEvent) => (data as { recordDigest?: string }).recordDigest;
 
 export const joinRecords = (records: readonly SealedRecord[]) =>
-  `${records.map(({ text }) => text).join('\n')}\n`;
+  [...records.map(({ text }) => text), ''].join('\n');
 
 /** It counts only once a journal frame names what this returns. */
 export async function appendEvidence(
@@ -36,10 +36,14 @@ export async function appendEvidence(
 export type FindMessage = (sequence: number) => Promise<Message | undefined>;
 
 /** Finds messages in rising order through one scan, which passes over what a crash orphaned. */
-export function scanEvidence(broker: Broker, run: RunRef): { find: FindMessage; close(): Promise<unknown> } {
+export function scanEvidence(
+  broker: Broker,
+  run: RunRef,
+  to?: number,
+): { find: FindMessage; close(): Promise<unknown> } {
   let messages: AsyncGenerator<Message> | undefined;
   const find: FindMessage = async (sequence) => {
-    messages ??= broker.scan(evidenceAddress(run), { from: sequence });
+    messages ??= broker.scan(evidenceAddress(run), { from: sequence, to });
     for (;;) {
       const { value } = await messages.next();
       // A scan cannot find its end when the last message is damaged, but those before it may be good.

@@ -118,7 +118,8 @@ export class RunJournal implements RunRef {
 
   /** The records of the one frame whose `evidence` is `ref`. */
   async records(ref: EvidenceRef): Promise<SealedRecord[]> {
-    const bytes = await this.fetch(ref, (sequence) => this.broker.next(evidenceAddress(this), sequence));
+    const evidence = scanEvidence(this.broker, this, ref.sequences.at(-1));
+    const bytes = await this.fetch(ref, evidence.find).finally(evidence.close);
     if (!bytes) throw new IntegrityError(placeOfEvidence(ref), 'it is missing, and no erasure is on record');
     return openEvidence(ref, bytes);
   }

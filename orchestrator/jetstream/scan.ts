@@ -6,8 +6,9 @@ import type { Address, Broker, Message } from './broker.js';
 
 const WAIT_MS = 1000;
 const LOST_MS = 5000;
+const PAGE_MESSAGES = 2000;
 // With `expires`, `no_wait` waits for the first message and then ends the page at the last one stored.
-const PAGE = JSON.stringify({ batch: 2000, max_bytes: 4 << 20, no_wait: true, expires: nanos(WAIT_MS) });
+const PAGE = { max_bytes: 4 << 20, no_wait: true, expires: nanos(WAIT_MS) };
 
 export interface ScanOptions {
   /** The first stream sequence. Default 1. */
@@ -37,7 +38,7 @@ export async function* scan(
   const nextPage = () => {
     const taken = cursor;
     cursor = undefined;
-    return readPage(broker, address, from, taken, signal);
+    return readPage(broker, address, { from, batch: Math.min(PAGE_MESSAGES, to - from + 1) }, taken, signal);
   };
   try {
     while (from <= to) {
@@ -59,14 +60,14 @@ export async function* scan(
 async function readPage(
   broker: Broker,
   address: Address,
-  from: number,
+  { from, batch }: { from: number; batch: number },
   open?: Cursor,
   signal?: AbortSignal,
 ): Promise<{ messages: Message[]; cursor?: Cursor }> {
   if (signal?.aborted) return { messages: [], cursor: open };
   const cursor = open ?? (await openCursor(broker, address, from));
   try {
-    const messages = await pull(broker, cursor, signal);
+    const messages = await pull(broker, cursor, batch, signal);
     // Only the stream's leader can say that there is no more.
     const missed = messages.length === 0 && !signal?.aborted && (await broker.next(address, from));
     if (!missed) return { messages, cursor };
@@ -96,14 +97,14 @@ async function openCursor({ manager }: Broker, { stream, subject }: Address, fro
   return { stream, consumer: name, delivered: 0 };
 }
 
-async function pull({ connection, client }: Broker, cursor: Cursor, signal?: AbortSignal) {
+async function pull({ connection, client }: Broker, cursor: Cursor, batch: number, signal?: AbortSignal) {
   const inbox = connection.subscribe(createInbox());
   const stop = () => inbox.unsubscribe();
   const timer = setTimeout(stop, LOST_MS);
   signal?.addEventListener('abort', stop);
   try {
     const next = `${client.apiPrefix}.CONSUMER.MSG.NEXT.${cursor.stream}.${cursor.consumer}`;
-    connection.publish(next, PAGE, { reply: inbox.getSubject() });
+    connection.publish(next, JSON.stringify({ ...PAGE, batch }), { reply: inbox.getSubject() });
     const page: Message[] = [];
     for await (const received of inbox) {
       // A status has no reply subject, and ends the page.
@@ -114,6 +115,8 @@ async function pull({ connection, client }: Broker, cursor: Cursor, signal?: Abo
       if (delivered !== ++cursor.delivered) throw new errors.RequestError('a delivery was lost');
       const { subject, data } = received;
       page.push({ sequence, subject, bytes: Buffer.from(data.buffer, data.byteOffset, data.length) });
+      // No status follows a full page.
+      if (page.length === batch) break;
     }
     return page;
   } finally {

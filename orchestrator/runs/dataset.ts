@@ -1,12 +1,9 @@
-import { randomUUID } from 'node:crypto';
-import { rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import type { Dataset } from '../../schemas/contract.js';
 import { refuse } from '../../schemas/errors.js';
 import type { Samples } from '../core/ports.js';
 import { openSampleFile } from '../files/sample-file.js';
 import type { Blobs } from '../jetstream/blobs.js';
+import { copyOfBlob } from './spool.js';
 
 export type OpenSamples = Samples & { close?(): void };
 
@@ -27,13 +24,5 @@ export async function openSamples(
   if (samples || digest === undefined) refuse(['dataset'], 'needs exactly one of "samples" and "digest"');
   if (!(await blobs.has(digest)))
     refuse(['dataset', 'digest'], 'names nothing that is stored; upload the samples first');
-
-  const path = join(tmpdir(), `evalmesh-${randomUUID()}`);
-  try {
-    await writeFile(path, blobs.stream(digest), { mode: 0o600, flag: 'wx' });
-    return openSampleFile(path);
-  } finally {
-    // An open file outlives its name, so not even a crash leaves gold behind.
-    await rm(path, { force: true });
-  }
+  return openSampleFile(await copyOfBlob(blobs, digest));
 }
