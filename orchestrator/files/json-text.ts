@@ -1,6 +1,6 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import type { Path } from '../../schemas/errors.js';
-import { type Json, MAX_DEPTH } from '../../schemas/json.js';
+import { type Json, MAX_DEPTH, tryParseJson } from '../../schemas/json.js';
 import { type Place, refuseAt } from './place.js';
 
 const PROBLEMS = {
@@ -33,6 +33,33 @@ const SYNTAX: Record<string, string> = {
 
 /** `JSON.parse`, except that whatever it would drop or round is refused, and no error quotes the text. */
 export function parseJsonText(text: string, file: string, firstLine = 1): Json {
+  const value = tryParseJson(text, JSON.parse);
+  // A repeated key takes a colon out of the value, and only an escaped colon could make up for it.
+  if (value !== undefined && !text.includes('\\u003') && colonsOf(value) === countColons(text)) return value;
+  checkTokens(text, file, firstLine);
+  return JSON.parse(text);
+}
+
+function countColons(text: string): number {
+  let count = 0;
+  for (let at = text.indexOf(':'); at >= 0; at = text.indexOf(':', at + 1)) count++;
+  return count;
+}
+
+/** How many colons a value's text has, or NaN if the value may have another problem. */
+function colonsOf(value: Json, depth = 1): number {
+  if (typeof value === 'string') return value.isWellFormed() ? countColons(value) : Number.NaN;
+  if (typeof value === 'number') return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? 0 : Number.NaN;
+  if (typeof value !== 'object' || value === null) return 0;
+  if (depth > MAX_DEPTH) return Number.NaN;
+  let count = 0;
+  for (const child of Object.values(value)) count += colonsOf(child, depth + 1);
+  if (!Array.isArray(value)) for (const key of Object.keys(value)) count += 1 + colonsOf(key);
+  return count;
+}
+
+/** Several times slower than `JSON.parse`, but it knows where it is. */
+function checkTokens(text: string, file: string, firstLine: number): void {
   const open: (Set<string> | undefined)[] = [];
   const fail = (problem: keyof typeof PROBLEMS, line: number, path: Path) =>
     refuseProblem({ file, line: firstLine + line, path }, problem);
@@ -66,7 +93,6 @@ export function parseJsonText(text: string, file: string, firstLine = 1): Json {
     },
     { disallowComments: true },
   );
-  return JSON.parse(text);
 }
 
 /** The line of the value at `target`, or of the nearest value above it that exists. */
