@@ -36,6 +36,10 @@ export class Bucket<T> {
     return message && entryOf(message);
   }
 
+  async hasAny(): Promise<boolean> {
+    return (await this.end(await this.addressOf([], '.>'))) > 0;
+  }
+
   /** Returns the new revision. */
   async put(key: Key, value: T): Promise<number> {
     return this.broker.append((await this.addressOf(key)).subject, Buffer.from(JSON.stringify(value)));

@@ -35,6 +35,21 @@ export async function forgetRun(store: Store, { tenant, runId }: RunRef): Promis
   await Promise.all(buckets.map(async (bucket) => (await bucket.get(runId)) && bucket.delete(runId)));
 }
 
+const pendingCancellations = new WeakMap<Store, Map<string, Promise<boolean>>>();
+
+/** Whether any of a tenant's runs is to be cancelled. Its runs share each look. */
+function hasCancellations(store: Store, tenant: string): Promise<boolean> {
+  const looks = pendingCancellations.get(store) ?? new Map<string, Promise<boolean>>();
+  pendingCancellations.set(store, looks);
+  let look = looks.get(tenant);
+  if (!look) {
+    look = cancellations(store, tenant).hasAny();
+    looks.set(tenant, look);
+    setTimeout(() => looks.delete(tenant), TICK_MS / 2).unref();
+  }
+  return look;
+}
+
 /** Listens for a heartbeat or a new frame. It compares no clocks, and an outage does not pass for silence. */
 export async function isOwnerAlive(store: Store, { ref, last }: StoredRun): Promise<boolean> {
   const journal = store.run(ref.tenant, ref.runId);
@@ -114,7 +129,7 @@ export class Activity {
   private async tick(): Promise<void> {
     try {
       await this.beat();
-      await this.checkCancellation();
+      if (await hasCancellations(this.store, this.ref.tenant)) await this.checkCancellation();
     } catch {
       // The journal's writer meets the same trouble, and decides what becomes of the run.
     }

@@ -11,7 +11,7 @@ interface Options {
   pause: () => Promise<void>;
 }
 
-const DRAWS_PER_PAUSE = 250_000;
+const DRAWS_PER_PAUSE = 50_000;
 
 /** The stratified percentile bootstrap of a mean. */
 export async function bootstrapMean(units: Units, options: Options): Promise<Estimate> {
