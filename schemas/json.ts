@@ -39,7 +39,7 @@ function write(value: unknown, path: (string | number)[]): string {
       'not-json',
     );
   }
-  for (const key of Object.keys(value).sort()) {
+  for (const key of sortedKeys(value)) {
     if (value[key] === undefined) continue;
     const name = quote(key, path);
     path.push(key);
@@ -47,6 +47,12 @@ function write(value: unknown, path: (string | number)[]): string {
     path.pop();
   }
   return `{${text}}`;
+}
+
+/** Stored values are in order already, and a sort costs more than the rest of a small object. */
+function sortedKeys(value: JsonObject): string[] {
+  const keys = Object.keys(value);
+  return keys.every((key, at) => at === 0 || (keys[at - 1] as string) < key) ? keys : keys.sort();
 }
 
 const NEEDS_CARE = /[^ !#-[\]-\ud7ff\ue000-\uffff]/;

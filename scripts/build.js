@@ -33,7 +33,11 @@ const common = {
 const builds = await Promise.all([
   buildConsole(),
   // A library shares its dependencies with the program that imports it.
-  build({ ...common, entryPoints: entries.filter(({ out }) => LIBRARIES.includes(out)), packages: 'external' }),
+  build({
+    ...common,
+    entryPoints: entries.filter(({ out }) => LIBRARIES.includes(out)),
+    packages: 'external',
+  }),
   // A program carries its own, since finding their hundreds of files would double its start-up time.
   build({
     ...common,

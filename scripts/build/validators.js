@@ -32,7 +32,9 @@ export async function precompileValidators(sources) {
   const { AJV_OPTIONS, schemasInUse, keyOfSchema } = await findSchemas(sources);
   const ajv = new Ajv({ ...AJV_OPTIONS, messages: false, code: { source: true } });
   const byKey = new Map(schemasInUse.map((schema) => [keyOfSchema(schema), schema]));
-  const checks = [...byKey].map(([key, schema]) => [key, standaloneCode(ajv, ajv.compile(schema))]);
+  // Under `if`, ajv writes no code that describes an error.
+  const codeOf = (schema) => standaloneCode(ajv, ajv.compile({ if: schema, else: false }));
+  const checks = [...byKey].map(([key, schema]) => [key, codeOf(schema)]);
   const helpers = new Set(checks.flatMap(([, code]) => code.match(/"ajv\/dist\/runtime\/\w+"/g) ?? []));
   // The code stays text, so that only the checks in use are ever parsed.
   const contents = `

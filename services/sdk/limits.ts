@@ -20,7 +20,8 @@ export function textSize(message: object): number {
 
 function sum(message: object, measure: (text: string) => number): number {
   let total = 0;
-  for (const value of Object.values(message)) {
+  for (const key in message) {
+    const value: unknown = message[key as keyof object];
     if (typeof value === 'string') total += measure(value);
     else if (typeof value === 'object' && value !== null) total += sum(value, measure);
   }

@@ -4,7 +4,6 @@ import type { Report } from '../../../schemas/report.js';
 import { explainCode } from '../../presentation/causes.js';
 import { formatCount } from '../../presentation/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../presentation/outcome.js';
-import { formatReport, SHOWN } from '../format-report.js';
 import { paint, printJson } from '../terminal.js';
 import { findFailureMessage } from './failure-messages.js';
 import type { Session } from './session.js';
@@ -45,6 +44,7 @@ export async function printResult(
       decision: report.decision && { ...report.decision, verdict: report.decision.verdict ?? null },
     });
   } else {
+    const { formatReport, SHOWN } = await import('../format-report.js');
     // A message can hold gold, and what is not a terminal is often a log.
     const failures = process.stdout.isTTY ? report.failures.slice(0, SHOWN.failures) : [];
     const connection = await session.connect();

@@ -59,8 +59,8 @@ export async function scanDataset(
     }
     sampleIds.set(sampleId, index);
     whole.add(canonicalJson(sample, path));
-    execution.add(canonicalJson({ sampleId, input, executionContext, controls }));
-    evaluation.add(canonicalJson({ expected, evaluationContext }));
+    execution.add(canonicalJson({ controls, executionContext, input, sampleId }));
+    evaluation.add(canonicalJson({ evaluationContext, expected }));
     analysis.add(canonicalJson(sample.analysis ?? null));
     for (const cohortId of cohortsOf(sample, index, cohortsById)) cohorts.get(cohortId)?.push(index);
     criteria ||= hasCriteria(sample);

@@ -9,6 +9,12 @@ import { type Recorded, type RunState, sealRecord } from './state.js';
 /** A call that has been lost with this many owners is taken to be what kills them. */
 const MAX_ABANDONED = 8;
 
+/** Whole strings, which cost less to compare and to write than ones joined for each call. */
+const KINDS = {
+  execution: { started: 'execution.attempt.started', completed: 'execution.attempt.completed' },
+  evaluation: { started: 'evaluation.attempt.started', completed: 'evaluation.attempt.completed' },
+} as const;
+
 export type TrialIds = Pick<CallRecord, 'coordinate' | 'variantId' | 'sampleId' | 'trialIndex'>;
 
 /** The trials of one sample and repetition, which the budget admits together. */
@@ -81,7 +87,7 @@ async function takeTurn(run: RunState, due: Due): Promise<Finished | undefined> 
     return undefined;
   }
 
-  await delivery.emit(`${stage}.attempt.started`, {
+  await delivery.emit(KINDS[stage].started, {
     coordinate,
     variantId,
     sampleId,
@@ -159,7 +165,7 @@ function recordAttempt(
   const stored = sealRecord(record);
   const finished = { record, digest: stored.digest, output: answer.output };
   void run.delivery.emit(
-    `${stage}.attempt.completed`,
+    KINDS[stage].completed,
     {
       coordinate,
       callId,

@@ -12,13 +12,12 @@ import { within } from './stop.js';
 const CLOSE_WAIT_MS = 5000;
 
 /** Runs one trial on its variant's executor. */
-export async function executeTrial(
+export function executeTrial(
   run: RunState,
   trial: TrialIds,
   sample: Sample,
   options: CallOptions,
 ): Promise<Recorded | undefined> {
-  const { runtime } = run.options;
   const variant = trial.coordinate % run.sealed.design.variantCount;
   const service = must(run.sealed.executors[variant]);
   const session = service.capabilities?.protocol === 'session' ? new TrialSession(service) : undefined;
@@ -26,19 +25,26 @@ export async function executeTrial(
     const request = complete(contextOf(run, trial, sample, variant));
     return session ? session.execute(request) : must(service.execute?.(request));
   };
-  const check = (answer: Answer) => checkAnswer(answer, service, runtime.matcher);
+  const check = (answer: Answer) => checkAnswer(answer, service, run.options.runtime.matcher);
   const perform = () =>
     performCall(run, trial, { stage: 'execution', callId: 'execute', service, send, check }, options);
-  if (!session) return perform();
+  return session ? inSession(run, service, session, perform) : perform();
+}
 
-  // An open session holds the service's resources between calls too.
+/** An open session holds the service's resources between calls too. */
+async function inSession<T>(
+  run: RunState,
+  service: Executor,
+  session: TrialSession,
+  perform: () => Promise<T>,
+) {
   const { sessions } = run.lane(service);
   sessions.limit = Math.min(...run.throttles('execution', service).map(({ sent }) => sent.limit));
   await sessions.acquire();
   try {
     return await perform();
   } finally {
-    await within(runtime, CLOSE_WAIT_MS, session.close());
+    await within(run.options.runtime, CLOSE_WAIT_MS, session.close());
     sessions.release();
   }
 }

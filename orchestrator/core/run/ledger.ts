@@ -156,8 +156,9 @@ export class Ledger {
 
   private forEachPlanned(only: number | undefined, visit: (coordinate: number) => void): void {
     const { design } = this;
+    const [first, last] = only === undefined ? [0, design.variantCount - 1] : [only, only];
     for (let sample = 0; sample < design.sampleCount; sample++) {
-      for (let variant = only ?? 0; variant <= (only ?? design.variantCount - 1); variant++) {
+      for (let variant = first; variant <= last; variant++) {
         if (!design.runs(sample, variant)) continue;
         for (let trial = 0; trial < design.trials; trial++) visit(design.coordinate(sample, trial, variant));
       }

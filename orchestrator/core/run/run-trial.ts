@@ -23,5 +23,5 @@ export async function runTrial(
   // Scoring waits for the execution to be durable, which puts it where the next calls are already under way.
   if (!('record' in how) || run.options.executeOnly) await run.delivery.flushed();
   if (!run.options.executeOnly && execution && execution.record.callStatus !== 'cancelled')
-    await scoreTrial(run, ids, sample, execution);
+    return scoreTrial(run, ids, sample, execution);
 }

@@ -27,16 +27,21 @@ export async function scoreTrial(
   // Scores that an interruption cut short are left for the next owner, or not started.
   if (trial.interrupted) return;
 
-  const observations = scorers.flatMap(({ metrics }, index) =>
-    metrics.map((metric, at) =>
-      capture(checkValue(must(settled[index]?.[at]), metric), plan.policy.evidence),
-    ),
-  );
+  const observations: Observation[] = [];
+  scorers.forEach(({ metrics }, index) => {
+    metrics.forEach((metric, at) => {
+      observations.push(capture(checkValue(must(settled[index]?.[at]), metric), plan.policy.evidence));
+    });
+  });
   const callRecordDigests = trial.callDigests.length > 0 ? trial.callDigests.sort() : undefined;
+  const { coordinate, variantId, sampleId, trialIndex } = ids;
   const record: ScoreRecord = {
     recordKind: 'score',
     salt: run.salt,
-    ...ids,
+    coordinate,
+    variantId,
+    sampleId,
+    trialIndex,
     sourceRecordDigest: execution.digest,
     executionFailed: execution.record.callStatus !== 'completed' || undefined,
     callRecordDigests,
@@ -48,11 +53,12 @@ export async function scoreTrial(
   const failed = run.ledger.progress.failed > failedBefore || undefined;
   const written = run.delivery.emit(
     'evaluation.record.completed',
-    { coordinate: ids.coordinate, failed, recordDigest: stored.digest },
+    { coordinate, failed, recordDigest: stored.digest },
     stored,
   );
   reportProgress(run);
-  await written;
+  // Not awaited here, which would keep the output in memory meanwhile.
+  return written;
 }
 
 function observe(scorer: Scorer, trial: Trial): Observation[] | Promise<Observation[]> {

@@ -31,8 +31,11 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
   const remote = new RemoteCriteria(encodeURIComponent(evaluatorId), panel, context);
   const { metricIds, readsTrace } = survey(shared, remote, context);
 
+  const onlyShared: Criteria = { assertions: shared };
+
   function criteriaFor(sample: Sample): Criteria {
     const own = criteriaOf(sample);
+    if (sample.evaluationContext === undefined) return onlyShared;
     return shared.length > 0 ? { ...own, assertions: [...(own.assertions ?? []), ...shared] } : own;
   }
 

@@ -62,7 +62,11 @@ export function judgeLayer(dimensions: readonly { score: number | Gap; weight: n
 
 /** The mean of the observed layers. Its range takes in every layer that the sample declares. */
 export function composite(layers: readonly Score[]): Score {
-  let [sum, low, high, observed, declared] = [0, 0, 0, 0, 0];
+  let sum = 0;
+  let low = 0;
+  let high = 0;
+  let observed = 0;
+  let declared = 0;
   let gap: Gap | undefined;
   for (const layer of layers) {
     if (layer === NOT_APPLICABLE) continue;
