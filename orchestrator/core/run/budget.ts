@@ -22,6 +22,7 @@ export class Budget {
   readonly unverified = new Set<Stage>();
   private readonly shared: Record<Stage, Scope[]>;
   private readonly coordinates = new Map<number, Scope[]>();
+  private readonly refusedEarlier = new Set<Stage>();
 
   constructor(
     private readonly policy: SealedPolicy['budget'],
@@ -81,6 +82,18 @@ export class Budget {
     } else {
       this.unverified.add(stage);
     }
+  }
+
+  /** A refusal has no event, so a new owner learns of it from the record that it left. */
+  recallRefusal(stage: Stage, coordinate: number): void {
+    if (this.ownScope(coordinate).some((scope) => exhausted(scope, 1))) return;
+    this.refusedEarlier.add(stage);
+    this.repeatRefusals();
+  }
+
+  /** Due again after the last call, since the room may have gone to calls that were admitted and not begun. */
+  repeatRefusals(): void {
+    for (const stage of this.refusedEarlier) this.hasRoom(stage, 1);
   }
 
   forget(coordinate: number): void {

@@ -1,5 +1,5 @@
 import type { RunEvent } from '../../../schemas/event.js';
-import type { EvidenceRecord, Stage } from '../../../schemas/record.js';
+import type { CallRecord, EvidenceRecord, Stage } from '../../../schemas/record.js';
 import { must } from '../plan/checks.js';
 import type { History } from '../ports.js';
 import type { Inherited, RunState } from './state.js';
@@ -43,11 +43,14 @@ export async function replay(run: RunState, history: History): Promise<void> {
 
 function inherit(run: RunState, record: EvidenceRecord, digest: string, called: boolean): void {
   if (record.recordKind === 'score') {
+    if (record.observations.some(({ reasonCode }) => reasonCode === 'budget-exhausted'))
+      run.budget.recallRefusal('evaluation', record.coordinate);
     run.settleScore(record, digest);
     return;
   }
   const { stage, coordinate, callId, callStatus, retrying, attempts, output } = record;
   if (called) run.budget.spend(stage, coordinate, attempts.at(-1));
+  if (called && wasRefusedRetry(run, record)) run.budget.recallRefusal(stage, coordinate);
   if (!retrying) run.settleCall({ record, digest });
   // Nothing more is done with an execution that is not to be scored, or with a reply that was not captured.
   const needed =
@@ -55,6 +58,14 @@ function inherit(run: RunState, record: EvidenceRecord, digest: string, called: 
     (stage === 'execution' ? !run.options.executeOnly : callStatus !== 'completed' || output !== undefined);
   inheritedCall(run, coordinate, callId).recorded = needed ? { record, digest } : undefined;
   if (!needed && stage === 'execution') run.inherited.delete(coordinate);
+}
+
+function wasRefusedRetry({ sealed }: RunState, { stage, retrying, attempts }: CallRecord): boolean {
+  const { maxAttempts, retryableErrorCodes } = sealed.plan.policy[stage].retry;
+  if (retrying || !retryableErrorCodes.includes(attempts.at(-1)?.error?.code ?? '')) return false;
+  // An earlier run's attempts end with one that has no backoff.
+  const earlier = attempts.slice(0, -1).findLastIndex(({ backoffMs }) => backoffMs === undefined) + 1;
+  return attempts.length - earlier < maxAttempts;
 }
 
 function abandon(run: RunState, stage: Stage, coordinate: number, callId: string): void {

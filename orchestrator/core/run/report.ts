@@ -42,7 +42,9 @@ export function buildBundles(run: RunState, course: Course): Report['bundles'] {
 
   const coverage = ledger.executionCoverage(outcome.bundleStatus === 'budget-exhausted');
   // An execution that is whole stays reusable, whatever then befell the scoring.
-  const whole = coverage.started === coverage.planned && coverage.cancelled === 0 && !run.stop.discredited;
+  const { cutShort, discredited } = run.stop;
+  const whole =
+    coverage.started === coverage.planned && coverage.cancelled === 0 && !cutShort && !discredited;
   const execution = reuses(reuse, 'execution')
     ? reuse.source.report.bundles.execution
     : {

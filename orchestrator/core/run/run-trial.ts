@@ -20,6 +20,7 @@ export async function runTrial(
     trialIndex,
   };
   const execution = 'record' in how ? how : await executeTrial(run, ids, sample, how);
+  if (execution?.record.retrying) run.stop.cutShort = true;
   // Scoring waits for the execution to be durable, which puts it where the next calls are already under way.
   if (!('record' in how) || run.options.executeOnly) await run.delivery.flushed();
   if (!run.options.executeOnly && execution && execution.record.callStatus !== 'cancelled')

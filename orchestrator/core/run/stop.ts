@@ -26,6 +26,8 @@ export class Stop {
   aborted = false;
   /** The records cannot be trusted, whatever else stopped the run first. */
   discredited = false;
+  /** An execution was left with a retry still due. */
+  cutShort = false;
   private readonly onHalt = new Set<() => void>();
   private readonly onAbort = new Roster<number, () => void>();
   private listeners = 0;

@@ -24,6 +24,7 @@ export async function runTrials(run: RunState): Promise<Course> {
   } finally {
     await window.close();
   }
+  run.budget.repeatRefusals();
   return course();
 }
 
@@ -41,18 +42,23 @@ async function startScheduled(run: RunState, window: Window): Promise<() => Cour
       await runTrial(run, coordinate, how);
       monitor?.advance();
     });
-  monitor?.advance();
 
-  // What an earlier owner had executed is scored first, even in a run that is now to stop.
-  const begun = new Set([...run.inherited.keys()].filter((coordinate) => ledger.isExecuted(coordinate)));
-  for (const coordinate of begun) await start(coordinate, {});
+  // What an earlier owner left to score or to retry comes first, even if the verdict is certain by now.
+  const begun = new Map<number, CallOptions>();
+  for (const [coordinate, calls] of run.inherited) {
+    if (ledger.isExecuted(coordinate)) begun.set(coordinate, {});
+    else if (calls.get('execute')?.recorded)
+      begun.set(coordinate, { block: { size: 1, admitted: run.budget.admitBlock(1) } });
+  }
+  monitor?.advance();
+  for (const [coordinate, how] of begun) await start(coordinate, how);
 
   for (const group of schedule(sealed, units, monitor !== undefined)) {
     if (monitor) await monitor.waitForRoom(group.position);
     if (stop.halt) break;
     const blocks = new Map<number, Block>();
     for (const members of group.blocks) {
-      const due = members.filter((coordinate) => !ledger.isExecuted(coordinate));
+      const due = members.filter((coordinate) => !ledger.isExecuted(coordinate) && !begun.has(coordinate));
       const block = { size: due.length };
       for (const coordinate of due) blocks.set(coordinate, block);
     }
