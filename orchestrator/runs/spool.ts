@@ -3,6 +3,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { closeSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { EvalmeshError } from '../../schemas/errors.js';
 import type { Blobs } from '../jetstream/blobs.js';
 import { MESSAGE_BYTES } from '../jetstream/subjects.js';
 
@@ -46,17 +47,26 @@ function dropLatest(): void {
 
 async function spool(content: AsyncIterable<Uint8Array>, see?: (chunk: Uint8Array) => void): Promise<number> {
   const path = join(tmpdir(), `evalmesh-${randomUUID()}`);
-  const descriptor = openSync(path, 'wx+', 0o600);
+  const descriptor = onDisk(() => openSync(path, 'wx+', 0o600));
   try {
     rmSync(path);
     for await (const chunk of content) {
       see?.(chunk);
-      writeFileSync(descriptor, chunk);
+      onDisk(() => writeFileSync(descriptor, chunk));
     }
     return descriptor;
   } catch (error) {
     closeSync(descriptor);
     throw error;
+  }
+}
+
+function onDisk<T>(write: () => T): T {
+  try {
+    return write();
+  } catch (cause) {
+    const message = `the orchestrator cannot write to its temporary directory (${(cause as NodeJS.ErrnoException).code}); free some room there, or set its TMPDIR`;
+    throw new EvalmeshError('TMPDIR_UNUSABLE', message, { cause });
   }
 }
 
