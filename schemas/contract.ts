@@ -19,6 +19,7 @@ import {
 import { Policy } from './policy.js';
 import { Cohort, Sample } from './sample.js';
 import { ServiceRef } from './service.js';
+import { createValidator } from './validate.js';
 
 /** One value for every sample, or a default with exceptions, where null switches the default off. */
 export type PerSample<T> = T | { default?: T; bySampleId: Record<string, T | null> };
@@ -104,4 +105,5 @@ export const Contract = strict({
   ...hostFields,
 });
 export type Contract = Static<typeof Contract>;
+export const contractShape = createValidator(Contract);
 export type HostFields = Pick<Contract, keyof typeof hostFields>;

@@ -5,6 +5,7 @@ import {
   type SubmitRunRequest,
   type UploadBlobRequest,
 } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
+import { contractShape } from '../../schemas/contract.js';
 import { EvalmeshError, InputError, refuse } from '../../schemas/errors.js';
 import { ReuseDepth } from '../../schemas/event.js';
 import { canonicalJson, parseJson } from '../../schemas/json.js';
@@ -13,7 +14,6 @@ import type { Principal } from '../access/keys.js';
 import { AccessLedger } from '../access/ledger.js';
 import { admitDataset, noteUpload } from '../access/uploads.js';
 import { withhold } from '../access/withhold.js';
-import { contractShape } from '../core/plan/seal.js';
 import { StoredRun } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import type { RunRequest } from '../runs/prepare.js';

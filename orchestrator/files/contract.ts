@@ -1,12 +1,11 @@
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import { Contract, type Dataset, type Variant } from '../../schemas/contract.js';
+import { type Contract, contractShape, type Dataset, type Variant } from '../../schemas/contract.js';
 import type { Controls } from '../../schemas/controls.js';
 import { type Path, refuse } from '../../schemas/errors.js';
 import { isObject, type Json } from '../../schemas/json.js';
 import type { Sample } from '../../schemas/sample.js';
-import { createValidator } from '../../schemas/validate.js';
 import { isInside } from './confine.js';
 import { type DatasetReader, mergeRequirements, readDataset } from './dataset.js';
 import { readDocument } from './document.js';
@@ -15,7 +14,6 @@ import { writeSampleFile } from './sample-file.js';
 import { MIB, readText } from './text-file.js';
 
 const MAX_ARTIFACT_BYTES = 4 * MIB;
-const validator = createValidator(Contract);
 
 /** Stores a file and returns its digest. */
 export type Upload = (file: string) => Promise<string>;
@@ -64,7 +62,7 @@ export async function loadContract(file: string, upload: Upload): Promise<Loaded
 function parseContract(value: Json) {
   if (!isObject(value) || !['schemaVersion', 'contractId', 'variants'].some((field) => field in value))
     refuse([], 'is not a contract; name the file that has "schemaVersion: evalmesh.contract/v1"');
-  return validator.parse(value);
+  return contractShape.parse(value);
 }
 
 type Workspace = NonNullable<Controls['workspace']>;

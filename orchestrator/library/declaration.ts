@@ -1,11 +1,11 @@
 import type { Evaluator, Executor, Judge, ServicesByKind } from '../../schemas/calls.js';
 import type { Contract, Dataset, Variant } from '../../schemas/contract.js';
+import { contractShape } from '../../schemas/contract.js';
 import { type Path, refuse } from '../../schemas/errors.js';
 import type { EvaluatorSpec, SpecOf } from '../../schemas/evaluator.js';
 import { canonicalJson, type Json } from '../../schemas/json.js';
 import type { Sample } from '../../schemas/sample.js';
 import { type ServiceKind, type ServiceRef, serviceKey } from '../../schemas/service.js';
-import { contractShape } from '../core/plan/seal.js';
 import type { ResolveService, Samples } from '../core/ports.js';
 
 type Member = Omit<SpecOf<'rubric-judge'>['judges'][number], 'judge'> & { judge: Judge; config?: Json };

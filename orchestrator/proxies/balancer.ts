@@ -39,13 +39,20 @@ export class Balancer {
   }
 
   get healthyCount(): number {
-    return this.#endpoints().filter((endpoint) => this.#isHealthy(endpoint)).length;
+    let count = 0;
+    for (const endpoint of this.#endpoints()) if (this.#isHealthy(endpoint)) count++;
+    return count;
   }
 
   /** Sends to the least loaded endpoint, and to the next for as long as the call has not started. */
-  async call<R extends Reply>(options: CallOptions, send: Send<R>): Promise<R | { failure: Failure }> {
+  call<R extends Reply>(options: CallOptions, send: Send<R>): Promise<R | { failure: Failure }> {
+    const all = this.#endpoints();
+    return all.length === 1 && all[0] ? this.callAt(all[0], options, send) : this.#callAny(options, send);
+  }
+
+  async #callAny<R extends Reply>(options: CallOptions, send: Send<R>): Promise<R | { failure: Failure }> {
     let failure: Failure | undefined;
-    const limit = this.#endpoints().length > 1 ? (this.#descriptor.capabilities?.maxInFlight ?? 1) : Infinity;
+    const limit = this.#descriptor.capabilities?.maxInFlight ?? 1;
     for (let left = this.candidates(); left.length > 0; ) {
       const endpoint = left.reduce((best, next) => (load(next) < load(best) ? next : best));
       // The caller's window may still count an endpoint that has just gone.

@@ -5,9 +5,9 @@ export function writeLicences(builds) {
   const paths = builds.flatMap(({ metafile }) => Object.keys(metafile.inputs));
   const roots = new Set(paths.flatMap((path) => path.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
   const notices = [...roots].sort().map((root) => {
-    const { name, license } = JSON.parse(readFileSync(`${root}/package.json`));
+    const { name, version, license } = JSON.parse(readFileSync(`${root}/package.json`));
     const file = readdirSync(root).find((each) => /^licen[cs]e/i.test(each));
-    return `# ${name} (${license})\n\n${file ? readFileSync(`${root}/${file}`) : ''}`;
+    return `# ${name} ${version} (${license ?? 'see below'})\n\n${file ? readFileSync(`${root}/${file}`) : ''}`;
   });
   writeFileSync('dist/LICENSES.txt', notices.join('\n'));
 }

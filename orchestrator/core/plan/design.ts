@@ -75,8 +75,10 @@ export class Design {
   }
 
   samplesOf(unit: number): number[] {
-    const samples = [];
-    for (let sample = must(this.firstSample[unit]); sample >= 0; sample = must(this.nextSample[sample]))
+    const first = must(this.firstSample[unit]);
+    // Most units have one sample, and an array that grows takes room for seventeen.
+    const samples = [first];
+    for (let sample = must(this.nextSample[first]); sample >= 0; sample = must(this.nextSample[sample]))
       samples.push(sample);
     return samples;
   }

@@ -1,10 +1,9 @@
 import type { Executor } from '../../../schemas/calls.js';
-import { Contract, type HostFields } from '../../../schemas/contract.js';
+import type { Contract, HostFields } from '../../../schemas/contract.js';
 import { refuse } from '../../../schemas/errors.js';
 import { canonicalJson, digestJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { serviceKey } from '../../../schemas/service.js';
-import { createValidator } from '../../../schemas/validate.js';
 import type { Scorer } from '../evaluators/scorer.js';
 import type { ResolveService, Runtime, Samples } from '../ports.js';
 import { sealAnalyses } from './analyses.js';
@@ -21,8 +20,6 @@ import { sealPolicy } from './policy.js';
 import { checkConfig, checkSchema, sealReference } from './references.js';
 import { withStageDigests } from './stages.js';
 import { checkExceptions, checkSampleFits, checkVariant, sealArtifact } from './variants.js';
-
-export const contractShape = createValidator(Contract);
 
 /** A plan together with the live parts that run it. */
 export interface Sealed {

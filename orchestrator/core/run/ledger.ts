@@ -111,9 +111,7 @@ export class Ledger {
   }
 
   executionCoverage(censored: boolean, variant?: number): ExecutionCoverage {
-    const counts = { notStarted: 0, succeeded: 0, failed: 0, cancelled: 0 };
-    this.forEachPlanned(variant, (coordinate) => counts[must(EXECUTION[must(this.executed[coordinate])])]++);
-    const { notStarted, ...outcomes } = counts;
+    const { notStarted, ...outcomes } = this.tally(EXECUTION, this.executed, variant);
     const started = outcomes.succeeded + outcomes.failed + outcomes.cancelled;
     return {
       planned: started + notStarted,
@@ -125,15 +123,7 @@ export class Ledger {
   }
 
   evaluationCoverage(): EvaluationBundle['coverage'] {
-    const counts = {
-      planned: this.design.trialCount,
-      notStarted: 0,
-      completed: 0,
-      failed: 0,
-      sourceUnavailable: 0,
-    };
-    this.forEachPlanned(undefined, (coordinate) => counts[must(SCORING[must(this.scored[coordinate])])]++);
-    return counts;
+    return { planned: this.design.trialCount, ...this.tally(SCORING, this.scored) };
   }
 
   latency(variant: number): Report['variants'][number]['latencyMs'] {
@@ -154,14 +144,23 @@ export class Ledger {
     };
   }
 
-  private forEachPlanned(only: number | undefined, visit: (coordinate: number) => void): void {
+  /** How many planned trials, of one variant or of all, have each status. */
+  private tally<Status extends string>(statuses: readonly Status[], codes: Uint8Array, only?: number) {
     const { design } = this;
     const [first, last] = only === undefined ? [0, design.variantCount - 1] : [only, only];
+    const counts = statuses.map(() => 0);
     for (let sample = 0; sample < design.sampleCount; sample++) {
       for (let variant = first; variant <= last; variant++) {
         if (!design.runs(sample, variant)) continue;
-        for (let trial = 0; trial < design.trials; trial++) visit(design.coordinate(sample, trial, variant));
+        for (let trial = 0; trial < design.trials; trial++) {
+          const code = must(codes[design.coordinate(sample, trial, variant)]);
+          counts[code] = must(counts[code]) + 1;
+        }
       }
     }
+    return Object.fromEntries(statuses.map((status, code) => [status, counts[code]])) as Record<
+      Status,
+      number
+    >;
   }
 }
