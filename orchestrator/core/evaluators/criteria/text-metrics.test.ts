@@ -34,6 +34,20 @@ it('splits unspaced scripts by character, and survives an endless word', () => {
   expect(tokenize('𝐚'.repeat(2 ** 20))).toHaveLength(256);
 });
 
+it('counts the n-grams that crossing them off by hand would', () => {
+  const words = fc.array(fc.constantFrom('a', 'b', 'c'), { maxLength: 16 });
+  const gramsOf = (all, n) => all.slice(n - 1).map((_, at) => all.slice(at, at + n).join());
+  fc.assert(
+    fc.property(words, words, fc.integer({ min: 1, max: 5 }), (output, reference, n) => {
+      const left = gramsOf(output, n);
+      const wanted = gramsOf(reference, n);
+      const found = wanted.filter((gram) => left.includes(gram) && left.splice(left.indexOf(gram), 1));
+      expect(rouge(output.join(' '), reference.join(' '), n)).toBe(found.length / (wanted.length || 1));
+    }),
+    { seed: 1, numRuns: 2000 },
+  );
+});
+
 it('agrees with the full edit distance', () => {
   const text = fc.string({ unit: fc.constantFrom('a', 'b', 'c'), maxLength: 14 });
   fc.assert(

@@ -8,27 +8,47 @@ export function tokenize(text: string): string[] {
   return text.toLowerCase().normalize('NFC').match(TOKEN) ?? [];
 }
 
-function sharedGrams(output: readonly string[], reference: readonly string[], n: number): number {
-  const unused = new Map<string, number>();
-  for (let end = n; end <= reference.length; end++) {
-    const gram = reference.slice(end - n, end).join(' ');
-    unused.set(gram, (unused.get(gram) ?? 0) + 1);
+const UNSHARED = -1;
+
+/** Numbers the reference's keys from 0, and gives the output's the same numbers. */
+function numbered<Key>(output: readonly Key[], reference: readonly Key[]) {
+  const ids = new Map<Key, number>();
+  for (const key of reference) if (!ids.has(key)) ids.set(key, ids.size);
+  const idOf = (key: Key) => ids.get(key) ?? UNSHARED;
+  return { given: output.map(idOf), wanted: reference.map(idOf), size: ids.size };
+}
+
+/** For each length up to `longest`, how many of the output's n-grams each match their own in the reference. */
+function sharedGrams(output: readonly string[], reference: readonly string[], longest: number): number[] {
+  const words = numbered(output, reference);
+  const counts: number[] = [];
+  for (let grams = words, n = 1; ; n++) {
+    const unused = new Array<number>(grams.size).fill(0);
+    for (const id of grams.wanted) unused[id] = (unused[id] ?? 0) + 1;
+    let shared = 0;
+    for (const id of grams.given) {
+      const left = id === UNSHARED ? 0 : unused[id];
+      if (!left) continue;
+      unused[id] = left - 1;
+      shared++;
+    }
+    counts.push(shared);
+    if (n >= longest || shared === 0) return counts;
+    // A gram and the word after it make one number, which is far cheaper to look up than their text.
+    const extend = (side: 'given' | 'wanted') =>
+      grams[side].slice(0, -1).map((id, at) => {
+        const next = words[side][at + n] ?? UNSHARED;
+        return id === UNSHARED || next === UNSHARED ? UNSHARED : id * words.size + next;
+      });
+    grams = numbered(extend('given'), extend('wanted'));
   }
-  let shared = 0;
-  for (let end = n; end <= output.length; end++) {
-    const gram = output.slice(end - n, end).join(' ');
-    const left = unused.get(gram);
-    if (!left) continue;
-    unused.set(gram, left - 1);
-    shared++;
-  }
-  return shared;
 }
 
 /** ROUGE-n recall. */
 export function rouge(output: string, reference: string, n: number): number {
   const wanted = tokenize(reference);
-  return wanted.length < n ? 0 : sharedGrams(tokenize(output), wanted, n) / (wanted.length - n + 1);
+  if (wanted.length < n) return 0;
+  return (sharedGrams(tokenize(output), wanted, n)[n - 1] ?? 0) / (wanted.length - n + 1);
 }
 
 /** BLEU-4, unsmoothed. */
@@ -36,8 +56,9 @@ export function bleu(output: string, reference: string): number {
   const given = tokenize(output);
   const wanted = tokenize(reference);
   if (given.length < 4) return 0;
+  const shared = sharedGrams(given, wanted, 4);
   let product = 1;
-  for (let n = 1; n <= 4; n++) product *= sharedGrams(given, wanted, n) / (given.length - n + 1);
+  for (let n = 1; n <= 4; n++) product *= (shared[n - 1] ?? 0) / (given.length - n + 1);
   return Math.min(1, Math.exp(1 - wanted.length / given.length)) * product ** 0.25;
 }
 
