@@ -1,4 +1,4 @@
-import { chmodSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { evaluate } from 'evalmesh/core';
 import { stringify } from 'yaml';
@@ -16,13 +16,26 @@ import {
   timed,
   whole,
 } from './harness.js';
+import { cache } from './peers.js';
 import { secondsOf, withPlatform } from './platform.js';
 import { parts } from './programs/parts.js';
 
 const SIZES = [20, 20_000];
 const ref = (registryId, config = undefined) => ({ registryId, version: '1', config });
 const asserting = (...assertions) => ({ evaluators: [{ evaluatorKind: 'criteria', assertions }] });
-const on = (executor) => ({ variants: ['old', 'new'].map((variantId) => ({ variantId, executor })) });
+const on = (executor, artifact = undefined) => ({
+  variants: ['old', 'new'].map((variantId) => ({ variantId, executor, artifact })),
+});
+const judgedBy = (registryId) => ({
+  evaluators: [
+    {
+      evaluatorKind: 'rubric-judge',
+      evaluatorId: 'q',
+      rubrics: [{ metricId: 'good', criterionId: 'good', prompt: 'Grade it.', rubric: '5 is good.' }],
+      judges: [{ memberId: 'a', model: 'judge', judge: ref(registryId) }],
+    },
+  ],
+});
 const reference = inputOf(0);
 
 const FEATURES = {
@@ -41,16 +54,7 @@ const FEATURES = {
   'Custom evaluator': {
     evaluators: [{ evaluatorKind: 'custom', evaluatorId: 'length', implementation: ref('evaluator:length') }],
   },
-  'Rubric judge': {
-    evaluators: [
-      {
-        evaluatorKind: 'rubric-judge',
-        evaluatorId: 'q',
-        rubrics: [{ metricId: 'good', criterionId: 'good', prompt: 'Grade it.', rubric: '5 is good.' }],
-        judges: [{ memberId: 'a', model: 'm', judge: ref('judge:fixed') }],
-      },
-    ],
-  },
+  'Rubric judge': judgedBy('judge:fixed'),
   Sessions: on(ref('executor:session')),
 };
 
@@ -144,7 +148,7 @@ export async function features() {
           '',
         );
       }
-      await readyMade(row, modelUrl);
+      await readyMade(row, modelUrl, attached);
 
       const stored = new Map();
       for (const calls of SIZES) {
@@ -184,24 +188,49 @@ export async function features() {
   }
 }
 
-async function readyMade(row, modelUrl) {
+function scriptThatSays(reply) {
   const script = join(scratch(), 'reply.sh');
-  const reply = {
-    schemaVersion: 'omk.custom-executor-exchange/v1',
-    resultStatus: 'completed',
-    output: { value: 'alpha omega', classification: 'public' },
-  };
-  writeFileSync(script, `#!/bin/sh\nread -r _\necho '${JSON.stringify(reply)}'\n`);
-  chmodSync(script, 0o755);
-  for (const [service, options, config, sizes] of [
+  writeFileSync(script, `#!/bin/sh\nread -r _\necho '${JSON.stringify(reply)}'\n`, { mode: 0o755 });
+  return { executablePath: script };
+}
+
+async function readyMade(row, modelUrl, attached) {
+  const output = { value: 'alpha omega', classification: 'public' };
+  const exchange = { schemaVersion: 'omk.custom-executor-exchange/v1', resultStatus: 'completed', output };
+  const verdict = JSON.stringify({ scores: [{ metricId: 'good', score: 4, reason: 'fixed' }] });
+  const agents = join(cache, 'agents');
+  const installed = (path) => join(agents, 'node_modules', path);
+  const model = { baseUrl: modelUrl, apiKeyEnv: 'MODEL_KEY' };
+  const codex = { ...model, executablePath: installed('.bin/codex') };
+  const environment = { PATH: `${join(agents, 'node/bin')}:${process.env.PATH}` };
+  const cases = [
     ['http', { endpoint: modelUrl, output: '/output/0/content/0/text' }],
-    ['openai', { baseUrl: modelUrl }, { model: 'm' }],
-    ['command', { executablePath: script }, undefined, [20, 2000]],
-  ]) {
+    ['openai', model],
+    ['openai-judge', model],
+    ['command', scriptThatSays(exchange), [20, 2000]],
+    ['script-judge', scriptThatSays({ output: verdict }), [20, 2000]],
+  ];
+  if (existsSync(join(agents, 'installed'))) {
+    cases.push(
+      ['codex', codex, [2, 40]],
+      ['codex-sdk', { ...model, packagePath: installed('@openai/codex-sdk') }, [2, 40]],
+      ['codex-judge', codex, [2, 40]],
+      ['dsh', { ...model, executablePath: installed('.bin/dsh'), environment }, [2, 40]],
+    );
+  } else console.error('Without .ci/agents, the Codex and dsh rows are left out.');
+
+  for (const [service, options, sizes] of cases) {
+    const registryId = `${service.endsWith('judge') ? 'judge' : 'executor'}:timed`;
+    const artifact = { name: 'p', kind: 'prompt', source: 'inline', content: 'Answer.' };
+    const executed =
+      'baseUrl' in options ? on(ref(registryId, { model: 'm' }), artifact) : on(ref(registryId));
+    const overrides = service.endsWith('judge') ? judgedBy(registryId) : executed;
     const measure = async (calls) => {
-      const cwd = project(calls, on(ref(`executor:${service}`, config)));
-      writeFileSync(join(cwd, 'services.json'), JSON.stringify({ services: [{ service, ...options }] }));
-      return (await evalmeshRun(cwd, ['--services', 'services.json'])).seconds;
+      const cwd = project(calls, overrides);
+      const services = [{ service, registryId, ...options }];
+      writeFileSync(join(cwd, 'services.json'), JSON.stringify({ services }));
+      const flags = [...attached, '--services', 'services.json'];
+      return (await evalmeshRun(cwd, flags, { env: { MODEL_KEY: 'stand-in' } })).seconds;
     };
     row(
       `The \`${service}\` service${sizes ? ` (${sizes.map(whole).join(' / ')})` : ''}`,

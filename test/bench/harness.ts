@@ -54,10 +54,12 @@ export function peakMemoryMb(pid) {
 }
 
 /** The run whose time is the median. */
+export const median = (runs) => runs.toSorted((a, b) => a.seconds - b.seconds)[runs.length >> 1];
+
 export async function medianOf(count, measure) {
   const runs = [];
   while (runs.length < count) runs.push(await measure());
-  return runs.sort((a, b) => a.seconds - b.seconds)[count >> 1];
+  return median(runs);
 }
 
 /** Runs `body` beside an echo target in a process of its own, and adds the mean number of calls that it held. */

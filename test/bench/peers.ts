@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { ASSERTIONS, program, scratch, timed } from './harness.js';
 
 const VERSIONS = { braintrust: '3.35.0', promptfoo: '0.126.0' };
-const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'evalmesh');
+export const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'evalmesh');
 const prefixOf = (peer) => join(cache, 'peers', peer);
 const fetchedNode = join(cache, 'node24', 'bin', 'node');
 

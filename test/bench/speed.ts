@@ -6,6 +6,7 @@ import {
   evalmeshRun,
   inMb,
   inSeconds,
+  median,
   medianOf,
   program,
   table,
@@ -27,6 +28,24 @@ const ours = (directory, mode, delay, node = process.execPath, repeats = 3) =>
     node,
   );
 
+/** The two take turns, so that a drift in the machine's speed falls on both. */
+function besideBraintrust(directory, delay, concurrency, node = process.execPath) {
+  const takeTurns = async (streamUrl, plainUrl) => {
+    const [own, peer] = [[], []];
+    while (own.length < 5) {
+      own.push(await evalmeshRun(directory, ['--service', streamUrl], { node }));
+      peer.push(await braintrust(directory, plainUrl, concurrency, node));
+    }
+    return { own: median(own), peer: median(peer) };
+  };
+  return withEcho(
+    'sdk',
+    delay,
+    (stream) => withEcho('http', delay, (plain) => takeTurns(stream, plain), node),
+    node,
+  );
+}
+
 export async function throughput() {
   const row = table(
     'No delay, 64 in flight, through an SDK service',
@@ -41,8 +60,7 @@ export async function throughput() {
   for (const calls of [50_000, 100_000]) {
     const directory = await workload(calls);
     for (const node of nodes()) {
-      const own = await ours(directory, 'sdk', 0, node);
-      const peer = await withEcho('http', 0, (url) => braintrust(directory, url, 64, node), node);
+      const { own, peer } = await besideBraintrust(directory, 0, 64, node);
       row(
         whole(calls),
         versionOf(node),
@@ -101,18 +119,13 @@ export async function latency() {
     'Share of ideal',
   );
   const show = (name, run) => row(name, inSeconds(run), `${whole(320 / run.seconds)}%`);
-  const own = await ours(directory, 'sdk', 200);
+  const { own, peer } = await besideBraintrust(directory, 200, 256);
   show('evalmesh', own);
   const { startedAt, finishedAt } = JSON.parse(own.stdout);
   show('evalmesh, from first call to report', {
     seconds: (Date.parse(finishedAt) - Date.parse(startedAt)) / 1000,
   });
-  show(
-    'braintrust',
-    await withEcho('http', 200, (url) =>
-      medianOf(3, () => braintrust(directory, url, 256, process.execPath)),
-    ),
-  );
+  show('braintrust', peer);
   if (newerNode())
     show('promptfoo, Node 24', await withEcho('http', 200, (url) => promptfoo(directory, url, 256)));
   const tail = await ours(await workload(20_000, { concurrency: 256 }), 'sdk', 'tail', process.execPath, 1);

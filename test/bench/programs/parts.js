@@ -44,13 +44,29 @@ export const parts = [
   }),
 ];
 
+const events = (...all) => all.map((event) => `data: ${JSON.stringify(event)}\n\n`).join('');
+
+/** What a model API would answer: whole, or streamed to Codex or to dsh. The model "judge" gives a verdict. */
+function modelReply({ model, stream, messages }) {
+  const text = model === 'judge' ? verdict(['good']) : 'alpha omega';
+  const item = { type: 'message', role: 'assistant', content: [{ type: 'output_text', text }] };
+  if (!stream) return JSON.stringify({ status: 'completed', output: [item] });
+  if (messages)
+    return `${events({ choices: [{ delta: { content: text }, finish_reason: 'stop' }] })}data: [DONE]\n\n`;
+  const usage = { input_tokens: 5, output_tokens: 2, total_tokens: 7 };
+  return events(
+    { type: 'response.output_item.done', item },
+    { type: 'response.completed', response: { id: 'r', usage } },
+  );
+}
+
 if (process.argv[1] === import.meta.filename) {
   const urls = await Promise.all(parts.map(async (part) => (await serve(part, { port: 0 })).url));
-  const reply = JSON.stringify({
-    status: 'completed',
-    output: [{ type: 'message', role: 'assistant', content: [{ type: 'output_text', text: 'alpha omega' }] }],
+  const model = createServer(async (request, response) => {
+    const body = await json(request).catch(() => ({}));
+    response.setHeader('content-type', body.stream ? 'text/event-stream' : 'application/json');
+    response.end(modelReply(body));
   });
-  const model = createServer((request, response) => json(request).then(() => response.end(reply)));
   model.listen(0, '127.0.0.1', () =>
     console.log(JSON.stringify({ urls, modelUrl: `http://127.0.0.1:${model.address().port}` })),
   );
