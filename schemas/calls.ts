@@ -157,3 +157,5 @@ export interface ServicesByKind {
 
 /** The failure code of a call that reached another identity than the sealed one. It fails the run. */
 export const IDENTITY_CHANGED = 'service-identity-changed';
+/** A service that was called has gone before it could be asked again who it is. */
+export const IDENTITY_UNCONFIRMED = 'service-identity-unconfirmed';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Failure, IDENTITY_CHANGED, type Reply } from '../../schemas/calls.js';
+import { type Failure, IDENTITY_CHANGED, IDENTITY_UNCONFIRMED, type Reply } from '../../schemas/calls.js';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { type Descriptor, identityDigest, serviceKey } from '../../schemas/service.js';
 import { CallError } from './call-error.js';
@@ -104,7 +104,7 @@ export class Balancer {
       if (checks.some(({ status }) => status === 'fulfilled')) return;
       if (performance.now() < deadline) continue;
       throw new EvalmeshError(
-        'service-identity-unconfirmed',
+        IDENTITY_UNCONFIRMED,
         `${serviceKey(this.#descriptor)} no longer answers, so nothing shows that it gave this run's replies; keep it running until the run ends`,
       );
     }

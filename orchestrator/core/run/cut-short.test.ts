@@ -1,6 +1,7 @@
 // Runs that end early, cut off at every event and resumed.
 import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
+import { EvalmeshError } from '../../../schemas/errors.js';
 import { declarationOf, executorOf, scoring } from '../../../test/support/declarations.js';
 import { seal } from '../../library/evaluation.js';
 import { systemRuntime } from '../../library/runtime.js';
@@ -9,7 +10,10 @@ import { runPlan } from './run.js';
 const retry = { maxAttempts: 2, retryableErrorCodes: ['busy'], backoff: { backoffKind: 'none' } };
 
 /** Every fourth sample needs a retry. */
-async function carryOn(earlier, { size = 8, stopping = 'fixed', policy, reuse, cancelAt } = {}) {
+async function carryOn(
+  earlier,
+  { size = 8, stopping = 'fixed', policy, reuse, cancelAt, confirmServices } = {},
+) {
   const { evaluators, decision } = scoring(({ bindings }) => Number(bindings.output === 'new'), {
     scale: { min: 0, max: 1 },
   });
@@ -31,6 +35,7 @@ async function carryOn(earlier, { size = 8, stopping = 'fixed', policy, reuse, c
     runId: 'r',
     runtime: systemRuntime,
     reuse,
+    confirmServices,
     signal: cancel.signal,
     history: Readable.from(earlier),
     evidence: { append: (records) => void held.push(...records), read: () => [] },
@@ -82,3 +87,16 @@ test('an execution that was cancelled before a retry is not complete', async () 
       expect((await rescore(source)).error).toBeUndefined();
   }
 });
+
+test.each(['service-identity-changed', 'service-identity-unconfirmed'])(
+  'a run that has journalled %s stays failed, whoever answers after a resume',
+  async (code) => {
+    const { journal } = await carryOn([], {
+      confirmServices: () => Promise.reject(new EvalmeshError(code, 'x')),
+    });
+    const failedAt = journal.findIndex(({ events }) => events[0].eventKind === 'execution.run.failed');
+    const { report } = await carryOn(journal.slice(0, failedAt + 1));
+    expect([report.error?.code, report.decision.verdict]).toEqual([code, undefined]);
+    expect(report.bundles.execution.bundleStatus).toBe('failed');
+  },
+);

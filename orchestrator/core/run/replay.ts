@@ -1,3 +1,4 @@
+import { IDENTITY_CHANGED, IDENTITY_UNCONFIRMED } from '../../../schemas/calls.js';
 import type { RunEvent } from '../../../schemas/event.js';
 import type { CallRecord, EvidenceRecord, Stage } from '../../../schemas/record.js';
 import { must } from '../plan/checks.js';
@@ -19,6 +20,7 @@ export async function replay(run: RunState, history: History): Promise<void> {
       run.announced.add(eventKind);
       // biome-ignore lint/style/noRestrictedGlobals: parses a recorded time, and reads no clock
       if (eventKind === 'execution.run.started') run.started = { at: event.time, ms: Date.parse(event.time) };
+      if ('reasonCode' in data) recallDoubt(run, data.reasonCode);
       if ('recordDigest' in data)
         inherit(run, JSON.parse(must(records[named++]).text), data.recordDigest, 'callId' in data);
       if (!('callId' in data)) continue;
@@ -39,6 +41,13 @@ export async function replay(run: RunState, history: History): Promise<void> {
     abandon(run, stage, data.coordinate, data.callId);
     void run.delivery.emit(`${stage}.attempt.abandoned`, data);
   }
+}
+
+/** The last check of the services leaves no record, and by now the right ones may answer again. */
+function recallDoubt({ stop }: RunState, code: string | undefined): void {
+  if (code !== IDENTITY_CHANGED && code !== IDENTITY_UNCONFIRMED) return;
+  const message = 'An earlier owner of this run could not confirm that its services were the sealed ones.';
+  stop.discredit({ code, stage: 'infrastructure', message });
 }
 
 function inherit(run: RunState, record: EvidenceRecord, digest: string, called: boolean): void {
