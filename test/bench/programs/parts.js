@@ -50,7 +50,8 @@ const events = (...all) => all.map((event) => `data: ${JSON.stringify(event)}\n\
 function modelReply({ model, stream, messages }) {
   const text = model === 'judge' ? verdict(['good']) : 'alpha omega';
   const item = { type: 'message', role: 'assistant', content: [{ type: 'output_text', text }] };
-  if (!stream) return JSON.stringify({ status: 'completed', output: [item] });
+  const choices = [{ message: { role: 'assistant', content: text }, finish_reason: 'stop' }];
+  if (!stream) return JSON.stringify(messages ? { choices } : { status: 'completed', output: [item] });
   if (messages)
     return `${events({ choices: [{ delta: { content: text }, finish_reason: 'stop' }] })}data: [DONE]\n\n`;
   const usage = { input_tokens: 5, output_tokens: 2, total_tokens: 7 };
