@@ -49,6 +49,8 @@ export function openSampleFile(descriptor: number): SampleFile {
   // A sample's variants start together.
   let last: { position: number; sample: Sample } | undefined;
   let isOpen = true;
+  /** The lines before this one are known to be sound. */
+  let checked = 0;
 
   function read(start: number, size: number) {
     const bytes = Buffer.allocUnsafe(size);
@@ -73,7 +75,13 @@ export function openSampleFile(descriptor: number): SampleFile {
       const position = index < 0 ? length + index : index;
       const [start, end] = [offsets[position], offsets[position + 1]];
       if (start === undefined || end === undefined) return undefined;
-      if (last?.position !== position) last = { position, sample: parseLine(readLine(start, end), position) };
+      if (last?.position === position) return last.sample;
+      const line = readLine(start, end);
+      last = {
+        position,
+        sample: position < checked ? JSON.parse(line.toString()) : parseLine(line, position),
+      };
+      if (position === checked) checked++;
       return last.sample;
     },
     close() {
