@@ -42,7 +42,7 @@ x-orchestrator: &orchestrator
   command: [serve, --config, /etc/evalmesh/evalmesh.yaml, --no-first-key]
   environment:
     NATS_ORCHESTRATOR_PASSWORD: ${NATS_ORCHESTRATOR_PASSWORD}
-  # A run's samples are read through a file in /tmp, which can be too large for memory.
+  # Uploads and a run's samples pass through files in /tmp, which can be too large for memory.
   volumes: ["./evalmesh.yaml:/etc/evalmesh/evalmesh.yaml:ro", "keys:/keys", /tmp]
   networks: [broker, services]
   depends_on:
