@@ -1,7 +1,7 @@
 import type { Plan } from '../../schemas/plan.js';
 import type { Report, StageUsage } from '../../schemas/report.js';
 import { explainFailure } from '../presentation/causes.js';
-import { countOf, formatCount, formatDuration, formatOf } from '../presentation/numbers.js';
+import { countOf, formatCost, formatCount, formatDuration, formatOf } from '../presentation/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../presentation/outcome.js';
 import { explainReuse } from '../presentation/reuse.js';
 import { listScores } from '../presentation/scores.js';
@@ -108,10 +108,7 @@ function formatUsage({
       ? atLeast(Math.min(...parts.map((part) => part?.reportedAttempts ?? 0))) + formatCount(tokens)
       : '',
     costs.length > 0
-      ? atLeast(priced) +
-        costs
-          .map(([currency, { sum }]) => `${sum < 1 ? sum.toPrecision(2) : sum.toFixed(2)} ${currency}`)
-          .join(' + ')
+      ? atLeast(priced) + costs.map(([currency, { sum }]) => formatCost(sum, currency)).join(' + ')
       : '',
   ];
 }

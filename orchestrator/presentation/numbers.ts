@@ -58,3 +58,7 @@ function formatNumber(value: number): string {
 export function formatLevel(level = 0.95): string {
   return `${Number((level * 100).toFixed(3))}%`;
 }
+
+export function formatCost(amount: number, currency: string): string {
+  return `${amount < 1 ? amount.toPrecision(2) : amount.toFixed(2)} ${currency}`;
+}

@@ -1,8 +1,7 @@
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
-import { countOf, formatDuration } from '../../presentation/numbers.js';
+import { countOf, formatCost, formatDuration } from '../../presentation/numbers.js';
 import { dotted } from '../ui/layout.js';
 import { Folded } from '../ui/values.js';
-import { formatCost } from './calls.js';
 
 export function Attempts({ calls }: { calls: CallRecord[] }) {
   const attempts = calls.flatMap(({ attempts }) => attempts);

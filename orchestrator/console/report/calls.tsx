@@ -1,5 +1,5 @@
 import type { StageUsage } from '../../../schemas/report.js';
-import { formatCount, formatDuration } from '../../presentation/numbers.js';
+import { formatCost, formatCount, formatDuration } from '../../presentation/numbers.js';
 import { Card, dotted, Table } from '../ui/layout.js';
 import type { Reported } from './run-data.js';
 
@@ -70,10 +70,6 @@ function Usage({ attempts, inputTokens, outputTokens, totalTokens, providerCost 
       />
     </>
   );
-}
-
-export function formatCost(amount: number, currency: string): string {
-  return `${amount < 1 ? amount.toPrecision(2) : amount.toFixed(2)} ${currency}`;
 }
 
 /** A sum over some of the attempts is a lower bound, and over none it is not zero. */
