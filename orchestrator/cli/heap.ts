@@ -3,7 +3,7 @@ import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 const MIB = 2 ** 20;
 /** Past this it has reached Node 20's limit. Node 24 would take four times as much, and be no faster. */
 const FULL_YOUNG_BYTES = 17 * MIB;
-/** A smaller heap may grow as V8 likes, up to fourfold: collecting it more often would save little. */
+/** V8 would let any heap grow fourfold between collections. One this large may grow less than a small one. */
 const LARGE_OLD_BYTES = 48 * MIB;
 
 /**
@@ -20,7 +20,7 @@ export function tuneHeap(): void {
       // A window of calls outlives one collection, from which V8 would conclude that they all live long.
       '--no-allocation-site-pretenuring',
       `--semi-space-growth-factor=${sizeOf('new_space') > FULL_YOUNG_BYTES ? 1 : 2}`,
-      `--heap-growing-percent=${sizeOf('old_space') > LARGE_OLD_BYTES ? 30 : 0}`,
+      `--heap-growing-percent=${sizeOf('old_space') > LARGE_OLD_BYTES ? 30 : 100}`,
     ].join(' ');
     if (flags !== current) setFlagsFromString(flags);
     current = flags;
