@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Ajv } from 'ajv';
 import standaloneCode from 'ajv/dist/standalone/index.js';
-import { build } from 'esbuild';
+import { build, transformSync } from 'esbuild';
 
 /** Loads every source file that makes a validator, and so learns their schemas. */
 async function findSchemas(sources) {
@@ -33,7 +33,8 @@ export async function precompileValidators(sources) {
   const ajv = new Ajv({ ...AJV_OPTIONS, messages: false, code: { source: true } });
   const byKey = new Map(schemasInUse.map((schema) => [keyOfSchema(schema), schema]));
   // Under `if`, ajv writes no code that describes an error.
-  const codeOf = (schema) => standaloneCode(ajv, ajv.compile({ if: schema, else: false }));
+  const sourceOf = (schema) => standaloneCode(ajv, ajv.compile({ if: schema, else: false }));
+  const codeOf = (schema) => transformSync(sourceOf(schema), { minify: true, format: 'cjs' }).code;
   const checks = [...byKey].map(([key, schema]) => [key, codeOf(schema)]);
   const helpers = new Set(checks.flatMap(([, code]) => code.match(/"ajv\/dist\/runtime\/\w+"/g) ?? []));
   // The code stays text, so that only the checks in use are ever parsed.
