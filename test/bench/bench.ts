@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { provideNatsServer } from '../../orchestrator/jetstream/server-binary.js';
+import { provideBrowser } from '../console-browser.js';
 import { browsing } from './console.js';
 import { analyses, features } from './features.js';
 import { providePeers } from './peers.js';
@@ -21,6 +22,7 @@ if (names.some((name) => !(name in SUITES))) {
 } else {
   await provideNatsServer({ onNotice: console.error });
   providePeers();
+  if (names.includes('browsing')) await provideBrowser();
   // With only loopback, nothing that is measured can reach the internet.
   const isolated = ['--map-root-user', '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
   const env = { ...process.env, EVALMESH_BENCH_ISOLATED: '1' };
