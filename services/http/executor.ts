@@ -1,16 +1,19 @@
-import type { ExecuteCall, ExecuteReply, Executor } from '../../schemas/calls.js';
+import type { ExecuteCall, Executor } from '../../schemas/calls.js';
 import { EvalmeshError, refuse } from '../../schemas/errors.js';
-import { digestJson, type JsonObject, resolvePointer, tryParseJson } from '../../schemas/json.js';
-import { createMask, type Mask } from '../common/mask.js';
-import { readUsage } from '../common/model.js';
+import { digestJson, type JsonObject } from '../../schemas/json.js';
+import { createMask } from '../common/mask.js';
 import { describe } from '../common/options.js';
 import type { HttpOptions } from './options.js';
-import { isSuccess, type Response, send, statusFailure } from './send.js';
+import { readReply } from './reply.js';
+import { send } from './send.js';
 import { Templates } from './template.js';
 
-/** Puts an existing JSON endpoint under test. */
+/** Puts an existing endpoint under test. */
 export function createHttpExecutor(options: HttpOptions): Executor {
   const { endpoint, method = 'POST', headers = {}, body, output = '', trace, usage } = options;
+  const { responseFormat, allowNull } = options;
+  if (responseFormat === 'text' && (output || trace !== undefined || usage))
+    refuse(['responseFormat'], 'text has no parts to point at; remove output, trace and usage');
   const templates = new Templates();
   const render = compileRequest(options, templates);
   const mask = createMask(templates.secrets);
@@ -33,7 +36,17 @@ export function createHttpExecutor(options: HttpOptions): Executor {
       schemas: { config: configSchema(uses('config').map(([, key]) => key)) },
       fingerprintFacets: {
         adapter: 'http/1',
-        exchange: digestJson({ endpoint, method, headers, body, output, trace, usage }),
+        exchange: digestJson({
+          endpoint,
+          method,
+          headers,
+          body,
+          output,
+          trace,
+          usage,
+          responseFormat,
+          allowNull,
+        }),
       },
     }),
     async execute(call) {
@@ -53,13 +66,17 @@ export function createHttpExecutor(options: HttpOptions): Executor {
 }
 
 function compileRequest(
-  { endpoint, method = 'POST', headers = {}, body }: HttpOptions,
+  { endpoint, method = 'POST', headers = {}, body, responseFormat }: HttpOptions,
   templates: Templates,
 ) {
   if (method === 'GET' && body !== undefined) refuse(['body'], 'a GET has no body; remove it, or use POST');
   const url = templates.url(endpoint, ['endpoint']);
   const renderBody = method === 'GET' ? undefined : templates.json(body ?? '{{input}}', ['body']);
-  const defaults = { accept: 'application/json', ...(renderBody && { 'content-type': 'application/json' }) };
+  const defaults = {
+    accept: responseFormat === 'text' ? '*/*' : 'application/json',
+    'accept-encoding': 'identity',
+    ...(renderBody && { 'content-type': 'application/json' }),
+  };
   const renderHeaders = Object.entries(headers).map(([name, value]) => {
     if (!/^[\w!#$%&'*+.^`|~-]+$/.test(name)) refuse(['headers', name], 'is not the name of a header');
     return [name.toLowerCase(), templates.header(value, ['headers', name])] as const;
@@ -77,24 +94,4 @@ function configSchema(keys: (string | undefined)[]): JsonObject {
   const required = [...new Set(keys.filter((key) => key !== undefined))];
   const properties = Object.fromEntries(required.map((key) => [key, {}]));
   return { type: 'object', properties, required, additionalProperties: keys.includes(undefined) };
-}
-
-function readReply(response: Response, pointers: HttpOptions, mask: Mask): ExecuteReply {
-  if (!isSuccess(response)) return { failure: statusFailure(response, mask) };
-  const body = tryParseJson(response.text);
-  if (body === undefined) {
-    const message = mask(`The response is not JSON, or holds an integer past 2^53: ${response.text}`);
-    return { failure: { code: 'response-invalid', message } };
-  }
-  const usage = pointers.usage && readUsage(body, pointers.usage);
-  const output = resolvePointer(body, pointers.output ?? '');
-  if (output === undefined) {
-    const message = mask(`The response has nothing at ${pointers.output}: ${response.text}`);
-    return { failure: { code: 'output-missing', message }, usage };
-  }
-  return {
-    output,
-    usage,
-    trace: pointers.trace === undefined ? undefined : resolvePointer(body, pointers.trace),
-  };
 }

@@ -9,14 +9,17 @@ import { createHttpExecutor } from './executor.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
-async function start({ endpoint = '', ...options }, answer = ({ body }) => ({ body: JSON.stringify(body) })) {
+async function start(
+  { endpoint = '', ...options },
+  answer = ({ body }) => ({ headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) }),
+) {
   const server = await standIn(answer);
   const executor = createHttpExecutor({ endpoint: server.url + endpoint, ...options });
   return { ...server, executor, execute: (fields) => executor.execute(callWith(fields)) };
 }
 
 it('posts the input and returns the response, over a connection that it keeps', async () => {
-  const { execute, requests } = await start({});
+  const { execute, requests } = await start({ allowNull: true });
   for (const input of ['a', { b: [1] }, null, false, 0, ''])
     expect(await execute({ input })).toEqual({ output: input });
   expect(new Set(requests.map(({ port }) => port)).size).toBeLessThan(3);
@@ -124,7 +127,11 @@ it.each([
   ['rate-limited', { status: 429 }],
   ['response-invalid', { body: 'secret is not JSON' }],
   ['response-invalid', { body: '{"answer": 12345678901234567891}' }],
+  ['response-invalid', { body: Buffer.from('{"answer": "Zürich"}', 'latin1') }],
+  ['http-500', { status: 500, body: Buffer.from('Störung', 'latin1') }],
+  ['http-202', { status: 202, body: { answer: 'queued' } }],
   ['output-missing', { body: { error: 'secret' } }],
+  ['output-missing', { body: { answer: null, error: 'secret' } }],
 ])('fails with %s, after one request, and masks its variables (%#)', async (code, answer) => {
   vi.stubEnv('APP_TOKEN', 'secret');
   const options = { endpoint: '?key={{env.APP_TOKEN}}', output: '/answer' };
@@ -132,6 +139,19 @@ it.each([
   const { failure } = await execute();
   expect([failure.code, requests.length]).toEqual([code, 1]);
   expect(failure.message).not.toContain('secret');
+});
+
+it('minds a huge integer only where it would be kept', async () => {
+  const answer = () => ({ body: '{"id": 12345678901234567891, "answer": "Lima"}' });
+  expect(await (await start({ output: '/answer' }, answer)).execute()).toEqual({ output: 'Lima' });
+  const traced = await start({ output: '/answer', trace: '' }, answer);
+  expect((await traced.execute()).failure.code).toBe('response-invalid');
+});
+
+it('takes plain text as text when told to, and never as a number', async () => {
+  const answer = () => ({ headers: { 'content-type': 'text/plain' }, body: '4' });
+  expect(await (await start({ responseFormat: 'text' }, answer)).execute()).toEqual({ output: '4' });
+  expect((await (await start({}, answer)).execute()).failure.message).toContain('responseFormat: text');
 });
 
 it('declares only the artifact and config that reach the endpoint', async () => {
@@ -151,6 +171,7 @@ it.each([
   [{ body: { q: '{{inptu}}' } }, /body.q: .* did you mean "input"/],
   [{ body: { q: 'fixed' } }, /never holds the input/],
   [{ body: { '{{input}}': 1 } }, /placeholder as a key/],
+  [{ responseFormat: 'text', output: '/answer' }, /text has no parts/],
   [{ method: 'GET', body: '{{input}}' }, /GET has no body/],
   [{ headers: { a: '{{env.UNSET_TOKEN}}' } }, /headers.a: .*UNSET_TOKEN/],
   [{ headers: { 'a b': 'c' } }, /not the name of a header/],

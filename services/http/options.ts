@@ -2,6 +2,7 @@ import type { Static } from '@sinclair/typebox';
 import {
   about,
   choice,
+  flag,
   json,
   mapOf,
   nonBlank,
@@ -18,7 +19,9 @@ export const HttpOptions = strict({
   method: optional(choice('POST', 'PUT', 'PATCH', 'GET'), 'Default POST.'),
   headers: optional(mapOf(text), 'Values may hold placeholders, such as "Bearer {{env.TOKEN}}".'),
   body: optional(json, 'A JSON template. Default "{{input}}"; a GET has none.'),
+  responseFormat: optional(choice('json', 'text'), 'With `text`, the whole response is the output.'),
   output: optional(pointer, 'Where the output is in the response. Default: all of it.'),
+  allowNull: optional(flag, 'Scores a null output. By default it fails the call.'),
   trace: optional(pointer, 'Where a trace is in the response.'),
   usage: optional(
     strict({

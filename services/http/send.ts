@@ -1,4 +1,5 @@
 // One HTTP exchange, and its failures in our terms. It never retries and follows no redirect.
+import { isUtf8 } from 'node:buffer';
 import type { IncomingHttpHeaders } from 'node:http';
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import type { Failure } from '../../schemas/calls.js';
@@ -35,7 +36,12 @@ export async function send(
 ): Promise<Response | { failure: Failure }> {
   try {
     const { statusCode, headers, body } = await agentFor(String(request.origin)).request(request);
-    return { status: statusCode, headers, text: await body.text() };
+    const bytes = await body.bytes();
+    const response = { status: statusCode, headers, text: new TextDecoder().decode(bytes) };
+    if (isUtf8(bytes) || !isSuccess(response)) return response;
+    return {
+      failure: { code: 'response-invalid', message: 'The response is not UTF-8; have it sent as that.' },
+    };
   } catch (error) {
     request.signal.throwIfAborted();
     const { code = '', message } = error as NodeJS.ErrnoException;
@@ -46,15 +52,18 @@ export async function send(
   }
 }
 
+/** Not 202, 204 or 206, whose bodies are no finished answer. */
 export function isSuccess({ status }: Response): boolean {
-  return status >= 200 && status < 300;
+  return status === 200 || status === 201 || status === 203;
 }
 
 /** The failure of a response that is not a success. `code` is for callers that know their API better. */
 export function statusFailure({ status, headers, text }: Response, mask: Mask, code?: string): Failure {
   const retryAfterMs = readWaitMs(headers);
   const detail =
-    status < 400 ? `redirects are not followed; use ${headers.location ?? 'the final URL'}` : text;
+    status >= 300 && status < 400
+      ? `redirects are not followed; use ${headers.location ?? 'the final URL'}`
+      : text;
   return {
     code: code ?? statusCode(status, retryAfterMs !== undefined),
     message: mask(`HTTP ${status}: ${detail}`),

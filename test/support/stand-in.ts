@@ -13,7 +13,9 @@ export async function standIn(answer) {
     const reply = await answer(requests.at(-1), response);
     if (!reply) return;
     response.writeHead(reply.status ?? 200, reply.headers);
-    response.end(typeof reply.body === 'string' ? reply.body : JSON.stringify(reply.body));
+    response.end(
+      typeof reply.body === 'string' || Buffer.isBuffer(reply.body) ? reply.body : JSON.stringify(reply.body),
+    );
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const close = () => {

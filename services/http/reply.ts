@@ -1,0 +1,45 @@
+// What an endpoint's response says. Whatever may not be the system's answer is a failure, and not a low score.
+import type { ExecuteReply } from '../../schemas/calls.js';
+import { type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
+import type { Mask } from '../common/mask.js';
+import { readUsage } from '../common/model.js';
+import type { HttpOptions } from './options.js';
+import { isSuccess, type Response, statusFailure } from './send.js';
+
+export function readReply(response: Response, options: HttpOptions, mask: Mask): ExecuteReply {
+  const { text, headers } = response;
+  if (!isSuccess(response)) return { failure: statusFailure(response, mask) };
+  if (options.responseFormat === 'text') return { output: text };
+  const fail = (code: string, cause: string) => ({ failure: { code, message: mask(`${cause}: ${text}`) } });
+
+  const exact = tryParseJson(text);
+  const body = exact ?? tryParseJson(text, JSON.parse);
+  // The plain text "4" parses too, as a number that no text equals.
+  const mayBeText = typeof body !== 'object' && !/json/i.test(String(headers['content-type']));
+  if (body === undefined || mayBeText)
+    return fail('response-invalid', 'The response is not JSON (for plain text, set responseFormat: text)');
+
+  const { output: pointer = '', allowNull } = options;
+  const usage = options.usage && readUsage(body, options.usage);
+  const output = resolvePointer(body, pointer);
+  const trace = options.trace === undefined ? undefined : resolvePointer(body, options.trace);
+  if (output === undefined)
+    return { usage, ...fail('output-missing', `The response has nothing at ${pointer}`) };
+  // Typed servers write "no answer" this way.
+  if (output === null && !allowNull)
+    return {
+      usage,
+      ...fail('output-missing', 'The output is null (if that is an answer, set allowNull: true)'),
+    };
+  if (exact === undefined && [output, trace].some(hasHugeNumber))
+    return {
+      usage,
+      ...fail('response-invalid', 'An integer past 2^53 would be rounded (send it as a string)'),
+    };
+  return { output, usage, trace };
+}
+
+function hasHugeNumber(value: Json | undefined): boolean {
+  if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  return typeof value === 'object' && value !== null && Object.values(value).some(hasHugeNumber);
+}
