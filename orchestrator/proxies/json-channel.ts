@@ -56,6 +56,9 @@ export function createJsonChannel(url: string, { headers, tls }: Credentials): C
       const reply = parseBody(content);
       if (response.statusCode !== 200) throw toCallError(response, reply);
       if (!isObject(reply)) throw new CallError('invalid-reply', 'the reply is not a JSON object in UTF-8');
+      // Other unknown fields may be a later version's, but beside this one an output must not be scored.
+      if (reply.error)
+        throw new CallError('invalid-reply', 'the reply has "error"; report trouble as "failure"');
       // A judge's verdict is text, but as an object it means the same.
       if (isObject(reply.output)) reply.output = JSON.stringify(reply.output);
       try {

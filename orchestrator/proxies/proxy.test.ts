@@ -120,6 +120,7 @@ describe('a JSON service', () => {
       [() => ({ outputJson: '"\\ud83d"' }), { code: 'output-not-json' }],
       [() => ({ outputJson: { a: 1 } }), { code: 'invalid-reply' }],
       [() => ({ output: 'wrong field' }), { code: 'invalid-reply' }],
+      [() => ({ outputJson: '""', error: { code: 'boom' } }), { code: 'invalid-reply' }],
       [() => ({ outputJson: '1', failure: {} }), { code: 'invalid-reply' }],
       [() => ({ outputJson: '1', classification: 'top' }), { code: 'invalid-reply' }],
       [() => ({ failure: { code: 'own', retryAfterMs: 5 } }), { code: 'own', retryAfterMs: 5 }],

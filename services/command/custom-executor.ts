@@ -27,6 +27,7 @@ const FAULT_CODES: Record<ProgramFault, string> = {
   'spawn-failed': `${PREFIX}SPAWN_FAILED`,
   'output-limit': `${PREFIX}OUTPUT_LIMIT_EXCEEDED`,
   'nonzero-exit': `${PREFIX}EXIT_NONZERO`,
+  'not-utf8': `${PREFIX}OUTPUT_INVALID`,
   'identity-changed': `${PREFIX}IDENTITY_CHANGED`,
   aborted: `${PREFIX}CANCELLED`,
   'timed-out': 'timeout',

@@ -23,6 +23,7 @@ const FAULT_CODES: Record<ProgramFault, string> = {
   'timed-out': 'OMK_SUBPROCESS_COMMAND_TIMEOUT',
   'output-limit': 'OMK_SUBPROCESS_COMMAND_OUTPUT_LIMIT',
   'nonzero-exit': 'OMK_SUBPROCESS_COMMAND_NONZERO_EXIT',
+  'not-utf8': 'OMK_SUBPROCESS_COMMAND_RESPONSE_INVALID',
   'identity-changed': IDENTITY_CHANGED,
   aborted: 'cancelled',
 };

@@ -41,6 +41,8 @@ test.each([
   ['output-limit', 'yes >&2', { maxOutputBytes: 100 }],
   ['completed', 'printf 123; printf 123 >&2', { maxOutputBytes: 3 }],
   ['completed', 'true', { input: 'unread'.repeat(1e6) }],
+  ['not-utf8', "printf 'Z\\374rich'", {}],
+  ['completed', "printf 'Z\\374rich' >&2", {}],
   ['aborted', 'true', { signal: AbortSignal.abort() }],
   ['spawn-failed', '', { executablePath: '/no/such/program' }],
   ['spawn-failed', '\0', {}],

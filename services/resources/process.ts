@@ -1,4 +1,5 @@
 // The one place where a service starts a child process.
+import { isUtf8 } from 'node:buffer';
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import type { Writable } from 'node:stream';
@@ -27,7 +28,7 @@ export interface ProcessOptions {
 
 /** `completed` is exit code 0. Where several apply, the first to happen is reported. */
 export type ProcessOutcome =
-  'completed' | 'nonzero-exit' | 'spawn-failed' | 'aborted' | 'timed-out' | 'output-limit';
+  'completed' | 'nonzero-exit' | 'spawn-failed' | 'aborted' | 'timed-out' | 'output-limit' | 'not-utf8';
 
 export interface ProcessResult {
   outcome: ProcessOutcome;
@@ -40,6 +41,7 @@ export interface ProcessResult {
 type Ending = Pick<ProcessResult, 'outcome' | 'message'>;
 
 const ABORTED: Ending = { outcome: 'aborted', message: 'the call was cancelled' };
+const NOT_UTF8: Ending = { outcome: 'not-utf8', message: 'its stdout is not UTF-8; have it print that' };
 
 /** Settles once the child and whatever it started have been stopped. Rejects only if `onLine` throws. */
 export async function runProcess(options: ProcessOptions): Promise<ProcessResult> {
@@ -90,7 +92,7 @@ function supervise(child: ChildProcessWithoutNullStreams, options: ProcessOption
       stop({ outcome: 'output-limit', message: `${name} went over maxOutputBytes (${maxOutputBytes})` });
       child[name].destroy();
     });
-    return () => Buffer.concat(chunks).toString();
+    return () => Buffer.concat(chunks);
   };
 
   return new Promise((resolve, reject) => {
@@ -122,12 +124,14 @@ function supervise(child: ChildProcessWithoutNullStreams, options: ProcessOption
       signal?.removeEventListener('abort', abort);
       tree.signal('SIGKILL');
       forgetAtExit();
+      const output = stdout();
+      if (exitCode === 0 && !isUtf8(output)) ending ??= NOT_UTF8;
       ending ??= {
         outcome: exitCode === 0 ? 'completed' : 'nonzero-exit',
         message: exitSignal ? `it was killed by ${exitSignal}` : `it exited with code ${exitCode}`,
       };
       if (thrown) reject(thrown.error);
-      else resolve({ ...ending, stdout: stdout(), stderr: stderr() });
+      else resolve({ ...ending, stdout: output.toString(), stderr: stderr().toString() });
     });
   });
 }
