@@ -26,3 +26,17 @@ it.each([
   expect(stdout).toContain(expected);
   if (program === 'sh') expect(stdout).toContain('reportJson');
 });
+
+it('refuses a request with a misspelt field, or in another encoding', async () => {
+  const { url, apiKey } = await testReplica({ services: [(await served(solver().executor)).url] });
+  const contractJson = blockUnder('A first run').replace('"4"', '"fünf"');
+  const submit = (fields, encoding) =>
+    fetch(`${url}/evalmesh.v1.RunService/SubmitRun`, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${apiKey}`, 'content-type': 'application/json' },
+      body: Buffer.from(JSON.stringify({ contractJson, ...fields }), encoding),
+    }).then((response) => response.json());
+  expect((await submit({ runID: 'a' }, 'utf8')).message).toContain('"runID" is unknown');
+  expect((await submit({ runId: 'a' }, 'latin1')).message).toContain('utf-8');
+  expect((await submit({ runId: 'a' }, 'utf8')).run.runId).toBe('a');
+});

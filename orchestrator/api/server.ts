@@ -16,6 +16,8 @@ import { addRoutes } from './routes.js';
 
 const MAX_REQUEST_BYTES = 32 * 2 ** 20;
 const DEFAULT_REQUESTS_PER_SECOND = 1000;
+// By default, Connect would drop a misspelt `runId` or `reuse`, and garble gold that is not in UTF-8.
+const STRICT_JSON = { ignoreUnknownFields: false, textDecoder: new TextDecoder('utf-8', { fatal: true }) };
 
 export interface ApiOptions extends ListenOptions {
   /** Takes the place of the stored keys. */
@@ -65,6 +67,7 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
     contextValues: (request) => createContextValues().set(recordKey, records.get(request)),
     requestGate,
     interceptors: [recordOutcome, translateErrors(onUnexpected), endRevokedStreams(identify)],
+    jsonOptions: STRICT_JSON,
     readMaxBytes: MAX_REQUEST_BYTES,
     shutdownSignal,
   });
