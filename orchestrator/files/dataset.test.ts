@@ -23,6 +23,8 @@ describe('rows as people save them', () => {
     ['a.csv', csv.replaceAll('\n', '\r')],
     ['a.csv', 'sep=;\nID;Input;EXPECTED;\n007;"Café, ""two""\nlines";1e3;\n;;;\n2;"a;b";TRUE;\n'],
     ['a.csv', `My 5" tests,,\n# exported, today\n\n${csv}`],
+    ['a.csv', `Question\n\n${csv}`],
+    ['a.csv', `Prompt,,\n${csv}`],
     ['a.csv', 'Sample ID, Question, Answer\n007, "Café, ""two""\nlines", 1e3\n  \n2, a;b, TRUE'],
     ['a.tsv', 'expected\tid\tinput\n1e3\t007\t"Café, ""two""\nlines"\nTRUE\t2\ta;b\n'],
     ['a.jsonl', jsonl],
@@ -35,7 +37,9 @@ describe('rows as people save them', () => {
   });
 
   it('reads back any text that a CSV writer wrote', async () => {
-    const cell = fc.string({ unit: fc.constantFrom(...'ab ,;"\n\t\0é😀'), minLength: 1 });
+    const cell = fc
+      .string({ unit: fc.constantFrom(...'ab ,;"\n\t\0é😀'), minLength: 1 })
+      .filter((text) => text.trim() !== '');
     await fc.assert(
       fc.asyncProperty(
         fc.array(fc.tuple(cell, cell), { minLength: 1 }),
@@ -51,10 +55,11 @@ describe('rows as people save them', () => {
   });
 
   it('numbers rows that have no id, leaves an empty answer out, and keeps bare quotes between tabs', async () => {
-    const { samples } = await load('a.tsv', 'input\texpected\na 5" pipe, cut\t\n\nb\tc');
+    const { samples } = await load('a.tsv', 'input\texpected\na 5" pipe, cut\t\n\nb\tc\nd\t ');
     expect(samples).toEqual([
       { sampleId: '1', input: 'a 5" pipe, cut' },
       { sampleId: '2', input: 'b', expected: 'c' },
+      { sampleId: '3', input: 'd' },
     ]);
   });
 
@@ -65,6 +70,7 @@ describe('rows as people save them', () => {
     ['a.csv', 'input,expected\n"b,2\nc "d" e,3', 'a.csv:2: has a stray quote'],
     ['a.tsv', 'input\texpected\n"b\t2\nc "d" e\t3', 'a.tsv:2: opens a quote that runs into later rows'],
     ['a.csv', 'input,expected\na,1\ninput,expected', 'a.csv:3: repeats the header'],
+    ['a.csv', 'input,expected\na,1\n\ufeffInput,Expected', 'a.csv:3: repeats the header'],
     ['a.csv', 'input,expected\n,1', 'a.csv:2: input: is empty'],
     ['a.csv', 'input,Input\na,b', 'a.csv:1: Input: "input" and "Input" would both fill input'],
     ['a.csv', 'input,answer,ground_truth\na,b,c', 'would both fill expected'],

@@ -68,7 +68,7 @@ export function readDataset(
           const isHeader = line === 0;
           line = row.line;
           if (isHeader) rows.useNames(row.cells);
-          else yield admit(rows.compile(row.cells.map((cell) => cell || undefined)));
+          else yield admit(rows.compile(row.cells.map((cell) => (cell.trim() ? cell : undefined))));
         }
       } else {
         for await (const batch of readLines(file)) {

@@ -74,7 +74,7 @@ function checkRow(cells: string[], names: string[], isData: boolean, fail: (mess
     fail(
       `has text in column ${stray + 1}, which has no header; name the column, or quote a cell that holds the separator`,
     );
-  if (names.every((name, at) => name === (cells[at] ?? '').replace('\ufeff', '').trim()))
+  if (names.every((name, at) => name.toLowerCase() === (cells[at] ?? '').trim().toLowerCase()))
     fail('repeats the header; remove it');
 }
 
@@ -90,9 +90,19 @@ async function findHeader(file: string, isInput: (name: string) => boolean) {
   const isTitle = (line: string, delimiter: string) =>
     line.startsWith('#') || split(line, delimiter).filter((cell) => cell.trim()).length <= 1;
 
+  const delimiterOf = (line: string) =>
+    widest(line).find((candidate) => split(line, candidate).some(isInput));
+  const isWideHeader = (line = '') => {
+    const delimiter = delimiterOf(line);
+    return delimiter !== undefined && !line.startsWith('"') && !isTitle(line, delimiter);
+  };
+
   for (const [titleLines, line] of lines.entries()) {
-    const delimiter = widest(line).find((candidate) => split(line, candidate).some(isInput));
+    const delimiter = delimiterOf(line);
     if (!delimiter) continue;
+    // A title can be "Prompt" too.
+    if (isTitle(line, delimiter) && isWideHeader(lines.slice(titleLines + 1).find((next) => next.trim())))
+      continue;
     const isAlone = !line.includes(delimiter);
     if (!lines.slice(0, titleLines).every((title) => (isAlone ? !title.trim() : isTitle(title, delimiter))))
       break;
