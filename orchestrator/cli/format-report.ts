@@ -85,7 +85,7 @@ function formatCalls({ variants, evaluationUsage }: Report): string {
   const scoring = formatUsage(evaluationUsage);
   if (scoring.some(Boolean)) rows.push(['(scoring)', '', '', '', '', '', '', ...scoring]);
   return formatTable(
-    ['Calls', '>Planned', '>Succeeded', '>Failed', '>Not made', '>Median', '>p95', '>Tokens', '>Cost'],
+    ['Calls', '>Planned', '>Succeeded', '>Failed', '>Unfinished', '>Median', '>p95', '>Tokens', '>Cost'],
     rows,
   );
 }
