@@ -99,14 +99,10 @@ export class Pairing {
     const reader = new UnitReader(sealed, columns, { metricId, cohortFilter: undefined });
     const [lefts, rights]: [number[], number[]] = [[], []];
     for (const unit of units) {
-      const samples = sealed.design.samplesOf(unit);
-      const [before, after] = [
-        reader.read(samples, 0)?.observed ?? NaN,
-        reader.read(samples, 1)?.observed ?? NaN,
-      ];
-      if (Number.isNaN(before) || Number.isNaN(after)) continue;
-      lefts.push(before);
-      rights.push(after);
+      const [before, after] = reader.readPair(sealed.design.samplesOf(unit), 0, 1) ?? [];
+      if (!before || !after || Number.isNaN(before.observed)) continue;
+      lefts.push(before.observed);
+      rights.push(after.observed);
     }
     return lefts.length > 0 ? { difference, leftMean: mean(lefts), rightMean: mean(rights) } : { difference };
   }

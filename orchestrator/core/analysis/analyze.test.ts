@@ -24,6 +24,32 @@ test('trials and clusters never add to n', async () => {
   expect(difference(clustered)).toMatchObject({ ...difference(await run(10)), coverage: { planned: 200 } });
 });
 
+describe('in a cluster', () => {
+  const clustered = (score, trials) =>
+    run(0, {
+      ...scoring(score, unit),
+      dataset: withSamples(20, (input) => ({ executionContext: { page: input >> 1 } })),
+      experiment: { trials, sampling: { samplingKind: 'paired', clusterKey: '/executionContext/page' } },
+    });
+  const down = { failure: { code: 'down' } };
+
+  test('a pair that lacks one side is left out', async () => {
+    const result = await clustered(({ bindings: { input }, variantId }) =>
+      input % 2 ? 1 : variantId === 'new' ? down : 0,
+    );
+    expect(difference(result, 'score')).toMatchObject({ estimate: 0, unitCount: 10 });
+    expect(difference(result, 'score').worstCase.upper).toBeGreaterThan(0.5);
+  });
+
+  test('samples weigh the same, however many of their trials were scored', async () => {
+    const result = await clustered(
+      ({ bindings: { input }, trialIndex }) => (input % 2 ? 1 : trialIndex ? down : 0),
+      3,
+    );
+    expect(result.analysisResults['score:new'].estimate).toBe(0.5);
+  });
+});
+
 test('an independent design sends each sample to one variant, by weight within each stratum', async () => {
   const executor = executorOf();
   const allocations = [

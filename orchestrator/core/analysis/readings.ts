@@ -50,12 +50,53 @@ export class UnitReader {
     this.included = cohortFilter && selectSamples(sealed, cohortFilter);
   }
 
-  /** Trials are averaged here, so they never add to n. Undefined when no row of the unit applies. */
-  read(
-    samples: readonly number[],
+  /** The mean of the samples' means. Undefined when no row of the unit applies. */
+  read(samples: readonly number[], variant: number, onValue?: (value: number) => void): Reading | undefined {
+    const readings: Reading[] = [];
+    for (const sample of samples) {
+      const reading = this.readSample(sample, variant, variant, onValue);
+      if (reading) readings.push(reading);
+    }
+    return readings.length > 0 ? average(readings) : undefined;
+  }
+
+  /** Both sides over the same samples: one that is observed on one side only is observed on neither. */
+  readPair(samples: readonly number[], variant: number, control: number): [Reading, Reading] | undefined {
+    const owns: Reading[] = [];
+    const bases: Reading[] = [];
+    for (const sample of samples) {
+      const own = this.readSample(sample, variant, control);
+      const base = this.readSample(sample, control, variant);
+      if (!own || !base) continue;
+      if (Number.isNaN(own.observed) || Number.isNaN(base.observed))
+        own.observed = base.observed = Number.NaN;
+      owns.push(own);
+      bases.push(base);
+    }
+    return owns.length > 0 ? [average(owns), average(bases)] : undefined;
+  }
+
+  /** The variant's reading, or its paired difference from the control. */
+  contrast(unit: number, { variant, control }: Pick<Question, 'variant' | 'control'>): Reading | undefined {
+    const samples = this.sealed.design.samplesOf(unit);
+    if (control === undefined) return this.read(samples, variant);
+    const pair = this.readPair(samples, variant, control);
+    if (!pair) return undefined;
+    const [own, base] = pair;
+    const minus = (a: number, b: number) => withoutDust(a - b, Math.max(Math.abs(a), Math.abs(b)));
+    return {
+      observed: minus(own.observed, base.observed),
+      low: minus(own.low, base.high),
+      high: minus(own.high, base.low),
+    };
+  }
+
+  /** Trials are averaged here, so they never add to n. */
+  private readSample(
+    sample: number,
     variant: number,
+    partner: number,
     onValue?: (value: number) => void,
-    partner = variant,
   ): Reading | undefined {
     const {
       rows,
@@ -63,37 +104,35 @@ export class UnitReader {
       coverage,
       sealed: { design },
     } = this;
+    if (this.included?.[sample] === 0 || !design.runs(sample, variant)) return undefined;
     let applicable = 0;
     let observed = 0;
     let sum = 0;
     let size = 0;
     let low = 0;
     let high = 0;
-    for (const sample of samples) {
-      if (this.included?.[sample] === 0 || !design.runs(sample, variant)) continue;
-      for (let trial = 0; trial < design.trials; trial++) {
-        const coordinate = design.coordinate(sample, trial, variant);
-        const status = rows.status(coordinate);
-        coverage.planned++;
-        coverage[status]++;
-        // "Not applicable" on one side of a pair alone depends on the output, so it counts as missing.
-        if (status === 'notApplicable' && rows.status(coordinate - variant + partner) === status) continue;
-        applicable++;
-        if (status !== 'observed') {
-          low += bounds.min;
-          high += bounds.max;
-          continue;
-        }
-        const value = rows.value(coordinate);
-        const range = rows.range(coordinate);
-        if (range) coverage.partial++;
-        observed++;
-        sum += value;
-        size += Math.abs(value);
-        low += range?.[0] ?? value;
-        high += range?.[1] ?? value;
-        onValue?.(value);
+    for (let trial = 0; trial < design.trials; trial++) {
+      const coordinate = design.coordinate(sample, trial, variant);
+      const status = rows.status(coordinate);
+      coverage.planned++;
+      coverage[status]++;
+      // "Not applicable" on one side of a pair alone depends on the output, so it counts as missing.
+      if (status === 'notApplicable' && rows.status(coordinate - variant + partner) === status) continue;
+      applicable++;
+      if (status !== 'observed') {
+        low += bounds.min;
+        high += bounds.max;
+        continue;
       }
+      const value = rows.value(coordinate);
+      const range = rows.range(coordinate);
+      if (range) coverage.partial++;
+      observed++;
+      sum += value;
+      size += Math.abs(value);
+      low += range?.[0] ?? value;
+      high += range?.[1] ?? value;
+      onValue?.(value);
     }
     if (applicable === 0) return undefined;
     return {
@@ -102,21 +141,17 @@ export class UnitReader {
       high: withoutDust(high, size) / applicable,
     };
   }
+}
 
-  /** The variant's reading, or its paired difference from the control. */
-  contrast(unit: number, { variant, control }: Pick<Question, 'variant' | 'control'>): Reading | undefined {
-    const samples = this.sealed.design.samplesOf(unit);
-    const own = this.read(samples, variant, undefined, control);
-    if (control === undefined) return own;
-    const base = this.read(samples, control, undefined, variant);
-    if (!own || !base) return undefined;
-    const minus = (a: number, b: number) => withoutDust(a - b, Math.max(Math.abs(a), Math.abs(b)));
-    return {
-      observed: minus(own.observed, base.observed),
-      low: minus(own.low, base.high),
-      high: minus(own.high, base.low),
-    };
-  }
+function average(readings: readonly Reading[]): Reading {
+  if (readings.length === 1) return must(readings[0]);
+  const meanOf = (part: keyof Reading) => {
+    const values = readings.map((reading) => reading[part]).filter((value) => !Number.isNaN(value));
+    const sum = values.reduce((total, value) => total + value, 0);
+    const size = values.reduce((total, value) => total + Math.abs(value), 0);
+    return withoutDust(sum, size) / values.length;
+  };
+  return { observed: meanOf('observed'), low: meanOf('low'), high: meanOf('high') };
 }
 
 /**
