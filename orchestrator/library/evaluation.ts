@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { EvalmeshError } from '../../schemas/errors.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { SealedRecord } from '../../schemas/record.js';
-import { InvariantError } from '../core/plan/checks.js';
+import { assertKnown, InvariantError } from '../core/plan/checks.js';
 import { type Sealed, type SealOptions, sealPlan } from '../core/plan/seal.js';
 import type { EvidenceStore } from '../core/ports.js';
 import { type ReuseSource, reuses } from '../core/reuse.js';
@@ -12,22 +12,21 @@ import { type Declaration, toContract } from './declaration.js';
 import { type EvaluationResult, type ExecutedEvaluation, toExecuted, toResult } from './result.js';
 import { systemRuntime } from './runtime.js';
 
+const OPTIONS = [
+  'runId',
+  'signal',
+  'eventWriter',
+  'onEvent',
+  'eventBufferCapacity',
+  'evidence',
+  'runtime',
+  'summaries',
+  'annotations',
+  'extensions',
+] as const;
+
 /** `evidence` defaults to memory, `runId` to a random id, and `runtime` to the system's clock. */
-export type EvaluationRunOptions = Partial<
-  Pick<
-    RunOptions,
-    | 'runId'
-    | 'signal'
-    | 'eventWriter'
-    | 'onEvent'
-    | 'eventBufferCapacity'
-    | 'evidence'
-    | 'runtime'
-    | 'summaries'
-    | 'annotations'
-    | 'extensions'
-  >
->;
+export type EvaluationRunOptions = Partial<Pick<RunOptions, (typeof OPTIONS)[number]>>;
 
 export interface PreparedEvaluation {
   plan: Plan;
@@ -58,10 +57,11 @@ export async function seal(
 
 export async function run(
   sealed: Sealed,
-  options: EvaluationRunOptions & Pick<RunOptions, 'reuse' | 'executeOnly'> = {},
+  { reuse, executeOnly, ...options }: EvaluationRunOptions & Pick<RunOptions, 'reuse' | 'executeOnly'> = {},
 ): Promise<ReuseSource> {
-  const { runId = randomUUID(), runtime = systemRuntime, evidence = memoryEvidence(), reuse } = options;
-  const outcome = await runPlan(sealed, { ...options, runId, runtime, evidence });
+  for (const name of Object.keys(options)) assertKnown(name, OPTIONS, 'option', [name]);
+  const { runId = randomUUID(), runtime = systemRuntime, evidence = memoryEvidence() } = options;
+  const outcome = await runPlan(sealed, { ...options, runId, runtime, evidence, reuse, executeOnly });
   if (outcome.suspended) throw new InvariantError('a run that nobody can suspend was suspended');
   const source: ReuseSource = {
     plan: sealed.plan,

@@ -9,6 +9,7 @@ import { neverStarted } from './gate.js';
 import type { RunState } from './state.js';
 
 const MAX_MESSAGE_LENGTH = 2000;
+const REPLY_FIELDS = new Set(['output', 'trace', 'usage', 'failure', 'classification']);
 const usageShape = createValidator(Usage);
 
 /** A service's reply, whatever its kind. */
@@ -23,7 +24,9 @@ export interface Operation {
   callId: string;
   service: Service;
   /** `complete` adds the attempt's own fields to a request, which must be a new object each time. */
-  send(complete: <Request extends object>(request: Request) => Request & Call): Answer | Promise<Answer>;
+  send(
+    complete: <Request extends object>(request: Request) => Request & Call,
+  ): Answer | undefined | Promise<Answer>;
   /** Finds a fault in a reply that is otherwise a success. */
   check?(answer: Answer): Failure | undefined | Promise<Failure | undefined>;
 }
@@ -118,7 +121,7 @@ function sendOnce(
     const controller = new AbortController();
     const complete = <Request extends object>(request: Request) =>
       withSignal(Object.assign(request, call), controller);
-    const settle = (answer: Answer) => {
+    const settle = (answer?: Answer) => {
       cancelTimer?.();
       unlisten();
       resolve(
@@ -155,7 +158,14 @@ function sendOnce(
  * A copy of the reply that its service cannot change.
  * Whatever a record could not hold exactly fails the call by name.
  */
-function vet({ output, trace, usage, failure, classification }: Answer): Answer {
+function vet(reply: Answer): Answer {
+  const { output, trace, usage, failure, classification } = reply;
+  // Beside a field such as `error`, the output is probably no answer.
+  for (const name in reply) {
+    if (failure || REPLY_FIELDS.has(name) || reply[name as keyof Answer] === undefined) continue;
+    const message = `The reply has the unknown field "${name}"; report trouble as "failure".`;
+    return { failure: { code: 'invalid-reply', message } };
+  }
   if (usage !== undefined && !usageShape.is(usage)) {
     const message = 'Token counts are whole numbers from 0, and a cost has an amount and a currency.';
     return { failure: failure ?? { code: 'usage-invalid', message } };

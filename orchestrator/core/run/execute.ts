@@ -23,7 +23,7 @@ export function executeTrial(
   const session = service.capabilities?.protocol === 'session' ? new TrialSession(service) : undefined;
   const send: Operation['send'] = (complete) => {
     const request = complete(contextOf(run, trial, sample, variant));
-    return session ? session.execute(request) : must(service.execute?.(request));
+    return session ? session.execute(request) : service.execute?.(request);
   };
   const check = (answer: Answer) => checkAnswer(answer, service, run.options.runtime.matcher);
   const perform = () =>

@@ -164,9 +164,9 @@ test('an execution is not reusable after a swap, even if something else stopped 
     variantId === 'new' ? { failure: { code: 'transport-error' } } : undefined,
   );
   const confirmServices = () => Promise.reject(new EvalmeshError('service-identity-changed', 'swapped'));
-  const { report } = await run(
+  const { report } = await runPlan(
     await seal(declarationOf(1, { policy: { failure: { failureMode: 'fail-fast' } } }, executor)),
-    { confirmServices },
+    { runId: 'r', runtime: systemRuntime, evidence: { append() {}, read: () => [] }, confirmServices },
   );
   expect(report.bundles.execution.bundleStatus).toBe('failed');
 });

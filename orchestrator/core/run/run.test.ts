@@ -78,6 +78,7 @@ test.each([
   ['reply-not-json', () => ({ output: Number.NaN })],
   ['reply-lone-surrogate', () => ({ output: '\uD800' })],
   ['usage-invalid', () => ({ output: 'yes', usage: { inputTokens: -1 } })],
+  ['invalid-reply', () => ({ output: '', error: 'HTTP 500' })],
   ['failure-code-invalid', () => ({ failure: { code: 'the answer is secret' } })],
   ['truncated', () => ({ output: 'yes', failure: { code: 'truncated' } })],
 ])('%s is a failure, and never a score', async (code, execute) => {
@@ -344,4 +345,28 @@ test('a certain verdict outlives the budget that calls ahead of it exhaust', asy
     declarationOf(100, { decision, policy: { budget: { run: { maxInvocations: 30 } } } }, sweep()),
   );
   expect([result.status, result.decision.verdict]).toEqual(['completed', 'PROGRESS']);
+});
+
+test('a handler that forgets to return, or reports an error beside its scores, has failed', async () => {
+  const forgetful = await evaluate(declarationOf(2, {}, executorOf(undefined, { execute() {} })));
+  expect(forgetful.report.failures.map(({ code }) => code)).toEqual(['invalid-reply', 'invalid-reply']);
+
+  const { evaluators } = scoring(() => 0);
+  evaluators[0].implementation.evaluate = () => ({
+    results: [{ metricId: 'score', value: 0 }],
+    error: 'boom',
+  });
+  const { analysisResults } = await evaluate(declarationOf(2, { evaluators, decision: undefined }));
+  expect(analysisResults['score:new'].coverage).toMatchObject({ observed: 0, evaluationFailed: 2 });
+});
+
+test('an evaluator that changes its parameters changes no other call', async () => {
+  const { evaluators } = scoring(({ parameters, config }) => parameters.left.pop() * config.left.pop());
+  Object.assign(evaluators[0], { parameters: { left: [0, 1] }, config: { left: [0, 1] } });
+  const { analysisResults } = await evaluate(declarationOf(2, { evaluators, decision: undefined }));
+  expect(analysisResults['score:new']).toMatchObject({ estimate: 1, unitCount: 2 });
+});
+
+test('a setting that is passed as an option is refused', async () => {
+  await expect(evaluate(declarationOf(2), { trials: 5 })).rejects.toThrow(/trials: .*option/);
 });

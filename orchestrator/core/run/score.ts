@@ -94,7 +94,7 @@ class ScoredTrial implements Trial {
   invoke(...[callId, judge, request]: Parameters<Trial['invoke']>): Promise<Outcome<string>> {
     const isText = (output: Json | undefined): output is string => typeof output === 'string';
     return this.call(
-      { callId, service: judge, send: (complete) => judge.invoke(complete({ ...request })) },
+      { callId, service: judge, send: (complete) => judge.invoke(complete(structuredClone(request))) },
       isText,
       'judge-output-missing',
     );
@@ -105,12 +105,11 @@ class ScoredTrial implements Trial {
   ): Promise<Outcome<MetricResult[]>> {
     const { sampleId, variantId, trialIndex } = this.ids;
     const send: Operation['send'] = async (complete) => {
-      // An in-process evaluator must not change what the others read.
-      const bindings = structuredClone(request.bindings);
-      const { results, usage, failure }: EvaluateReply = await evaluator.evaluate(
-        complete({ ...request, bindings, sampleId, variantId, trialIndex }),
+      // An in-process evaluator must not change what other calls read.
+      const { results, ...rest }: EvaluateReply = await evaluator.evaluate(
+        complete({ ...structuredClone(request), sampleId, variantId, trialIndex }),
       );
-      return { output: Array.isArray(results) ? results.map(withoutNonFinite) : undefined, usage, failure };
+      return { ...rest, output: Array.isArray(results) ? results.map(withoutNonFinite) : undefined };
     };
     const isComplete = (output: unknown): output is MetricResult[] =>
       resultsShape.is(output) &&
