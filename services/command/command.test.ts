@@ -422,6 +422,8 @@ describe('script judge', () => {
       '{"ok": false, "output": "half", "outputTokens": 1}',
       { output: 'half', usage: { outputTokens: 1 }, failure: failure('script-failed') },
     ],
+    ['{"output": "half", "error": "down"}', { output: 'half', failure: failure('script-failed') }],
+    ['{"ok": true, "output": "4", "error": null, "costUSD": null}', { output: '4' }],
     ['{"ok": true, "output": {}}', { failure: failure('script-response-invalid') }],
     [' \n', { failure: failure('script-no-output') }],
   ])('reads %j', (stdout, reply) => expect(readJudgeReply(stdout)).toEqual(reply));

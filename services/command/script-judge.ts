@@ -1,6 +1,6 @@
 // A judge that is a program: `{model, system, prompt}` on stdin, and the model's text on stdout.
 
-import { type Static, Type } from '@sinclair/typebox';
+import { type Static, type TSchema, Type } from '@sinclair/typebox';
 import { IDENTITY_CHANGED, type Judge, type JudgeReply } from '../../schemas/calls.js';
 import { count, flag, nonNegative, optional, strict, text } from '../../schemas/fields.js';
 import { isObject, tryParseJson } from '../../schemas/json.js';
@@ -13,15 +13,17 @@ import { createReader, failed, reportedUsage } from './response.js';
 export const ScriptJudgeOptions = strict({ ...identityFields, ...ProgramOptions.properties });
 export type ScriptJudgeOptions = Static<typeof ScriptJudgeOptions>;
 
+const nullable = <Schema extends TSchema>(schema: Schema) => optional(Type.Union([schema, Type.Null()]));
+
 // Scripts also report durations, turns and cache counts, which say nothing about a verdict.
 const readEnvelope = createReader(
   Type.Object({
     ok: optional(flag),
-    output: optional(Type.Unsafe<string | null>({ type: ['string', 'null'] })),
-    error: optional(text),
-    inputTokens: optional(count),
-    outputTokens: optional(count),
-    costUSD: optional(nonNegative),
+    output: nullable(text),
+    error: nullable(text),
+    inputTokens: nullable(count),
+    outputTokens: nullable(count),
+    costUSD: nullable(nonNegative),
   }),
   'script-response-invalid',
 );
@@ -50,13 +52,13 @@ export function readJudgeReply(stdout: string): JudgeReply {
   if (failure) return { failure };
   const { ok, output, error, inputTokens, outputTokens, costUSD } = response;
   const usage = reportedUsage({
-    ...(inputTokens !== undefined && { inputTokens }),
-    ...(outputTokens !== undefined && { outputTokens }),
-    ...(costUSD !== undefined && {
+    ...(typeof inputTokens === 'number' && { inputTokens }),
+    ...(typeof outputTokens === 'number' && { outputTokens }),
+    ...(typeof costUSD === 'number' && {
       providerCost: { amount: costUSD, currency: 'USD', reportedByProvider: true },
     }),
   });
-  if (ok === false)
+  if (ok === false || error)
     return {
       output: output ?? undefined,
       ...failed('script-failed', error || 'The script reported a failure'),

@@ -67,7 +67,7 @@ function readReply(response: Response, protocol: Protocol, mask: Mask): JudgeRep
   const usage = readUsage(body, protocol.usage);
   if (!isSuccess(response)) return { usage, failure: httpFailure(response, body, mask) };
   const { text, refusal, stoppedBy } = protocol.read(body ?? null);
-  const code = refusal ? 'refused' : (stoppedBy ?? (text === undefined ? 'output-missing' : undefined));
+  const code = refusal ? 'refused' : (stoppedBy ?? (text?.trim() ? undefined : 'output-missing'));
   if (!code) return { output: text, usage };
   const message = mask(refusal || (textAt(body, '/error/message') ?? response.text));
   return { output: text || refusal || text, usage, failure: { code, message } };

@@ -125,6 +125,13 @@ describe('requests', () => {
   });
 });
 
+it.each([
+  chat({ content: 'ok', tool_calls: [] }, 'eos'),
+  { ...chat({ content: [{ type: 'thinking' }, { type: 'text', text: 'ok' }] }, 'STOP'), error: null },
+])("takes a compatible server's finished answer (%#)", async (body) => {
+  expect((await ask({ body }, {}, { api: 'chat' })).reply).toEqual({ output: 'ok', usage });
+});
+
 describe('usage', () => {
   it('stays absent when unreported', async () => {
     const { reply } = await ask({ body: { ...fine.responses, usage: null } });
@@ -163,6 +170,17 @@ describe('a failure inside a successful response keeps its text and usage', () =
     ['chat', 'tool-call-unanswered', chat({ content: 'Wait' }, 'tool_calls'), 'Wait'],
     ['chat', 'tool-call-unanswered', chat({ content: null }, 'function_call'), undefined],
     ['chat', 'response-invalid', chat({ content: 'so far' }, null), 'so far'],
+    ['chat', 'output-missing', chat({ content: '\n', reasoning_content: 'Hm' }), '\n'],
+    ['chat', 'tool-call-unanswered', chat({ content: 'Wait', tool_calls: [{ id: 'a' }] }), 'Wait'],
+    ['chat', 'response-failed', { ...chat({ content: 'so far' }), error: { message: 'down' } }, 'so far'],
+    ['responses', 'response-failed', responses([said('so far')], { error: { message: 'down' } }), 'so far'],
+    ['responses', 'output-truncated', { ...cut('max_output_tokens'), status: 'completed' }, '{}'],
+    [
+      'responses',
+      'tool-call-unanswered',
+      responses([], { output: [{ type: 'custom_tool_call' }] }),
+      undefined,
+    ],
   ])('%s: %s (%#)', async (api, code, body, output) => {
     const { reply } = await ask({ body }, { config: { outputFormat: { kind: 'prompt-json' } } }, { api });
     expect(reply).toEqual({ output, usage, failure: { code, message: expect.any(String) } });

@@ -1,5 +1,5 @@
 // The two OpenAI APIs: what to send, and how to read what comes back.
-import type { Json } from '../../schemas/json.js';
+import { type Json, resolvePointer } from '../../schemas/json.js';
 import { objectsAt, textAt, type UsagePointers } from '../common/model.js';
 import type { ModelConfig } from './options.js';
 
@@ -24,11 +24,18 @@ export interface Protocol {
 
 const STOPS = new Map([
   ['length', 'output-truncated'],
+  ['max_tokens', 'output-truncated'],
   ['max_output_tokens', 'output-truncated'],
   ['content_filter', 'content-filtered'],
   ['tool_calls', 'tool-call-unanswered'],
   ['function_call', 'tool-call-unanswered'],
 ]);
+
+/** Compatible servers have their own words for "stop". */
+const FINISHED = /^(stop|stop_sequence|eos|eos_token|end_turn)$/;
+/** The items that wait for the caller, unlike those of tools that the server runs. */
+const AWAITS_CALLER =
+  /^((function|custom_tool|computer|local_shell|shell|apply_patch)_call|mcp_approval_request)$/;
 
 const responses: Protocol = {
   path: '/responses',
@@ -55,9 +62,9 @@ const responses: Protocol = {
       return texts.length > 0 ? texts.join('') : undefined;
     };
     const answer = { text: join('output_text', '/text'), refusal: join('refusal', '/refusal') };
-    const status = textAt(body, '/status');
+    const status = statusOf(body);
     if (status === 'completed')
-      return items.some(({ type }) => type === 'function_call')
+      return items.some(({ type }) => AWAITS_CALLER.test(String(type)))
         ? { ...answer, stoppedBy: 'tool-call-unanswered' }
         : answer;
     const known = ['incomplete', 'failed', 'cancelled', 'queued', 'in_progress'].includes(status ?? '');
@@ -82,16 +89,35 @@ const chat: Protocol = {
     }),
   }),
   read(body) {
-    const reason = textAt(body, '/choices/0/finish_reason') ?? '';
+    const message = resolvePointer(body, '/choices/0/message');
+    const parts = objectsAt(message, '/content').filter(({ type }) => type === 'text');
     return {
-      text: textAt(body, '/choices/0/message/content'),
-      refusal: textAt(body, '/choices/0/message/refusal'),
-      stoppedBy: reason === 'stop' ? undefined : (STOPS.get(reason) ?? 'response-invalid'),
+      text:
+        parts.length > 0 ? parts.map((part) => textAt(part, '/text')).join('') : textAt(message, '/content'),
+      refusal: textAt(message, '/refusal'),
+      stoppedBy: chatStopOf(body),
     };
   },
 };
 
 export const PROTOCOLS = { responses, chat };
+
+/** Some servers say "completed" whatever else the response says. */
+function statusOf(body: Json): string | undefined {
+  if (resolvePointer(body, '/error')) return 'failed';
+  const isCut =
+    textAt(body, '/incomplete_details/reason') ||
+    objectsAt(body, '/output').some(({ type, status }) => type === 'message' && status === 'incomplete');
+  const status = textAt(body, '/status');
+  return status === 'completed' && isCut ? 'incomplete' : status;
+}
+
+function chatStopOf(body: Json): string | undefined {
+  if (resolvePointer(body, '/error') || resolvePointer(body, '/choices/0/error')) return 'response-failed';
+  const reason = textAt(body, '/choices/0/finish_reason')?.toLowerCase() ?? '';
+  if (!FINISHED.test(reason)) return STOPS.get(reason) ?? 'response-invalid';
+  return objectsAt(body, '/choices/0/message/tool_calls').length > 0 ? 'tool-call-unanswered' : undefined;
+}
 
 function strictly({ name = 'output', schema }: { name?: string; schema: Json }) {
   return { name, schema, strict: true };
