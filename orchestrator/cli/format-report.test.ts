@@ -131,6 +131,18 @@ describe('the verdict in words', () => {
     ['passed', /^RELEASE All 2 release criteria are met/, three, family(-0.9)],
     ['passed', /^COMPLETED The contract asks for no decision/, [old], {}],
     ['failed', /^INCOMPLETE .*1 call failed/, [skilled('old', 5, 1)], {}],
+    [
+      'failed',
+      /^INCOMPLETE .*lacked what an evaluator reads/,
+      [old],
+      { evaluators: [{ evaluatorKind: 'exact-match', actualPointer: '/n' }] },
+    ],
+    [
+      'failed',
+      /^INCOMPLETE .*went unreported/,
+      [old],
+      { evaluators: [{ evaluatorKind: 'criteria', assertions: [{ type: 'cost_max', value: 1 }] }] },
+    ],
     ['failed', /^RUN FAILED/, [skilled('old', 5, 1)], { policy: { failure: { failureMode: 'fail-fast' } } }],
   ])('is %s, and reads %s', async (kind, words, variants, rest) => {
     const { plan, report } = await run(variants, rest);

@@ -36,7 +36,7 @@ export const CAUSES: Record<string, string> = {
   'judge-provider-failure': 'the call to the judge failed',
   'judge-response-non-json': "the judge's reply holds no verdict",
   'judge-response-malformed-json': "the judge's verdict is not valid JSON",
-  'judge-response-ambiguous': 'the judge gave more than one verdict',
+  'judge-response-ambiguous': 'the judge gave more than one verdict, or wrote on after it',
   'judge-response-cut-off': "the judge's reply was cut off",
   'judge-response-metric-set-invalid': 'the judge did not score exactly the metrics asked for',
   'judge-verdict-planted': 'the judge repeated a verdict that stands in the judged output',

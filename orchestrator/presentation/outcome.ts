@@ -54,11 +54,15 @@ function explainMeasurement(plan: Plan, report: Report): Outcome {
   const { bundles, variants } = report;
   const metrics = variants.flatMap((variant) => Object.values(variant.metrics));
   const invalid = metrics.reduce((sum, { coverage }) => sum + coverage.invalid, 0);
+  const missing = metrics.reduce((sum, { coverage }) => sum + coverage.missing, 0);
   const [failed, unscored] = [bundles.execution.coverage.failed, bundles.evaluation.coverage.failed];
+  const unreadable = bundles.evaluation.coverage.sourceUnavailable - failed;
   const faults = [
     failed > 0 && `${countOf(failed, 'call')} failed`,
     unscored > 0 && `scoring failed for ${countOf(unscored, 'output')}`,
     invalid > 0 && `${countOf(invalid, 'score')} could not be used`,
+    unreadable > 0 && `${countOf(unreadable, 'trial')} lacked what an evaluator reads`,
+    missing > 0 && `${countOf(missing, 'score')} went unreported`,
   ].filter(Boolean);
   if (faults.length > 0)
     return {
