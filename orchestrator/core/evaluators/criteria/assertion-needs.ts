@@ -55,13 +55,23 @@ export const threshold =
   ({ threshold = min }) =>
     unless(threshold >= min && threshold <= max, `needs "threshold" to be from ${min} to ${max}`);
 
-export const pattern: Need = ({ pattern, flags }) =>
-  pattern
-    ? failureOf(
-        () => new RegExp(pattern, flags || 'i'),
-        'needs "pattern" and "flags" to make an ECMAScript regular expression',
-      )
-    : 'needs a "pattern"';
+// ECMAScript reads these as plain characters, so the pattern would miss, and its negation always pass.
+const UNICODE_ESCAPE = /\\[pPu]\{/;
+const FOREIGN_SYNTAX = /\\[AGHKQRXZhz]|\[:(alnum|alpha|blank|digit|lower|punct|space|upper|word|xdigit):\]/;
+
+export const pattern: Need = ({ pattern, flags = '' }) => {
+  if (!pattern) return 'needs a "pattern"';
+  const syntax = pattern.replaceAll('\\\\', ' ');
+  if (UNICODE_ESCAPE.test(syntax) && !/[uv]/.test(flags))
+    return 'needs "u" among its "flags" for a Unicode escape, as in "iu"';
+  const [foreign] = FOREIGN_SYNTAX.exec(syntax) ?? [];
+  if (foreign)
+    return `needs "pattern" without ${foreign}, which ECMAScript lacks; use ^, $ or a class such as [0-9]`;
+  return failureOf(
+    () => new RegExp(pattern, flags || 'i'),
+    'needs "pattern" and "flags" to make an ECMAScript regular expression',
+  );
+};
 
 export const schema: Need = ({ schema }) =>
   schema

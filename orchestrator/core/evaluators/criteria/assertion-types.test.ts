@@ -30,6 +30,13 @@ const has = (value) => ({ type: 'contains', value });
 const CASES = [
   [has('Paris'), 'in PARIS', 'in Rome'],
   [has('{{x}} $& .*'), 'a {{x}} $& .* b', 'x'],
+  [has('ΟΔΟΣ'), 'ΟΔΟΣΤΡΩΜΑ', 'ΟΔΟ'],
+  [has('Brasília'), 'Brasi\u0301lia', 'Brasilia'],
+  [{ type: 'equals', value: 'é' }, 'e\u0301', 'e'],
+  [{ type: 'regex', pattern: '\\p{Script=Cyrillic}', flags: 'u' }, 'Привет', 'Hello'],
+  [{ type: 'regex', pattern: 'C:\\\\Apps' }, 'C:\\Apps', 'C:Apps'],
+  [{ type: 'json_schema', schema: { multipleOf: 0.01 } }, '1234567.89', '19.991'],
+  [{ type: 'json_schema', schema: { multipleOf: 2 } }, '4', '1000000000000001'],
   [{ type: 'not_contains', value: 'Paris' }, 'Rome', 'paris'],
   [{ type: 'contains_all', values: ['A', 'b'] }, 'a B', 'a'],
   [{ type: 'contains_any', values: ['A', 'b'] }, 'B', 'c'],
@@ -121,4 +128,12 @@ describe('assertion types', () => {
   ])('absent evidence is no verdict, even when flipped: %#', async (assertion, execution, expected) => {
     expect(await verdict({ ...assertion, not: true }, execution)).toBe(expected);
   });
+});
+
+it.each([
+  ['\\p{Emoji}', 'needs "u" among its "flags"'],
+  ['\\Adone\\Z', 'without \\A'],
+  ['[[:digit:]]', 'without [:digit:]'],
+])('refuses the pattern %s, which would match other text than it means', async (pattern, message) => {
+  await expect(verdict({ type: 'regex', pattern, not: true }, '')).rejects.toThrow(message);
 });

@@ -67,7 +67,7 @@ function onFolded(
   holds: (folded: string, assertion: Assertion) => boolean,
 ): Rule {
   return onText(layer, needs, (text, assertion, subject) => {
-    subject.folded ??= text.toLowerCase();
+    subject.folded ??= fold(text);
     return holds(subject.folded, assertion);
   });
 }
@@ -125,14 +125,20 @@ function judged(type: JudgedType, reference?: need.Need): Rule {
 
 /** A mean or a root can fall short of its true value in the last bit. */
 const reaches = (score: number, threshold: number) => score >= threshold - 1e-12;
-const fold = (value: unknown) => String(value).toLowerCase();
 const atLeast = (count: number, { value }: Assertion) => count >= Number(value);
 const atMost = (count: number, { value }: Assertion) => count <= Number(value);
 const wordCount = (text: string) => text.match(/\S+/g)?.length ?? 0;
-const same = (text: string, { value }: Assertion) => text.trim() === String(value).trim();
+const same = (text: string, { value }: Assertion) =>
+  text.trim().normalize() === String(value).trim().normalize();
 const called = (trace: Trace, name: string) => trace.toolCalls.some(({ tool }) => fold(tool) === fold(name));
 const inputText = ({ input }: ToolCall) => canonicalJson(input ?? '');
 const outputText = ({ output }: ToolCall) => asText(output ?? '');
+
+/** Lower case, with one spelling of each accented letter, and of the sigma that changes at a word's end. */
+function fold(value: unknown): string {
+  const text = String(value).toLowerCase();
+  return /[\u0100-\uffff]/.test(text) ? text.replaceAll('ς', 'σ').normalize() : text;
+}
 
 function someCallHas({ toolCalls }: Trace, { value }: Assertion, part: (call: ToolCall) => string): boolean {
   const text = String(value);

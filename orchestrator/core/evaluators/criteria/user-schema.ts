@@ -19,6 +19,12 @@ export function checkSchema(text: string): void {
   compileSchema(text);
 }
 
+/** As decimals: in binary, 19.99 is no multiple of 0.01. */
+function divides(step: number, value: number): boolean {
+  if (Number.isInteger(step)) return value % step === 0;
+  return Number.isInteger(Number((value / step).toPrecision(15)));
+}
+
 export function compileSchema(text: string): (value: Json) => boolean {
   let validate = compiled.get(text);
   if (!validate) {
@@ -32,6 +38,7 @@ export function compileSchema(text: string): (value: Json) => boolean {
       inlineRefs: false,
       code: { optimize: false },
     });
+    ajv.removeKeyword('multipleOf').addKeyword({ keyword: 'multipleOf', type: 'number', validate: divides });
     validate = ajv.compile(JSON.parse(text));
     if (compiled.size >= MAX_CACHED) compiled.clear();
     compiled.set(text, validate);

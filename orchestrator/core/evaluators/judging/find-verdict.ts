@@ -2,7 +2,7 @@
 import type { JsonObject } from '../../../../schemas/json.js';
 import { type Gap, invalid } from '../observation.js';
 
-const OPEN_REASONING = /<(think|thinking|reasoning)>/i;
+const OPEN_REASONING = /<(?:think|thinking|thought|reasoning)>|\[think\]/i;
 const VERDICT_START = /\{\s*"(?:scores|reasoning)"\s*:/;
 /** A key of a verdict, in JSON, escaped JSON or YAML. */
 const VERDICT_KEY = /\b(?:scores?|metricId)\\{0,8}["']\s{0,8}:|\bscores:\s{0,8}\[/i;
@@ -41,7 +41,7 @@ export function findVerdict(reply: string): { verdict: JsonObject; scoresInProse
 function afterReasoningBlock(text: string): string | undefined {
   const open = OPEN_REASONING.exec(text);
   if (open?.index !== 0) return text;
-  const close = `</${open[1]}>`;
+  const close = open[0].replace(/^./, '$&/');
   const end = text.indexOf(close);
   return end < 0 ? undefined : text.slice(end + close.length);
 }
