@@ -157,6 +157,24 @@ describe('formula', () => {
     expect(await calculate(calculatorId, output)).toEqual({ m });
   });
 
+  it('reads a cost in one named currency', async () => {
+    const costing = (pointer) => {
+      const bindings = {
+        value: { sourceKind: 'execution-facts', pointer: `/usage/providerCost/${pointer}` },
+      };
+      return seal(
+        { evaluatorKind: 'formula', evaluatorId: 'f', calculatorId: 'percentage', bindings, metric },
+        [{}],
+      );
+    };
+    const paid = (currency) => ({
+      attempts: [attempt({ usage: { providerCost: { amount: 2, currency } } })],
+    });
+    expect(await costing('byCurrency/USD').score(paid('USD'))).toEqual({ m: 200 });
+    expect(await costing('byCurrency/USD').score(paid('JPY'))).toEqual({ m: UNAVAILABLE });
+    expect(() => costing('amount')).toThrow('would mix currencies');
+  });
+
   it('refuses other binding names', () => {
     expect(() => calculate('ratio', { numerator: 1, divisor: 2 })).toThrow('numerator, denominator');
   });

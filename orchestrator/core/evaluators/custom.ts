@@ -11,6 +11,9 @@ import { bind, readsOf, requireDistinct, requireSomewhere } from './sources.js';
 export const OUTPUT: Binding = { bindingId: 'output', sourceKind: 'output', pointer: '' };
 export const EXPECTED: Binding = { bindingId: 'expected', sourceKind: 'expected', pointer: '' };
 
+const showsFailure = ({ sourceKind, pointer }: Binding) =>
+  sourceKind === 'execution-facts' && /^(|\/attempts|\/terminal.*)$/.test(pointer);
+
 export function createCustom(spec: SpecOf<'custom'>, { samples, path, resolve }: SealingContext): Scorer {
   const { evaluatorId, implementation, parameters } = spec;
   const service = resolve('evaluator', implementation, [...path, 'implementation']);
@@ -35,6 +38,7 @@ export function createCustom(spec: SpecOf<'custom'>, { samples, path, resolve }:
     spec: { ...spec, metrics, bindings },
     metrics,
     reads: readsOf(bindings),
+    scoresFailures: bindings.some(showsFailure),
     callCount: samples.length,
     async score(trial) {
       const values = bind(trial, bindings);

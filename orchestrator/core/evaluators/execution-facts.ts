@@ -36,6 +36,7 @@ function quantity(attempts: readonly Attempt[], read: (attempt: Attempt) => numb
 /** What an execution took, summed over its attempts. Failed executions have facts too. */
 export function executionFacts(execution: CallRecord): JsonObject {
   const { attempts } = execution;
+  const cost = providerCost(execution);
   return {
     schemaVersion: 'evalmesh.execution-facts/v1',
     coordinate: { trialIndex: execution.trialIndex },
@@ -56,7 +57,7 @@ export function executionFacts(execution: CallRecord): JsonObject {
       inputTokens: quantity(attempts, ({ usage }) => usage?.inputTokens),
       outputTokens: quantity(attempts, ({ usage }) => usage?.outputTokens),
       totalTokens: quantity(attempts, ({ usage }) => usage?.totalTokens),
-      providerCost: providerCost(execution),
+      providerCost: 'amount' in cost ? { ...cost, byCurrency: { [cost.currency]: cost.amount } } : cost,
     },
   };
 }

@@ -60,8 +60,12 @@ export function createFormula(spec: SpecOf<'formula'>, { samples, path }: Sealin
   const bindings = Object.entries(spec.bindings).map(([bindingId, source]) => ({ bindingId, ...source }));
   if (bindings.length !== names.length || !bindings.every(({ bindingId }) => names.includes(bindingId)))
     refuse([...path, 'bindings'], `${calculatorId} takes exactly these bindings: ${names.join(', ')}`);
-  for (const binding of bindings)
-    requireSomewhere(samples, binding, [...path, 'bindings', binding.bindingId]);
+  for (const binding of bindings) {
+    const place = [...path, 'bindings', binding.bindingId];
+    requireSomewhere(samples, binding, place);
+    if (binding.sourceKind === 'execution-facts' && binding.pointer === '/usage/providerCost/amount')
+      refuse(place, 'would mix currencies; name one, as in /usage/providerCost/byCurrency/USD');
+  }
   return {
     spec,
     metrics: [metric],

@@ -55,12 +55,13 @@ export interface Scorer {
   /** What else decides its scores, such as the digests of its prompts. */
   instrument?: Json;
   metrics: Metric[];
-  /** A scorer that reads neither sees failed executions too. */
   reads: { output: boolean; trace: boolean };
   /** Remote calls for one trial of every sample. */
   callCount: number;
   /** The metrics that do not apply to a sample. Asked when its execution failed, so it cannot be scored. */
   notApplicable?(sample: Sample): readonly string[];
+  /** It is told that an execution failed. Any other scorer would take a quick failure for a quick answer. */
+  scoresFailures?: boolean;
   /** One observation per metric, in order. The Core then checks each value's type and scale. */
   score(trial: Trial): Observation[] | Promise<Observation[]>;
 }

@@ -370,3 +370,26 @@ test('an evaluator that changes its parameters changes no other call', async () 
 test('a setting that is passed as an option is refused', async () => {
   await expect(evaluate(declarationOf(2), { trials: 5 })).rejects.toThrow(/trials: .*option/);
 });
+
+test('a failed execution is scored only by an evaluator that is told of the failure', async () => {
+  const down = executorOf(() => ({ failure: { code: 'down' } }));
+  const facts = (pointer) => ({ sourceKind: 'execution-facts', pointer });
+  const scoredBy = async (evaluator) => {
+    const { analysisResults } = await evaluate(
+      declarationOf(2, { evaluators: [evaluator], decision: undefined }, down),
+    );
+    return analysisResults['score:new'].coverage.observed;
+  };
+  const [custom] = scoring(() => 0).evaluators;
+  const binding = (pointer) => ({ ...custom, bindings: [{ bindingId: 'facts', ...facts(pointer) }] });
+  expect(await scoredBy(binding('/terminal/executionStatus'))).toBe(2);
+  expect(await scoredBy(binding('/timing'))).toBe(0);
+  const formula = {
+    evaluatorKind: 'formula',
+    evaluatorId: 'f',
+    calculatorId: 'percentage',
+    bindings: { value: facts('/timing/activeDurationMs/value') },
+    metric: custom.implementation.metrics[0],
+  };
+  expect(await scoredBy(formula)).toBe(0);
+});

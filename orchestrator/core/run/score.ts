@@ -63,8 +63,7 @@ export async function scoreTrial(
 
 function observe(scorer: Scorer, trial: Trial): Observation[] | Promise<Observation[]> {
   const { execution, sample } = trial;
-  if (execution.callStatus === 'completed' || !(scorer.reads.output || scorer.reads.trace))
-    return scorer.score(trial);
+  if (execution.callStatus === 'completed' || scorer.scoresFailures) return scorer.score(trial);
   const exempt = scorer.notApplicable?.(sample) ?? [];
   return scorer.metrics.map(({ metricId }) =>
     exempt.includes(metricId)
