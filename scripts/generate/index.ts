@@ -11,6 +11,7 @@ import { Report } from '../../schemas/report.js';
 import { Sample } from '../../schemas/sample.js';
 import { SampleSet } from '../../schemas/sample-set.js';
 import { Submission } from '../../schemas/submission.js';
+import { Trace } from '../../schemas/trace.js';
 import { GENERATED, page, table } from './markdown.js';
 import { schemaReference } from './schema-reference.js';
 import { wireReference } from './wire-reference.js';
@@ -24,6 +25,7 @@ const published = {
   report: Report,
   submission: Submission,
   'sample-set': SampleSet,
+  trace: Trace,
   frame: Frame,
   seal: Seal,
   'access-event': AccessEvent,

@@ -72,5 +72,11 @@ const traces = createValidator(Trace);
 export function readTrace(value: Json | undefined, reasonCode = 'trace-invalid'): Trace | Gap {
   if (value === undefined) return UNAVAILABLE;
   const trace: unknown = value;
-  return traces.is(trace) ? trace : invalid(reasonCode);
+  return traces.is(trace) && listsEveryTool(trace) ? trace : invalid(reasonCode);
+}
+
+/** Evaluators read only the trace's own list, so a tool that only a turn shows would pass for uncalled. */
+function listsEveryTool({ turns, toolCalls }: Trace): boolean {
+  const listed = new Set(toolCalls.map(({ tool }) => tool));
+  return turns.every((turn) => (turn.toolCalls ?? []).every(({ tool }) => listed.has(tool)));
 }

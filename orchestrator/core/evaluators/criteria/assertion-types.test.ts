@@ -75,6 +75,16 @@ const CASES = [
     traced([{ tool: 'Read', output: 'a:done' }]),
   ],
   [{ type: 'tool_input_contains', value: 'Bash:"command":"git push' }, push, traced(['Bash'])],
+  [
+    { type: 'tool_input_contains', value: 'Bash: git push' },
+    push,
+    traced([{ tool: 'Bash', input: 'legit push' }]),
+  ],
+  [
+    { type: 'tool_input_contains', value: 'fs:read:C:\\"a"' },
+    traced([{ tool: 'fs:read', input: { path: 'C:\\"a"' } }]),
+    traced(['fs:read']),
+  ],
   [{ type: 'tool_input_not_contains', value: 'Bash:push' }, traced([]), push],
   [{ type: 'mock_hit', value: 'Bash:1' }, hits({ 'Bash:1': 1 }), hits({})],
   [{ type: 'mock_hit', value: 'Bash:1', threshold: 2 }, hits({ 'Bash:1': 2 }), hits({ 'Bash:1': 1 })],
@@ -136,4 +146,11 @@ it.each([
   ['[[:digit:]]', 'without [:digit:]'],
 ])('refuses the pattern %s, which would match other text than it means', async (pattern, message) => {
   await expect(verdict({ type: 'regex', pattern, not: true }, '')).rejects.toThrow(message);
+});
+
+it('reads no trace whose turns show a tool that its list lacks', async () => {
+  const turns = [{ role: 'assistant', content: '', toolCalls: traceOf(['Bash']).toolCalls }];
+  const assertion = { type: 'tools_not_called', values: ['Bash'] };
+  expect(await verdict(assertion, traced([], { turns }))).toBe('invalid: trace-invalid');
+  expect(await verdict(assertion, traced(['Bash'], { turns }))).toBe(false);
 });

@@ -2,7 +2,7 @@
 // A new type is a row here and a name in its schema.
 import type { Assertion, AssertionType, Criteria, Layer } from '../../../../schemas/assertion.js';
 import { asText, canonicalJson, type Json } from '../../../../schemas/json.js';
-import type { ToolCall, Trace } from '../../../../schemas/trace.js';
+import type { Trace } from '../../../../schemas/trace.js';
 import type { Matcher } from '../../ports.js';
 import { providerCost, wallClockMs } from '../execution-facts.js';
 import type { JudgedType } from '../judging/prompts.js';
@@ -131,8 +131,6 @@ const wordCount = (text: string) => text.match(/\S+/g)?.length ?? 0;
 const same = (text: string, { value }: Assertion) =>
   text.trim().normalize() === String(value).trim().normalize();
 const called = (trace: Trace, name: string) => trace.toolCalls.some(({ tool }) => fold(tool) === fold(name));
-const inputText = ({ input }: ToolCall) => canonicalJson(input ?? '');
-const outputText = ({ output }: ToolCall) => asText(output ?? '');
 
 /** Lower case, with one spelling of each accented letter, and of the sigma that changes at a word's end. */
 function fold(value: unknown): string {
@@ -140,11 +138,23 @@ function fold(value: unknown): string {
   return /[\u0100-\uffff]/.test(text) ? text.replaceAll('ς', 'σ').normalize() : text;
 }
 
-function someCallHas({ toolCalls }: Trace, { value }: Assertion, part: (call: ToolCall) => string): boolean {
-  const text = String(value);
-  const tool = fold(text.slice(0, text.indexOf(':')));
-  const needle = fold(text.slice(text.indexOf(':') + 1));
-  return toolCalls.some((call) => fold(call.tool) === tool && fold(part(call)).includes(needle));
+function stringsIn(value: Json): string[] {
+  if (typeof value === 'string') return [value];
+  return typeof value === 'object' && value !== null ? Object.values(value).flatMap(stringsIn) : [];
+}
+
+function someCallHas({ toolCalls }: Trace, { value }: Assertion, part: 'input' | 'output'): boolean {
+  const wanted = fold(value);
+  return toolCalls.some((call) => {
+    // A tool's own name may have a colon.
+    const prefix = `${fold(call.tool)}:`;
+    if (!wanted.startsWith(prefix)) return false;
+    const content = call[part] ?? '';
+    const whole = part === 'input' ? canonicalJson(content) : asText(content);
+    // JSON escapes quotes and backslashes, and people type a space after the colon.
+    const texts = [whole, ...stringsIn(content).map((text) => ` ${text}`)];
+    return texts.some((text) => fold(text).includes(wanted.slice(prefix.length)));
+  });
 }
 
 async function unlessStopped(match: Promise<boolean | 'timeout'>, reasonCode: string): Promise<Verdict> {
@@ -227,15 +237,15 @@ export const RULES: Record<AssertionType, Rule> = {
     atMost(toolCalls.length, limit),
   ),
   tool_output_contains: onTrace('fact', [need.toolAndText], (trace, wanted) =>
-    someCallHas(trace, wanted, outputText),
+    someCallHas(trace, wanted, 'output'),
   ),
   tool_input_contains: onTrace('fact', [need.toolAndText], (trace, wanted) =>
-    someCallHas(trace, wanted, inputText),
+    someCallHas(trace, wanted, 'input'),
   ),
   tool_input_not_contains: onTrace(
     'fact',
     [need.toolAndText],
-    (trace, wanted) => !someCallHas(trace, wanted, inputText),
+    (trace, wanted) => !someCallHas(trace, wanted, 'input'),
   ),
   mock_hit: onTrace('behavior', [need.mockKey], ({ mockStats }, { value = '', threshold = 1 }) =>
     mockStats ? (mockStats.perMock[value] ?? 0) >= threshold : missing('mock-stats-unavailable'),
