@@ -54,6 +54,12 @@ describe('rows as people save them', () => {
     );
   });
 
+  it('takes a blank answer in YAML for none', async () => {
+    expect((await load('a.yaml', '- input: a\n  expected:\n')).samples).toEqual([
+      { sampleId: '1', input: 'a' },
+    ]);
+  });
+
   it('numbers rows that have no id, leaves an empty answer out, and keeps bare quotes between tabs', async () => {
     const { samples } = await load('a.tsv', 'input\texpected\na 5" pipe, cut\t\n\nb\tc\nd\t ');
     expect(samples).toEqual([

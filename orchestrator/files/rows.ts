@@ -71,6 +71,8 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
         if (field === 'sampleId') sample.sampleId = toId(value, name);
         else if (field === 'input' && key === undefined) sample.input = toInput(value, name);
         else if (value === undefined && field !== 'input') continue;
+        // How YAML and data frames write an empty cell.
+        else if (value === null && field === 'expected' && key === undefined) continue;
         else if (key === undefined) sample[field] = value ?? null;
         else if (field === 'cohorts') memberships.push(...join(key, name, value ?? null));
         else
