@@ -99,8 +99,9 @@ function formatUsage({
   providerCost = {},
 }: StageUsage): string[] {
   const atLeast = (reported: number) => (reported < attempts ? 'at least ' : '');
-  const parts = totalTokens ? [totalTokens] : [inputTokens, outputTokens];
-  const tokens = parts.reduce((sum, part) => sum + (part?.sum ?? 0), 0);
+  const inAndOut = (inputTokens?.sum ?? 0) + (outputTokens?.sum ?? 0);
+  const tokens = Math.max(totalTokens?.sum ?? 0, inAndOut);
+  const parts = totalTokens?.sum === tokens ? [totalTokens] : [inputTokens, outputTokens];
   const costs = Object.entries(providerCost);
   const priced = costs.reduce((sum, [, { reportedAttempts }]) => sum + reportedAttempts, 0);
   return [

@@ -68,9 +68,9 @@ export const CAUSES: Record<string, string> = {
   'decision-analysis-result-unavailable': 'the deciding interval could not be computed',
   'decision-execution-provenance-indeterminate': 'the origin of the reused outputs is not verified',
   'decision-execution-provider-cost-budget-indeterminate':
-    'a cost limit applies, and an executor call reported no cost',
+    'a cost limit applies, and an executor call reported no cost in its currency',
   'decision-evaluation-provider-cost-budget-indeterminate':
-    'a cost limit applies, and a scoring call reported no cost',
+    'a cost limit applies, and a scoring call reported no cost in its currency',
 };
 
 /** A code in words. Services invent codes of their own, which have none. */

@@ -92,6 +92,7 @@ function countRows({
   planned,
   notApplicable,
   observed,
+  missing,
   invalid,
   evaluationFailed,
   sourceUnavailable,
@@ -99,6 +100,6 @@ function countRows({
   return {
     planned: planned - notApplicable,
     scored: observed,
-    failed: invalid + evaluationFailed + sourceUnavailable,
+    failed: missing + invalid + evaluationFailed + sourceUnavailable,
   };
 }
