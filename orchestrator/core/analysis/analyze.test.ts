@@ -41,6 +41,16 @@ describe('in a cluster', () => {
     expect(difference(result, 'score').worstCase.upper).toBeGreaterThan(0.5);
   });
 
+  test("a variant's mean weighs clusters as its interval does", async () => {
+    const result = await run(0, {
+      ...scoring(({ bindings: { input } }) => Number(input < 6), unit),
+      dataset: withSamples(10, (input) => ({ executionContext: { page: Math.max(input, 5) } })),
+      experiment: { sampling: { samplingKind: 'paired', clusterKey: '/executionContext/page' } },
+    });
+    expect(result.analysisResults['score:new'].estimate).toBe(0.2);
+    expect(result.report.variants[1].metrics.score.mean).toBe(0.2);
+  });
+
   test('samples weigh the same, however many of their trials were scored', async () => {
     const result = await clustered(
       ({ bindings: { input }, trialIndex }) => (input % 2 ? 1 : trialIndex ? down : 0),

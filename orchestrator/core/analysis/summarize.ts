@@ -1,5 +1,6 @@
 import type { Metric } from '../../../schemas/metric.js';
 import type { MetricSummary } from '../../../schemas/report.js';
+import { must } from '../plan/checks.js';
 import { boundsOf, isQuantitative } from '../plan/metrics.js';
 import { mean } from '../statistics/mean.js';
 import type { Measured } from './measured.js';
@@ -17,10 +18,25 @@ export function summarizeMetric(
   const { design, cohorts } = sealed;
   const reader = new UnitReader(sealed, columns, { metricId: metric.metricId, cohortFilter: undefined });
   const bySample = new Float64Array(design.sampleCount).fill(Number.NaN);
+  const unitOf = new Uint32Array(design.sampleCount);
   for (const unit of units) {
-    for (const sample of design.samplesOf(unit))
+    for (const sample of design.samplesOf(unit)) {
       bySample[sample] = reader.read([sample], variant)?.observed ?? Number.NaN;
+      unitOf[sample] = unit;
+    }
   }
+  /** Clusters weigh the same, as they do in the intervals that stand beside these means. */
+  function meanByUnit(samples: Iterable<number>): number {
+    const byUnit = new Map<number | undefined, number[]>();
+    for (const sample of samples) {
+      const value = must(bySample[sample]);
+      if (Number.isNaN(value)) continue;
+      if (!byUnit.has(unitOf[sample])) byUnit.set(unitOf[sample], []);
+      byUnit.get(unitOf[sample])?.push(value);
+    }
+    return mean([...byUnit.values()].map(mean));
+  }
+  const isClustered = design.unitCount < design.sampleCount;
   const observed = (values: Float64Array) =>
     values.includes(Number.NaN) ? values.filter((value) => !Number.isNaN(value)) : values;
   const values = observed(bySample);
@@ -30,12 +46,17 @@ export function summarizeMetric(
   const breakdown = [...cohorts].slice(0, MAX_REPORTED_COHORTS).flatMap(([cohortId, samples]) => {
     const members = observed(Float64Array.from(samples, (sample) => bySample[sample] ?? Number.NaN));
     return members.length > 0
-      ? [[cohortId, { mean: mean(members), sampleCount: members.length }] as const]
+      ? [
+          [
+            cohortId,
+            { mean: isClustered ? meanByUnit(samples) : mean(members), sampleCount: members.length },
+          ] as const,
+        ]
       : [];
   });
   return {
     coverage: reader.coverage,
-    mean: mean(values),
+    mean: isClustered ? meanByUnit(bySample.keys()) : mean(values),
     histogram: histogram(values, metric),
     cohorts: breakdown.length > 0 ? Object.fromEntries(breakdown) : undefined,
   };
