@@ -33,6 +33,24 @@ const family = (minimumEffect) => ({
     criteria: members.map(({ analysisId }) => ({ analysisId, minimumEffect })),
   },
 });
+const earlyOnly = {
+  dataset: {
+    datasetId: 'd',
+    analysisCohorts: [{ cohortId: 'early', cohortSetId: 'time', cohortSetKind: 'cohort' }],
+    samples: samples.map((sample, n) =>
+      n < 100 ? { ...sample, analysis: { memberships: [{ cohortId: 'early' }] } } : sample,
+    ),
+  },
+  analyses: [
+    {
+      analysisKind: 'comparison-interval',
+      ...members[0],
+      treatmentVariantId: 'new',
+      cohortFilter: { includeCohortIds: ['early'] },
+    },
+  ],
+  ...deciding({ analysisId: 'a' }),
+};
 const errors = {
   evaluatorKind: 'custom',
   evaluatorId: 'e',
@@ -143,6 +161,13 @@ describe('the verdict in words', () => {
       [old],
       { evaluators: [{ evaluatorKind: 'criteria', assertions: [{ type: 'cost_max', value: 1 }] }] },
     ],
+    [
+      'undecided',
+      /^NO VERDICT The budget ran out .* With every missing score at its worst/,
+      [old, skilled('new', 8)],
+      { ...deciding(), policy: { budget: { run: { maxInvocations: 40 } } } },
+    ],
+    ['passed', /^PROGRESS new is better than old on correct in early: /, [old, skilled('new', 8)], earlyOnly],
     ['failed', /^RUN FAILED/, [skilled('old', 5, 1)], { policy: { failure: { failureMode: 'fail-fast' } } }],
   ])('is %s, and reads %s', async (kind, words, variants, rest) => {
     const { plan, report } = await run(variants, rest);

@@ -21,17 +21,24 @@ export function explainOutcome(plan: Plan, report: Report): Outcome {
   const { status, error, decision, bundles } = report;
   const { planned, succeeded } = bundles.execution.coverage;
   const progress = `after ${formatCount(succeeded)} of ${countOf(planned, 'call')} had succeeded`;
+  const deciding = plan.decision && report.analyses[plan.decision.analysisId];
+  // The table's interval covers only what was scored before the end.
+  const caveat = deciding?.worstCase ? describeWorstCase(plan, deciding) : [];
   if (status.runStatus === 'failed')
     return {
       kind: 'failed',
       label: 'RUN FAILED',
-      sentences: [`It stopped ${progress}.`, `${error?.code}: ${error?.message}`],
+      sentences: [`It stopped ${progress}.`, `${error?.code}: ${error?.message}`, ...caveat],
     };
   if (status.runStatus === 'cancelled')
-    return { kind: 'failed', label: 'CANCELLED', sentences: [`The run was cancelled ${progress}.`] };
+    return {
+      kind: 'failed',
+      label: 'CANCELLED',
+      sentences: [`The run was cancelled ${progress}.`, ...caveat],
+    };
   if (status.runStatus === 'budget-exhausted') {
     const limit = bundles.execution.reasonCode ?? bundles.evaluation.reasonCode;
-    const sentences = [`The budget ran out (${limit}) ${progress}.`];
+    const sentences = [`The budget ran out (${limit}) ${progress}.`, ...caveat];
     return decision
       ? { kind: 'undecided', label: 'NO VERDICT', sentences }
       : { kind: 'failed', label: 'INCOMPLETE', sentences };
@@ -119,7 +126,7 @@ function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decisio
 
 function explainInterval(
   plan: Plan,
-  { threshold = 0, equivalence = 0 }: Extract<DecisionSpec, { decisionKind: 'analysis' }>,
+  { analysisId, threshold = 0, equivalence = 0 }: Extract<DecisionSpec, { decisionKind: 'analysis' }>,
   { decisionStatus, verdict }: Decision,
   result: AnalysisResult,
 ): string[] {
@@ -135,22 +142,24 @@ function explainInterval(
     ? [`${gain > 0 ? 'more' : 'less'} than ${offset}`, `${gain > 0 ? 'less' : 'more'} than ${offset}`, offset]
     : [`better than ${rival}`, `worse than ${rival}`, `the same as ${rival}`];
   const beyond = equivalence > 0 ? `, beyond a margin of ${size(equivalence)}` : '';
+  const subject = metricId + describeScope(plan, analysisId);
   const claim =
     decisionStatus !== 'decided'
-      ? `The data cannot yet tell whether ${variantId} is ${passes} on ${metricId}${beyond}`
+      ? `The data cannot yet tell whether ${variantId} is ${passes} on ${subject}${beyond}`
       : verdict === 'NOISE'
-        ? `${variantId} is ${ties} on ${metricId}, to within ${size(equivalence)}`
-        : `${variantId} is ${verdict === 'PROGRESS' ? passes : fails} on ${metricId}${beyond}`;
+        ? `${variantId} is ${ties} on ${subject}, to within ${size(equivalence)}`
+        : `${variantId} is ${verdict === 'PROGRESS' ? passes : fails} on ${subject}${beyond}`;
   return [`${claim}: ${describeEstimate(plan, result)}.`, ...describeWorstCase(plan, result)];
 }
 
 function explainFamily(
   plan: Plan,
   { analyses }: Report,
-  { criteria }: Extract<DecisionSpec, { decisionKind: 'comparison-family' }>,
+  { analysisId: familyId, criteria }: Extract<DecisionSpec, { decisionKind: 'comparison-family' }>,
   { verdict }: Decision,
 ): string[] {
-  if (verdict === 'RELEASE') return [`All ${criteria.length} release criteria are met.`];
+  const scope = describeScope(plan, familyId);
+  if (verdict === 'RELEASE') return [`All ${criteria.length} release criteria are met${scope}.`];
   return criteria.flatMap((criterion) => {
     const { analysisId, minimumEffect = -Infinity, maximumEffect = Infinity } = criterion;
     const result = analyses[analysisId];
@@ -162,10 +171,20 @@ function explainFamily(
       minimumEffect > -Infinity && `at least ${difference(minimumEffect)}${unit}`,
       maximumEffect < Infinity && `at most ${difference(maximumEffect)}${unit}`,
     ].filter(Boolean);
-    const subject = `${result.variantId} against ${result.controlVariantId} on ${result.metricId}`;
+    const subject = `${result.variantId} against ${result.controlVariantId} on ${result.metricId}${scope}`;
     const claim = `${subject} must be ${bounds.join(' and ')}, and ${isBroken ? 'is not' : 'may not be'}`;
     return [`${claim}: ${describeEstimate(plan, result)}.`, ...describeWorstCase(plan, result)];
   });
+}
+
+/** Empty for an analysis of all the samples. */
+function describeScope({ analyses }: Plan, analysisId: string): string {
+  const { includeCohortIds: within, excludeCohortIds: outside } =
+    analyses.find((spec) => spec.analysisId === analysisId)?.cohortFilter ?? {};
+  return (
+    (within?.length ? ` in ${within.join(' or ')}` : '') +
+    (outside?.length ? ` outside ${outside.join(' and ')}` : '')
+  );
 }
 
 function describeEstimate(plan: Plan, result: AnalysisResult): string {

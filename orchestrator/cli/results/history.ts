@@ -40,13 +40,14 @@ export async function history(contractId: string, options: HistoryOptions): Prom
   if (found.nextPageToken) note(`These are the latest ${runs.length} of ${countOf(found.runCount, 'run')}.`);
 }
 
+const leadingEstimate = ({ estimates, decisionAnalysisId }: HistoryRun): HistoryEstimate | undefined =>
+  estimates.find(({ analysisId }) => analysisId === decisionAnalysisId) ??
+  estimates.find(({ controlVariantId }) => controlVariantId !== undefined) ??
+  estimates[0];
+
 function formatPartition(partition: Partition, plan: Plan, analysisId: string | undefined): string[] {
   const runs = runsOf(partition);
-  const estimateOf = ({ estimates, decisionAnalysisId }: HistoryRun): HistoryEstimate | undefined =>
-    estimates.find((each) => each.analysisId === (analysisId ?? decisionAnalysisId)) ??
-    (analysisId === undefined
-      ? (estimates.find((each) => each.controlVariantId !== undefined) ?? estimates[0])
-      : undefined);
+  const name = analysisId ?? runs.map(leadingEstimate).findLast(Boolean)?.analysisId ?? 'Estimate';
 
   const rows = partition.measurements.flatMap(({ executionRunId, runs: own }) =>
     own.map((entry) => {
@@ -58,10 +59,14 @@ function formatPartition(partition: Partition, plan: Plan, analysisId: string | 
         decisionStatus,
         verdict,
       } = entry.run ?? {};
-      const { metricId, controlVariantId, estimate } = estimateOf(entry) ?? {};
+      const { metricId, controlVariantId, estimate } =
+        entry.estimates.find((each) => each.analysisId === name) ?? {};
       const { score, difference, unit } = formatOf(plan, metricId);
       const [format, suffix] = controlVariantId === undefined ? [score, ''] : [difference, unit];
       const notes = [
+        entry.decisionAnalysisId &&
+          entry.decisionAnalysisId !== name &&
+          `the verdict is on ${entry.decisionAnalysisId}`,
         executionRunId !== runId && `one measurement with ${executionRunId}`,
         entry.reasons.length > 0 &&
           `${entry.comparabilityStatus}: ${entry.reasons.map(formatReason).join('; ')}`,
@@ -77,7 +82,6 @@ function formatPartition(partition: Partition, plan: Plan, analysisId: string | 
       ];
     }),
   );
-  const name = runs.map(estimateOf).find(Boolean)?.analysisId ?? analysisId ?? 'Estimate';
   const breaks = [
     ...(partition.breakReasons.length > 0 ? [paint('Not comparable with the run before it:', 'yellow')] : []),
     ...partition.breakReasons.map((reason) => paint(`  - ${formatReason(reason)}`)),

@@ -11,10 +11,10 @@ export function PartitionCard({ partition, analysisId }: { partition: Planned; a
   const note = `${countOf(measurements.length, 'measurement')} in ${countOf(runsOf(partition).length, 'run')}, newest first`;
   return (
     <Card title={`Partition ${number}`} note={note}>
-      <Table stacked headings={['Run', 'Result', 'Comparability', '>Estimate', '']}>
+      <Table stacked headings={['Run', 'Result', 'Comparability', `>${analysisId ?? 'Estimate'}`, '']}>
         {measurements.toReversed().flatMap(({ runs, executionRunId }, at, all) =>
           runs.toReversed().map((entry) => {
-            const { run, comparabilityStatus, reasons } = entry;
+            const { run, comparabilityStatus, reasons, decisionAnalysisId } = entry;
             const { metricId, controlVariantId, estimate } = resultOf(entry, analysisId) ?? {};
             const { score, difference, unit } = formatOf(plan, metricId);
             const [format, suffix] = controlVariantId === undefined ? [score, ''] : [difference, unit];
@@ -33,6 +33,9 @@ export function PartitionCard({ partition, analysisId }: { partition: Planned; a
                   </td>
                   <td className="narrow">
                     <RunBadge run={run} />
+                    {decisionAnalysisId && decisionAnalysisId !== analysisId && (
+                      <small>on {decisionAnalysisId}</small>
+                    )}
                   </td>
                   <td className="notes">
                     {comparabilityStatus === 'compatible' ? (
