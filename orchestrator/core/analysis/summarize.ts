@@ -1,6 +1,7 @@
 import type { Metric } from '../../../schemas/metric.js';
 import type { MetricSummary } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
+import type { Design } from '../plan/design.js';
 import { boundsOf, isQuantitative } from '../plan/metrics.js';
 import { mean } from '../statistics/mean.js';
 import type { Measured } from './measured.js';
@@ -18,47 +19,45 @@ export function summarizeMetric(
   const { design, cohorts } = sealed;
   const reader = new UnitReader(sealed, columns, { metricId: metric.metricId, cohortFilter: undefined });
   const bySample = new Float64Array(design.sampleCount).fill(Number.NaN);
-  const unitOf = new Uint32Array(design.sampleCount);
   for (const unit of units) {
-    for (const sample of design.samplesOf(unit)) {
+    for (const sample of design.samplesOf(unit))
       bySample[sample] = reader.read([sample], variant)?.observed ?? Number.NaN;
-      unitOf[sample] = unit;
-    }
   }
-  /** Clusters weigh the same, as they do in the intervals that stand beside these means. */
-  function meanByUnit(samples: Iterable<number>): number {
-    const byUnit = new Map<number | undefined, number[]>();
-    for (const sample of samples) {
-      const value = must(bySample[sample]);
-      if (Number.isNaN(value)) continue;
-      if (!byUnit.has(unitOf[sample])) byUnit.set(unitOf[sample], []);
-      byUnit.get(unitOf[sample])?.push(value);
-    }
-    return mean([...byUnit.values()].map(mean));
-  }
-  const isClustered = design.unitCount < design.sampleCount;
   const observed = (values: Float64Array) =>
     values.includes(Number.NaN) ? values.filter((value) => !Number.isNaN(value)) : values;
   const values = observed(bySample);
   if (!isQuantitative(metric) || values.length === 0 || !values.every(Number.isFinite))
     return { coverage: reader.coverage };
 
+  const meanByCluster =
+    design.unitCount < design.sampleCount ? clusterMean(design, units, bySample) : undefined;
   const breakdown = [...cohorts].slice(0, MAX_REPORTED_COHORTS).flatMap(([cohortId, samples]) => {
     const members = observed(Float64Array.from(samples, (sample) => bySample[sample] ?? Number.NaN));
-    return members.length > 0
-      ? [
-          [
-            cohortId,
-            { mean: isClustered ? meanByUnit(samples) : mean(members), sampleCount: members.length },
-          ] as const,
-        ]
-      : [];
+    if (members.length === 0) return [];
+    const summary = { mean: meanByCluster?.(samples) ?? mean(members), sampleCount: members.length };
+    return [[cohortId, summary] as const];
   });
   return {
     coverage: reader.coverage,
-    mean: isClustered ? meanByUnit(bySample.keys()) : mean(values),
+    mean: meanByCluster?.(bySample.keys()) ?? mean(values),
     histogram: histogram(values, metric),
     cohorts: breakdown.length > 0 ? Object.fromEntries(breakdown) : undefined,
+  };
+}
+
+/** A mean over samples in which clusters weigh the same, as they do in the intervals beside it. */
+function clusterMean(design: Design, units: Measured['units'], bySample: Float64Array) {
+  const unitOf = new Uint32Array(design.sampleCount);
+  for (const unit of units) for (const sample of design.samplesOf(unit)) unitOf[sample] = unit;
+  return (samples: Iterable<number>): number => {
+    const byUnit = new Map<number, number[]>();
+    for (const sample of samples) {
+      const [unit, value] = [must(unitOf[sample]), must(bySample[sample])];
+      if (Number.isNaN(value)) continue;
+      if (!byUnit.has(unit)) byUnit.set(unit, []);
+      byUnit.get(unit)?.push(value);
+    }
+    return mean([...byUnit.values()].map(mean));
   };
 }
 
