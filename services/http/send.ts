@@ -22,6 +22,8 @@ function agentFor(origin: string): Dispatcher {
   return proxied;
 }
 
+const utf8 = new TextDecoder();
+
 const NEVER_CONNECTED = ['ECONNREFUSED', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
 
 export interface Response {
@@ -37,7 +39,7 @@ export async function send(
   try {
     const { statusCode, headers, body } = await agentFor(String(request.origin)).request(request);
     const bytes = await body.bytes();
-    const response = { status: statusCode, headers, text: new TextDecoder().decode(bytes) };
+    const response = { status: statusCode, headers, text: utf8.decode(bytes) };
     if (isUtf8(bytes) || !isSuccess(response)) return response;
     return {
       failure: { code: 'response-invalid', message: 'The response is not UTF-8; have it sent as that.' },
