@@ -7,7 +7,7 @@ Exit code:
   1  regression or block
   2  bad usage or contract
   3  no verdict can be given
-  4  the run failed, or it has no decision and some calls failed`;
+  4  the run failed, or it has no decision and some calls failed or scores are lacking`;
 
 export function addRunCommands(program: Command): void {
   const command = (usage: string, description: string) =>
