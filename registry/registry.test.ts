@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
-import type { Store } from '../orchestrator/jetstream/store.js';
+import type { Store } from '../orchestrator/store/store.js';
 import type { Caller } from '../schemas/access-event.js';
 import { defineJudge } from '../services/sdk/sdk.entry.js';
 import { startNats, type TestNats } from '../test/support/nats.js';

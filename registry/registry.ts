@@ -1,10 +1,10 @@
-import type { Bucket } from '../orchestrator/jetstream/bucket.js';
-import type { Store } from '../orchestrator/jetstream/store.js';
 import { type Address, parseAddress, parseUrl } from '../orchestrator/proxies/address.js';
 import { CallError } from '../orchestrator/proxies/call-error.js';
 import type { Connection } from '../orchestrator/proxies/connection.js';
 import { describe } from '../orchestrator/proxies/describe.js';
 import type { Endpoint } from '../orchestrator/proxies/endpoint.js';
+import type { Bucket } from '../orchestrator/store/bucket.js';
+import type { Store } from '../orchestrator/store/store.js';
 import type { Caller } from '../schemas/access-event.js';
 import { refuse } from '../schemas/errors.js';
 import { canonicalJson, digestBytes } from '../schemas/json.js';

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import { expect, test } from 'vitest';
-import { evaluate, resolveEvaluationCoreJsonSchema } from '../orchestrator/library/core.entry.js';
+import { evaluate, resolveEvaluationCoreJsonSchema } from '../orchestrator/apps/library/core.entry.js';
 import { collect, declarationOf, executorOf } from '../test/support/declarations.js';
 
 const folder = new URL('json/', import.meta.url);

@@ -6,7 +6,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { startServices } from '../orchestrator/cli/service/start.js';
+import { startServices } from '../orchestrator/apps/cli/service/start.js';
 import { digestBytes } from '../schemas/json.js';
 import { findReadyMade } from '../services/catalog.js';
 import { putResource } from '../services/sdk/resources.js';

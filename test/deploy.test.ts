@@ -1,13 +1,8 @@
 import { jetstream } from '@nats-io/jetstream';
 import { connect } from '@nats-io/transport-node';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import {
-  AUDIT_STREAM,
-  BLOB_STREAM,
-  EVIDENCE_STREAM,
-  runSubject,
-} from '../orchestrator/jetstream/subjects.js';
-import { verifyRun } from '../orchestrator/jetstream/verify.js';
+import { AUDIT_STREAM, BLOB_STREAM, EVIDENCE_STREAM, runSubject } from '../orchestrator/store/subjects.js';
+import { verifyRun } from '../orchestrator/store/verify.js';
 import { startCluster } from './support/cluster.js';
 import { testReplica } from './support/replica.js';
 import { contractOf, served, solver } from './support/runs.js';

@@ -2,9 +2,9 @@
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { parse } from 'yaml';
-import { parseEntries } from '../orchestrator/cli/service/entries.js';
-import { loadSamples } from '../orchestrator/files/dataset.js';
-import { readServerConfig } from '../orchestrator/server/config.js';
+import { loadSamples } from '../orchestrator/apps/cli/files/dataset.js';
+import { parseEntries } from '../orchestrator/apps/cli/service/entries.js';
+import { readServerConfig } from '../orchestrator/apps/server/config.js';
 import { DecisionSpec } from '../schemas/analysis.js';
 import { RunEvent } from '../schemas/event.js';
 import { createValidator } from '../schemas/validate.js';

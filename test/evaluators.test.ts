@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { evaluate } from '../orchestrator/library/core.entry.js';
+import { evaluate } from '../orchestrator/apps/library/core.entry.js';
 import { judgeOf, traceOf } from './support/scorers.js';
 
 const samplesOf = (count, fields) =>

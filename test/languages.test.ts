@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 import { delimiter, dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { startServices } from '../orchestrator/cli/service/start.js';
+import { startServices } from '../orchestrator/apps/cli/service/start.js';
 import { writeFiles } from './support/files.js';
 
 const { resolve } = createRequire(import.meta.url);

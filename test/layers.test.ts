@@ -6,16 +6,7 @@ import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
 
 /** Lowest first. */
-const LAYERS = [
-  ['schemas'],
-  ['core'],
-  ['proxies', 'jetstream', 'files', 'matcher', 'presentation', 'client'],
-  ['registry', 'access', 'library', 'check', 'console'],
-  ['runs'],
-  ['results', 'operations'],
-  ['api', 'server'],
-  ['cli'],
-];
+const LAYERS = [['schemas'], ['core'], ['proxies'], ['store'], ['platform', 'views', 'apps']];
 
 const folderOf = (name) =>
   ['schemas', 'registry', 'services'].includes(name) ? name : `orchestrator/${name}`;

@@ -2,9 +2,9 @@
 
 import { gunzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
-import { createClient, uploadFile } from '../orchestrator/client/client.entry.js';
-import { BLOB_STREAM, EVIDENCE_STREAM } from '../orchestrator/jetstream/subjects.js';
-import { createMonitor } from '../orchestrator/operations/monitor.js';
+import { createClient, uploadFile } from '../orchestrator/apps/client/client.entry.js';
+import { createMonitor } from '../orchestrator/platform/operations/monitor.js';
+import { BLOB_STREAM, EVIDENCE_STREAM } from '../orchestrator/store/subjects.js';
 import { defineEvaluator } from '../services/sdk/sdk.entry.js';
 import { writeFile } from './support/files.js';
 import { collect } from './support/journal.js';

@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { BLOB_STREAM } from '../orchestrator/jetstream/subjects.js';
-import { keepTable } from '../orchestrator/results/result.js';
+import { keepTable } from '../orchestrator/platform/results/result.js';
+import { BLOB_STREAM } from '../orchestrator/store/subjects.js';
 import { ResultService } from '../proto/gen/evalmesh/v1/result_service_pb.js';
 import { startNats } from './support/nats.js';
 import { testReplica } from './support/replica.js';

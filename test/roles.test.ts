@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { Code, createConnectRouter } from '@connectrpc/connect';
 import { createAsyncIterable } from '@connectrpc/connect/protocol';
 import { expect, it } from 'vitest';
-import { addRoutes } from '../orchestrator/api/routes.js';
+import { addRoutes } from '../orchestrator/platform/api/routes.js';
 import { AdminService } from '../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { ROLES } from '../schemas/access-event.js';
 import { collect } from './support/journal.js';

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { verifyRun } from '../orchestrator/jetstream/verify.js';
+import { verifyRun } from '../orchestrator/store/verify.js';
 import { defineEvaluator } from '../services/sdk/sdk.entry.js';
 import { untilAborted } from './support/declarations.js';
 import { startNats } from './support/nats.js';

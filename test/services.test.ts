@@ -1,7 +1,7 @@
 // Whole runs of the Core against services on real sockets.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, vi } from 'vitest';
-import { evaluate } from '../orchestrator/library/core.entry.js';
+import { evaluate } from '../orchestrator/apps/library/core.entry.js';
 import { attach, ECHO, echo, portOf, startPlain, startSdk } from './support/services.js';
 
 const capabilities = { maxInFlight: 4 };

@@ -2,9 +2,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { openStore } from '../orchestrator/jetstream/store.js';
-import { verifyRun } from '../orchestrator/jetstream/verify.js';
-import { StoredRun } from '../orchestrator/runs/documents.js';
+import { StoredRun } from '../orchestrator/platform/runs/documents.js';
+import { openStore } from '../orchestrator/store/store.js';
+import { verifyRun } from '../orchestrator/store/verify.js';
 import { ResultService } from '../proto/gen/evalmesh/v1/result_service_pb.js';
 import { writeFiles } from './support/files.js';
 import { localApi } from './support/runs.js';

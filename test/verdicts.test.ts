@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { evaluate, reanalyze } from '../orchestrator/apps/library/core.entry.js';
 import { createRandom } from '../orchestrator/core/statistics/random.js';
-import { evaluate, reanalyze } from '../orchestrator/library/core.entry.js';
 
 const FAILS = 'fails';
 const analysisId = 'score:new-vs-old';

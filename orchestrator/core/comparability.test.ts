@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { declarationOf, executorOf, samplesOf } from '../../test/support/declarations.js';
-import { assessComparability, evaluate, rescore } from '../library/core.entry.js';
+import { assessComparability, evaluate, rescore } from '../apps/library/core.entry.js';
 
 const left = await evaluate(declarationOf(10));
 const failing = (code) => executorOf(({ input }) => (input ? undefined : { failure: { code } }));

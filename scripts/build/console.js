@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { build } from 'esbuild';
 
-const SOURCE = 'orchestrator/console';
+const SOURCE = 'orchestrator/apps/console';
 const common = {
   bundle: true,
   minify: true,

@@ -1,6 +1,6 @@
 // Writes what is derived from the schemas and protos: JSON Schema files, and the reference pages.
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { CAUSES } from '../../orchestrator/presentation/causes.js';
+import { CAUSES } from '../../orchestrator/views/causes.js';
 import { AccessEvent } from '../../schemas/access-event.js';
 import { Contract } from '../../schemas/contract.js';
 import { RunEvent } from '../../schemas/event.js';

@@ -1,7 +1,7 @@
 // Usage: npm run bench -- [SUITE...]. It prints the tables of docs/performance.md, and needs Linux.
 import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
-import { provideNatsServer } from '../../orchestrator/jetstream/server-binary.js';
+import { provideNatsServer } from '../../orchestrator/store/server-binary.js';
 import { provideBrowser } from '../console-browser.js';
 import { browsing } from './console.js';
 import { analyses, features } from './features.js';

@@ -2,7 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { evaluate } from 'evalmesh/core';
 import { stringify } from 'yaml';
-import { uploadFile } from '../../orchestrator/client/client.entry.js';
+import { uploadFile } from '../../orchestrator/apps/client/client.entry.js';
 import {
   ASSERTIONS,
   CLI,

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createClient, uploadFile } from '../../orchestrator/client/client.entry.js';
+import { createClient, uploadFile } from '../../orchestrator/apps/client/client.entry.js';
 import { quantile } from '../../orchestrator/core/statistics/quantile.js';
 import { startNats } from '../support/nats.js';
 import {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { verifyRun } from '../../orchestrator/jetstream/verify.js';
+import { verifyRun } from '../../orchestrator/store/verify.js';
 import { RunService } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { Registry } from '../../registry/registry.js';
 import { startServe } from '../support/cluster.js';

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
-import { verifyRun } from '../../orchestrator/jetstream/verify.js';
-import { StoredRun } from '../../orchestrator/runs/documents.js';
+import { StoredRun } from '../../orchestrator/platform/runs/documents.js';
+import { verifyRun } from '../../orchestrator/store/verify.js';
 import { SAMPLES } from './workload.js';
 
 /** Holds one run's journal against the calls that the services saw, and returns its scores and its counts. */

@@ -4,11 +4,11 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { createClient } from '@connectrpc/connect';
 import { onTestFinished } from 'vitest';
-import { createKey, operatorOf } from '../../orchestrator/access/keys.js';
-import { createTransport } from '../../orchestrator/client/transport.js';
-import { provideNatsServer } from '../../orchestrator/jetstream/server-binary.js';
-import { CLUSTER } from '../../orchestrator/jetstream/server-version.js';
-import { openStore, type Store } from '../../orchestrator/jetstream/store.js';
+import { createTransport } from '../../orchestrator/apps/client/transport.js';
+import { createKey, operatorOf } from '../../orchestrator/platform/access/keys.js';
+import { provideNatsServer } from '../../orchestrator/store/server-binary.js';
+import { CLUSTER } from '../../orchestrator/store/server-version.js';
+import { openStore, type Store } from '../../orchestrator/store/store.js';
 import { Child, freePorts } from './child.js';
 import { writeFiles } from './files.js';
 

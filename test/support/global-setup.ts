@@ -1,4 +1,4 @@
-import { provideNatsServer } from '../../orchestrator/jetstream/server-binary.js';
+import { provideNatsServer } from '../../orchestrator/store/server-binary.js';
 
 /** Fetched once, so that no test waits for it. */
 export async function setup() {

@@ -1,7 +1,7 @@
 // Small journals to read, and the means to tamper with them as someone with access to NATS could.
-import type { Message } from '../../orchestrator/jetstream/broker.js';
-import { type RunWriter, runEvent } from '../../orchestrator/jetstream/run-writer.js';
-import type { Store } from '../../orchestrator/jetstream/store.js';
+import type { Message } from '../../orchestrator/store/broker.js';
+import { type RunWriter, runEvent } from '../../orchestrator/store/run-writer.js';
+import type { Store } from '../../orchestrator/store/store.js';
 import { digestBytes } from '../../schemas/json.js';
 
 export const PLAN = '{"plan":1}';

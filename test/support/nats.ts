@@ -4,9 +4,9 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { provideNatsServer } from '../../orchestrator/jetstream/server-binary.js';
-import type { MinimumVersion } from '../../orchestrator/jetstream/server-version.js';
-import { openStore, type Store } from '../../orchestrator/jetstream/store.js';
+import { provideNatsServer } from '../../orchestrator/store/server-binary.js';
+import type { MinimumVersion } from '../../orchestrator/store/server-version.js';
+import { openStore, type Store } from '../../orchestrator/store/store.js';
 
 export interface TestNats {
   url: string;

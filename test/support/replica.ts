@@ -1,8 +1,8 @@
 import { createClient } from '@connectrpc/connect';
 import { onTestFinished } from 'vitest';
-import { createKey } from '../../orchestrator/access/keys.js';
-import { createTransport } from '../../orchestrator/client/transport.js';
-import { type ReplicaOptions, startReplica } from '../../orchestrator/server/replica.js';
+import { createTransport } from '../../orchestrator/apps/client/transport.js';
+import { type ReplicaOptions, startReplica } from '../../orchestrator/apps/server/replica.js';
+import { createKey } from '../../orchestrator/platform/access/keys.js';
 import { RunService } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { ROLES } from '../../schemas/access-event.js';
 import { writeFiles } from './files.js';

@@ -1,6 +1,6 @@
 // Seals one evaluator over a few samples and scores executions with it, without a run around it.
-import { createScorer } from '../../orchestrator/core/evaluators/create-scorer.js';
-import { createMatcher } from '../../orchestrator/matcher/matcher.js';
+import { createScorer } from '../../orchestrator/core/scoring/create-scorer.js';
+import { createMatcher } from '../../orchestrator/platform/runtime/matcher.js';
 import { refuse } from '../../schemas/errors.js';
 import { EvaluatorSpec } from '../../schemas/evaluator.js';
 import { serviceKey } from '../../schemas/service.js';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { declarationOf, executorOf, samplesOf, scoring } from '../../../test/support/declarations.js';
-import { evaluate } from '../../library/core.entry.js';
+import { evaluate } from '../../apps/library/core.entry.js';
 
 const run = (...args) => evaluate(declarationOf(...args));
 const unit = { scale: { min: 0, max: 1 } };

@@ -2,9 +2,9 @@ import { refuse } from '../../../schemas/errors.js';
 import { canonicalJson, createHash } from '../../../schemas/json.js';
 import { type Cohort, Sample } from '../../../schemas/sample.js';
 import { createValidator } from '../../../schemas/validate.js';
-import { hasCriteria } from '../evaluators/criteria/check-criteria.js';
 import type { Runtime, Samples } from '../ports.js';
 import { SAMPLES_PER_TURN } from '../ports.js';
+import { hasCriteria } from '../scoring/criteria/check-criteria.js';
 import { assertKnown, assertUnique } from './checks.js';
 
 const sampleShape = createValidator(Sample);

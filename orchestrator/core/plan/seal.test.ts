@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { declarationOf, executorOf, samplesOf, scoring } from '../../../test/support/declarations.js';
-import { prepareEvaluation } from '../../library/core.entry.js';
+import { prepareEvaluation } from '../../apps/library/core.entry.js';
 
 const planOf = async (...args) => (await prepareEvaluation(declarationOf(...args))).plan;
 const decision = (fields) => ({

@@ -9,7 +9,7 @@ import type { Plan } from '../../../schemas/plan.js';
 import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { type Capabilities, serviceKey } from '../../../schemas/service.js';
-import type { Scorer } from '../evaluators/scorer.js';
+import type { Scorer } from '../scoring/scorer.js';
 import { refuseCapability } from './checks.js';
 
 export type SealedVariant = Plan['variants'][number];

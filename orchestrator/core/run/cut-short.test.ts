@@ -3,8 +3,8 @@ import { Readable } from 'node:stream';
 import { expect, test } from 'vitest';
 import { EvalmeshError } from '../../../schemas/errors.js';
 import { declarationOf, executorOf, scoring } from '../../../test/support/declarations.js';
-import { seal } from '../../library/evaluation.js';
-import { systemRuntime } from '../../library/runtime.js';
+import { seal } from '../../apps/library/evaluation.js';
+import { systemRuntime } from '../../platform/runtime/runtime.js';
 import { runPlan } from './run.js';
 
 const retry = { maxAttempts: 2, retryableErrorCodes: ['busy'], backoff: { backoffKind: 'none' } };

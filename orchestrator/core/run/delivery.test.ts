@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { collect, declarationOf, executorOf } from '../../../test/support/declarations.js';
-import { evaluate } from '../../library/core.entry.js';
+import { evaluate } from '../../apps/library/core.entry.js';
 
 const delivering = (eventDelivery, executor = executorOf(), count = 50) =>
   declarationOf(count, { policy: { eventDelivery } }, executor);

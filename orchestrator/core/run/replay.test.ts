@@ -3,8 +3,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { EvalmeshError } from '../../../schemas/errors.js';
 import { declarationOf, executorOf, scoring } from '../../../test/support/declarations.js';
-import { run, seal } from '../../library/evaluation.js';
-import { systemRuntime } from '../../library/runtime.js';
+import { run, seal } from '../../apps/library/evaluation.js';
+import { systemRuntime } from '../../platform/runtime/runtime.js';
 import { runPlan } from './run.js';
 
 const retry = { maxAttempts: 2, retryableErrorCodes: ['busy'], backoff: { backoffKind: 'none' } };

@@ -8,7 +8,7 @@ import {
   scoring,
   untilAborted,
 } from '../../../test/support/declarations.js';
-import { evaluate } from '../../library/core.entry.js';
+import { evaluate } from '../../apps/library/core.entry.js';
 
 const run = (count, policy, executor) => evaluate(declarationOf(count, { policy }, executor));
 const coverageOf = (result) => result.report.bundles.execution.coverage;

@@ -1,0 +1,35 @@
+import { refuse } from '../../../../schemas/errors.js';
+import { listPaths } from '../../../core/differences.js';
+import { printable, printJson } from '../terminal.js';
+import { type AdminOptions, withAdmin } from './client.js';
+
+export async function erase(runId: string, options: AdminOptions & { reason?: string }): Promise<void> {
+  const { derivedRunIds, sharingRunIds } = await withAdmin(options, (admin) =>
+    admin.eraseGold({ runId, reasonCode: options.reason }),
+  );
+  if (options.json) return printJson({ runId, derivedRunIds, sharingRunIds });
+  const lines = [
+    `Erased the gold of run ${runId}. Its report and scores stay.`,
+    derivedRunIds.length > 0 &&
+      `These runs were built on it, and may hold copies until they are erased too: ${listPaths(derivedRunIds)}`,
+    sharingRunIds.length > 0 &&
+      `Its dataset or workspaces stay until these runs are erased too: ${listPaths(sharingRunIds)}`,
+  ];
+  for (const line of lines) if (line) console.log(printable(line));
+}
+
+export async function retention(days: string | undefined, options: AdminOptions): Promise<void> {
+  if (days !== undefined && !/^(\d{1,9}|forever)$/.test(days))
+    refuse([], 'give a whole number of days, or "forever"');
+  const { goldDays } = await withAdmin(options, async (admin) => {
+    if (days !== undefined)
+      await admin.setRetention({ goldDays: days === 'forever' ? undefined : Number(days) });
+    return admin.getRetention({});
+  });
+  if (options.json) printJson({ goldDays: goldDays ?? null });
+  else if (goldDays === undefined) console.log('Gold is kept for ever.');
+  else
+    console.log(
+      `"evalmesh serve" erases gold ${goldDays} day${goldDays > 1 ? 's' : ''} after its run has finished.`,
+    );
+}

@@ -1,0 +1,41 @@
+import type { ApiKey } from '../../../../proto/gen/evalmesh/v1/admin_service_pb.js';
+import { readPages } from '../paging.js';
+import { formatTable } from '../table.js';
+import { note, printJson } from '../terminal.js';
+import { type AdminOptions, withAdmin } from './client.js';
+
+/** The key alone goes to standard output, so that a script can take it. */
+export async function create(name: string, options: AdminOptions & { roles: string }): Promise<void> {
+  const roles = options.roles.split(/[\s,]+/).filter(Boolean);
+  const { key, apiKey } = await withAdmin(options, (admin) => admin.createKey({ name, roles }));
+  if (options.json) return printJson({ ...(key && plain(key)), apiKey });
+  console.log(apiKey);
+  note(`Created the key ${key?.keyId}. Keep it now: it cannot be shown again.`);
+}
+
+export async function list(options: AdminOptions): Promise<void> {
+  const { keys } = await withAdmin(options, (admin) =>
+    readPages(Infinity, admin.listKeys, (page) => page.keys),
+  );
+  if (keys.length > 0 || options.json) printKeys(keys, options);
+  else note('There is no key. Make one with "evalmesh keys create NAME --roles ROLES".');
+}
+
+export async function revoke(keyId: string, options: AdminOptions): Promise<void> {
+  const { key } = await withAdmin(options, (admin) => admin.revokeKey({ keyId }));
+  printKeys(key ? [key] : [], options);
+}
+
+const plain = ({ $typeName, ...key }: ApiKey) => key;
+
+function printKeys(keys: ApiKey[], { json }: AdminOptions): void {
+  const rows = keys.map((key) => [
+    key.keyId,
+    key.name,
+    key.roles.join(','),
+    key.createTime,
+    key.revokeTime ?? '',
+  ]);
+  if (json) printJson({ keys: keys.map(plain) });
+  else console.log(formatTable(['Id', 'Name', 'Roles', 'Created', 'Revoked'], rows));
+}

@@ -1,0 +1,86 @@
+// Decides what each column of a table, or key of a row, is for.
+import { distance } from 'fastest-levenshtein';
+import type { Dataset } from '../../../../schemas/contract.js';
+import { refuse } from '../../../../schemas/errors.js';
+import { suggest } from '../../../../schemas/validate.js';
+
+export type Columns = NonNullable<Dataset['columns']>;
+type Field = keyof Columns | 'controls' | 'analysis' | 'annotations';
+
+/** The field of the sample that a column fills: all of it, or the entry named `key`. */
+export interface Use {
+  field: Field;
+  key?: string;
+}
+
+const DEFAULT_NAMES = {
+  sampleId: ['sampleId', 'id'],
+  input: ['input', 'question', 'prompt'],
+  expected: ['expected', 'expected_output', 'answer', 'target', 'ground_truth'],
+};
+/** Plainly about the sample, and no part of its task. */
+const LABEL = /^(notes?|comments?|remarks?|category|topic|tags?|difficulty|author|metadata)$/;
+/** A cell of a table is text, which none of these can be. */
+const STRUCTURED_FIELDS = [
+  'executionContext',
+  'evaluationContext',
+  'controls',
+  'analysis',
+  'annotations',
+] as const;
+
+/** Letter case, spaces, hyphens and underscores do not tell names apart. */
+export const fold = (name: string) =>
+  name
+    .normalize()
+    .toLowerCase()
+    .replace(/[\s_-]/g, '');
+
+export function createColumnMap(columns: Columns | undefined, isTable: boolean) {
+  const named = Object.entries(columns ?? {}).flatMap(([field, names]) =>
+    [names].flat().map((name) => ({
+      name,
+      use: { field: field as Field, key: Array.isArray(names) ? name : undefined },
+    })),
+  );
+  const uses = new Map<string, Use[]>();
+  for (const { name, use } of named) uses.set(fold(name), [...(uses.get(fold(name)) ?? []), use]);
+  const gold = typeof columns?.expected === 'string' ? uses.get(fold(columns.expected)) : undefined;
+  if (gold?.some(({ field }) => field !== 'expected' && field !== 'evaluationContext'))
+    refuse(
+      ['dataset', 'columns', 'expected'],
+      'is mapped twice, which would give the gold answer away; map it once',
+    );
+
+  const defaults = [
+    ...Object.entries(DEFAULT_NAMES),
+    ...(isTable ? [] : STRUCTURED_FIELDS.map((field) => [field, [field]] as const)),
+  ]
+    .filter(([field]) => !named.some(({ use }) => use.field === field))
+    .flatMap(([field, names]) => names.map((name) => ({ name, use: { field: field as Field } })));
+  for (const { name, use } of defaults) if (!uses.has(fold(name))) uses.set(fold(name), [use]);
+  const known = [...named, ...defaults].map(({ name }) => name);
+
+  function usesOf(name: string): Use[] {
+    const found = uses.get(fold(name));
+    if (found) return found;
+    const meant = known.find((other) => other.length > 6 && distance(fold(name), fold(other)) <= 1);
+    if (meant) refuse([name], `unknown column; did you mean "${meant}"?`, 'unsupported-field');
+    if (columns || LABEL.test(fold(name))) return [{ field: 'annotations', key: name }];
+    const fix =
+      'Or add dataset.columns, such as { input: "..." }: the columns that it leaves out become annotations';
+    refuse(
+      [name],
+      `unknown column; ${suggest(name, known).replace(/\??$/, (mark) => mark || '.')} ${fix}`,
+      'unsupported-field',
+    );
+  }
+
+  return {
+    usesOf,
+    /** The columns that the contract names. */
+    namedColumns: named.map(({ name }) => name),
+    isInput: (name: string) => uses.get(fold(name))?.some(({ field }) => field === 'input') ?? false,
+  };
+}
+export type ColumnMap = ReturnType<typeof createColumnMap>;

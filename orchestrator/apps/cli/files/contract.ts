@@ -1,0 +1,169 @@
+import { mkdtempSync, rmSync, statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, isAbsolute, join } from 'node:path';
+import { type Contract, contractShape, type Dataset, type Variant } from '../../../../schemas/contract.js';
+import type { Controls } from '../../../../schemas/controls.js';
+import { type Path, refuse } from '../../../../schemas/errors.js';
+import { isObject, type Json } from '../../../../schemas/json.js';
+import type { Sample } from '../../../../schemas/sample.js';
+import { isInside } from './confine.js';
+import { type DatasetReader, mergeRequirements, readDataset } from './dataset.js';
+import { readDocument } from './document.js';
+import { placeIssues } from './place.js';
+import { writeSampleFile } from './sample-file.js';
+import { MIB, readText } from './text-file.js';
+
+const MAX_ARTIFACT_BYTES = 4 * MIB;
+
+/** Stores a file and returns its digest. */
+export type Upload = (file: string) => Promise<string>;
+
+export interface LoadedContract {
+  /** Names no local file: each is uploaded, or read into it. */
+  contract: Contract;
+  /** The error to throw instead: an `InputError` gains the file and line that the user wrote. */
+  locate(error: unknown): unknown;
+}
+
+/** Paths in the contract are relative to its own directory. */
+export async function loadContract(file: string, upload: Upload): Promise<LoadedContract> {
+  const document = await readDocument(file);
+  let reader: DatasetReader | undefined;
+  const placeInDataset = ([section, field, index, ...rest]: Path) =>
+    section === 'dataset' && field === 'samples' && typeof index === 'number'
+      ? reader?.placeOf(index, rest)
+      : undefined;
+  const locate = (error: unknown) => document.locate(placeIssues(error, placeInDataset));
+
+  // The copy of the dataset holds gold, so it must not outlive an interrupted command either.
+  const scratch = mkdtempSync(join(tmpdir(), 'evalmesh-'));
+  const removeScratch = () => rmSync(scratch, { recursive: true, force: true });
+  process.once('exit', removeScratch);
+  try {
+    const contract = parseContract(document.value);
+    const files = createLocalFiles(dirname(file), scratch, upload);
+    const variants = [];
+    for (const [index, variant] of contract.variants.entries())
+      variants.push(await files.resolveVariant(variant, ['variants', index]));
+    reader = files.openDataset(contract.dataset);
+    return {
+      contract: { ...contract, variants, dataset: await files.resolveDataset(contract.dataset, reader) },
+      locate,
+    };
+  } catch (error) {
+    throw locate(error);
+  } finally {
+    process.off('exit', removeScratch);
+    removeScratch();
+  }
+}
+
+/** Another kind of file gets one line, and not a list of all the fields that it lacks. */
+function parseContract(value: Json) {
+  if (!isObject(value) || !['schemaVersion', 'contractId', 'variants'].some((field) => field in value))
+    refuse([], 'is not a contract; name the file that has "schemaVersion: evalmesh.contract/v1"');
+  return contractShape.parse(value);
+}
+
+type Workspace = NonNullable<Controls['workspace']>;
+
+function createLocalFiles(root: string, scratch: string, upload: Upload) {
+  const digests = new Map<string, string>();
+
+  function find(name: string, path: Path) {
+    const file = isAbsolute(name) ? name : join(root, name);
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats)
+      refuse(path, `${file} does not exist; paths start at the contract's directory`, 'unreadable-file');
+    return { file, isDirectory: stats.isDirectory() };
+  }
+
+  async function resolveWorkspace(
+    workspace: Workspace,
+    path: Path,
+    isFromDataset = false,
+  ): Promise<Workspace> {
+    if (workspace.directory === undefined) return workspace;
+    const at = [...path, 'directory'];
+    if (workspace.digest) refuse(at, 'cannot stand beside digest; keep one');
+    const { file, isDirectory } = find(String(workspace.directory), at);
+    if (!isDirectory) refuse(at, `${file} is not a directory`);
+    // A dataset from elsewhere must not be able to send private files to an executor.
+    if (isFromDataset && !isInside(root, file))
+      refuse(at, "lies outside the contract's directory; move it in, or set the variant's workspace");
+    let digest = digests.get(file);
+    if (!digest) {
+      const { packWorkspace } = await import('./workspace.js');
+      const archive = join(scratch, 'workspace.tar');
+      await packWorkspace(file, archive);
+      digest = await upload(archive);
+      digests.set(file, digest);
+    }
+    return { digest };
+  }
+
+  async function resolveVariant(variant: Variant, path: Path): Promise<Variant> {
+    const { artifact, workspace } = variant;
+    const resolved = { ...variant };
+    if (artifact?.source === 'file-path' && artifact.content === null) {
+      if (!artifact.locator) refuse([...path, 'artifact'], 'needs content, or a locator that names its file');
+      const { file } = find(artifact.locator, [...path, 'artifact', 'locator']);
+      resolved.artifact = { ...artifact, content: await readText(file, MAX_ARTIFACT_BYTES, 'shorten it') };
+    }
+    const at = [...path, 'workspace'];
+    if (workspace && 'bySampleId' in workspace) {
+      const exceptions = [];
+      for (const [sampleId, own] of Object.entries(workspace.bySampleId))
+        exceptions.push([sampleId, own && (await resolveWorkspace(own, [...at, 'bySampleId', sampleId]))]);
+      resolved.workspace = {
+        ...(workspace.default && { default: await resolveWorkspace(workspace.default, [...at, 'default']) }),
+        bySampleId: Object.fromEntries(exceptions),
+      };
+    } else if (workspace) resolved.workspace = await resolveWorkspace(workspace, at);
+    return resolved;
+  }
+
+  async function* withWorkspaces(samples: Iterable<Sample> | AsyncIterable<Sample>, isFromDataset: boolean) {
+    let index = -1;
+    for await (const sample of samples) {
+      index++;
+      if (!sample.controls?.workspace) yield sample;
+      else {
+        const path = ['dataset', 'samples', index, 'controls', 'workspace'];
+        const workspace = await resolveWorkspace(sample.controls.workspace, path, isFromDataset);
+        yield { ...sample, controls: { ...sample.controls, workspace } };
+      }
+    }
+  }
+
+  function openDataset({ file, columns, samples, digest }: Dataset): DatasetReader | undefined {
+    if ([file, samples, digest].filter(Boolean).length !== 1)
+      refuse(['dataset'], 'needs exactly one of file, samples and digest');
+    if (file) return readDataset(find(file, ['dataset', 'file']).file, { columns, root });
+    if (columns) refuse(['dataset', 'columns'], 'applies only to a file; remove it');
+  }
+
+  async function resolveDataset(dataset: Dataset, reader?: DatasetReader): Promise<Dataset> {
+    if (!reader) {
+      if (!dataset.samples) return dataset;
+      const samples = [];
+      for await (const sample of withWorkspaces(dataset.samples, false)) samples.push(sample);
+      return { ...dataset, samples };
+    }
+    const stored = join(scratch, 'samples.jsonl');
+    await writeSampleFile(withWorkspaces(reader.samples, true), stored);
+    const { file: _file, columns: _columns, ...rest } = dataset;
+    const declared = dataset.analysisCohorts ?? [];
+    const found = reader.analysisCohorts.filter(
+      ({ cohortId }) => !declared.some((own) => own.cohortId === cohortId),
+    );
+    return {
+      ...rest,
+      digest: await upload(stored),
+      ...(reader.requires && { requires: mergeRequirements([dataset.requires, reader.requires]) }),
+      ...(found.length > 0 && { analysisCohorts: [...declared, ...found] }),
+    };
+  }
+
+  return { resolveVariant, openDataset, resolveDataset };
+}

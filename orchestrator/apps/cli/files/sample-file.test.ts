@@ -1,0 +1,42 @@
+import { openSync, readFileSync } from 'node:fs';
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { writeFile } from '../../../../test/support/files.js';
+import { openSampleFile, writeSampleFile } from './sample-file.js';
+
+const open = (path) => openSampleFile(openSync(path, 'r'));
+
+it('writes canonical lines', async () => {
+  const file = writeFile('s', '');
+  await writeSampleFile([{ sampleId: 'a', input: { z: 1, a: 'é\n' } }], file);
+  expect(readFileSync(file, 'utf8')).toBe('{"input":{"a":"é\\n","z":1},"sampleId":"a"}\n');
+});
+
+it('reads the same samples in any order, across blocks', async () => {
+  const samples = Array.from({ length: 3000 }, (_, index) => ({
+    sampleId: `s${index}`,
+    input: '语'.repeat(index === 1500 ? 2_000_000 : index % 200),
+  }));
+  const file = writeFile('s', '');
+  await writeSampleFile(samples, file);
+  const opened = open(file);
+  const jumps = fc.sample(fc.nat(2998), { seed: 1, numRuns: 500 }).flatMap((index) => [index, index + 1]);
+  const order = [...samples.keys(), ...jumps, -1, 3000];
+  expect(opened.length).toBe(3000);
+  expect(order.map((index) => opened.at(index))).toEqual(order.map((index) => samples.at(index)));
+  opened.close();
+  expect(() => opened.at(0)).toThrow('closed');
+});
+
+it('refuses a bad line of an upload at its position, without quoting it', () => {
+  const opened = open(writeFile('s', Buffer.from('{}\ngold\n"\xff"\n[9007199254740993]', 'latin1')));
+  expect(() => opened.at(1)).toThrow(/^dataset.samples\[1\]: is not JSON; upload one sample per line$/);
+  expect(() => opened.at(2)).toThrow('samples[2]: is not UTF-8');
+  expect(() => opened.at(3)).toThrow('samples[3]: holds an integer past 2^53');
+  opened.close();
+});
+
+it('refuses an upload past a limit before it parses anything', () => {
+  expect(() => open(writeFile('s', Buffer.alloc(10_000_001, '\n')))).toThrow(/over 10000000 lines/);
+  expect(() => open(writeFile('s', Buffer.alloc(65 * 2 ** 20, 'x')))).toThrow(/\[0\]: is over 64 MiB/);
+});

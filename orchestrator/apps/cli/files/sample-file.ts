@@ -1,0 +1,130 @@
+// The stored form of a dataset: one sample per line, each in its RFC 8785 form.
+import { isUtf8 } from 'node:buffer';
+import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
+import { InputError, refuse } from '../../../../schemas/errors.js';
+import { canonicalJson, parseJson } from '../../../../schemas/json.js';
+import type { Sample } from '../../../../schemas/sample.js';
+import type { Samples } from '../../../core/ports.js';
+import { MAX_ROW_SIZE } from './text-file.js';
+
+const BLOCK_BYTES = 2 ** 18;
+const NEWLINE = 10;
+export const MAX_SAMPLES = 10_000_000;
+// A row at its limit grows when its text is escaped.
+const MAX_LINE_BYTES = 2 * MAX_ROW_SIZE;
+
+export interface SampleFile extends Samples {
+  close(): void;
+}
+
+export async function writeSampleFile(
+  samples: Iterable<Sample> | AsyncIterable<Sample>,
+  path: string,
+): Promise<void> {
+  const descriptor = openSync(path, 'w', 0o600);
+  try {
+    let pending = '';
+    let index = 0;
+    for await (const sample of samples) {
+      pending += `${canonicalJson(sample, ['dataset', 'samples', index++])}\n`;
+      if (pending.length < BLOCK_BYTES) continue;
+      writeFileSync(descriptor, pending);
+      pending = '';
+    }
+    writeFileSync(descriptor, pending);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/**
+ * Takes over an open file, and keeps only each line's offset and one block in memory. The Core checks that
+ * each line is a sample.
+ */
+export function openSampleFile(descriptor: number): SampleFile {
+  const offsets = findLineOffsets(descriptor);
+  const length = offsets.length - 1;
+  let block = { start: 0, bytes: Buffer.alloc(0) };
+  let previousEnd = 0;
+  // A sample's variants start together.
+  let last: { position: number; sample: Sample } | undefined;
+  let isOpen = true;
+  /** The lines before this one are known to be sound. */
+  let checked = 0;
+
+  function read(start: number, size: number) {
+    const bytes = Buffer.allocUnsafe(size);
+    return bytes.subarray(0, readSync(descriptor, bytes, 0, size, start));
+  }
+
+  function readLine(start: number, end: number): Buffer {
+    const isSequential = start === previousEnd;
+    previousEnd = end;
+    if (start < block.start || end > block.start + block.bytes.length) {
+      if (!isSequential) return read(start, end - start);
+      block = { start, bytes: read(start, Math.max(BLOCK_BYTES, end - start)) };
+    }
+    return block.bytes.subarray(start - block.start, end - block.start);
+  }
+
+  return {
+    length,
+    at(index) {
+      // The descriptor's number may belong to another file by now.
+      if (!isOpen) throw new Error('the sample file is closed');
+      const position = index < 0 ? length + index : index;
+      const [start, end] = [offsets[position], offsets[position + 1]];
+      if (start === undefined || end === undefined) return undefined;
+      if (last?.position === position) return last.sample;
+      const line = readLine(start, end);
+      last = {
+        position,
+        sample: position < checked ? JSON.parse(line.toString()) : parseLine(line, position),
+      };
+      if (position === checked) checked++;
+      return last.sample;
+    },
+    close() {
+      if (isOpen) closeSync(descriptor);
+      isOpen = false;
+    },
+  };
+}
+
+/** Where each line starts, and then where the file ends. */
+function findLineOffsets(descriptor: number): number[] {
+  const offsets = [0];
+  const buffer = Buffer.allocUnsafe(BLOCK_BYTES);
+  let position = 0;
+  for (;;) {
+    const bytes = buffer.subarray(0, readSync(descriptor, buffer, 0, BLOCK_BYTES, position));
+    if (bytes.length === 0) break;
+    for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1))
+      offsets.push(position + at + 1);
+    position += bytes.length;
+    const isTooLong = position - (offsets.at(-1) ?? 0) > MAX_LINE_BYTES;
+    if (isTooLong || offsets.length > MAX_SAMPLES + 1) {
+      closeSync(descriptor);
+      if (isTooLong)
+        refuse(
+          ['dataset', 'samples', offsets.length - 1],
+          'is over 64 MiB; upload one sample per line',
+          'too-large',
+        );
+      refuse(['dataset'], `has over ${MAX_SAMPLES} lines; split it`, 'too-large');
+    }
+  }
+  if (offsets.at(-1) !== position) offsets.push(position);
+  return offsets;
+}
+
+function parseLine(bytes: Buffer, index: number): Sample {
+  if (!isUtf8(bytes)) refuse(['dataset', 'samples', index], 'is not UTF-8; upload UTF-8', 'invalid-encoding');
+  try {
+    return parseJson(bytes.toString()) as Sample;
+  } catch (error) {
+    const path = ['dataset', 'samples', index];
+    if (error instanceof InputError) throw new InputError(error.issues.map((issue) => ({ ...issue, path })));
+    refuse(path, 'is not JSON; upload one sample per line', 'invalid-syntax');
+  }
+}

@@ -1,0 +1,124 @@
+import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Scalar } from 'yaml';
+import type { Path } from '../../../../schemas/errors.js';
+import { isObject, type Json, MAX_DEPTH } from '../../../../schemas/json.js';
+import { refuseProblem } from './json-text.js';
+import { refuseAt } from './place.js';
+
+/**
+ * Characters that aliases may repeat. Counting aliases instead would refuse a rubric shared by many samples.
+ */
+const MAX_ALIASED_SIZE = 64_000_000;
+const NODE_SIZE = 16;
+
+const SYNTAX: Record<string, string> = {
+  MULTIPLE_DOCS: 'the file holds several documents; remove the "---" between them',
+  BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and put text that holds ": " in quotes',
+  NON_STRING_KEY: 'put text that starts with { or [ in quotes, such as "{{input}}"',
+  RESOURCE_EXHAUSTION: 'it is nested too deeply; flatten it',
+};
+
+/** Faults that the eye misses, and that the parser reports as something else. */
+const LOOKALIKES: [RegExp, string][] = [
+  [/^ *\t/, 'tabs cannot indent; use spaces'],
+  [/(^ *|[:-])\u00a0/, 'it holds a no-break space; type an ordinary one'],
+  [/^```/, 'remove the Markdown fence'],
+];
+
+export function parseYamlText(text: string, file: string): { value: Json; lineOf(path: Path): number } {
+  const lineCounter = new LineCounter();
+  const { contents, errors, warnings } = parseDocument(text.replace(/\r\n?/g, '\n'), {
+    lineCounter,
+    schema: 'core',
+    resolveKnownTags: false,
+    intAsBigInt: true,
+    stringKeys: true,
+    uniqueKeys: false,
+    prettyErrors: false,
+  });
+  const lineAt = (node: unknown) => lineCounter.linePos(isNode(node) ? (node.range?.[0] ?? 0) : 0).line || 1;
+  const [problem] = [...errors, ...warnings];
+  if (problem) {
+    const { line } = lineCounter.linePos(problem.pos[0]);
+    const lookalike = LOOKALIKES.find(([pattern]) => pattern.test(text.split(/\r\n?|\n/)[line - 1] ?? ''));
+    const cause = lookalike?.[1] ?? SYNTAX[problem.code] ?? problem.message;
+    refuseAt({ file, line }, `is not valid YAML: ${cause}`, 'invalid-syntax');
+  }
+
+  const anchors = new Map<string, { value: Json; size: number } | 'open'>();
+  let size = 0;
+  let aliasedSize = 0;
+  const placeOf = (node: unknown, path: Path) => ({ file, line: lineAt(node), path });
+
+  function convert(node: unknown, path: Path): Json {
+    if (path.length > MAX_DEPTH) refuseProblem(placeOf(node, path), 'too-deep');
+    if (isAlias(node)) return expand(node.source, placeOf(node, path));
+    if (!isNode(node)) return null;
+    const sizeBefore = size;
+    size += NODE_SIZE;
+    if (node.anchor) anchors.set(node.anchor, 'open');
+    const value = isSeq(node)
+      ? node.items.map((item, index) => convert(item, [...path, index]))
+      : isMap(node)
+        ? convertMap(node.items, path)
+        : convertScalar(node as Scalar, path);
+    if (node.anchor) anchors.set(node.anchor, { value, size: size - sizeBefore });
+    return value;
+  }
+
+  function expand(name: string, place: ReturnType<typeof placeOf>): Json {
+    const anchor = anchors.get(name);
+    if (!anchor)
+      refuseAt(place, 'names an anchor that is not set above; put text that starts with * in quotes');
+    if (anchor === 'open') refuseAt(place, 'is an alias of its own parent, a cycle; remove it', 'cycle');
+    size += anchor.size;
+    aliasedSize += anchor.size;
+    if (aliasedSize > MAX_ALIASED_SIZE)
+      refuseAt(place, 'aliases expand to over 64 MB (an alias bomb); use fewer', 'alias-bomb');
+    return anchor.value;
+  }
+
+  function convertMap(pairs: { key: unknown; value: unknown }[], path: Path): Json {
+    const own = new Map<string, Json>();
+    const merged: [string, Json][] = [];
+    for (const pair of pairs) {
+      const key = String(convert(pair.key, path) ?? '');
+      const value = convert(pair.value, [...path, key]);
+      if (key === '<<' && isScalar(pair.key) && pair.key.type === 'PLAIN') {
+        for (const source of [value].flat().reverse()) {
+          if (!isObject(source)) refuseAt(placeOf(pair.key, path), '"<<" merges only mappings');
+          for (const entry of Object.entries(source)) merged.push(entry);
+        }
+      } else if (own.has(key)) refuseProblem(placeOf(pair.key, [...path, key]), 'duplicate-key');
+      else own.set(key, value);
+    }
+    return Object.fromEntries([...merged, ...own]);
+  }
+
+  function convertScalar(node: Scalar, path: Path): Json {
+    const { value, source = '' } = node;
+    size += source.length;
+    if (typeof value === 'string' && !value.isWellFormed())
+      refuseProblem(placeOf(node, path), 'lone-surrogate');
+    if (typeof value === 'number' && !Number.isFinite(value))
+      refuseProblem(placeOf(node, path), 'not-finite');
+    if (typeof value !== 'bigint') return value as Json;
+    if (/^[-+]?0\d/.test(source))
+      refuseAt(placeOf(node, path), 'is a number with a leading zero, which would be lost; put it in quotes');
+    if (!Number.isSafeInteger(Number(value))) refuseProblem(placeOf(node, path), 'unsafe-integer');
+    return Number(value);
+  }
+
+  function lineOf(path: Path): number {
+    let node: unknown = contents;
+    let line = lineAt(node);
+    for (const key of path) {
+      const pair = isMap(node) && node.items.find((item) => String(item.key) === String(key));
+      node = pair ? pair.value : isSeq(node) ? node.items[Number(key)] : undefined;
+      if (!pair && !node) break;
+      line = lineAt(pair ? pair.key : node);
+    }
+    return line;
+  }
+
+  return { value: convert(contents, []), lineOf };
+}

@@ -1,0 +1,143 @@
+import type { Plan } from '../../../schemas/plan.js';
+import type { Report, StageUsage } from '../../../schemas/report.js';
+import { explainFailure } from '../../views/causes.js';
+import { countOf, formatCost, formatCount, formatDuration, formatOf } from '../../views/numbers.js';
+import { explainOutcome, type OutcomeKind } from '../../views/outcome.js';
+import { explainReuse } from '../../views/reuse.js';
+import { listScores } from '../../views/scores.js';
+import { formatTable, type TableRow } from './table.js';
+import { paint, type Style } from './terminal.js';
+
+export const SHOWN = { metrics: 12, cohorts: 12, failures: 5, messageLength: 300 };
+const COLOURS = { passed: 'green', blocked: 'red', undecided: 'yellow', failed: 'red' } satisfies Record<
+  OutcomeKind,
+  Style
+>;
+
+/** `messages` are the services' own, in the order of the report's failures. */
+export function formatReport(
+  plan: Plan,
+  report: Report,
+  messages: readonly (string | undefined)[] = [],
+): string {
+  const { kind, label, sentences } = explainOutcome(plan, report);
+  const indent = ' '.repeat(label.length + 2);
+  const verdict = `${paint(label, ['bold', COLOURS[kind]])}  ${sentences.map((text) => paint(text)).join(`\n${indent}`)}`;
+  const scores = listScores(plan, report);
+  return [
+    verdict,
+    formatScores(scores),
+    formatCohorts(plan, report, scores[0]?.metricId),
+    formatCalls(report),
+    formatFailures(report, messages),
+    formatFooter(plan, report),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+function andMore(items: unknown[], shown: number, noun: string): string {
+  return items.length > shown
+    ? `\n${paint(`and ${countOf(items.length - shown, `more ${noun}`)}; see --json`, 'dim')}`
+    : '';
+}
+
+function formatScores(scores: ReturnType<typeof listScores>): string {
+  if (scores.length === 0) return '';
+  const rows = scores.slice(0, SHOWN.metrics).flatMap(({ metricId, isLowerBetter, rows }) =>
+    rows.map(({ label, value, interval, counts, isDeciding }, at): TableRow => {
+      const metric = at === 0 ? metricId + (isLowerBetter ? ' (lower is better)' : '') : '';
+      const tally = counts ? [counts.planned, counts.scored, counts.failed].map(formatCount) : [];
+      return {
+        cells: [isDeciding ? '>' : '', metric, label, value, interval, ...tally],
+        style: isDeciding ? 'bold' : undefined,
+      };
+    }),
+  );
+  const headings = ['', 'Metric', 'Variant', '>Score', '95% interval', '>Planned', '>Scored', '>Failed'];
+  return formatTable(headings, rows) + andMore(scores, SHOWN.metrics, 'metric');
+}
+
+function formatCohorts(plan: Plan, { variants }: Report, metricId = ''): string {
+  const cohorts = variants.map(({ metrics }) => new Map(Object.entries(metrics[metricId]?.cohorts ?? {})));
+  const cohortIds = [...new Set(cohorts.flatMap((own) => [...own.keys()]))].sort();
+  if (cohortIds.length === 0) return '';
+  const { score } = formatOf(plan, metricId);
+  const rows = cohortIds.slice(0, SHOWN.cohorts).map((cohortId) => [
+    cohortId,
+    ...cohorts.map((own) => {
+      const cohort = own.get(cohortId);
+      return cohort ? `${score(cohort.mean)} (n=${formatCount(cohort.sampleCount)})` : '-';
+    }),
+  ]);
+  const headings = [`Cohorts, on ${metricId}`, ...variants.map(({ variantId }) => `>${variantId}`)];
+  return formatTable(headings, rows) + andMore(cohortIds, SHOWN.cohorts, 'cohort');
+}
+
+function formatCalls({ variants, evaluationUsage }: Report): string {
+  const rows = variants.map(({ variantId, coverage: { planned, succeeded, failed }, latencyMs, usage }) => [
+    variantId,
+    ...[planned, succeeded, failed].map(formatCount),
+    planned > succeeded + failed ? formatCount(planned - succeeded - failed) : '',
+    ...(latencyMs ? [latencyMs.p50, latencyMs.p95].map(formatDuration) : ['', '']),
+    ...formatUsage(usage),
+  ]);
+  const scoring = formatUsage(evaluationUsage);
+  if (scoring.some(Boolean)) rows.push(['(scoring)', '', '', '', '', '', '', ...scoring]);
+  return formatTable(
+    ['Calls', '>Planned', '>Succeeded', '>Failed', '>Unfinished', '>Median', '>p95', '>Tokens', '>Cost'],
+    rows,
+  );
+}
+
+/** What some calls did not report is never counted as zero. */
+function formatUsage({
+  attempts,
+  totalTokens,
+  inputTokens,
+  outputTokens,
+  providerCost = {},
+}: StageUsage): string[] {
+  const atLeast = (reported: number) => (reported < attempts ? 'at least ' : '');
+  const inAndOut = (inputTokens?.sum ?? 0) + (outputTokens?.sum ?? 0);
+  const tokens = Math.max(totalTokens?.sum ?? 0, inAndOut);
+  const parts = totalTokens?.sum === tokens ? [totalTokens] : [inputTokens, outputTokens];
+  const costs = Object.entries(providerCost);
+  const priced = costs.reduce((sum, [, { reportedAttempts }]) => sum + reportedAttempts, 0);
+  return [
+    parts.some(Boolean)
+      ? atLeast(Math.min(...parts.map((part) => part?.reportedAttempts ?? 0))) + formatCount(tokens)
+      : '',
+    costs.length > 0
+      ? atLeast(priced) + costs.map(([currency, { sum }]) => formatCost(sum, currency)).join(' + ')
+      : '',
+  ];
+}
+
+function formatFailures({ failures }: Report, messages: readonly (string | undefined)[]): string {
+  if (failures.length === 0) return '';
+  const rows = failures
+    .slice(0, SHOWN.failures)
+    .map((failure) => [
+      formatCount(failure.count),
+      failure.variantId,
+      explainFailure(failure),
+      failure.exampleSampleId,
+    ]);
+  const [heading, ...lines] = formatTable(['>Failures', 'Variant', 'Cause', 'Example'], rows).split('\n');
+  const explained = lines.map((line, at) => {
+    const message = messages[at]?.replace(/\s+/g, ' ').trim().slice(0, SHOWN.messageLength).toWellFormed();
+    return message ? `${line}\n${paint(`${' '.repeat(10)}${message}`, 'dim')}` : line;
+  });
+  const hint = paint('`evalmesh sample RUN_ID EXAMPLE` shows an example in full.', 'dim');
+  return `${[heading, ...explained].join('\n')}${andMore(failures, SHOWN.failures, 'kind')}\n${hint}`;
+}
+
+function formatFooter({ contractId, contractVersion, dataset }: Plan, report: Report): string {
+  const { runId, startedAt, finishedAt, provenance } = report;
+  const duration = formatDuration(Date.parse(finishedAt) - Date.parse(startedAt));
+  const summary = `Run ${runId}: ${contractId} ${contractVersion}, ${countOf(dataset.sampleCount, 'sample')} of ${dataset.datasetId}, ${duration}`;
+  return [...(provenance.reused ? [paint(explainReuse(provenance.reused))] : []), paint(summary, 'dim')].join(
+    '\n',
+  );
+}

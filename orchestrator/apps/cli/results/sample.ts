@@ -1,0 +1,106 @@
+import type { Criteria } from '../../../../schemas/assertion.js';
+import { isObject, type Json } from '../../../../schemas/json.js';
+import type { CallRecord, Observation, ScoreRecord } from '../../../../schemas/record.js';
+import type { Sample } from '../../../../schemas/sample.js';
+import { explainCode } from '../../../views/causes.js';
+import { formatDuration } from '../../../views/numbers.js';
+import { paint, printableLines, printJson } from '../terminal.js';
+import { printBlocks, type ResultOptions, withResults } from './client.js';
+
+interface Trial {
+  variantId: string;
+  trialIndex: number;
+  execution?: CallRecord;
+  score?: ScoreRecord;
+  calls: CallRecord[];
+}
+
+export async function showSample(runId: string, sampleId: string, options: ResultOptions): Promise<void> {
+  const found = await withResults(options, (results) => results.getSample({ runId, sampleId }));
+  const sample: Sample = JSON.parse(found.sampleJson);
+  const trials = found.trials.map(
+    ({ variantId, trialIndex, executionJson, scoreJson, callsJson }): Trial => ({
+      variantId,
+      trialIndex,
+      execution: executionJson && JSON.parse(executionJson),
+      score: scoreJson && JSON.parse(scoreJson),
+      calls: callsJson.map((text) => JSON.parse(text)),
+    }),
+  );
+  if (options.json) return printJson({ runId, sample, counted: found.counted, trials });
+
+  const isRepeated = trials.some(({ trialIndex }) => trialIndex > 0);
+  printBlocks([
+    [
+      paint(
+        `Sample ${sampleId}${found.counted ? '' : ', which came after the run had stopped and is not counted'}`,
+        'bold',
+      ),
+      ...field('Input', sample.input),
+      ...field('Expected', sample.expected),
+    ].join('\n'),
+    ...trials.map((trial) => formatTrial(trial, sample, isRepeated)),
+  ]);
+}
+
+/** A value that spans lines is indented, so that no text can pass for a label. */
+function field(label: string, value: Json | undefined): string[] {
+  if (value === undefined) return [];
+  const text = printableLines(typeof value === 'string' ? value : JSON.stringify(value, null, 2));
+  return [
+    `  ${paint(`${label}:`, 'dim')}${text.includes('\n') ? `\n${text}`.replaceAll('\n', '\n    ') : ` ${text}`}`,
+  ];
+}
+
+const explain = (code = 'unknown') => (explainCode(code) ? `${explainCode(code)} (${code})` : code);
+
+function formatTrial(
+  { variantId, trialIndex, execution, score, calls }: Trial,
+  sample: Sample,
+  isRepeated: boolean,
+): string {
+  const last = execution?.attempts.at(-1);
+  const standing = last ? `${execution?.callStatus} in ${formatDuration(last.durationMs)}` : 'not run';
+  return [
+    paint(`${variantId}${isRepeated ? `, trial ${trialIndex + 1}` : ''}: ${standing}`, 'bold'),
+    ...formatErrors('Attempt', execution),
+    ...field('Output', execution?.output),
+    ...field('Trace', execution?.trace),
+    ...(score?.observations ?? []).flatMap((observation) => formatObservation(observation, sample)),
+    ...calls.flatMap((call) => formatErrors(`${call.callId}, attempt`, call)),
+  ].join('\n');
+}
+
+function formatErrors(label: string, call: CallRecord | undefined): string[] {
+  return (call?.attempts ?? []).flatMap(({ attemptNumber, error }) =>
+    error
+      ? field(`${label} ${attemptNumber}`, explain(error.code) + (error.message ? `: ${error.message}` : ''))
+      : [],
+  );
+}
+
+function formatObservation(observation: Observation, sample: Sample): string[] {
+  const { metricId, observationStatus, value, reasonCode, evidence } = observation;
+  if (observationStatus === 'not-applicable') return [];
+  return [
+    ...field(
+      metricId,
+      observationStatus === 'observed' ? value : `not scored: ${explain(reasonCode ?? observationStatus)}`,
+    ),
+    ...(formatAssertions(evidence?.value, sample) ?? field(`${metricId} evidence`, evidence?.value)),
+  ];
+}
+
+/** The evidence lists outcomes by position: the sample's own assertions, and then the contract's. */
+function formatAssertions(evidence: Json | undefined, { evaluationContext }: Sample): string[] | undefined {
+  if (!isObject(evidence) || !Array.isArray(evidence.assertions)) return undefined;
+  const { assertions: _, ...rest } = evidence;
+  const { assertions: declared } = (evaluationContext ?? {}) as Criteria;
+  return [
+    ...evidence.assertions.flatMap((outcome, at) => {
+      const verdict = outcome === true ? 'passed' : outcome === false ? 'FAILED' : explain(String(outcome));
+      return field(`Assertion ${at + 1}`, `${verdict}  ${JSON.stringify(declared?.[at]) ?? ''}`.trimEnd());
+    }),
+    ...Object.entries(rest).flatMap(([label, value]) => field(label, value)),
+  ];
+}

@@ -1,0 +1,40 @@
+import type { Plan } from '../../../../schemas/plan.js';
+import { serviceKey } from '../../../../schemas/service.js';
+import { countOf, formatDuration } from '../../../views/numbers.js';
+import { paint } from '../terminal.js';
+
+export function formatPlan(plan: Plan, planDigest: string): string {
+  const { dataset, variants, evaluators, experiment, decision, policy, work } = plan;
+  const { maxConcurrency, timeoutMs, retry } = policy.execution;
+  const limit = timeoutMs === null ? 'no time limit' : `${formatDuration(timeoutMs)} each`;
+  const sections: Record<string, string[]> = {
+    Contract: [`${plan.contractId} ${plan.contractVersion}`],
+    Dataset: [
+      `${dataset.datasetId} ${dataset.annotations.version}, ${countOf(dataset.sampleCount, 'sample')}`,
+    ],
+    Variants: variants.map(({ variantId, executor }) => `${variantId}: ${serviceKey(executor)}`),
+    Evaluators: evaluators.map(({ evaluatorId, metrics, runtimes }) => {
+      const names = metrics.slice(0, 8).map(({ metricId }) => metricId);
+      if (metrics.length > 8) names.push(`and ${metrics.length - 8} more`);
+      const services = [...new Set(runtimes.map(({ descriptor }) => serviceKey(descriptor)))];
+      return `${evaluatorId}: ${names.join(', ')}${services.length > 0 ? ` (${services.join(', ')})` : ''}`;
+    }),
+    Design: [`${experiment.sampling.samplingKind}, ${countOf(experiment.trials, 'trial')} of each sample`],
+    Decision: [
+      decision
+        ? decision.analysisId +
+          ('stopping' in decision && decision.stopping === 'sequential' ? ', stopping once certain' : '')
+        : 'none',
+    ],
+    Work: [
+      `${countOf(work.executorCalls, 'executor call')} and ${countOf(work.evaluatorCalls, 'scoring call')}, before retries and reuse`,
+      `up to ${maxConcurrency} at a time, ${limit}, ${countOf(retry.maxAttempts, 'attempt')}`,
+    ],
+    Digest: [planDigest],
+  };
+  return Object.entries(sections)
+    .flatMap(([name, lines]) =>
+      lines.map((line, at) => paint((at ? '' : name).padEnd(12), 'dim') + paint(line)),
+    )
+    .join('\n');
+}

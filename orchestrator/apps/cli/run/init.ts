@@ -1,0 +1,32 @@
+import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, relative } from 'node:path';
+import { refuse } from '../../../../schemas/errors.js';
+import { commandLine } from '../command-line.js';
+import { paint } from '../terminal.js';
+import { examplePath } from './examples.js';
+
+export function init(directory: string, { language }: { language: string }): void {
+  const source = examplePath(language === 'javascript' ? 'starter' : language);
+  const names = readdirSync(source).sort();
+  const taken = names.filter((name) => existsSync(join(directory, name)));
+  if (taken.length > 0)
+    refuse(
+      [],
+      `${directory} already has ${taken.join(', ')}; name a new directory, such as: ${commandLine('init', 'my-eval')}`,
+    );
+  cpSync(source, directory, { recursive: true });
+  const contract = join(directory, 'contract.yaml');
+  writeFileSync(contract, schemaLine(directory) + readFileSync(contract, 'utf8'));
+  const run = commandLine('run', contract, '--services', join(directory, 'services.yaml'));
+  console.log(
+    `${paint(`Wrote ${names.join(', ')} to ${directory}. Run it with:`)}\n\n  ${paint(run, 'bold')}\n`,
+  );
+  console.log('Then put your own samples in, and call your own system from the executor.');
+}
+
+/** The comment that gives an editor completion. Its path starts at the contract. */
+function schemaLine(directory: string): string {
+  const schema = createRequire(import.meta.url).resolve('evalmesh/schemas/contract.schema.json');
+  return `# yaml-language-server: $schema=${relative(realpathSync(directory), schema)}\n`;
+}

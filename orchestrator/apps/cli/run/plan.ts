@@ -1,0 +1,21 @@
+import { explainReuse } from '../../../views/reuse.js';
+import { note, paint, printJson } from '../terminal.js';
+import { formatPlan } from './format-plan.js';
+import { type ContractOptions, sendContract } from './request.js';
+import { withSession } from './session.js';
+
+export async function plan(file: string, options: ContractOptions): Promise<void> {
+  const { planDigest, planJson, reuse, notices } = await withSession(options, (session) =>
+    sendContract(file, options, session, (runs, request) => runs.planRun(request)),
+  );
+  for (const notice of notices) note(notice);
+  const sealed = JSON.parse(planJson);
+  if (options.json)
+    return printJson({
+      planDigest,
+      reuse: reuse && { runId: reuse.runId, depth: reuse.depth },
+      plan: sealed,
+    });
+  console.log(formatPlan(sealed, planDigest));
+  if (reuse) console.log(`\n${paint(explainReuse(reuse))}`);
+}

@@ -1,0 +1,63 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import type { Client } from '@connectrpc/connect';
+import { RunService } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
+import { InputError, refuse } from '../../../../schemas/errors.js';
+import { fromApiError } from '../../client/errors.js';
+import { uploadFile } from '../../client/upload.js';
+import type { Connection } from '../connect.js';
+import { loadContract } from '../files/contract.js';
+import { serverOf } from '../target.js';
+import type { Session, SessionOptions } from './session.js';
+
+export interface ContractOptions extends SessionOptions {
+  from?: string;
+  retryFailed?: boolean;
+  json?: boolean;
+}
+
+interface Request {
+  contractJson: string;
+  reuse?: { runId: string; depth?: string };
+}
+
+/** Uploads a contract's files and sends it. A refusal comes back with the user's own file and line. */
+export async function sendContract<T>(
+  file: string,
+  { from, retryFailed, services, ...target }: ContractOptions,
+  session: Session,
+  send: (runs: Client<typeof RunService>, request: Request) => Promise<T>,
+): Promise<T> {
+  if (retryFailed && from === undefined)
+    refuse([], '--retry-failed needs --from, with the run whose calls to repeat');
+  let connecting: Promise<Connection> | undefined;
+  async function client() {
+    connecting = session.connect();
+    return (await connecting).client(RunService);
+  }
+  const upload = async (path: string) => uploadFile(await client(), path);
+  const { contract, locate } = await loadContract(file, upload).catch(async (error) => {
+    // A service that cannot be reached is not the contract's fault, so its own error comes first.
+    await connecting;
+    throw error;
+  });
+  const runs = await client();
+  const reuse =
+    from === undefined ? undefined : { runId: from, depth: retryFailed ? 'failed-calls' : undefined };
+  return send(runs, { contractJson: JSON.stringify(contract), reuse }).catch((caught) => {
+    const error = fromApiError(caught);
+    throw locate(services || serverOf(target) ? error : suggestServicesFile(error, file));
+  });
+}
+
+/** The usual cause of an unknown service is a forgotten `--services`. */
+function suggestServicesFile(error: unknown, contractFile: string): unknown {
+  const file = join(dirname(contractFile), 'services.yaml');
+  if (!(error instanceof InputError) || !existsSync(file)) return error;
+  const issues = error.issues.map((issue) =>
+    issue.reasonCode === 'unknown-service'
+      ? { ...issue, message: `${issue.message}. If it is in ${file}, add --services ${file}` }
+      : issue,
+  );
+  return new InputError(issues, error.code);
+}

@@ -1,0 +1,57 @@
+import type { GetRunResponse, Run } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
+import type { Plan } from '../../../../schemas/plan.js';
+import type { Report } from '../../../../schemas/report.js';
+import { explainCode } from '../../../views/causes.js';
+import { formatCount } from '../../../views/numbers.js';
+import { explainOutcome, type OutcomeKind } from '../../../views/outcome.js';
+import { paint, printJson } from '../terminal.js';
+import { findFailureMessage } from './failure-messages.js';
+import type { Session } from './session.js';
+
+const EXIT_CODES: Record<OutcomeKind, number> = { passed: 0, blocked: 1, undecided: 3, failed: 4 };
+
+export const isUnfinished = ({ status }: Pick<Run, 'status'>) => status === 'queued' || status === 'running';
+
+/** Prints a run, and returns the exit code that it earns. */
+export async function printResult(
+  session: Session,
+  { run, planJson, reportJson }: GetRunResponse,
+  isJson = false,
+): Promise<number> {
+  const { runId, status = 'failed', planDigest, errorCode, progress, waitingFor } = run ?? {};
+  if (reportJson === undefined) {
+    const { total = 0, completed = 0, failed = 0 } = progress ?? {};
+    const cause = errorCode ? `: ${explainCode(errorCode) ?? errorCode}` : '';
+    const summary =
+      `Run ${runId} has no result. It is ${status}${cause}, at ${formatCount(completed)} of ${formatCount(total)} trials. ${waitingFor ? `It is waiting for ${waitingFor}.` : ''}`.trim();
+    if (isJson)
+      printJson({ runId, status, planDigest, summary, errorCode, progress: { total, completed, failed } });
+    else console.log(paint(summary));
+    return isUnfinished({ status }) ? EXIT_CODES.undecided : EXIT_CODES.failed;
+  }
+
+  const plan: Plan = JSON.parse(planJson);
+  const report: Report = JSON.parse(reportJson);
+  const { kind, label, sentences } = explainOutcome(plan, report);
+  if (isJson) {
+    const { schemaVersion: _version, status: standing, ...rest } = report;
+    const { execution, evaluation } = report.bundles;
+    printJson({
+      ...{ runId, status, planDigest, summary: `${label}: ${sentences.join(' ')}` },
+      coverage: { execution: execution.coverage, evaluation: evaluation.coverage },
+      evidenceStatus: standing.evidenceStatus,
+      ...rest,
+      decision: report.decision && { ...report.decision, verdict: report.decision.verdict ?? null },
+    });
+  } else {
+    const { formatReport, SHOWN } = await import('../format-report.js');
+    // A message can hold gold, and what is not a terminal is often a log.
+    const failures = process.stdout.isTTY ? report.failures.slice(0, SHOWN.failures) : [];
+    const connection = await session.connect();
+    const messages = await Promise.all(
+      failures.map((failure) => findFailureMessage(connection, report, failure)),
+    );
+    console.log(formatReport(plan, report, messages));
+  }
+  return EXIT_CODES[kind];
+}

@@ -1,0 +1,69 @@
+import type { GetRunResponse } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
+import { explainReuse } from '../../../views/reuse.js';
+import { commandLine, targetFlags } from '../command-line.js';
+import { serverOf } from '../target.js';
+import { note } from '../terminal.js';
+import { followRun } from './follow.js';
+import { type ContractOptions, sendContract } from './request.js';
+import { isUnfinished, printResult } from './result.js';
+import { type Session, withSession } from './session.js';
+
+export interface RunOptions extends ContractOptions {
+  runId?: string;
+  executeOnly?: boolean;
+}
+
+/** Returns the exit code. */
+export function run(file: string, options: RunOptions): Promise<number> {
+  return withSession(options, async (session) =>
+    printResult(session, await runContract(file, options, session), options.json),
+  );
+}
+
+export async function runContract(
+  file: string,
+  options: RunOptions,
+  session: Session,
+): Promise<GetRunResponse> {
+  const { runId: chosenId, executeOnly } = options;
+  const { run, reuse, notices } = await sendContract(file, options, session, (runs, request) =>
+    runs.submitRun({ ...request, runId: chosenId, executeOnly }),
+  );
+  const runId = run?.runId ?? '';
+  for (const notice of notices) note(notice);
+  const isFinished = run !== undefined && !isUnfinished(run);
+  note(isFinished ? `Run ${runId} has already ended. This is its recorded result.` : `Run ${runId}`);
+  if (reuse && options.json) note(explainReuse(reuse));
+
+  const advice = adviseOnResuming(file, options, runId);
+  if (!isFinished) session.adviceOnInterrupt = `Interrupted. ${advice}`;
+  try {
+    return await followRun(session, runId);
+  } catch (error) {
+    if (!session.signal.aborted) note(advice);
+    throw error;
+  } finally {
+    session.adviceOnInterrupt = undefined;
+  }
+}
+
+function adviseOnResuming(file: string, options: RunOptions, runId: string): string {
+  const target = targetFlags(options);
+  if (serverOf(options)) {
+    const [follow, cancel] = [
+      commandLine('show', runId, '--wait', ...target),
+      commandLine('cancel', runId, ...target),
+    ];
+    return `The run goes on at the server. To follow it, or to stop it:\n  ${follow}\n  ${cancel}`;
+  }
+  const { service = [], services, from, retryFailed, executeOnly, json } = options;
+  const flags = [
+    service.flatMap((url) => ['--service', url]),
+    services && ['--services', services],
+    from && ['--from', from],
+    retryFailed && '--retry-failed',
+    executeOnly && '--execute-only',
+    json && '--json',
+  ].flatMap((words) => words || []);
+  return `What was recorded is kept. To resume:\n  ${commandLine('run', file, ...flags, ...target, '--run-id', runId)}`;
+}

@@ -1,0 +1,29 @@
+import { EvalmeshError } from '../../../../schemas/errors.js';
+import { closeOnSignal } from '../../../../services/sdk/shutdown.js';
+import { createFirstKey } from '../../../platform/access/keys.js';
+import { readServerConfig, type ServerFlags } from '../../server/config.js';
+import { startReplica } from '../../server/replica.js';
+import { tuneHeap } from '../heap.js';
+import { note } from '../terminal.js';
+
+export async function serve(flags: ServerFlags): Promise<void> {
+  const options = await readServerConfig(flags);
+  const replica = await startReplica({ ...options, store: { ...options.store, onNotice: note } });
+  tuneHeap();
+  let isStopping = false;
+  const ignoreSignals = closeOnSignal((drainMs) => {
+    isStopping = true;
+    return replica.close(drainMs);
+  });
+  const apiKey = flags.firstKey !== false && (await createFirstKey(replica.orchestrator.store));
+  if (apiKey)
+    console.log(`API key: ${apiKey}\nIt has every role in the tenant "default", and is not shown again.`);
+  console.log(`evalmesh is serving at ${replica.url}`);
+
+  // A data directory's nats-server does not come back, so a supervisor should start all of this again.
+  await replica.orchestrator.store.broker.connection.closed();
+  if (isStopping) return;
+  await replica.close(0);
+  ignoreSignals();
+  throw new EvalmeshError('STORE_UNAVAILABLE', 'the connection to NATS has closed; start the server again');
+}

@@ -1,0 +1,64 @@
+import { Code, ConnectError, createClient, type Interceptor } from '@connectrpc/connect';
+import { createConnectTransport } from '@connectrpc/connect-web';
+import { QueryClient, queryOptions } from '@tanstack/react-query';
+import { AdminService } from '../../../proto/gen/evalmesh/v1/admin_service_pb.js';
+import { AuditService } from '../../../proto/gen/evalmesh/v1/audit_service_pb.js';
+import { RegistryService } from '../../../proto/gen/evalmesh/v1/registry_service_pb.js';
+import { ResultService } from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
+import { RunService } from '../../../proto/gen/evalmesh/v1/run_service_pb.js';
+import { readRun } from './report/run-data.js';
+import { forgetKey, storedKey } from './stored-key.js';
+
+export const LIVE_POLL_MS = 1000;
+
+const authenticate: Interceptor = (next) => async (request) => {
+  const key = storedKey();
+  if (key) request.header.set('authorization', `Bearer ${key}`);
+  try {
+    return await next(request);
+  } catch (error) {
+    if (key && ConnectError.from(error).code === Code.Unauthenticated) signOut();
+    throw error;
+  }
+};
+
+const transport = createConnectTransport({
+  baseUrl: new URL('.', location.href).href,
+  interceptors: [authenticate],
+});
+
+export const api = {
+  admin: createClient(AdminService, transport),
+  audit: createClient(AuditService, transport),
+  registry: createClient(RegistryService, transport),
+  results: createClient(ResultService, transport),
+  runs: createClient(RunService, transport),
+};
+
+// Nothing is asked again unless the user or a live run calls for it: a read of gold is journalled.
+export const queries = new QueryClient({
+  defaultOptions: {
+    queries: { retry: false, refetchOnWindowFocus: false, refetchOnReconnect: false, networkMode: 'always' },
+    mutations: { networkMode: 'always' },
+  },
+});
+
+/** Reloading drops all that the key could see. */
+export function signOut(): void {
+  forgetKey();
+  location.reload();
+}
+
+export const runQuery = (runId: string) =>
+  queryOptions({
+    queryKey: ['run', runId],
+    queryFn: async () => readRun(await api.runs.getRun({ runId })),
+    staleTime: ({ state }) => (state.data?.run.finishTime ? Infinity : 0),
+    refetchInterval: ({ state }) => (state.data && !state.data.run.finishTime ? LIVE_POLL_MS : false),
+  });
+
+/** For choosing from. An older run can be typed. */
+export const recentRunsQuery = queryOptions({
+  queryKey: ['recent-runs'],
+  queryFn: async () => (await api.runs.listRuns({ pageSize: 500 })).runs,
+});

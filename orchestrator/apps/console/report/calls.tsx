@@ -1,0 +1,87 @@
+import type { StageUsage } from '../../../../schemas/report.js';
+import { formatCost, formatCount, formatDuration } from '../../../views/numbers.js';
+import { Card, dotted, Table } from '../ui/layout.js';
+import type { Reported } from './run-data.js';
+
+const HEADINGS = [
+  'Variant',
+  '>Succeeded',
+  '>Median',
+  '>p95',
+  '>Tokens in',
+  '>Tokens out',
+  '>All tokens',
+  '>Cost',
+];
+
+export function Calls({ report: { variants, evaluationUsage, bundles } }: Reported) {
+  const scoring = bundles.evaluation.coverage;
+  return (
+    <Card title="Calls" note="Latency is that of successful attempts">
+      <Table headings={HEADINGS}>
+        {variants.map(({ variantId, coverage: { planned, succeeded, failed }, latencyMs, usage }) => (
+          <tr key={variantId}>
+            <td>{variantId}</td>
+            <Coverage planned={planned} succeeded={succeeded} failed={failed} />
+            <td className="number">{latencyMs ? formatDuration(latencyMs.p50) : 'none'}</td>
+            <td className="number">{latencyMs ? formatDuration(latencyMs.p95) : 'none'}</td>
+            <Usage {...usage} />
+          </tr>
+        ))}
+        {evaluationUsage.attempts > 0 && (
+          <tr>
+            <td className="muted">Scoring</td>
+            <Coverage planned={scoring.planned} succeeded={scoring.completed} failed={scoring.failed} />
+            <td colSpan={2} />
+            <Usage {...evaluationUsage} />
+          </tr>
+        )}
+      </Table>
+    </Card>
+  );
+}
+
+function Coverage({ planned, succeeded, failed }: Record<'planned' | 'succeeded' | 'failed', number>) {
+  const rest = planned - succeeded - failed;
+  return (
+    <td className="number">
+      {formatCount(succeeded)} of {formatCount(planned)}
+      <small>
+        {dotted(failed > 0 && `${formatCount(failed)} failed`, rest > 0 && `${formatCount(rest)} not run`)}
+      </small>
+    </td>
+  );
+}
+
+function Usage({ attempts, inputTokens, outputTokens, totalTokens, providerCost = {} }: StageUsage) {
+  const costs = Object.entries(providerCost);
+  const tokens = (total: StageUsage['totalTokens']) => (
+    <Total text={formatCount(total?.sum ?? 0)} reported={total?.reportedAttempts ?? 0} attempts={attempts} />
+  );
+  return (
+    <>
+      {tokens(inputTokens)}
+      {tokens(outputTokens)}
+      {tokens(totalTokens)}
+      <Total
+        text={costs.map(([currency, { sum }]) => formatCost(sum, currency)).join(' + ')}
+        reported={costs.reduce((sum, [, { reportedAttempts }]) => sum + reportedAttempts, 0)}
+        attempts={attempts}
+      />
+    </>
+  );
+}
+
+/** A sum over some of the attempts is a lower bound, and over none it is not zero. */
+function Total({ text, reported, attempts }: { text: string; reported: number; attempts: number }) {
+  if (reported === 0) return <td className="number muted">not reported</td>;
+  if (reported >= attempts) return <td className="number">{text}</td>;
+  return (
+    <td className="number">
+      at least {text}
+      <small>
+        from {formatCount(reported)} of {formatCount(attempts)} attempts
+      </small>
+    </td>
+  );
+}

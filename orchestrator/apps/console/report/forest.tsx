@@ -1,0 +1,147 @@
+import type { AnalysisSpec, DecisionSpec } from '../../../../schemas/analysis.js';
+import type { AnalysisResult } from '../../../../schemas/report.js';
+import { type Criterion, type Range, standingOf } from '../../../core/analysis/standing.js';
+import { explainCode } from '../../../views/causes.js';
+import { formatLevel, formatOf } from '../../../views/numbers.js';
+import { formatRange } from '../../../views/outcome.js';
+import { IntervalChart, rangeOf } from '../charts/interval.js';
+import { Capped } from '../ui/capped.js';
+import { Card, dotted, Table, type Tone } from '../ui/layout.js';
+import type { Reported } from './run-data.js';
+
+const OPEN_ROWS = 12;
+
+interface Rule {
+  thresholds: number[];
+  margin?: Range;
+  /** In a family, what this member must stay within. */
+  criterion?: Criterion;
+}
+
+function ruleOf(decision: DecisionSpec | undefined, analysisId: string): Rule | undefined {
+  if (decision?.decisionKind === 'comparison-family') {
+    const criterion = decision.criteria.find((each) => each.analysisId === analysisId);
+    if (!criterion) return undefined;
+    const { minimumEffect: lower = -Infinity, maximumEffect: upper = Infinity } = criterion;
+    return { thresholds: [lower, upper].filter(Number.isFinite), criterion };
+  }
+  if (decision?.analysisId !== analysisId) return undefined;
+  const { threshold = 0, equivalence = 0 } = decision;
+  return {
+    thresholds: [threshold],
+    margin: { lower: threshold - equivalence, upper: threshold + equivalence },
+  };
+}
+
+/** Only what decided the run takes its colour: in a blocked family, the criteria that were broken. */
+function toneOf(verdict: Tone, rule: Rule | undefined, { worstCase }: AnalysisResult): Tone {
+  if (!rule) return 'plain';
+  if (verdict !== 'bad' || !rule.criterion) return verdict;
+  return standingOf(rule.criterion, worstCase) === 'broken' ? 'bad' : 'plain';
+}
+
+export function Forest({ plan, report, linkToSamples, tone }: Reported & { tone: Tone }) {
+  const rows = plan.analyses
+    .flatMap((spec) =>
+      ('members' in spec ? spec.members : [spec]).flatMap(({ analysisId }) => {
+        const result = report.analyses[analysisId];
+        return result ? [{ analysisId, spec, result, rule: ruleOf(plan.decision, analysisId) }] : [];
+      }),
+    )
+    .filter(({ result, rule }) => rule || result.controlVariantId !== undefined)
+    .sort((a, b) => Number(!a.rule) - Number(!b.rule));
+  if (rows.length === 0) return null;
+  const note = dotted(
+    'Bar: interval',
+    rows.some(({ rule }) => rule) && 'dashed: threshold',
+    rows.some(({ rule }) => rule?.margin && rule.margin.lower < rule.margin.upper) && 'band: margin',
+    rows.some(({ result }) => isWidened(result)) && 'thin line: with missing scores at their worst and best',
+  );
+  return (
+    <Card title="Estimates" note={note}>
+      <Capped items={rows} shown={OPEN_ROWS} noun="estimate">
+        {(some) => (
+          <Table stacked headings={['Metric', '', '>Estimate', '>Interval']}>
+            {some.map((row) => (
+              <Row key={row.analysisId} {...{ plan, report, linkToSamples, tone }} {...row} />
+            ))}
+          </Table>
+        )}
+      </Capped>
+    </Card>
+  );
+}
+
+interface RowProps extends Reported {
+  tone: Tone;
+  analysisId: string;
+  spec: AnalysisSpec;
+  result: AnalysisResult;
+  rule?: Rule;
+}
+
+function Row({ plan, report, linkToSamples, tone, analysisId, spec, result, rule }: RowProps) {
+  const { metricId, variantId, controlVariantId, direction, estimate, lower, upper } = result;
+  const { score, difference, unit } = formatOf(plan, metricId);
+  const isDifference = controlVariantId !== undefined;
+  const format = isDifference ? difference : score;
+  const peers = Object.values(report.analyses).filter(
+    (peer) => isDifference && peer.controlVariantId !== undefined && peer.metricId === metricId,
+  );
+  const link = linkToSamples?.({
+    metric: metricId,
+    ...(isDifference && { treatment: variantId, control: controlVariantId }),
+  });
+  return (
+    <tr className={toneOf(tone, rule, result)}>
+      <td>
+        <b>{link ? <a href={link}>{metricId}</a> : metricId}</b>
+        <small>
+          {dotted(
+            isDifference ? `${variantId} vs ${controlVariantId}` : variantId,
+            spec.cohortFilter && `some cohorts only (${analysisId})`,
+            direction === 'lower-is-better' && 'lower is better',
+            rule && 'decides',
+          )}
+        </small>
+      </td>
+      <td className="plot">
+        {estimate !== undefined && (
+          <IntervalChart
+            label={`The estimate and interval of ${analysisId}`}
+            estimate={estimate}
+            interval={rangeOf(lower, upper)}
+            alongside={peers.map((peer) => peer.worstCase)}
+            worstCase={result.worstCase}
+            centre={isDifference ? 0 : (rule?.thresholds[0] ?? 0)}
+            thresholds={rule?.thresholds}
+            margin={rule?.margin}
+            format={format}
+          />
+        )}
+      </td>
+      <td className="number">
+        <b>{estimate === undefined ? 'none' : format(estimate) + (isDifference ? unit : '')}</b>
+      </td>
+      <Interval plan={plan} result={result} />
+    </tr>
+  );
+}
+
+function isWidened({ worstCase, lower, upper }: AnalysisResult): boolean {
+  return worstCase !== undefined && (worstCase.lower !== lower || worstCase.upper !== upper);
+}
+
+function Interval({ plan, result }: Pick<Reported, 'plan'> & { result: AnalysisResult }) {
+  const { lower, upper, worstCase, confidenceLevel, reasonCode = '' } = result;
+  if (lower === undefined || upper === undefined)
+    return <td className="muted end">No interval: {explainCode(reasonCode) ?? reasonCode}</td>;
+  return (
+    <td className="number">
+      {formatRange(plan, result, { lower, upper })}{' '}
+      <span className="muted">at {formatLevel(confidenceLevel)}</span>
+      {!worstCase && <small>missing scores could be anything</small>}
+      {worstCase && isWidened(result) && <small>worst case {formatRange(plan, result, worstCase)}</small>}
+    </td>
+  );
+}

@@ -1,0 +1,40 @@
+import { explainOutcome, type OutcomeKind } from '../../../views/outcome.js';
+import { explainReuse } from '../../../views/reuse.js';
+import type { Tone } from '../ui/layout.js';
+import { Agreement } from './agreement.js';
+import { Calls } from './calls.js';
+import { Failures } from './failures.js';
+import { Forest } from './forest.js';
+import type { Reported } from './run-data.js';
+import { Scores } from './scores.js';
+
+const TONES: Record<OutcomeKind, Tone> = {
+  passed: 'good',
+  blocked: 'bad',
+  undecided: 'unsure',
+  failed: 'fault',
+};
+
+export function Overview(props: Reported) {
+  const { plan, report } = props;
+  const { kind, label, sentences } = explainOutcome(plan, report);
+  const [reason, ...rest] = sentences;
+  const { reused } = report.provenance;
+  // To have completed is not to have passed.
+  const tone = kind === 'passed' && !report.decision ? 'plain' : TONES[kind];
+  return (
+    <>
+      <section className={`banner verdict ${tone}`} aria-label="Verdict">
+        <h2>{label}</h2>
+        <p className="lead">{reason}</p>
+        {rest.length > 0 && <p>{rest.join(' ')}</p>}
+        {reused && <p className="muted">{explainReuse(reused)}</p>}
+      </section>
+      <Forest {...props} tone={tone} />
+      <Failures {...props} />
+      <Scores {...props} />
+      <Calls {...props} />
+      <Agreement {...props} />
+    </>
+  );
+}

@@ -1,0 +1,99 @@
+import { formatCount, formatOf } from '../../../views/numbers.js';
+import { listScores, type MetricScores } from '../../../views/scores.js';
+import { DistributionChart } from '../charts/distribution.js';
+import { Capped } from '../ui/capped.js';
+import { Card, dotted, Table } from '../ui/layout.js';
+import type { Reported } from './run-data.js';
+
+const OPEN_METRICS = 6;
+const OPEN_COHORTS = 6;
+
+export function Scores(props: Reported) {
+  const metrics = listScores(props.plan, props.report).filter(({ rows }) =>
+    rows.some(({ counts }) => counts),
+  );
+  if (metrics.length === 0) return null;
+  return (
+    <Capped items={metrics} shown={OPEN_METRICS} noun="metric">
+      {(some) => (
+        <div className="columns">
+          {some.map((metric) => (
+            <MetricCard key={metric.metricId} {...props} {...metric} />
+          ))}
+        </div>
+      )}
+    </Capped>
+  );
+}
+
+function MetricCard(props: Reported & MetricScores) {
+  const { plan, report, metricId, isLowerBetter, rows } = props;
+  return (
+    <Card title={metricId} note={isLowerBetter && 'lower is better'}>
+      <Table headings={['Variant', '>Score', '>95% interval']}>
+        {rows.map(
+          ({ label, value, interval, counts }) =>
+            counts && (
+              <tr key={label}>
+                <td>
+                  {label}
+                  <small>
+                    {dotted(
+                      `${formatCount(counts.scored)} of ${formatCount(counts.planned)} scored`,
+                      counts.failed > 0 && `${formatCount(counts.failed)} failed`,
+                    )}
+                  </small>
+                </td>
+                <td className="number">
+                  <b>{value}</b>
+                </td>
+                <td className="end">{interval || <span className="muted">not asked for</span>}</td>
+              </tr>
+            ),
+        )}
+      </Table>
+      <DistributionChart
+        metricId={metricId}
+        variants={report.variants}
+        bounds={scaleOf(plan, metricId)}
+        format={formatOf(plan, metricId).score}
+      />
+      <Cohorts {...props} />
+    </Card>
+  );
+}
+
+function scaleOf({ evaluators }: Reported['plan'], metricId: string): number[] {
+  const metric = evaluators.flatMap(({ metrics }) => metrics).find((own) => own.metricId === metricId);
+  return metric?.valueType === 'boolean' ? [0, 1] : Object.values(metric?.scale ?? {});
+}
+
+function Cohorts({ plan, report: { variants }, metricId }: Reported & { metricId: string }) {
+  const cohorts = variants.map(({ metrics }) => new Map(Object.entries(metrics[metricId]?.cohorts ?? {})));
+  const cohortIds = [...new Set(cohorts.flatMap((own) => [...own.keys()]))].sort();
+  if (cohortIds.length === 0) return null;
+  const { score } = formatOf(plan, metricId);
+  return (
+    <details open={cohortIds.length <= OPEN_COHORTS}>
+      <summary>By cohort</summary>
+      <Table headings={['Cohort', ...variants.map(({ variantId }) => `>${variantId}`)]}>
+        {cohortIds.map((cohortId) => (
+          <tr key={cohortId}>
+            <td>{cohortId}</td>
+            {variants.map(({ variantId }, at) => {
+              const cohort = cohorts[at]?.get(cohortId);
+              return (
+                <td key={variantId} className="number">
+                  {cohort && score(cohort.mean)}{' '}
+                  <span className="muted">
+                    {cohort ? `n=${formatCount(cohort.sampleCount)}` : 'not scored'}
+                  </span>
+                </td>
+              );
+            })}
+          </tr>
+        ))}
+      </Table>
+    </details>
+  );
+}

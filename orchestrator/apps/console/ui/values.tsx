@@ -1,0 +1,65 @@
+import { formatCount } from '../../../views/numbers.js';
+
+const MAX_SHOWN_LENGTH = 200_000;
+const TIME = new Intl.DateTimeFormat('en', {
+  month: 'short',
+  day: 'numeric',
+  hour: '2-digit',
+  minute: '2-digit',
+  hourCycle: 'h23',
+});
+
+/** In the reader's time zone, with the exact time on hover. */
+export function Time({ value }: { value: string }) {
+  return (
+    <time dateTime={value} title={value}>
+      {TIME.format(new Date(value))}
+    </time>
+  );
+}
+
+/** An actor is a key's name and then its id. */
+export function nameOf(actor: string): string {
+  return actor.replace(/\/.*/, '');
+}
+
+export function asText(value: unknown): string {
+  return typeof value === 'string' ? value : JSON.stringify(value, null, 2);
+}
+
+/** Users' text or JSON. */
+export function Content({ value }: { value: unknown }) {
+  const text = asText(value);
+  const rest = text.length - MAX_SHOWN_LENGTH;
+  return (
+    <pre className={typeof value === 'string' ? 'prose' : undefined}>
+      {text === '' ? <i className="muted">empty</i> : text.slice(0, MAX_SHOWN_LENGTH)}
+      {rest > 0 && <i className="muted"> and {formatCount(rest)} more characters, which an export has</i>}
+    </pre>
+  );
+}
+
+export function Folded({ label, value }: { label: string; value: unknown }) {
+  return (
+    <details>
+      <summary>{label}</summary>
+      <Content value={value} />
+    </details>
+  );
+}
+
+/** An object's fields on one line, with digests cut short. */
+export function Fields({ value }: { value: object }) {
+  return (
+    <span className="fields">
+      {Object.entries(value).map(([name, field]) => {
+        const text = typeof field === 'string' ? field : JSON.stringify(field);
+        return (
+          <span key={name} title={text}>
+            <span className="muted">{name}</span> {text.replace(/^(sha256:[0-9a-f]{10})[0-9a-f]{54}$/, '$1…')}
+          </span>
+        );
+      })}
+    </span>
+  );
+}

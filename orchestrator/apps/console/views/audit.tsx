@@ -1,0 +1,130 @@
+import { keepPreviousData, useQuery } from '@tanstack/react-query';
+import type { AccessEvent } from '../../../../schemas/access-event.js';
+import type { RunEvent } from '../../../../schemas/event.js';
+import type { Receipt } from '../../../../schemas/frame.js';
+import { countOf } from '../../../views/numbers.js';
+import { api } from '../api.js';
+import type { Params } from '../paths.js';
+import { useRole } from '../roles.js';
+import { goTo, readForm } from '../route.js';
+import { Pager } from '../ui/controls.js';
+import { Card, Empty, PageHeading, Table } from '../ui/layout.js';
+import { Load } from '../ui/load.js';
+import { Fields } from '../ui/values.js';
+import { RunFrame } from './run-frame.js';
+
+const PAGE_SIZE = 100;
+
+interface Verification {
+  events: number;
+  records: number;
+  gold: string;
+  receipt?: Receipt;
+  fault?: { place: string; reason: string };
+}
+
+export function AuditView({ run: runId, page }: Params) {
+  const canReadRuns = useRole('viewer');
+  const isAuditor = useRole('auditor');
+  const journal = (isLive = false) =>
+    isAuditor ? (
+      <>
+        {isLive ? (
+          <p className="banner plain">Not verified yet: a run is signed when it ends.</p>
+        ) : (
+          runId && <Verified runId={runId} />
+        )}
+        <Events key={String(isLive)} runId={runId} page={page} />
+      </>
+    ) : (
+      <Empty title="Your key does not show journals">
+        Events and their verification need a key with the role <code>auditor</code>.
+      </Empty>
+    );
+  if (runId && canReadRuns) return <RunFrame>{({ run }) => journal(!run.finishTime)}</RunFrame>;
+  return (
+    <>
+      <PageHeading
+        title={runId ?? 'Audit'}
+        note={!runId && 'Who read gold, and who changed keys and services.'}
+      >
+        <form className="row" onSubmit={(event) => goTo('audit', readForm(event))}>
+          <input name="run" aria-label="Run id" placeholder="Run id" required />
+          <button type="submit">Verify a run</button>
+        </form>
+      </PageHeading>
+      {journal()}
+    </>
+  );
+}
+
+function Verified({ runId }: { runId: string }) {
+  // An earlier answer says nothing of the journal as it is now.
+  const query = useQuery({
+    queryKey: ['verify', runId],
+    queryFn: () => api.audit.verifyRun({ runId }),
+    gcTime: 0,
+  });
+  if (query.isPending) return <p className="banner plain">Verifying the journal and its evidence…</p>;
+  return (
+    <Load query={query}>
+      {({ verified, verificationJson }) => {
+        const { events, records, gold, receipt, fault }: Verification = JSON.parse(verificationJson);
+        return (
+          <section className={`banner verdict ${verified ? 'good' : 'bad'}`} aria-label="Verification">
+            <h2>{verified ? 'VERIFIED' : 'NOT VERIFIED'}</h2>
+            <p className="lead sentence">
+              {verified
+                ? `${countOf(events, 'event')} and ${countOf(records, 'evidence record')} match the signed receipt.`
+                : `${fault?.place}: ${fault?.reason}`}
+            </p>
+            {gold === 'erased' && <p>The run's gold was erased, so its evidence could not be checked.</p>}
+            {receipt && <Fields value={{ key: receipt.keyId, 'chain head': receipt.chainHead }} />}
+          </section>
+        );
+      }}
+    </Load>
+  );
+}
+
+function Events({ runId, page }: Params) {
+  const query = useQuery({
+    queryKey: ['events', runId, page],
+    queryFn: () => api.audit.listEvents({ runId, pageSize: PAGE_SIZE, pageToken: page }),
+    placeholderData: keepPreviousData,
+  });
+  return (
+    <Load query={query}>
+      {({ eventsJson, nextPageToken }) => (
+        <>
+          <Card title={runId ? 'Events' : 'Access journal'} note="Oldest first">
+            {eventsJson.length === 0 ? (
+              <p className="muted">Nothing has been recorded yet.</p>
+            ) : (
+              <Table stacked headings={['>#', 'Time (UTC)', 'Event', 'Data']}>
+                {eventsJson.map((text) => (
+                  <EventRow key={text} event={JSON.parse(text)} />
+                ))}
+              </Table>
+            )}
+          </Card>
+          <Pager next={nextPageToken} />
+        </>
+      )}
+    </Load>
+  );
+}
+
+function EventRow({ event }: { event: RunEvent | AccessEvent }) {
+  const { sequence, time, eventKind, data } = event;
+  return (
+    <tr>
+      <td className="number muted">{sequence}</td>
+      <td className="whole muted">{time.replace('T', ' ').replace('Z', '')}</td>
+      <td className="whole">{eventKind}</td>
+      <td className="notes">
+        <Fields value={'actor' in event ? { actor: event.actor, ...data } : data} />
+      </td>
+    </tr>
+  );
+}

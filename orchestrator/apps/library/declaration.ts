@@ -1,0 +1,118 @@
+import type { Evaluator, Executor, Judge, ServicesByKind } from '../../../schemas/calls.js';
+import type { Contract, Dataset, Variant } from '../../../schemas/contract.js';
+import { contractShape } from '../../../schemas/contract.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
+import type { EvaluatorSpec, SpecOf } from '../../../schemas/evaluator.js';
+import { canonicalJson, type Json } from '../../../schemas/json.js';
+import type { Sample } from '../../../schemas/sample.js';
+import { type ServiceKind, type ServiceRef, serviceKey } from '../../../schemas/service.js';
+import type { ResolveService, Samples } from '../../core/ports.js';
+
+type Member = Omit<SpecOf<'rubric-judge'>['judges'][number], 'judge'> & { judge: Judge; config?: Json };
+
+export type EvaluatorDeclaration =
+  | Exclude<EvaluatorSpec, { evaluatorKind: 'custom' | 'rubric-judge' | 'criteria' }>
+  | (Omit<SpecOf<'custom'>, 'implementation'> & { implementation: Evaluator; config?: Json })
+  | (Omit<SpecOf<'rubric-judge'>, 'judges'> & { judges: Member[] })
+  | (Omit<SpecOf<'criteria'>, 'judges'> & { judges?: Member[] });
+
+export interface VariantDeclaration extends Pick<Variant, 'variantId' | 'artifact'> {
+  execution: Omit<Variant, 'variantId' | 'artifact' | 'executor'> & { executor: Executor; config?: Json };
+}
+
+/** A contract with objects where a contract has references. */
+export interface Declaration extends Partial<Omit<Contract, 'dataset' | 'variants' | 'evaluators'>> {
+  dataset: Pick<Dataset, 'datasetId' | 'requires' | 'analysisCohorts' | 'annotations'> & {
+    version?: string;
+    samples: readonly Sample[];
+  };
+  variants: VariantDeclaration[];
+  evaluators?: EvaluatorDeclaration[];
+  /** The evaluators that `custom` assertions name. */
+  assertionEvaluators?: Evaluator[];
+}
+
+const METHODS = { executor: ['execute', 'openSession'], evaluator: ['evaluate'], judge: ['invoke'] };
+
+export function toContract(declaration: Declaration): {
+  contract: Contract;
+  samples: Samples;
+  resolve: ResolveService;
+} {
+  const { dataset, variants, evaluators, assertionEvaluators = [], ...rest } = declaration;
+  if (!Array.isArray(dataset?.samples)) refuse(['dataset', 'samples'], 'must be a list of samples');
+  if (!Array.isArray(variants)) refuse(['variants'], 'must be a list of variants');
+  const services: { [Kind in ServiceKind]: Map<string, ServicesByKind[Kind]> } = {
+    executor: new Map(),
+    evaluator: new Map(),
+    judge: new Map(),
+  };
+
+  function refer<Kind extends ServiceKind>(
+    kind: Kind,
+    service: ServicesByKind[Kind] | undefined,
+    config: Json | undefined,
+    path: Path,
+  ): ServiceRef {
+    const code = kind === 'executor' ? 'EVAL_RUNTIME_EXECUTOR_INVALID' : 'EVAL_RUNTIME_EVALUATOR_INVALID';
+    const method = METHODS[kind][service?.capabilities?.protocol === 'session' ? 1 : 0] ?? '';
+    if (!service || typeof Reflect.get(service, method) !== 'function')
+      refuse(path, `must be an object with the method "${method}"`, 'invalid-value', code);
+    const key = serviceKey(service);
+    if ((services[kind].get(key) ?? service) !== service)
+      refuse(
+        path,
+        `is a second object named ${key}; reuse the first, or give it another version`,
+        'duplicate-id',
+        code,
+      );
+    services[kind].set(key, service);
+    return { registryId: service.registryId, version: service.version, config };
+  }
+
+  const toSpec = (declared: EvaluatorDeclaration, index: number): unknown => {
+    const path = ['evaluators', index];
+    if (declared.evaluatorKind === 'custom') {
+      const { config, ...spec } = declared;
+      return {
+        ...spec,
+        implementation: refer('evaluator', spec.implementation, config, [...path, 'implementation']),
+      };
+    }
+    if (!('judges' in declared)) return declared;
+    const judges = declared.judges?.map(({ config, ...member }, at) => ({
+      ...member,
+      judge: refer('judge', member.judge, config, [...path, 'judges', at, 'judge']),
+    }));
+    return { ...declared, judges };
+  };
+  for (const [index, evaluator] of assertionEvaluators.entries())
+    refer('evaluator', evaluator, undefined, ['assertionEvaluators', index]);
+
+  const contract = contractShape.parse({
+    schemaVersion: 'evalmesh.contract/v1',
+    contractId: dataset.datasetId,
+    version: '1',
+    ...rest,
+    dataset: { version: '1', ...dataset, samples: undefined },
+    variants: variants.map(({ execution, ...variant }, index) => {
+      const { executor, config, ...conditions } = execution ?? {};
+      return {
+        ...variant,
+        ...conditions,
+        executor: refer('executor', executor, config, ['variants', index, 'execution', 'executor']),
+      };
+    }),
+    evaluators: evaluators?.map(toSpec),
+  });
+  const resolve: ResolveService = (kind, ref, path) =>
+    services[kind].get(serviceKey(ref)) ??
+    refuse(path, `names ${serviceKey(ref)}; add it to assertionEvaluators`);
+  return { contract, samples: snapshot(dataset.samples), resolve };
+}
+
+/** Kept as text, so that neither the caller nor an executor can change a sample after sealing. */
+function snapshot(samples: readonly Sample[]): Samples {
+  const lines = samples.map((sample, index) => canonicalJson(sample, ['dataset', 'samples', index]));
+  return { length: lines.length, at: (index) => JSON.parse(lines[index] ?? 'null') };
+}

@@ -1,0 +1,109 @@
+import { randomUUID } from 'node:crypto';
+import { EvalmeshError } from '../../../schemas/errors.js';
+import type { Plan } from '../../../schemas/plan.js';
+import type { SealedRecord } from '../../../schemas/record.js';
+import { assertKnown, InvariantError } from '../../core/plan/checks.js';
+import { type Sealed, type SealOptions, sealPlan } from '../../core/plan/seal.js';
+import type { EvidenceStore } from '../../core/ports.js';
+import { type ReuseSource, reuses } from '../../core/reuse.js';
+import { runPlan } from '../../core/run/run.js';
+import type { RunOptions } from '../../core/run/state.js';
+import { systemRuntime } from '../../platform/runtime/runtime.js';
+import { type Declaration, toContract } from './declaration.js';
+import { type EvaluationResult, type ExecutedEvaluation, toExecuted, toResult } from './result.js';
+
+const OPTIONS = [
+  'runId',
+  'signal',
+  'eventWriter',
+  'onEvent',
+  'eventBufferCapacity',
+  'evidence',
+  'runtime',
+  'summaries',
+  'annotations',
+  'extensions',
+] as const;
+
+/** `evidence` defaults to memory, `runId` to a random id, and `runtime` to the system's clock. */
+export type EvaluationRunOptions = Partial<Pick<RunOptions, (typeof OPTIONS)[number]>>;
+
+export interface PreparedEvaluation {
+  plan: Plan;
+  planDigest: string;
+  /** With every default filled in. */
+  policy: Plan['policy'];
+  /** The calls that a run would make. */
+  work: Plan['work'];
+  run(options?: EvaluationRunOptions): Promise<EvaluationResult>;
+}
+
+/** The observer threw. The run itself was not affected, and its result is here. */
+export class EvaluationEventConsumptionError extends EvalmeshError {
+  override name = 'EvaluationEventConsumptionError';
+
+  constructor(readonly runResult: EvaluationResult) {
+    super('EVAL_RUNTIME_EVENT_OBSERVER_FAILED', 'The onEvent observer failed; the result is in runResult.');
+  }
+}
+
+export async function seal(
+  declaration: Declaration,
+  options: Pick<SealOptions, 'executeOnly'> = {},
+): Promise<Sealed> {
+  const { contract, samples, resolve } = toContract(declaration);
+  return sealPlan(contract, { samples, resolve, runtime: systemRuntime, ...options });
+}
+
+export async function run(
+  sealed: Sealed,
+  { reuse, executeOnly, ...options }: EvaluationRunOptions & Pick<RunOptions, 'reuse' | 'executeOnly'> = {},
+): Promise<ReuseSource> {
+  for (const name of Object.keys(options)) assertKnown(name, OPTIONS, 'option', [name]);
+  const { runId = randomUUID(), runtime = systemRuntime, evidence = memoryEvidence() } = options;
+  const outcome = await runPlan(sealed, { ...options, runId, runtime, evidence, reuse, executeOnly });
+  if (outcome.suspended) throw new InvariantError('a run that nobody can suspend was suspended');
+  const source: ReuseSource = {
+    plan: sealed.plan,
+    report: outcome.report,
+    records: (stage) => (reuses(reuse, stage) ? reuse.source.records(stage) : evidence.read()),
+  };
+  if (outcome.observerFailed) throw new EvaluationEventConsumptionError(toResult(source));
+  return source;
+}
+
+/** Fills in and seals every default, without calling anything. */
+export async function prepareEvaluation(declaration: Declaration): Promise<PreparedEvaluation> {
+  const sealed = await seal(declaration);
+  const { plan, planDigest } = sealed;
+  return {
+    plan,
+    planDigest,
+    policy: plan.policy,
+    work: plan.work,
+    run: async (options) => toResult(await run(sealed, options)),
+  };
+}
+
+export async function evaluate(
+  declaration: Declaration,
+  options?: EvaluationRunOptions,
+): Promise<EvaluationResult> {
+  return (await prepareEvaluation(declaration)).run(options);
+}
+
+/** Calls the executors and nothing else. */
+export async function executeEvaluation(
+  declaration: Declaration,
+  options?: EvaluationRunOptions,
+): Promise<ExecutedEvaluation> {
+  return toExecuted(
+    await run(await seal(declaration, { executeOnly: true }), { ...options, executeOnly: true }),
+    'runtime',
+  );
+}
+
+function memoryEvidence(): EvidenceStore {
+  const batches: (readonly SealedRecord[])[] = [];
+  return { append: (records) => void batches.push(records), read: () => batches };
+}

@@ -1,0 +1,71 @@
+// A tenant's keys, retention and erasures are kept nowhere but in its access journal. So no change can take
+// effect without its entry, and write access to NATS can neither mint a key nor bring a revoked one back.
+import type { AccessData, AccessEvent } from '../../../schemas/access-event.js';
+import { Chain } from '../../store/chain.js';
+import { IntegrityError } from '../../store/errors.js';
+import type { Store } from '../../store/store.js';
+import { AUDIT_STREAM, parseAuditSubject } from '../../store/subjects.js';
+
+export interface StoredKey extends AccessData<'key.created'> {
+  createTime: string;
+  revokeTime?: string;
+}
+
+const ledgers = new WeakMap<Store, Map<string, AccessLedger>>();
+
+/** What a tenant's access journal adds up to. */
+export class AccessLedger {
+  /** By id, oldest first. */
+  readonly keys = new Map<string, StoredKey>();
+  readonly erasedRuns = new Set<string>();
+  /** By run id: the score tables that could not be made again, since their evidence is erased. */
+  readonly keptScores = new Map<string, AccessData<'scores.kept'>>();
+  goldDays?: number;
+  private eventCount = 0;
+  private turn: Promise<unknown> = Promise.resolve();
+
+  /**
+   * Reflects every entry that any replica has had acknowledged.
+   * When there is nothing new, it costs one round trip.
+   */
+  static async read(store: Store, tenant: string): Promise<AccessLedger> {
+    const known = ledgers.get(store) ?? new Map<string, AccessLedger>();
+    ledgers.set(store, known);
+    const chain = new Chain<AccessEvent>(store.broker, store.keys, { tenant });
+    const seen = known.get(tenant)?.eventCount ?? 0;
+    const stored = (await chain.last())?.nextSequence ?? 0;
+    if (stored < seen) throw new IntegrityError('the access journal', 'it has lost entries');
+    const ledger = known.get(tenant) ?? new AccessLedger();
+    // Anyone can name a tenant, so only a real one is remembered.
+    if (stored > 0) known.set(tenant, ledger);
+    if (stored > ledger.eventCount) await ledger.catchUp(chain, stored);
+    return ledger;
+  }
+
+  private catchUp(chain: Chain<AccessEvent>, eventCount: number): Promise<void> {
+    const caughtUp = this.turn.then(async () => {
+      if (this.eventCount >= eventCount) return;
+      for await (const { events } of chain.read({ fromSequence: this.eventCount })) {
+        for (const event of events) if (event.sequence === this.eventCount) this.apply(event);
+      }
+      if (this.eventCount < eventCount) throw new IntegrityError('the access journal', 'it has lost entries');
+    });
+    this.turn = caughtUp.catch(() => {});
+    return caughtUp;
+  }
+
+  private apply({ eventKind, data, time }: AccessEvent): void {
+    this.eventCount++;
+    if (eventKind === 'key.created') this.keys.set(data.keyId, { ...data, createTime: time });
+    if (eventKind === 'retention.set') this.goldDays = data.goldDays;
+    if (eventKind === 'gold.erased') this.erasedRuns.add(data.runId);
+    if (eventKind === 'scores.kept') this.keptScores.set(data.runId, data);
+    const revoked = eventKind === 'key.revoked' && this.keys.get(data.keyId);
+    if (revoked) revoked.revokeTime ??= time;
+  }
+}
+
+export async function listTenants({ broker }: Store): Promise<string[]> {
+  const subjects = await broker.subjects({ stream: AUDIT_STREAM, subject: 'evalmesh.audit.*.access' });
+  return subjects.map((subject) => parseAuditSubject(subject).tenant);
+}

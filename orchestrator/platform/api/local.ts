@@ -1,0 +1,63 @@
+import { createRouterTransport, type Interceptor, type Transport } from '@connectrpc/connect';
+import { attachServices } from '../../../registry/attached.js';
+import { Registry } from '../../../registry/registry.js';
+import type { Address } from '../../proxies/address.js';
+import type { Store } from '../../store/store.js';
+import { createOrchestrator, type Orchestrator } from '../runs/orchestrator.js';
+import { startWork } from '../runs/work.js';
+import { LOCAL_PRINCIPAL, principalKey } from './caller.js';
+import { translateErrors } from './errors.js';
+import { addRoutes } from './routes.js';
+
+export interface LocalApi {
+  transport: Transport;
+  orchestrator: Orchestrator;
+  /** Rejects if this process has to give up a run that it started. It never resolves. */
+  lost: Promise<never>;
+  /** Leaves unfinished runs to be resumed, and closes the store. */
+  close(): Promise<void>;
+}
+
+/**
+ * The orchestrator of a laptop: the server's code, without its queue or its port. It takes over the store.
+ */
+export async function openLocalApi(
+  store: Store,
+  addresses: readonly (string | Address)[] = [],
+  principal = LOCAL_PRINCIPAL,
+): Promise<LocalApi> {
+  const attached = await attachServices(addresses).catch(async (error) => {
+    await store.close();
+    throw error;
+  });
+  const services = new Registry(store, attached);
+  let giveUp: (error: unknown) => void;
+  const lost = new Promise<never>((_, reject) => {
+    giveUp = reject;
+  });
+  lost.catch(() => {});
+  const orchestrator: Orchestrator = createOrchestrator({
+    store,
+    services,
+    dispatch: async (ref, prepared) => void startWork(orchestrator, ref, prepared).done.catch(giveUp),
+  });
+
+  const asLocalUser: Interceptor = (next) => (request) => {
+    request.contextValues.set(principalKey, principal);
+    return next(request);
+  };
+  const transport = createRouterTransport((router) => addRoutes(router, orchestrator), {
+    router: { interceptors: [translateErrors(console.error), asLocalUser] },
+  });
+  return {
+    transport,
+    orchestrator,
+    lost,
+    async close() {
+      const activities = [...orchestrator.active.values()];
+      for (const activity of activities) activity.handOver('now');
+      await Promise.allSettled(activities.map(({ done }) => done));
+      await Promise.all([services.close(), store.close()]);
+    },
+  };
+}

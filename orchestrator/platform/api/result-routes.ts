@@ -1,0 +1,44 @@
+import type { ConnectRouter } from '@connectrpc/connect';
+import { ResultService } from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
+import type { Orchestrator } from '../runs/orchestrator.js';
+import { authorize } from './caller.js';
+
+// A command that only runs a contract needs none of this code.
+const load = () => import('../results/results.js');
+
+export function addResultRoutes(router: ConnectRouter, orchestrator: Orchestrator): void {
+  const { store } = orchestrator;
+  router.service(ResultService, {
+    async listSamples(query, context) {
+      const { tenant } = authorize(context, 'viewer');
+      const { listSamples, openResult } = await load();
+      return listSamples(await openResult(store, { tenant, runId: query.runId }), query);
+    },
+
+    async getSample({ runId, sampleId }, context) {
+      const { tenant, actor } = authorize(context, 'gold');
+      const { getSample, openResult } = await load();
+      return getSample(store, await openResult(store, { tenant, runId }), actor, sampleId);
+    },
+
+    async compareRuns(query, context) {
+      const { tenant } = authorize(context, 'viewer');
+      return (await load()).compareRuns(store, tenant, query);
+    },
+
+    async getContractHistory(query, context) {
+      const { tenant } = authorize(context, 'viewer');
+      return (await load()).contractHistory(orchestrator, tenant, query);
+    },
+
+    async *exportRun(request, context) {
+      const caller = authorize(context, request.gold ? 'gold' : 'viewer');
+      for await (const text of (await load()).exportRun(store, caller, request)) yield { text };
+    },
+
+    async rebuildViews(_, context) {
+      const { tenant } = authorize(context, 'admin');
+      return (await load()).rebuildViews(orchestrator, tenant);
+    },
+  });
+}

@@ -1,0 +1,141 @@
+import type { ConnectRouter, HandlerContext } from '@connectrpc/connect';
+import {
+  type PlanRunRequest,
+  RunService,
+  type SubmitRunRequest,
+  type UploadBlobRequest,
+} from '../../../proto/gen/evalmesh/v1/run_service_pb.js';
+import { contractShape } from '../../../schemas/contract.js';
+import { EvalmeshError, InputError, refuse } from '../../../schemas/errors.js';
+import { ReuseDepth } from '../../../schemas/event.js';
+import { canonicalJson, parseJson } from '../../../schemas/json.js';
+import { createValidator } from '../../../schemas/validate.js';
+import type { Principal } from '../access/keys.js';
+import { AccessLedger } from '../access/ledger.js';
+import { admitDataset, noteUpload } from '../access/uploads.js';
+import { withhold } from '../access/withhold.js';
+import { StoredRun } from '../runs/documents.js';
+import type { Orchestrator } from '../runs/orchestrator.js';
+import type { RunRequest } from '../runs/prepare.js';
+import { summarize } from '../runs/run-index.js';
+import { storeUpload } from '../runs/spool.js';
+import { cancelRun, runStatus, watchRun, withProgress } from '../runs/status.js';
+import { planRun, submitRun } from '../runs/submit.js';
+import { authorize } from './caller.js';
+
+const MAX_BLOB_BYTES = 4 * 2 ** 30;
+const depths = createValidator(ReuseDepth);
+
+export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator): void {
+  const { store, index, shared } = orchestrator;
+  async function admit(caller: Principal, request: RunRequest): Promise<RunRequest> {
+    const { digest } = request.contract.dataset;
+    if (shared && digest !== undefined) await admitDataset(store, caller, digest);
+    return request;
+  }
+
+  router.service(RunService, {
+    async uploadBlob(requests, context) {
+      const { tenant, actor } = authorize(context, 'dispatcher');
+      const digest = await storeUpload(store.blobs(tenant), chunksOf(requests));
+      if (shared) await noteUpload(store, tenant, { digest, actor, uploadedMs: Date.now() });
+      return { digest };
+    },
+
+    async planRun(request, context) {
+      const caller = authorize(context, 'dispatcher');
+      const { plan, planDigest, reuse, notices } = await planRun(
+        orchestrator,
+        caller,
+        await admit(caller, toRunRequest(request, context)),
+      );
+      return { planDigest, planJson: canonicalJson(plan), reuse, notices };
+    },
+
+    async submitRun(request, context) {
+      const caller = authorize(context, 'dispatcher');
+      const { tenant, runId, reuse, notices } = await submitRun(
+        orchestrator,
+        caller,
+        await admit(caller, toRunRequest(request, context)),
+        request.runId,
+      );
+      const run = await runStatus(orchestrator, { tenant, runId });
+      if (run.finishTime && (await AccessLedger.read(store, tenant)).erasedRuns.has(runId))
+        await (await import('../operations/erasure.js')).eraseAgain(orchestrator, caller, runId);
+      return { run, reuse, notices };
+    },
+
+    async *watchRun({ runId, fromSequence }, context) {
+      const { tenant } =
+        fromSequence === undefined
+          ? authorize(context, 'viewer', 'dispatcher')
+          : authorize(context, 'auditor');
+      const { signal } = context;
+      if (fromSequence !== undefined) {
+        yield { run: await runStatus(orchestrator, { tenant, runId }) };
+        for await (const events of store.run(tenant, runId).events({ fromSequence, follow: true, signal })) {
+          yield { eventsJson: events.map((event) => JSON.stringify(event)) };
+        }
+      }
+      for await (const run of watchRun(orchestrator, { tenant, runId }, signal)) yield { run };
+    },
+
+    async getRun({ runId }, context) {
+      const { tenant } = authorize(context, 'viewer', 'dispatcher');
+      const stored = await StoredRun.open(store, { tenant, runId });
+      const [plan, report] = await Promise.all([stored.plan(), stored.report()]);
+      const run = await withProgress(orchestrator, tenant, summarize(stored, report));
+      return { run, planJson: canonicalJson(withhold(plan)), reportJson: report && canonicalJson(report) };
+    },
+
+    async listRuns(query, context) {
+      const { tenant } = authorize(context, 'viewer', 'dispatcher', 'auditor');
+      const { runs, nextPageToken } = await index.page(tenant, query);
+      return {
+        runs: await Promise.all(runs.map((run) => withProgress(orchestrator, tenant, run))),
+        nextPageToken,
+      };
+    },
+
+    async cancelRun({ runId }, context) {
+      return { run: await cancelRun(orchestrator, authorize(context, 'dispatcher'), runId) };
+    },
+  });
+}
+
+function toRunRequest(
+  request: PlanRunRequest | SubmitRunRequest,
+  { requestHeader }: HandlerContext,
+): RunRequest {
+  const { contractJson, reuse } = request;
+  return {
+    contract: contractShape.parse(parseContract(contractJson)),
+    reuse: reuse && {
+      runId: reuse.runId,
+      depth: reuse.depth === undefined ? undefined : depths.parse(reuse.depth, ['reuse', 'depth']),
+    },
+    executeOnly: ('executeOnly' in request && request.executeOnly) || undefined,
+    traceparent: requestHeader.get('traceparent')?.slice(0, 55),
+  };
+}
+
+function parseContract(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch (error) {
+    if (error instanceof InputError) throw error;
+    // The parser's own message quotes the text, which may be gold.
+    return refuse(['contractJson'], 'is not JSON; send the contract as JSON text inside this string');
+  }
+}
+
+async function* chunksOf(requests: AsyncIterable<UploadBlobRequest>): AsyncGenerator<Uint8Array> {
+  let size = 0;
+  for await (const { chunk } of requests) {
+    size += chunk.length;
+    if (size > MAX_BLOB_BYTES)
+      throw new EvalmeshError('LIMIT_EXCEEDED', 'an upload holds at most 4 GiB; split the dataset');
+    yield chunk;
+  }
+}

@@ -1,0 +1,78 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Store } from '../../store/store.js';
+import { AccessLedger, listTenants } from '../access/ledger.js';
+import { noteUpload, type Upload, uploads } from '../access/uploads.js';
+import type { Orchestrator } from '../runs/orchestrator.js';
+import { eraseRuns, openErasures } from './erasure.js';
+import { Holdings } from './holdings.js';
+import type { Monitor } from './monitor.js';
+
+const HOUR_MS = 3_600_000;
+const DAY_MS = 24 * HOUR_MS;
+const ACTOR = 'retention';
+
+/**
+ * Sweeps every tenant within ten minutes and then hourly, at a time of its own so that replicas seldom meet.
+ */
+export async function keepSweeping(orchestrator: Orchestrator, { onError }: Monitor, signal: AbortSignal) {
+  for (let waitMs = (Math.random() * HOUR_MS) / 6; ; waitMs = HOUR_MS) {
+    await sleep(waitMs, undefined, { signal, ref: false }).catch(() => {});
+    if (signal.aborted) return;
+    for (const tenant of (await listTenants(orchestrator.store).catch(onError)) ?? [])
+      await sweep(orchestrator, tenant).catch((error) => signal.aborted || onError(error, { tenant }));
+  }
+}
+
+/**
+ * Completes interrupted erasures, and erases what has outlived the retention.
+ * With nothing due, it opens no run.
+ */
+export async function sweep(
+  { store, index }: Orchestrator,
+  tenant: string,
+  nowMs = Date.now(),
+): Promise<void> {
+  const { goldDays, erasedRuns } = await AccessLedger.read(store, tenant);
+  const begun = (await openErasures(store, tenant).list()).map(({ value }) => value);
+  const interrupted = begun.filter((runId) => erasedRuns.has(runId));
+  const cutoffMs = nowMs - (goldDays ?? Infinity) * DAY_MS;
+  const isOld = (time?: string) => time !== undefined && Date.parse(time) < cutoffMs;
+  const [runs, uploaded] = goldDays
+    ? await Promise.all([index.all(tenant), uploads(store, tenant).list()])
+    : [[], []];
+  const isRunDue = runs.some(
+    ({ summary: { runId, finishTime } }) => isOld(finishTime) && !erasedRuns.has(runId),
+  );
+  const stale = uploaded.map(({ value }) => value).filter(({ timeMs }) => timeMs < cutoffMs);
+  if (!isRunDue && interrupted.length + stale.length === 0) return;
+
+  const holdings = await Holdings.survey(store, tenant);
+  const expired = [...holdings.byRunId]
+    .filter(([runId, { run }]) => isOld(run.finished?.time) && !erasedRuns.has(runId))
+    .map(([runId]) => runId)
+    .filter((runId) => holdings.derivedFrom(runId).every(({ finished }) => finished));
+  const caller = { tenant, actor: ACTOR };
+  await eraseRuns(store, caller, holdings, interrupted);
+  // What has been uploaded again is about to be used, or else goes in its own time.
+  const recent = (await uploads(store, tenant).list()).filter(({ value }) => value.uploadedMs >= cutoffMs);
+  const spared = new Set(recent.map(({ value }) => value.digest));
+  await eraseRuns(store, caller, holdings, expired, { reasonCode: 'retention', spared });
+
+  const needed = holdings.neededWithout((await AccessLedger.read(store, tenant)).erasedRuns);
+  for (const { value } of await uploads(store, tenant).list())
+    if (value.timeMs >= cutoffMs) needed.add(value.digest);
+  for (const upload of stale)
+    await (needed.has(upload.digest)
+      ? noteUpload(store, tenant, upload)
+      : eraseUpload(store, tenant, upload));
+}
+
+/** What was uploaded for a plan, or for a contract that was refused, belongs to no run. */
+async function eraseUpload(store: Store, tenant: string, { digest, actor }: Upload): Promise<void> {
+  const blobs = store.blobs(tenant);
+  if (await blobs.has(digest)) {
+    await store.access(tenant).append(ACTOR, 'upload.erased', { blobDigest: digest });
+    await blobs.delete(digest);
+  }
+  await uploads(store, tenant).delete([digest, actor]);
+}

@@ -1,0 +1,145 @@
+// The only way from a result to its gold.
+import { LRUCache } from 'lru-cache';
+import { EvalmeshError } from '../../../schemas/errors.js';
+import type { CallRecord, EvidenceRecord, ScoreRecord } from '../../../schemas/record.js';
+import { must } from '../../core/plan/checks.js';
+import type { Store } from '../../store/store.js';
+import { readLine } from './line-index.js';
+import { assertNotErased, goldRunIds, type Result } from './result.js';
+import { belongsTo } from './score-table.js';
+import { coordinateOf, isAssigned } from './scores.js';
+
+/** In messages, of up to half a MiB each. */
+const CACHED_MESSAGES = 96;
+const AHEAD_MESSAGES = 16;
+const MAX_SAMPLE_BYTES = 64 * 2 ** 20;
+
+export interface TrialEvidence {
+  variant: number;
+  trialIndex: number;
+  execution?: CallRecord;
+  score?: ScoreRecord;
+  calls: CallRecord[];
+}
+
+/** A frame's records, by sample id. */
+type Frame = Map<string, EvidenceRecord[]>;
+
+export class EvidenceReader {
+  private readonly frames = new LRUCache<number, Promise<Frame>>({ maxSize: CACHED_MESSAGES });
+
+  private constructor(
+    private readonly store: Store,
+    private readonly result: Result,
+    private readonly purpose: 'sample' | 'export',
+  ) {}
+
+  /** Journals the read first, under the run and under each run that its evidence is reused from. */
+  static async open(
+    store: Store,
+    result: Result,
+    actor: string,
+    purpose: 'sample' | 'export',
+  ): Promise<EvidenceReader> {
+    const { tenant } = result.run.ref;
+    await assertNotErased(store, result);
+    const access = store.access(tenant);
+    await Promise.all(
+      goldRunIds(result).map((runId) => access.append(actor, 'gold.read', { purpose, runId })),
+    );
+    return new EvidenceReader(store, result, purpose);
+  }
+
+  /** By variant, and then by trial. */
+  async trials(sample: number): Promise<TrialEvidence[]> {
+    const { result } = this;
+    const { table, plan } = result;
+    const trials = new Map<number, TrialEvidence>();
+    for (const variant of plan.variants.keys()) {
+      if (!isAssigned(table, sample, variant)) continue;
+      for (let trialIndex = 0; trialIndex < plan.experiment.trials; trialIndex++)
+        trials.set(coordinateOf(result, sample, trialIndex, variant), { variant, trialIndex, calls: [] });
+    }
+    // Latest first, so the first record of a call is the one that stands.
+    for (let link = must(table.lastLinks[sample]); link >= 0; link = must(table.links.previous[link])) {
+      const index = must(table.links.frames[link]);
+      const frame = this.frame(index);
+      if (this.purpose === 'export') this.readAhead(index);
+      for (const record of must((await frame).get(must(table.sampleIds[sample]))).toReversed()) {
+        const trial = must(trials.get(record.coordinate));
+        if (record.recordKind === 'score') trial.score ??= record;
+        else if (record.stage === 'execution') trial.execution ??= record;
+        else if (!trial.calls.some(({ callId }) => callId === record.callId)) trial.calls.unshift(record);
+      }
+    }
+    return [...trials.values()];
+  }
+
+  private readAhead(index: number): void {
+    for (let next = index + 1, messages = 0; next < this.result.table.frames.length; next++) {
+      messages += this.sizeOf(next);
+      if (messages > AHEAD_MESSAGES) return;
+      if (!this.frames.has(next)) this.frame(next).catch(() => {});
+    }
+  }
+
+  private frame(index: number): Promise<Frame> {
+    const known = this.frames.get(index);
+    if (known) return known;
+    const frame = this.fetch(index);
+    // Two always fit: a sample's calls are in one frame, and its scores in another.
+    this.frames.set(index, frame, { size: Math.min(this.sizeOf(index), CACHED_MESSAGES / 3) });
+    return frame;
+  }
+
+  private sizeOf(index: number): number {
+    return must(this.result.table.frames[index]).ref.sequences.length;
+  }
+
+  private async fetch(index: number): Promise<Frame> {
+    const { run, report, table } = this.result;
+    const { runId, ref } = must(table.frames[index]);
+    const frame: Frame = new Map();
+    for (const { text } of await this.store.run(run.ref.tenant, runId).records(ref)) {
+      const record: EvidenceRecord = JSON.parse(text);
+      if (!belongsTo(report, runId, record)) continue;
+      if (!frame.has(record.sampleId)) frame.set(record.sampleId, []);
+      frame.get(record.sampleId)?.push(record);
+    }
+    return frame;
+  }
+}
+
+export async function getSample(store: Store, result: Result, actor: string, sampleId: string) {
+  const { run, plan, table } = result;
+  const sample = table.sampleIds.indexOf(sampleId);
+  if (sample < 0)
+    throw new EvalmeshError('SAMPLE_NOT_FOUND', `run ${run.ref.runId} has no sample "${sampleId}"`);
+  const reader = await EvidenceReader.open(store, result, actor, 'sample');
+  const [sampleJson, trials] = await Promise.all([
+    readLine(store.blobs(run.ref.tenant), table.lines, sample),
+    reader.trials(sample),
+  ]);
+  let size = sampleJson.length;
+  const textOf = (record: EvidenceRecord) => {
+    const text = JSON.stringify(record);
+    size += text.length;
+    if (size > MAX_SAMPLE_BYTES)
+      throw new EvalmeshError(
+        'LIMIT_EXCEEDED',
+        'the sample has over 64 MiB of records; export the run as JSONL',
+      );
+    return text;
+  };
+  return {
+    sampleJson,
+    counted: table.counted[sample] === 1,
+    trials: trials.map(({ variant, trialIndex, execution, score, calls }) => ({
+      variantId: must(plan.variants[variant]).variantId,
+      trialIndex,
+      executionJson: execution && textOf(execution),
+      scoreJson: score && textOf(score),
+      callsJson: calls.map(textOf),
+    })),
+  };
+}

@@ -1,0 +1,9 @@
+// What the API loads on the first call for a result.
+
+export { exportRun } from '../../views/export/export.js';
+export { compareRuns } from './compare.js';
+export { getSample } from './evidence.js';
+export { contractHistory } from './history.js';
+export { rebuildViews } from './rebuild.js';
+export { openResult } from './result.js';
+export { listSamples } from './samples.js';

@@ -1,0 +1,28 @@
+import type { Dataset } from '../../../schemas/contract.js';
+import { refuse } from '../../../schemas/errors.js';
+import { openSampleFile } from '../../apps/cli/files/sample-file.js';
+import type { Samples } from '../../core/ports.js';
+import type { Blobs } from '../../store/blobs.js';
+import { copyOfBlob } from './spool.js';
+
+export type OpenSamples = Samples & { close?(): void };
+
+/**
+ * Inline samples as they are, or uploaded ones through a private file, so that they never fill the memory.
+ */
+export async function openSamples(
+  blobs: Blobs,
+  { file, columns, samples, digest }: Pick<Dataset, 'file' | 'columns' | 'samples' | 'digest'>,
+): Promise<OpenSamples> {
+  if (file !== undefined || columns) {
+    refuse(
+      ['dataset', file === undefined ? 'columns' : 'file'],
+      'the orchestrator reads no path; send "samples", or upload them and send "digest", as the CLI does',
+    );
+  }
+  if (samples && digest === undefined) return samples;
+  if (samples || digest === undefined) refuse(['dataset'], 'needs exactly one of "samples" and "digest"');
+  if (!(await blobs.has(digest)))
+    refuse(['dataset', 'digest'], 'names nothing that is stored; upload the samples first');
+  return openSampleFile(await copyOfBlob(blobs, digest));
+}

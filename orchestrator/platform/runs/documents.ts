@@ -1,0 +1,101 @@
+import { EvalmeshError } from '../../../schemas/errors.js';
+import type { RunEvent } from '../../../schemas/event.js';
+import { canonicalJson } from '../../../schemas/json.js';
+import type { Plan } from '../../../schemas/plan.js';
+import type { Report } from '../../../schemas/report.js';
+import type { Submission } from '../../../schemas/submission.js';
+import type { ReuseSource } from '../../core/reuse.js';
+import type { RunFrame } from '../../store/run-journal.js';
+import type { Store } from '../../store/store.js';
+import type { RunRef } from '../../store/subjects.js';
+
+/**
+ * What a run's journal says of it. Every document is fetched by a digest that an authenticated frame names.
+ */
+export class StoredRun {
+  private constructor(
+    private readonly store: Store,
+    readonly ref: RunRef,
+    readonly submitted: RunEvent<'run.submitted'>,
+    readonly last: RunFrame,
+  ) {}
+
+  static async find(store: Store, { tenant, runId }: RunRef): Promise<StoredRun | undefined> {
+    const journal = store.run(tenant, runId);
+    const [submitted, last] = await Promise.all([journal.submitted(), journal.last()]);
+    return submitted && last && new StoredRun(store, { tenant, runId }, submitted, last);
+  }
+
+  static async open(store: Store, ref: RunRef): Promise<StoredRun> {
+    const run = await StoredRun.find(store, ref);
+    if (!run) throw store.run(ref.tenant, ref.runId).notFound();
+    return run;
+  }
+
+  /** Present only under a receipt that verifies. */
+  get finished(): RunEvent<'run.finished'> | undefined {
+    const event = this.last.events.at(-1);
+    return this.last.receipt && event?.eventKind === 'run.finished' ? event : undefined;
+  }
+
+  /** Nobody has claimed it since it was submitted or released. */
+  get unclaimed(): boolean {
+    return ['run.submitted', 'run.released'].includes(this.last.events.at(-1)?.eventKind ?? '');
+  }
+
+  plan(): Promise<Plan> {
+    return this.read(this.submitted.data.planDigest);
+  }
+
+  submission(): Promise<Submission> {
+    return this.read(this.submitted.data.submissionDigest);
+  }
+
+  async report(): Promise<Report | undefined> {
+    const digest = this.last.receipt?.reportDigest;
+    return digest === undefined ? undefined : this.read(digest);
+  }
+
+  /** The finished run, with each stage's evidence read from the run that made it. */
+  async source(): Promise<ReuseSource> {
+    const {
+      store,
+      ref: { tenant, runId },
+    } = this;
+    const [plan, report] = await Promise.all([this.plan(), this.report()]);
+    if (!report) {
+      throw new EvalmeshError(
+        'RUN_UNFINISHED',
+        `run ${runId} ${this.finished ? 'ended without a report' : 'has not finished; let it finish first'}`,
+      );
+    }
+    return {
+      plan,
+      report,
+      async *records(stage) {
+        for await (const { records } of store.run(tenant, report.bundles[stage].runId).history())
+          if (records.length > 0) yield records;
+      },
+    };
+  }
+
+  private read<T extends Plan | Report | Submission>(digest: string): Promise<T> {
+    return readDocument<T>(this.store, this.ref.tenant, digest);
+  }
+}
+
+export async function readDocument<T extends Plan | Report | Submission = Plan>(
+  store: Store,
+  tenant: string,
+  digest: string,
+): Promise<T> {
+  return JSON.parse((await store.blobs(tenant).get(digest)).toString());
+}
+
+export function storeDocument(
+  store: Store,
+  tenant: string,
+  document: Plan | Report | Submission,
+): Promise<string> {
+  return store.blobs(tenant).put(canonicalJson(document));
+}

@@ -1,0 +1,30 @@
+import { digestJson } from '../../../schemas/json.js';
+import type { Plan } from '../../../schemas/plan.js';
+import type { Report } from '../../../schemas/report.js';
+import { measurementDesign } from '../../core/comparability.js';
+import { measurementOf } from '../../core/reuse.js';
+import type { StoredRun } from './documents.js';
+
+/** Where a scored run stands in its contract's history. */
+export interface Lineage {
+  /** The same for runs whose designs are compatible. */
+  partitionId: string;
+  measurementId: string;
+  reportDigest: string;
+}
+
+/** Undefined for a run that has no report, or that only executed. */
+export async function lineageOf(run: StoredRun, report: Report | undefined): Promise<Lineage | undefined> {
+  const reportDigest = run.last.receipt?.reportDigest;
+  if (!reportDigest || !report?.variants.some(({ metrics }) => Object.keys(metrics).length > 0))
+    return undefined;
+  return {
+    partitionId: partitionOf(await run.plan()),
+    measurementId: measurementOf(report).runId,
+    reportDigest,
+  };
+}
+
+function partitionOf(plan: Plan): string {
+  return digestJson({ ...measurementDesign(plan, 'decision'), variants: plan.variants.length });
+}

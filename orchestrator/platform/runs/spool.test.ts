@@ -1,0 +1,42 @@
+import { randomBytes } from 'node:crypto';
+import { closeSync, readSync } from 'node:fs';
+import { Readable } from 'node:stream';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { digestBytes } from '../../../schemas/json.js';
+import { fileStore } from '../../../test/support/broker.js';
+import { openSamples } from './dataset.js';
+import { copyOfBlob, storeUpload } from './spool.js';
+
+const { store } = await fileStore();
+const blobs = store.blobs('acme');
+const upload = (content) => storeUpload(blobs, Readable.from([content]));
+
+async function digestOfCopy(digest) {
+  const [descriptor, buffer] = [await copyOfBlob(blobs, digest), Buffer.alloc(2 ** 23)];
+  const size = readSync(descriptor, buffer, 0, buffer.length, 0);
+  closeSync(descriptor);
+  return digestBytes(buffer.subarray(0, size));
+}
+
+it('gives each reader its own copy of uploads that overlap', async () => {
+  const contents = [0, 10, 2 ** 19, 5_000_000].map((size) => randomBytes(size));
+  const digests = await Promise.all([...contents, ...contents].map(upload));
+  expect(digests).toEqual([...contents, ...contents].map(digestBytes));
+  expect(await Promise.all(digests.map(digestOfCopy))).toEqual(digests);
+});
+
+it('gives the latest upload to no other tenant, and to nobody once it is deleted', async () => {
+  const digest = await upload(Buffer.from('{}\n'));
+  await expect(openSamples(store.blobs('other'), { digest })).rejects.toThrow('nothing that is stored');
+  await blobs.delete(digest);
+  await expect(openSamples(blobs, { digest })).rejects.toThrow('nothing that is stored');
+});
+
+it('names a temporary directory that cannot be written', async () => {
+  vi.stubEnv('TMPDIR', `${import.meta.dirname}/absent`);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  await expect(upload(Buffer.from('{}\n'))).rejects.toMatchObject({
+    code: 'TMPDIR_UNUSABLE',
+    message: expect.stringContaining('ENOENT'),
+  });
+});

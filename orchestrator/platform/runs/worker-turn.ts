@@ -1,0 +1,140 @@
+// What a worker does with one delivery. The queue only says "look at this run": the journal says who owns it.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EvalmeshError } from '../../../schemas/errors.js';
+import type { EventData } from '../../../schemas/event.js';
+import type { Slots } from '../../core/run/slots.js';
+import { FencedError, IntegrityError, isDamage } from '../../store/errors.js';
+import type { RunRef } from '../../store/subjects.js';
+import { forgetRun, isOwnerAlive, takeovers } from './activity.js';
+import { StoredRun } from './documents.js';
+import { keyOf, type Orchestrator } from './orchestrator.js';
+import type { QueueEntry, RunQueue } from './queue.js';
+import { failRun, startWork } from './work.js';
+
+const RETRY_MS = 1000;
+/** An entry is made just before its run, so one without a run is kept for about a minute. */
+const MAX_DELIVERIES_WITHOUT_RUN = 64;
+/** A run has lost one owner before its first takeover, so the fifth crash in a row ends it. */
+const MAX_FRUITLESS_TAKEOVERS = 4;
+/** A new signing key gets about five minutes to reach every replica. */
+const MAX_DELIVERIES_WITHOUT_KEY = 300;
+const WRITER_CODES = ['STORE_UNAVAILABLE', 'STORE_FULL', 'STORE_REFUSED'];
+
+export interface WorkerListeners {
+  onFinish(run: RunRef, outcome: EventData<'run.finished'>): void;
+  /** Hears of trouble that the worker will get over by trying again. */
+  onError(error: unknown, run?: RunRef): void;
+}
+
+/** What the turns of one worker share. */
+export interface Shift extends WorkerListeners {
+  orchestrator: Orchestrator;
+  queue: RunQueue;
+  /** Runs that have been in two crashes in a row go one at a time, so that the next crash has one suspect. */
+  probation: Slots;
+  ending: boolean;
+}
+
+/** It never rejects: an entry that is not removed comes round again. */
+export async function attend(shift: Shift, entry: QueueEntry): Promise<void> {
+  const { orchestrator, queue } = shift;
+  const { store, active } = orchestrator;
+  const { ref } = entry;
+  try {
+    const run = await StoredRun.find(store, ref);
+    if (!run) return await awaitSubmission(shift, entry);
+    if (run.finished || run.unclaimed || active.has(keyOf(ref))) await carryOn(shift, ref);
+    else if (await isOwnerAlive(store, run)) return;
+    else await takeOver(shift, ref);
+
+    const { finished } = await StoredRun.open(store, ref);
+    if (finished) {
+      entry.remove();
+      shift.onFinish(ref, finished.data);
+    } else {
+      entry.giveBack();
+      queue.wake(ref.tenant);
+    }
+  } catch (error) {
+    shift.onError(error, ref);
+    const mayMend =
+      error instanceof IntegrityError && error.isKeyUnknown && entry.deliveries < MAX_DELIVERIES_WITHOUT_KEY;
+    if (isDamage(error) && !mayMend) return giveUp(shift, entry, error.code);
+    // The run's new owner holds the entry now.
+    if (!(error instanceof FencedError)) entry.giveBack(RETRY_MS);
+  }
+}
+
+/** No owner could read this run, or write its end. */
+async function giveUp({ orchestrator, onError }: Shift, entry: QueueEntry, errorCode: string): Promise<void> {
+  try {
+    await orchestrator.index.markDamaged(entry.ref, errorCode);
+    await forgetRun(orchestrator.store, entry.ref);
+    entry.remove();
+  } catch (error) {
+    onError(error, entry.ref);
+  }
+}
+
+async function awaitSubmission({ orchestrator, queue }: Shift, entry: QueueEntry): Promise<void> {
+  const { deliveries } = entry;
+  if (deliveries < MAX_DELIVERIES_WITHOUT_RUN) return entry.giveBack(Math.min(RETRY_MS, 5 * 2 ** deliveries));
+  entry.remove();
+  // If the run came at this very moment, its submitter saw the old entry and made none.
+  await sleep(RETRY_MS);
+  if (await StoredRun.find(orchestrator.store, entry.ref)) await queue.add(entry.ref);
+}
+
+/** A process cannot report its own death, so a takeover counts as a crash until it proves otherwise. */
+async function takeOver(shift: Shift, ref: RunRef): Promise<void> {
+  const { orchestrator, probation } = shift;
+  const counts = takeovers(orchestrator.store, ref.tenant);
+  const fruitless = (await counts.get(ref.runId))?.value ?? 0;
+  if (fruitless >= MAX_FRUITLESS_TAKEOVERS) return failRun(orchestrator, ref, 'worker-crashed');
+
+  let isOnProbation = fruitless > 0;
+  const endProbation = () => {
+    if (isOnProbation) probation.release();
+    isOnProbation = false;
+  };
+  if (isOnProbation) await probation.acquire();
+  let isCrash = false;
+  try {
+    await counts.put(ref.runId, fruitless + 1);
+    await carryOn(shift, ref, () => {
+      endProbation();
+      counts.delete(ref.runId).catch((error) => shift.onError(error, ref));
+    });
+  } catch (error) {
+    isCrash = !(error instanceof FencedError || isWriterFailure(error));
+    throw error;
+  } finally {
+    endProbation();
+    const counted = isCrash ? undefined : await counts.get(ref.runId);
+    if (counted) await counts.update(ref.runId, Math.max(0, counted.value - 1), counted.revision);
+  }
+}
+
+/**
+ * Owns the run until it ends or is handed over.
+ * If its journal fails, that is written down as soon as it can be.
+ */
+async function carryOn(shift: Shift, ref: RunRef, onAdvance?: () => void): Promise<void> {
+  if (shift.ending) return;
+  const activity = startWork(shift.orchestrator, ref);
+  activity.onAdvance = onAdvance;
+  for (let step = activity.done; ; step = failRun(shift.orchestrator, ref, 'event-writer-failed', activity)) {
+    try {
+      await step;
+      return;
+    } catch (error) {
+      if (!isWriterFailure(error) || activity.epoch === undefined || shift.ending) throw error;
+      shift.onError(error, ref);
+      await sleep(RETRY_MS);
+    }
+  }
+}
+
+const isWriterFailure = (error: unknown) =>
+  error instanceof EvalmeshError && WRITER_CODES.includes(error.code);

@@ -1,8 +1,0 @@
-// What the API loads on the first call for a result.
-export { compareRuns } from './compare.js';
-export { getSample } from './evidence.js';
-export { exportRun } from './export/export.js';
-export { contractHistory } from './history.js';
-export { rebuildViews } from './rebuild.js';
-export { openResult } from './result.js';
-export { listSamples } from './samples.js';

@@ -1,0 +1,58 @@
+import type { Caller } from '../../../schemas/access-event.js';
+import { assertKnown, must } from '../../core/plan/checks.js';
+import { EvidenceReader } from '../../platform/results/evidence.js';
+import { openResult } from '../../platform/results/result.js';
+import { openSamples } from '../../platform/runs/dataset.js';
+import { systemRuntime } from '../../platform/runtime/runtime.js';
+import type { Store } from '../../store/store.js';
+import { writeJunit } from './junit.js';
+import { writeMarkdown } from './markdown.js';
+import { writeCsv, writeJsonl } from './rows.js';
+import type { Gold, Writer } from './writer.js';
+
+const PART_LENGTH = 2 ** 17;
+const WRITERS: Record<string, Writer> = {
+  junit: writeJunit,
+  markdown: writeMarkdown,
+  jsonl: writeJsonl,
+  csv: writeCsv,
+};
+
+/** The caller has checked that whoever asks for gold may read it. */
+export async function* exportRun(
+  store: Store,
+  { tenant, actor }: Caller,
+  request: { runId: string; format: string; gold?: boolean },
+): AsyncGenerator<string> {
+  assertKnown(request.format, Object.keys(WRITERS), 'format', ['format']);
+  const write = must(WRITERS[request.format]);
+  const result = await openResult(store, { tenant, runId: request.runId });
+  if (!request.gold) return yield* inParts(write(result));
+
+  const reader = await EvidenceReader.open(store, result, actor, 'export');
+  const samples = await openSamples(store.blobs(tenant), { digest: result.table.lines.digest });
+  const gold: Gold = async (index) => ({
+    sample: must(samples.at(index)),
+    trials: await reader.trials(index),
+  });
+  try {
+    yield* inParts(write(result, gold));
+  } finally {
+    samples.close?.();
+  }
+}
+
+/** Parts of a size that any client takes, each of them whole characters. */
+async function* inParts(texts: AsyncIterable<string>): AsyncGenerator<string> {
+  let pending = '';
+  for await (const text of texts) {
+    pending += text;
+    while (pending.length > PART_LENGTH) {
+      const end = (pending.codePointAt(PART_LENGTH - 1) ?? 0) > 0xffff ? PART_LENGTH - 1 : PART_LENGTH;
+      yield pending.slice(0, end);
+      pending = pending.slice(end);
+      await systemRuntime.pause();
+    }
+  }
+  yield pending;
+}
