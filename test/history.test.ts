@@ -2,6 +2,8 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { ResultService } from '../proto/gen/evalmesh/v1/result_service_pb.js';
 import { RunService } from '../proto/gen/evalmesh/v1/run_service_pb.js';
+import { evalmesh } from './support/cli.js';
+import { writeFiles } from './support/files.js';
 import { startNats } from './support/nats.js';
 import { testReplica } from './support/replica.js';
 import { COSTED, resultsApi, scriptedContract, variantOf } from './support/results.js';
@@ -68,6 +70,66 @@ describe('compare', () => {
     expect(differences[0].rightMean - differences[0].leftMean).toBeCloseTo(estimate, 12);
     expect(flips[0]).toMatchObject({ sampleId: 's9', left: 0.5, right: 5, change: 'regressed' });
     expect(flips.map(({ sampleId }) => sampleId)).not.toContain('s7');
+  });
+
+  test('exits 1 if a deciding metric regressed, or any metric without a decision', async () => {
+    const dataDir = writeFiles();
+    const { executor } = solver({ execute: ({ config }) => ({ output: config }) });
+    const { run } = await testReplica({ store: { dataDir }, services: [(await served(executor)).url] });
+    const evaluators = ['kept', 'lost'].map((metricId) => ({
+      evaluatorKind: 'exact-match',
+      evaluatorId: metricId,
+      metricId,
+      actualPointer: `/${metricId}`,
+    }));
+    const contract = (contractId, lost, more) => {
+      const executor = { registryId: 'executor:solver', version: '1', config: { kept: 'yes', lost } };
+      const variants = ['old', 'new'].map((variantId) => ({ variantId, executor }));
+      return contractOf(20, { contractId, version: lost, evaluators, variants, ...more });
+    };
+    const members = ['kept', 'lost'].map((metricId) => ({
+      analysisId: metricId,
+      comparisonId: 'both',
+      treatmentVariantId: 'new',
+      metricId,
+    }));
+    const decisions = {
+      none: { decision: undefined },
+      kept: decided({ analysisId: 'kept:new-vs-old' }),
+      lost: decided({ analysisId: 'lost:new-vs-old' }),
+      family: {
+        comparisons: [
+          {
+            comparisonId: 'both',
+            controlVariantId: 'old',
+            treatmentVariantIds: ['new'],
+            metricIds: ['kept', 'lost'],
+          },
+        ],
+        analyses: [{ analysisKind: 'comparison-family', analysisId: 'family', members }],
+        decision: {
+          decisionKind: 'comparison-family',
+          analysisId: 'family',
+          criteria: members.map(({ analysisId }) => ({ analysisId, minimumEffect: -0.5 })),
+        },
+      },
+    };
+    for (const [name, more] of Object.entries(decisions)) {
+      await run(contract(name, 'yes', more), { runId: `${name}-a` });
+      await run(contract(name, 'no', more), { runId: `${name}-b` });
+    }
+    const compare = (line) => evalmesh(dataDir, 'compare', ...line.split(' '), '--data-dir', '.');
+    const ended = await Promise.all(
+      [
+        'none-a none-b',
+        'lost-a lost-b --metric kept --json',
+        'family-a family-b',
+        'kept-a kept-b --metric lost',
+        'lost-b lost-a',
+      ].map(compare),
+    );
+    expect(ended.map(({ exitCode }) => exitCode)).toEqual([1, 1, 1, 0, 0]);
+    expect(ended[0].stdout).toContain('REGRESSION  B is worse than A on lost (old), lost (new).');
   });
 
   test('stops where the earlier of the runs stopped, under an anytime-valid interval', async () => {

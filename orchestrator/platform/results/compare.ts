@@ -1,4 +1,6 @@
+import type { Plan } from '../../../schemas/plan.js';
 import type { AnalysisResult } from '../../../schemas/report.js';
+import { questionsOf } from '../../core/analysis/questions.js';
 import { assessComparability, type ComparisonScope, type Subject } from '../../core/comparability.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
 import { SAMPLES_PER_TURN } from '../../core/ports.js';
@@ -53,6 +55,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
 
   const [before, after] = await Promise.all([withTable(store, left), withTable(store, right)]);
   const pairing = new Pairing(before, after);
+  const deciding = decidingMetricIds(right.plan);
   const differences = [];
   let flips: Flip[] = [];
   for (const { subjectId, leftVariantId, rightVariantId } of assessment.subjects) {
@@ -73,6 +76,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
         change: isSame ? 'same-measurement' : changeOf(difference),
         regressedSamples,
         improvedSamples: own.length - regressedSamples,
+        deciding: deciding?.includes(each.metricId) ?? true,
       });
     }
   }
@@ -80,6 +84,16 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
   flips.sort((a, b) => (a.change === b.change ? size(b) - size(a) : a.change === 'regressed' ? -1 : 1));
   const { items, nextPageToken } = pageOf(flips, query, SAMPLE_PAGE_SIZES);
   return { ...answer, differences, flips: items, metricId: metric.metricId, nextPageToken };
+}
+
+/** A family rests on the metric of each of its criteria. */
+function decidingMetricIds(plan: Plan): string[] | undefined {
+  const { decision } = plan;
+  if (!decision) return undefined;
+  const criteria = decision.decisionKind === 'comparison-family' ? decision.criteria : [decision];
+  return questionsOf(plan)
+    .filter((question) => criteria.some(({ analysisId }) => analysisId === question.analysisId))
+    .map(({ metricId }) => metricId);
 }
 
 function armOf(result: Result, variantId: string): Arm {

@@ -42,7 +42,14 @@ export function addResultsCommands(program: Command): void {
     )
     .addOption(limit('flipped samples', 10))
     .addOption(json)
-    .addHelpText('after', '\nExit code: 0 if the runs can be compared, and 3 if they cannot.')
+    .addHelpText(
+      'after',
+      `
+Exit codes:
+  0  the runs can be compared, and no deciding metric regressed
+  1  a metric that B's decision rests on regressed, or any metric if B has no decision
+  3  the runs cannot be compared`,
+    )
     .action(async (left, right, options) => {
       process.exitCode = await (await import('./compare.js')).compare(left, right, options);
     });

@@ -46,8 +46,24 @@ export async function compare(
   );
   if (options.json) printMessage(CompareRunsResponseSchema, compared);
   else
-    printBlocks([formatAssessment(compared), formatDifferences(compared, plan), formatFlips(compared, plan)]);
-  return compared.comparability?.comparabilityStatus === 'incompatible' ? 3 : 0;
+    printBlocks([
+      formatAssessment(compared),
+      formatDifferences(compared, plan),
+      formatFlips(compared, plan),
+      formatRegressions(compared),
+    ]);
+  if (compared.comparability?.comparabilityStatus === 'incompatible') return 3;
+  return regressionsOf(compared).length > 0 ? 1 : 0;
+}
+
+const regressionsOf = ({ differences }: CompareRunsResponse) =>
+  differences.filter(({ deciding, change }) => deciding && change === 'regressed');
+
+function formatRegressions(compared: CompareRunsResponse): string | false {
+  const names = regressionsOf(compared).map(({ metric, subjectId }) => `${metric?.metricId} (${subjectId})`);
+  return (
+    names.length > 0 && `${paint('REGRESSION', 'red')}  ${paint(`B is worse than A on ${names.join(', ')}.`)}`
+  );
 }
 
 function parsePair(text: string) {
