@@ -11,6 +11,7 @@ import { exportHtml } from '../orchestrator/apps/cli/view/export-html.js';
 import { VIEWS } from '../orchestrator/apps/console/paths.js';
 import { AdminService } from '../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { ResultService } from '../proto/gen/evalmesh/v1/result_service_pb.js';
+import { ROLES } from '../schemas/access-event.js';
 import { defineJudge } from '../services/sdk/sdk.entry.js';
 import { provideBrowser } from './console-browser.js';
 import { CLI, evalmesh } from './support/cli.js';
@@ -104,8 +105,8 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
   afterAll(() => browser?.close());
 
   /** The test fails if the page throws, breaks its policy, or asks anything of another origin. */
-  async function open(url, origin = new URL(url).origin) {
-    const page = await browser.newPage();
+  async function open(url, origin = new URL(url).origin, context = browser) {
+    const page = await context.newPage();
     const faults = [];
     page.on('pageerror', ({ message }) => faults.push(message));
     page.on(
@@ -157,6 +158,78 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
     await admin.revokeKey({ keyId: key.keyId });
     await link(page, 'History').click();
     await page.getByLabel('API key').waitFor();
+  });
+
+  describe('with several tabs', () => {
+    async function tabsOn({ url }) {
+      const context = await browser.newContext();
+      onTestFinished(() => context.close());
+      return (path) => open(`${url}/${path}`, url, context);
+    }
+
+    async function enter(page, apiKey, { remember }) {
+      await page.getByLabel('API key').fill(apiKey);
+      await page.getByLabel('Stay signed in').setChecked(remember);
+      await page.getByRole('button', { name: 'Sign in' }).click();
+      await page.getByRole('button', { name: 'Sign out' }).waitFor();
+    }
+
+    it('clears the gold of every tab on signing out, without waiting for the server', async () => {
+      const replica = await regressedRun();
+      const tab = await tabsOn(replica);
+      const sample = `samples?${new URLSearchParams({ run: replica.runId, sample: 's2' })}`;
+      const [own, away, first] = [await tab(sample), await tab(sample), await tab(sample)];
+      for (const page of [own, away]) await enter(page, await replica.keyFor(ROLES), { remember: false });
+      await enter(first, replica.apiKey, { remember: true });
+      const second = await tab(sample);
+      for (const page of [own, away, first, second]) await shows(page.locator('body'), SECRET);
+      await away.goto('about:blank');
+
+      // A reload that is answered with 204 leaves the old page in place, as a slow server does.
+      await second.route('**/samples?*', (route) => route.fulfill({ status: 204 }));
+      await first.getByRole('button', { name: 'Sign out' }).click();
+      await shows(second.locator('body'), /^$/);
+      await away.goBack();
+      for (const page of [own, away, first]) await shows(page.locator('body'), /^Sign in to evalmesh/);
+    });
+
+    it('never sends another key than the one whose name it shows', async () => {
+      const replica = await testReplica();
+      const tab = await tabsOn(replica);
+      const other = await replica.keyFor(ROLES, 'other');
+      const first = await tab('runs');
+      await enter(first, replica.apiKey, { remember: true });
+      const second = await tab('runs');
+      await shows(second.locator('main'), 'No runs yet');
+
+      await first.getByRole('button', { name: 'Sign out' }).click();
+      await enter(first, other, { remember: true });
+      await shows(second.locator('.caller'), 'other · test');
+      await shows(second.locator('main'), 'No runs yet');
+
+      // A tab gets no event for its own change, so this is a change that it has not yet heard of.
+      const sent = [];
+      second.on('request', (request) => sent.push(request.url().split('/').pop()));
+      await second.evaluate((key) => localStorage.setItem('evalmesh.key', key), replica.apiKey);
+      await link(second, 'Registry').click();
+      await shows(second.locator('.caller'), 'default · test');
+      expect(sent[0]).toBe('registry');
+    });
+
+    it('keeps the other tabs when the key of one is revoked', async () => {
+      const replica = await testReplica();
+      const tab = await tabsOn(replica);
+      const admin = replica.client(AdminService);
+      const { apiKey, key } = await admin.createKey({ name: 'ada', roles: ['viewer'] });
+      const [revoked, kept] = [await tab('runs'), await tab('runs')];
+      await enter(revoked, apiKey, { remember: false });
+      await enter(kept, replica.apiKey, { remember: true });
+      await shows(revoked.locator('.caller'), 'ada');
+      await shows(revoked.locator('main'), 'No runs yet');
+      await admin.revokeKey({ keyId: key.keyId });
+      await link(revoked, 'History').click();
+      for (const page of [revoked, kept]) await shows(page.locator('.caller'), 'default · test');
+    });
   });
 
   it('shows a plan and its cost before dispatching it, follows the run live, and cancels another', async () => {

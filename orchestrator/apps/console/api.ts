@@ -7,17 +7,17 @@ import { RegistryService } from '../../../proto/gen/evalmesh/v1/registry_service
 import { ResultService } from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { RunService } from '../../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { readRun } from './report/run-data.js';
-import { forgetKey, storedKey } from './stored-key.js';
+import { forgetPageKey, leaveIfKeyChanged, pageKey } from './stored-key.js';
 
 export const LIVE_POLL_MS = 1000;
 
 const authenticate: Interceptor = (next) => async (request) => {
-  const key = storedKey();
-  if (key) request.header.set('authorization', `Bearer ${key}`);
+  if (leaveIfKeyChanged()) throw new ConnectError('this tab has been signed out', Code.Canceled);
+  if (pageKey) request.header.set('authorization', `Bearer ${pageKey}`);
   try {
     return await next(request);
   } catch (error) {
-    if (key && ConnectError.from(error).code === Code.Unauthenticated) signOut();
+    if (ConnectError.from(error).code === Code.Unauthenticated) forgetPageKey();
     throw error;
   }
 };
@@ -42,12 +42,6 @@ export const queries = new QueryClient({
     mutations: { networkMode: 'always' },
   },
 });
-
-/** Reloading drops all that the key could see. */
-export function signOut(): void {
-  forgetKey();
-  location.reload();
-}
 
 export const runQuery = (runId: string) =>
   queryOptions({

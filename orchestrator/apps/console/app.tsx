@@ -1,11 +1,11 @@
 import { useQuery } from '@tanstack/react-query';
 import { type ComponentType, useEffect, useRef } from 'react';
 import type { WhoAmIResponse } from '../../../proto/gen/evalmesh/v1/admin_service_pb.js';
-import { api, signOut } from './api.js';
+import { api } from './api.js';
 import type { Params, View } from './paths.js';
 import { Roles } from './roles.js';
 import { useRoute } from './route.js';
-import { storedKey } from './stored-key.js';
+import { pageKey, signOut } from './stored-key.js';
 import { Boundary, Load } from './ui/load.js';
 import { nameOf } from './ui/values.js';
 import { AuditView } from './views/audit.js';
@@ -38,7 +38,7 @@ const SECTIONS = {
 };
 
 export function App() {
-  return storedKey() ? <SignedIn /> : <SignIn />;
+  return pageKey ? <SignedIn /> : <SignIn />;
 }
 
 function SignedIn() {

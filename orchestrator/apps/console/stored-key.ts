@@ -1,22 +1,52 @@
-const NAME = 'evalmesh.key';
+// A page acts as the key that it was loaded with, and as no other. When that key changes, the page goes.
+const KEY = 'evalmesh.key';
+/** Names the browser's last sign-out. A tab's own key counts only if it was stored since then. */
+const SIGN_OUT = 'evalmesh.sign-out';
 
-export function storedKey(): string | null {
-  return sessionStorage.getItem(NAME) ?? localStorage.getItem(NAME);
-}
+takeKeyFromUrl();
+export const pageKey = storedKey();
 
 /** A key that is not remembered lasts as long as its tab. */
 export function storeKey(key: string, remember: boolean): void {
-  forgetKey();
-  (remember ? localStorage : sessionStorage).setItem(NAME, key);
+  sessionStorage.removeItem(KEY);
+  sessionStorage.setItem(SIGN_OUT, lastSignOut(localStorage));
+  (remember ? localStorage : sessionStorage).setItem(KEY, key);
 }
 
-export function forgetKey(): void {
-  sessionStorage.removeItem(NAME);
-  localStorage.removeItem(NAME);
+/** Signs out every tab, also one that is asleep or closed and later comes back with its session. */
+export function signOut(): void {
+  localStorage.removeItem(KEY);
+  sessionStorage.removeItem(KEY);
+  localStorage.setItem(SIGN_OUT, `${Math.random()}`);
+  leaveIfKeyChanged();
+}
+
+/** For a key that the server refuses. Tabs that have another key stay. */
+export function forgetPageKey(): void {
+  for (const storage of [sessionStorage, localStorage])
+    if (storage.getItem(KEY) === pageKey) storage.removeItem(KEY);
+  leaveIfKeyChanged();
+}
+
+export function leaveIfKeyChanged(): boolean {
+  if (storedKey() === pageKey) return false;
+  // A reload drops all that the key could see, but leaves it on screen until the server has answered.
+  document.body.replaceChildren();
+  location.reload();
+  return true;
+}
+
+function storedKey(): string | null {
+  const own = lastSignOut(sessionStorage) === lastSignOut(localStorage) ? sessionStorage.getItem(KEY) : null;
+  return own ?? localStorage.getItem(KEY);
+}
+
+function lastSignOut(storage: Storage): string {
+  return storage.getItem(SIGN_OUT) ?? '';
 }
 
 /** `evalmesh view` hands its key over in the fragment. Elsewhere, a link must not choose who is signed in. */
-export function takeKeyFromUrl(): void {
+function takeKeyFromUrl(): void {
   const key = new URLSearchParams(location.hash.slice(1)).get('key');
   if (!key) return;
   history.replaceState(null, '', location.pathname + location.search);
