@@ -1,7 +1,6 @@
 import { type Static, Type } from '@sinclair/typebox';
 import {
   choice,
-  distinct,
   id,
   integer,
   list,
@@ -13,6 +12,7 @@ import {
   strict,
   tagged,
 } from './fields.js';
+import { CohortFilter } from './sample.js';
 
 export const Confidence = strict({
   method: optional(
@@ -26,10 +26,9 @@ export type Confidence = Static<typeof Confidence>;
 
 const common = {
   analysisId: Type.String({ minLength: 1, maxLength: 1024 }),
-  cohortFilter: optional(
-    strict({ includeCohortIds: optional(distinct(id)), excludeCohortIds: optional(distinct(id)) }),
-  ),
+  cohortFilter: optional(CohortFilter),
 };
+const FROM_METRIC = 'Follows from the metric: a mean, unless it names a `quantile`.';
 const confidence = optional(Confidence);
 const contrast = {
   comparisonId: optional(id, 'Default: the one comparison that has this treatment.'),
@@ -40,7 +39,7 @@ const composite = {
   components: list(strict({ metricId: id, weight: positive }), 2),
   aggregation: optional(strict({ method: literal('weighted-mean'), missing: literal('require-complete') })),
 };
-const difference = optional(literal('mean-difference'));
+const difference = optional(choice('mean-difference', 'quantile-difference'), FROM_METRIC);
 
 export const AnalysisSpec = tagged(
   'analysisKind',
@@ -55,7 +54,7 @@ export const AnalysisSpec = tagged(
   strict({
     analysisKind: literal('quality-interval'),
     ...common,
-    statistic: optional(literal('mean')),
+    statistic: optional(choice('mean', 'quantile'), FROM_METRIC),
     variantId: id,
     metricId: id,
     confidence,
@@ -71,7 +70,7 @@ export const AnalysisSpec = tagged(
   strict({
     analysisKind: literal('comparison-family'),
     ...common,
-    statistic: difference,
+    statistic: optional(literal('mean-difference'), 'For each member whose metric names no `quantile`.'),
     members: list(strict({ analysisId: common.analysisId, ...contrast, metricId: id }), 2),
     confidence,
   }),

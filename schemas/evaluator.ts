@@ -1,4 +1,4 @@
-import { type Static, Type } from '@sinclair/typebox';
+import { type Static, type TProperties, Type } from '@sinclair/typebox';
 import { Assertion } from './assertion.js';
 import { Effort } from './calls.js';
 import {
@@ -19,6 +19,7 @@ import {
   tagged,
 } from './fields.js';
 import { Metric } from './metric.js';
+import { CohortFilter } from './sample.js';
 import { Binding, BindingSource, ServiceRef } from './service.js';
 
 const ranking = strict({ source: choice('output', 'trace'), pointer });
@@ -43,23 +44,26 @@ const panel = {
   lengthDebias: optional(flag, 'Tells judges to disregard length and polish. Default true.'),
 };
 
+const cohortFilter = optional(CohortFilter, 'The samples that its metrics are for. Default: all.');
+const evaluator = <P extends TProperties>(properties: P) => strict({ ...properties, cohortFilter });
+
 export const EvaluatorSpec = tagged(
   'evaluatorKind',
-  strict({
+  evaluator({
     evaluatorKind: literal('exact-match'),
     evaluatorId: optional(id),
     metricId: optional(id, 'Default `correct`.'),
     actualPointer: optional(pointer, 'Into the output. Default: all of it.'),
     expectedPointer: optional(pointer, 'Into `expected`. Default: all of it.'),
   }),
-  strict({
+  evaluator({
     evaluatorKind: about(literal('criteria'), "Scores each sample's own assertions, checks and rubric."),
     evaluatorId: optional(id),
     assertions: optional(list(Assertion), 'Applied to every sample, besides its own.'),
     judges: optional(list(JudgeMember, 1), 'For rubrics and judged assertions.'),
     ...panel,
   }),
-  strict({
+  evaluator({
     evaluatorKind: literal('rubric-judge'),
     evaluatorId: id,
     rubrics: list(strict({ metricId: id, criterionId: id, prompt: Type.String(), rubric: nonBlank }), 1),
@@ -72,7 +76,7 @@ export const EvaluatorSpec = tagged(
     tracePointer: optional(pointer),
     classification: optional(choice('public', 'sensitive')),
   }),
-  strict({
+  evaluator({
     evaluatorKind: literal('custom'),
     evaluatorId: id,
     implementation: ServiceRef,
@@ -81,7 +85,7 @@ export const EvaluatorSpec = tagged(
     bindings: optional(list(Binding, 1), "Default: the service's."),
     parameters: optional(json),
   }),
-  strict({
+  evaluator({
     evaluatorKind: literal('retrieval'),
     evaluatorId: id,
     cutoff: integer(1),
@@ -89,14 +93,14 @@ export const EvaluatorSpec = tagged(
     relevantDocumentIdsPointer: pointer,
     metricIds: strict({ recallAtK: id, precisionAtK: id, reciprocalRankAtK: id, ndcgAtK: id }),
   }),
-  strict({
+  evaluator({
     evaluatorKind: literal('abstention'),
     evaluatorId: id,
     ranking,
     shouldAbstainPointer: pointer,
     metricIds: strict({ abstentionCorrect: id, falseAbstention: id }),
   }),
-  strict({
+  evaluator({
     evaluatorKind: literal('tool-trajectory'),
     evaluatorId: id,
     metricId: id,
@@ -104,7 +108,18 @@ export const EvaluatorSpec = tagged(
     expectedToolNamesPointer: pointer,
     match: choice('exact-order', 'same-tools', 'contains-in-order', 'contains-any-order'),
   }),
-  strict({
+  evaluator({
+    evaluatorKind: about(literal('measure'), 'Scores what a call took. Lower is better.'),
+    measure: about(
+      choice('latency', 'tokens', 'input-tokens', 'output-tokens', 'cost'),
+      'In ms, tokens or US dollars.',
+    ),
+    evaluatorId: optional(id),
+    metricId: optional(id, 'Default: the name of the measure.'),
+    cap: Metric.properties.cap,
+    quantile: Metric.properties.quantile,
+  }),
+  evaluator({
     evaluatorKind: literal('formula'),
     evaluatorId: id,
     calculatorId: choice('ratio', 'ranking', 'duration', 'mean', 'percentage'),

@@ -55,6 +55,10 @@ export const Experiment = strict({
     'Runs of each sample. They are averaged, and never add to n. Default 1.',
   ),
   sampling: optional(Sampling, 'Default `paired`, or `solo` for one variant.'),
+  repeatedRows: optional(
+    choice('one-unit', 'independent'),
+    'How rows count that differ only in their id. A decision needs it when over a tenth of the rows are repeats.',
+  ),
   scheduling: optional(Scheduling, 'Default `interleaved`, or `sequential` for one variant.'),
 });
 

@@ -1,4 +1,5 @@
 import type { Static } from '@sinclair/typebox';
+import { Type } from '@sinclair/typebox';
 import { choice, id, number, optional, strict, text } from './fields.js';
 
 export const Direction = choice('higher-is-better', 'lower-is-better');
@@ -11,6 +12,15 @@ export const Metric = strict({
   scale: optional(
     strict({ min: optional(number), max: optional(number) }),
     'A value outside it is invalid, not clamped.',
+  ),
+  cap: optional(
+    number,
+    'A larger value counts as this one. With a lower bound, it makes the metric bounded.',
+  ),
+  floor: optional(number, 'A smaller value counts as this one.'),
+  quantile: optional(
+    Type.Number({ exclusiveMinimum: 0, exclusiveMaximum: 1 }),
+    'Its intervals are for this quantile, such as 0.95, and not for the mean.',
   ),
   unit: optional(text, 'For display only.'),
 });

@@ -35,13 +35,20 @@ export const Plan = strict({
     strict({
       evaluatorId: id,
       spec: EvaluatorSpec,
+      scorerVersion: optional(
+        count,
+        'Rises when a release changes how this kind of evaluator scores. Absent means 1.',
+      ),
       instrument: optional(json),
       metrics: list(Metric),
       runtimes: list(RuntimeIdentity),
     }),
   ),
   comparisons: list(Comparison),
-  experiment: Type.Required(Experiment),
+  experiment: strict({
+    ...Type.Required(Experiment).properties,
+    repeatedRows: Experiment.properties.repeatedRows,
+  }),
   analyses: list(AnalysisSpec),
   decision: optional(DecisionSpec),
   policy: SealedPolicy,

@@ -64,7 +64,7 @@ const Budget = strict({
   attempt: optional(strict({ maxProviderCost: optional(money) })),
   onUnreportedProviderCost: optional(
     choice('fail-run', 'mark-unverifiable'),
-    'Under a cost limit. The default, `mark-unverifiable`, withholds the verdict.',
+    'For a reply with no cost, under a cost limit. The default, `fail-run`, stops the run. `mark-unverifiable` goes on, and withholds the verdict.',
   ),
 });
 

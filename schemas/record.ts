@@ -32,7 +32,15 @@ export const Attempt = strict({
   attemptNumber: integer(1),
   attemptStatus: AttemptStatus,
   startedAt: timestamp,
-  durationMs: about(nonNegative, 'The call alone, without any wait for a slot or a rate limit.'),
+  durationMs: about(
+    nonNegative,
+    "The call alone, without any wait for a slot or a rate limit. The service's own measure, if it gave one.",
+  ),
+  stalledMs: optional(
+    nonNegative,
+    'The service gave no time, and the orchestrator stood still as the call began or ended. The call took between `durationMs` and this much more.',
+  ),
+  rateLimitedMs: optional(nonNegative, 'How long the attempt waited for a rate limit.'),
   backoffMs: optional(nonNegative, 'The pause before the next attempt.'),
   usage: optional(Usage),
   error: optional(strict({ code, message: optional(text) })),
@@ -57,6 +65,10 @@ export const Observation = strict({
     'Where only some of its parts were observed: the least and the most that the value could have been.',
   ),
   reasonCode: optional(code),
+  sawOutput: optional(
+    literal(true),
+    'With `not-applicable`: the evaluator saw the output, so this counts as missing unless it said so for both sides of a pair.',
+  ),
   readings: optional(mapOf(number), "Each judge's own score, by member id."),
   evidence: optional(strict({ value: json, classification: optional(classification) })),
 });

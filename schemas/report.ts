@@ -43,7 +43,17 @@ export const AnalysisResult = strict({
   direction: optional(Direction),
   variantId: optional(id, 'In a comparison, the treatment.'),
   controlVariantId: optional(id),
-  method: optional(choice('mean', 'rate', 'quantile', 'adjusted-t', 'percentile-bootstrap', 'anytime-valid')),
+  method: optional(
+    choice(
+      'mean',
+      'rate',
+      'quantile',
+      'adjusted-t',
+      'percentile-bootstrap',
+      'anytime-valid',
+      'order-statistics',
+    ),
+  ),
   confidenceLevel: optional(number),
   bounds: optional(
     strict({ min: number, max: number }),
@@ -86,7 +96,7 @@ const Total = strict({
 });
 
 export const StageUsage = strict({
-  attempts: count,
+  attempts: about(count, 'Includes those that were lost in a crash, whose usage is unknown.'),
   inputTokens: optional(Total),
   outputTokens: optional(Total),
   totalTokens: optional(Total),
@@ -210,7 +220,11 @@ export const Report = strict({
       coverage: ExecutionCoverage,
       latencyMs: optional(
         strict({ mean: number, p50: number, p95: number, max: number }),
-        'Of successful attempts.',
+        'Of successful attempts, as their service timed them where it did.',
+      ),
+      rateLimitedMs: optional(
+        number,
+        'How long its calls waited for a rate limit, in all. It is no part of latency.',
       ),
       usage: StageUsage,
       metrics: mapOf(MetricSummary),

@@ -1,6 +1,6 @@
 import type { Static } from '@sinclair/typebox';
 import { Controls } from './controls.js';
-import { about, choice, classification, id, json, list, optional, strict, text } from './fields.js';
+import { about, choice, classification, distinct, id, json, list, optional, strict, text } from './fields.js';
 
 export const Sample = strict({
   sampleId: id,
@@ -32,3 +32,9 @@ export const Cohort = strict({
   derivation: optional(strict({ algorithmId: id, versionConstraint: optional(text), seed: text })),
 });
 export type Cohort = Static<typeof Cohort>;
+
+export const CohortFilter = strict({
+  includeCohortIds: optional(distinct(id)),
+  excludeCohortIds: optional(distinct(id)),
+});
+export type CohortFilter = Static<typeof CohortFilter>;

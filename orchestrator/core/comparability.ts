@@ -2,7 +2,7 @@ import { refuse } from '../../schemas/errors.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
 import { differingPaths } from './differences.js';
-import { stageInputs } from './plan/stages.js';
+import { filtersOnCohorts, stageInputs } from './plan/stages.js';
 import { measurementOf } from './reuse.js';
 
 export type ComparisonScope = 'evaluation' | 'analysis' | 'decision';
@@ -51,13 +51,24 @@ export function measurementDesign(plan: Plan, scope: ComparisonScope): Record<st
   const { dataset, digests, experiment, policy } = plan;
   const { analysis, decision, evaluation } = stageInputs(plan);
   const { seedCoupling: _, ...sampling } = experiment.sampling;
-  const samples = { input: digests.executionInputDigest, expected: digests.evaluationInputDigest };
+  const samples = {
+    input: digests.executionInputDigest,
+    expected: digests.evaluationInputDigest,
+    analysis: filtersOnCohorts(plan) ? digests.analysisInputDigest : undefined,
+  };
   return {
     'evaluation-input-mismatch': {
       dataset: { datasetId: dataset.datasetId, version: dataset.annotations.version, samples },
     },
     'evaluation-instrument-mismatch': { ...evaluation, dataset: undefined },
-    'sampling-mismatch': { experiment: { seed: experiment.seed, trials: experiment.trials, sampling } },
+    'sampling-mismatch': {
+      experiment: {
+        seed: experiment.seed,
+        trials: experiment.trials,
+        repeatedRows: experiment.repeatedRows,
+        sampling,
+      },
+    },
     'projection-mismatch': {
       policy: {
         execution: {

@@ -44,6 +44,11 @@ export const CAUSES: Record<string, string> = {
   'judge-score-out-of-range': "the judge's score is outside 1 to 5",
   'judge-reason-missing': 'the judge gave no reason',
   'provider-cost-unavailable': 'no cost was reported',
+  'token-count-unavailable': 'no token count was reported',
+  'latency-unmeasured':
+    'evalmesh itself stood still during the call, and the service gave no time of its own',
+  'not-applicable-to-output':
+    'the evaluator saw the output and said "not applicable"; to leave samples out, give it a cohortFilter',
   'mock-stats-unavailable': 'the trace does not count mock hits',
   'service-identity-changed': 'the service was swapped for another version during the run',
   'budget-exhausted': 'the budget ran out',
@@ -58,6 +63,8 @@ export const CAUSES: Record<string, string> = {
     'every value is the same and the metric has no bounds, so its spread is unknown',
   'analysis-degenerate-bootstrap': 'the bootstrap found no spread; use the default interval',
   'analysis-anytime-needs-bounds': 'a run that can stop early needs a metric with bounds',
+  'analysis-anytime-needs-mean': 'a run that can stop early has no interval for a quantile',
+  'analysis-too-few-for-quantile': 'too few samples were scored to bound this quantile',
   'analysis-numeric-range-exceeded': 'the values are too large to add up',
   'analysis-unpaired-bootstrap-strata-not-shared': 'the variants were not scored in the same strata',
   'analysis-unpaired-bootstrap-planned-strata-not-observed': 'a stratum has no scored sample',

@@ -22,9 +22,28 @@ export interface MetricFormat {
   unit: string;
 }
 
+const findMetric = ({ evaluators }: Plan, metricId: string | undefined) =>
+  evaluators.flatMap(({ metrics }) => metrics).find((own) => own.metricId === metricId);
+
+/** "latency (p95)", "cost (capped at 0.5)": what the metric's estimates are of, where that is not its plain mean. */
+export function nameOf(plan: Plan, metricId = ''): string {
+  const { quantile, cap, floor } = findMetric(plan, metricId) ?? {};
+  const notes = [
+    quantile !== undefined && `p${Number((quantile * 100).toFixed(3))}`,
+    cap !== undefined && `capped at ${cap}`,
+    floor !== undefined && `at least ${floor}`,
+  ].filter(Boolean);
+  return notes.length > 0 ? `${metricId} (${notes.join(', ')})` : metricId;
+}
+
+/** Empty unless some of the scores rest on only some of their parts. */
+export function partialNote(coverage: { partial: number } | undefined, separator: string): string {
+  return coverage?.partial ? `${separator}${countOf(coverage.partial, 'score')} partial` : '';
+}
+
 /** Rates read as percentages, and other metrics in their own unit. */
 export function formatOf(plan: Plan, metricId: string | undefined): MetricFormat {
-  const metric = plan.evaluators.flatMap(({ metrics }) => metrics).find((own) => own.metricId === metricId);
+  const metric = findMetric(plan, metricId);
   const signed = (text: (value: number) => string) => (value: number) => (value > 0 ? '+' : '') + text(value);
   if (metric?.valueType === 'boolean')
     return {

@@ -1,11 +1,12 @@
 // What a run's result means, in words that need no statistics.
+
 import type { DecisionSpec } from '../../schemas/analysis.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
 import { findAllWrong } from '../core/analysis/all-wrong.js';
 import { blocksRelease, standingOf } from '../core/analysis/standing.js';
 import { explainCode } from './causes.js';
-import { countOf, formatCount, formatLevel, formatOf } from './numbers.js';
+import { countOf, formatCount, formatLevel, formatOf, nameOf, partialNote } from './numbers.js';
 
 export type OutcomeKind = 'passed' | 'blocked' | 'undecided' | 'failed';
 
@@ -62,6 +63,7 @@ function explainMeasurement(plan: Plan, report: Report): Outcome {
   const metrics = variants.flatMap((variant) => Object.values(variant.metrics));
   const invalid = metrics.reduce((sum, { coverage }) => sum + coverage.invalid, 0);
   const missing = metrics.reduce((sum, { coverage }) => sum + coverage.missing, 0);
+  const partial = metrics.reduce((sum, { coverage }) => sum + coverage.partial, 0);
   const [failed, unscored] = [bundles.execution.coverage.failed, bundles.evaluation.coverage.failed];
   const unreadable = bundles.evaluation.coverage.sourceUnavailable - failed;
   const faults = [
@@ -70,6 +72,7 @@ function explainMeasurement(plan: Plan, report: Report): Outcome {
     invalid > 0 && `${countOf(invalid, 'score')} could not be used`,
     unreadable > 0 && `${countOf(unreadable, 'trial')} lacked what an evaluator reads`,
     missing > 0 && `${countOf(missing, 'score')} went unreported`,
+    partial > 0 && `${countOf(partial, 'score')} could be measured only in part`,
   ].filter(Boolean);
   if (faults.length > 0)
     return {
@@ -142,7 +145,7 @@ function explainInterval(
     ? [`${gain > 0 ? 'more' : 'less'} than ${offset}`, `${gain > 0 ? 'less' : 'more'} than ${offset}`, offset]
     : [`better than ${rival}`, `worse than ${rival}`, `the same as ${rival}`];
   const beyond = equivalence > 0 ? `, beyond a margin of ${size(equivalence)}` : '';
-  const subject = metricId + describeScope(plan, analysisId);
+  const subject = nameOf(plan, metricId) + describeScope(plan, analysisId);
   const claim =
     decisionStatus !== 'decided'
       ? `The data cannot yet tell whether ${variantId} is ${passes} on ${subject}${beyond}`
@@ -171,7 +174,7 @@ function explainFamily(
       minimumEffect > -Infinity && `at least ${difference(minimumEffect)}${unit}`,
       maximumEffect < Infinity && `at most ${difference(maximumEffect)}${unit}`,
     ].filter(Boolean);
-    const subject = `${result.variantId} against ${result.controlVariantId} on ${result.metricId}${scope}`;
+    const subject = `${result.variantId} against ${result.controlVariantId} on ${nameOf(plan, result.metricId)}${scope}`;
     const claim = `${subject} must be ${bounds.join(' and ')}, and ${isBroken ? 'is not' : 'may not be'}`;
     return [`${claim}: ${describeEstimate(plan, result)}.`, ...describeWorstCase(plan, result)];
   });
@@ -192,7 +195,7 @@ function describeEstimate(plan: Plan, result: AnalysisResult): string {
   const { score, difference, unit } = formatOf(plan, result.metricId);
   const value = controlVariantId === undefined ? score(estimate) : difference(estimate) + unit;
   const sense = direction === 'lower-is-better' ? '; lower is better' : '';
-  return `${value} (${formatLevel(confidenceLevel)} interval ${formatRange(plan, result, { lower, upper })}${sense})`;
+  return `${value} (${formatLevel(confidenceLevel)} interval ${formatRange(plan, result, { lower, upper })}${sense}${partialNote(result.coverage, '; ')})`;
 }
 
 function describeWorstCase(plan: Plan, result: AnalysisResult): string[] {
@@ -213,6 +216,7 @@ export function formatRange(
   return `${format(range.lower)} to ${format(range.upper)}`;
 }
 
-function unitOf({ experiment: { sampling } }: Plan): string {
+function unitOf({ experiment: { sampling, repeatedRows } }: Plan): string {
+  if (repeatedRows === 'one-unit') return 'distinct sample';
   return 'clusterKey' in sampling && sampling.clusterKey !== undefined ? 'cluster' : 'sample';
 }

@@ -1,8 +1,10 @@
 // The rows of a result table.
+
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Report, RowCoverage } from '../../schemas/report.js';
+import { metricsOf } from '../core/plan/metrics.js';
 import { explainCode } from './causes.js';
-import { formatLevel, formatOf } from './numbers.js';
+import { formatLevel, formatOf, nameOf } from './numbers.js';
 import { formatRange } from './outcome.js';
 
 export interface ScoreRow {
@@ -18,6 +20,8 @@ export interface ScoreRow {
 
 export interface MetricScores {
   metricId: string;
+  /** Says so if its rows are of a quantile, or of capped values. */
+  name: string;
   isLowerBetter: boolean;
   rows: ScoreRow[];
 }
@@ -57,7 +61,11 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
         estimate: summary.mean,
         coverage: summary.coverage,
       } as const;
-      return [{ ...describe(plan, mean, ''), isDeciding: false }, ...analysed.map(toRow)];
+      const isQuantile = metrics.some((metric) => metric.metricId === metricId && metric.quantile);
+      return [
+        { ...describe(plan, mean, isQuantile ? ' (mean)' : ''), isDeciding: false },
+        ...analysed.map(toRow),
+      ];
     });
     const rows = [
       ...scores,
@@ -66,7 +74,7 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
     const isLowerBetter = metrics.some(
       (metric) => metric.metricId === metricId && metric.direction === 'lower-is-better',
     );
-    return rows.length > 0 ? [{ metricId, isLowerBetter, rows }] : [];
+    return rows.length > 0 ? [{ metricId, name: nameOf(plan, metricId), isLowerBetter, rows }] : [];
   });
 }
 
@@ -79,7 +87,11 @@ function describe(plan: Plan, result: AnalysisResult, suffix: string): Omit<Scor
   const reason = reasonCode === undefined ? '' : `none: ${explainCode(reasonCode) ?? reasonCode}`;
   return {
     label: `${variantId}${isDifference ? ` vs ${controlVariantId}` : ''}${suffix}`,
-    value: estimate === undefined ? '-' : isDifference ? difference(estimate) + unit : score(estimate),
+    value:
+      estimate === undefined
+        ? '-'
+        : (isDifference ? difference(estimate) + unit : score(estimate)) +
+          (coverage?.partial ? ' (partial)' : ''),
     interval:
       lower === undefined || upper === undefined
         ? reason
@@ -102,4 +114,11 @@ function countRows({
     scored: observed,
     failed: missing + invalid + evaluationFailed + sourceUnavailable,
   };
+}
+
+/** What sets the cohorts' means apart from the metric's own row, if anything does. */
+export function cohortNote(plan: Plan, { variants }: Report, metricId: string): string {
+  const isQuantile = metricsOf(plan).some((metric) => metric.metricId === metricId && metric.quantile);
+  const isPartial = variants.some(({ metrics }) => metrics[metricId]?.coverage.partial);
+  return (isQuantile ? ' (means)' : '') + (isPartial ? ' (partial)' : '');
 }

@@ -29,7 +29,7 @@ export function declarationOf(sampleCount, overrides = {}, executor = executorOf
   };
 }
 
-/** A custom evaluator with one metric, `score`. */
+/** A custom evaluator with one metric, `score`, which decides if it has a scale. */
 export function scoring(result, metric = {}) {
   const implementation = {
     registryId: 'evaluator:score',
@@ -49,7 +49,7 @@ export function scoring(result, metric = {}) {
   };
   return {
     evaluators: [{ evaluatorKind: 'custom', evaluatorId: 'score', implementation }],
-    decision: { decisionKind: 'analysis', analysisId: 'score:new-vs-old' },
+    decision: metric.scale && { decisionKind: 'analysis', analysisId: 'score:new-vs-old' },
   };
 }
 

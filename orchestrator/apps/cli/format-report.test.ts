@@ -157,7 +157,7 @@ describe('the verdict in words', () => {
     ],
     [
       'failed',
-      /^INCOMPLETE .*went unreported/,
+      /^RUN FAILED .*answered without any/,
       [old],
       { evaluators: [{ evaluatorKind: 'criteria', assertions: [{ type: 'cost_max', value: 1 }] }] },
     ],

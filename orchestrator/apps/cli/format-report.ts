@@ -4,7 +4,7 @@ import { explainFailure } from '../../views/causes.js';
 import { countOf, formatCost, formatCount, formatDuration, formatOf } from '../../views/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../views/outcome.js';
 import { explainReuse } from '../../views/reuse.js';
-import { listScores } from '../../views/scores.js';
+import { cohortNote, listScores } from '../../views/scores.js';
 import { formatTable, type TableRow } from './table.js';
 import { paint, type Style } from './terminal.js';
 
@@ -44,9 +44,9 @@ function andMore(items: unknown[], shown: number, noun: string): string {
 
 function formatScores(scores: ReturnType<typeof listScores>): string {
   if (scores.length === 0) return '';
-  const rows = scores.slice(0, SHOWN.metrics).flatMap(({ metricId, isLowerBetter, rows }) =>
+  const rows = scores.slice(0, SHOWN.metrics).flatMap(({ name, isLowerBetter, rows }) =>
     rows.map(({ label, value, interval, counts, isDeciding }, at): TableRow => {
-      const metric = at === 0 ? metricId + (isLowerBetter ? ' (lower is better)' : '') : '';
+      const metric = at === 0 ? name + (isLowerBetter ? ' (lower is better)' : '') : '';
       const tally = counts ? [counts.planned, counts.scored, counts.failed].map(formatCount) : [];
       return {
         cells: [isDeciding ? '>' : '', metric, label, value, interval, ...tally],
@@ -58,7 +58,8 @@ function formatScores(scores: ReturnType<typeof listScores>): string {
   return formatTable(headings, rows) + andMore(scores, SHOWN.metrics, 'metric');
 }
 
-function formatCohorts(plan: Plan, { variants }: Report, metricId = ''): string {
+function formatCohorts(plan: Plan, report: Report, metricId = ''): string {
+  const { variants } = report;
   const cohorts = variants.map(({ metrics }) => new Map(Object.entries(metrics[metricId]?.cohorts ?? {})));
   const cohortIds = [...new Set(cohorts.flatMap((own) => [...own.keys()]))].sort();
   if (cohortIds.length === 0) return '';
@@ -70,22 +71,39 @@ function formatCohorts(plan: Plan, { variants }: Report, metricId = ''): string 
       return cohort ? `${score(cohort.mean)} (n=${formatCount(cohort.sampleCount)})` : '-';
     }),
   ]);
-  const headings = [`Cohorts, on ${metricId}`, ...variants.map(({ variantId }) => `>${variantId}`)];
+  const headings = [
+    `Cohorts, on ${metricId}${cohortNote(plan, report, metricId)}`,
+    ...variants.map(({ variantId }) => `>${variantId}`),
+  ];
   return formatTable(headings, rows) + andMore(cohortIds, SHOWN.cohorts, 'cohort');
 }
 
 function formatCalls({ variants, evaluationUsage }: Report): string {
-  const rows = variants.map(({ variantId, coverage: { planned, succeeded, failed }, latencyMs, usage }) => [
-    variantId,
-    ...[planned, succeeded, failed].map(formatCount),
-    planned > succeeded + failed ? formatCount(planned - succeeded - failed) : '',
-    ...(latencyMs ? [latencyMs.p50, latencyMs.p95].map(formatDuration) : ['', '']),
-    ...formatUsage(usage),
-  ]);
+  const rows = variants.map(
+    ({ variantId, coverage: { planned, succeeded, failed }, latencyMs, rateLimitedMs, usage }) => [
+      variantId,
+      ...[planned, succeeded, failed].map(formatCount),
+      planned > succeeded + failed ? formatCount(planned - succeeded - failed) : '',
+      ...(latencyMs ? [latencyMs.p50, latencyMs.p95].map(formatDuration) : ['', '']),
+      rateLimitedMs ? formatDuration(rateLimitedMs) : '',
+      ...formatUsage(usage),
+    ],
+  );
   const scoring = formatUsage(evaluationUsage);
-  if (scoring.some(Boolean)) rows.push(['(scoring)', '', '', '', '', '', '', ...scoring]);
+  if (scoring.some(Boolean)) rows.push(['(scoring)', '', '', '', '', '', '', '', ...scoring]);
   return formatTable(
-    ['Calls', '>Planned', '>Succeeded', '>Failed', '>Unfinished', '>Median', '>p95', '>Tokens', '>Cost'],
+    [
+      'Calls',
+      '>Planned',
+      '>Succeeded',
+      '>Failed',
+      '>Unfinished',
+      '>Median',
+      '>p95',
+      '>Rate-limit wait',
+      '>Tokens',
+      '>Cost',
+    ],
     rows,
   );
 }

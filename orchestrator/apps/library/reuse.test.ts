@@ -144,7 +144,12 @@ test('a rerun of failed calls checks the evidence too, keeps a cost gate, and is
   await expect(rescore(declarationOf(50), short)).rejects.toThrow(/ended as failed/);
 
   const capped = declarationOf(50, {
-    policy: { budget: { run: { maxProviderCost: { amount: 1, currency: 'USD' } } } },
+    policy: {
+      budget: {
+        run: { maxProviderCost: { amount: 1, currency: 'USD' } },
+        onUnreportedProviderCost: 'mark-unverifiable',
+      },
+    },
   });
   const left = await evaluate(capped);
   const right = await retryFailedCalls(capped, await retryFailedCalls(capped, left));

@@ -202,34 +202,27 @@ describe('no verdict', () => {
   const exemptWhenWrong = ({ variantId, trialIndex }) =>
     trialIndex === 0 ? 1 : variantId === 'old' ? 0 : { resultKind: 'not-applicable' };
 
+  test('when only the treatment is exempt from its bad trials', async () => {
+    const { decision } = await run(100, { ...scoring(exemptWhenWrong, unit), experiment: { trials: 2 } });
+    expect(decision).toMatchObject({ decisionStatus: 'not-decided', reasonCodes: ['decision-missing-data'] });
+  });
+
   test.each([
     [
-      'an unbounded metric lacks one reading',
-      scoring((call) => (call.sampleId === 's0' ? { failure: { code: 'down' } } : noisyGain(call))),
-      'decision-missing-data',
+      'it lacks one reading',
+      (call) => (call.sampleId === 's0' ? { failure: { code: 'down' } } : noisyGain(call)),
+      'completed',
     ],
     [
-      'only the treatment is exempt from its bad trials',
-      { ...scoring(exemptWhenWrong, unit), experiment: { trials: 2 } },
-      'decision-missing-data',
+      'its difference is rounding dust',
+      ({ variantId, trialIndex }) => (variantId === 'new' ? [0.1, 0.2, -0.3][trialIndex] : 0),
+      'inconclusive',
     ],
-    [
-      'the difference is rounding dust',
-      {
-        ...scoring(({ variantId, trialIndex }) => (variantId === 'new' ? [0.1, 0.2, -0.3][trialIndex] : 0)),
-        experiment: { trials: 3 },
-      },
-      'analysis-constant-unbounded-data',
-    ],
-    [
-      'the scores overflow',
-      scoring(({ variantId }) => (variantId === 'new' ? 1e308 : -1e308)),
-      'decision-analysis-result-unavailable',
-    ],
-  ])('when %s', async (_, overrides, reason) => {
-    const { decision } = await run(100, overrides);
-    expect([decision.decisionStatus, decision.verdict]).toEqual(['not-decided', undefined]);
-    expect(decision.reasonCodes).toContain(reason);
+    ['its scores overflow', ({ variantId }) => (variantId === 'new' ? 1e308 : -1e308), 'inconclusive'],
+  ])('nor any claim on an unbounded metric when %s', async (_, score, analysisStatus) => {
+    const { analysisResults } = await run(100, { ...scoring(score), experiment: { trials: 3 } });
+    expect(analysisResults['score:new-vs-old'].analysisStatus).toBe(analysisStatus);
+    expect(analysisResults['score:new-vs-old'].worstCase).toBeUndefined();
   });
 
   test('when two systems are the same only in never being right', async () => {

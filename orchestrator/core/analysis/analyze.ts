@@ -4,6 +4,7 @@ import type { Runtime } from '../ports.js';
 import { mean } from '../statistics/mean.js';
 import { quantile } from '../statistics/quantile.js';
 import { answer } from './answer.js';
+import { answerQuantile } from './answer-quantile.js';
 import type { Measured } from './measured.js';
 import { questionsOf } from './questions.js';
 import { UnitReader } from './readings.js';
@@ -11,7 +12,8 @@ import { UnitReader } from './readings.js';
 export async function analyze(data: Measured, runtime: Runtime): Promise<Record<string, AnalysisResult>> {
   const results = new Map<string, AnalysisResult>();
   for (const question of questionsOf(data.sealed.plan)) {
-    results.set(question.analysisId, await answer(question, data, runtime));
+    const result = question.quantile ? answerQuantile(question, data) : await answer(question, data, runtime);
+    results.set(question.analysisId, result);
     await runtime.pause();
   }
   for (const spec of data.sealed.plan.analyses) {
@@ -40,7 +42,9 @@ function describe(
   let unitCount = 0;
   for (const unit of units) {
     const before = values.length;
-    reader.read(sealed.design.samplesOf(unit), variant, (value) => values.push(value));
+    reader.read(sealed.design.samplesOf(unit), variant, ({ observed }) => {
+      if (!Number.isNaN(observed)) values.push(observed);
+    });
     if (values.length > before) unitCount++;
   }
   const shared = { metricId, variantId, method: statistic, unitCount, coverage: reader.coverage };

@@ -7,7 +7,7 @@ import { bootstrapDifference, bootstrapMean } from '../statistics/bootstrap.js';
 import type { Estimate, Interval, Units } from '../statistics/estimate.js';
 import { mean } from '../statistics/mean.js';
 import type { Measured } from './measured.js';
-import { type Question, valueBounds } from './questions.js';
+import { describeQuestion, type Question, valueBounds } from './questions.js';
 import { type Reading, UnitReader } from './readings.js';
 
 /**
@@ -53,7 +53,7 @@ export async function answer(
   { pause }: Runtime,
 ): Promise<AnalysisResult> {
   const { design, plan } = sealed;
-  const { metricId, direction, variant, control, level, resamples } = question;
+  const { variant, control, level, resamples } = question;
   const reader = new UnitReader(sealed, columns, question);
   const arm = (index: number) =>
     readSeries(units, design.strata, (unit) => reader.read(design.samplesOf(unit), index));
@@ -87,13 +87,8 @@ export async function answer(
   const observed = await interval('observed');
   const values = arms.map((each) => each.observed.values);
   const shared = {
-    metricId,
-    direction,
-    variantId: must(plan.variants[variant]).variantId,
-    controlVariantId: control === undefined ? undefined : must(plan.variants[control]).variantId,
+    ...describeQuestion(question, plan),
     method: anytime ? 'anytime-valid' : draws ? 'percentile-bootstrap' : 'adjusted-t',
-    confidenceLevel: level,
-    bounds,
     unitCount: values.reduce((sum, { length }) => sum + length, 0),
     plannedUnitCount: arms.reduce((sum, each) => sum + each.low.values.length, 0),
     coverage: reader.coverage,

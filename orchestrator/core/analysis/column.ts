@@ -12,7 +12,9 @@ const ROW_STATUSES = [
   'notApplicable',
   'evaluationFailed',
   'sourceUnavailable',
+  'declined',
 ] as const;
+/** `declined` is "not applicable" from an evaluator that saw the output. */
 export type RowStatus = (typeof ROW_STATUSES)[number];
 
 const STATUS_CODES: Record<Observation['observationStatus'], number> = {
@@ -32,6 +34,29 @@ export interface Rows {
   range(coordinate: number): readonly [number, number] | undefined;
 }
 
+export type CountedStatus = Exclude<RowStatus, 'declined'>;
+
+const isExcused = (status: RowStatus) => status === 'notApplicable' || status === 'declined';
+
+/**
+ * "Not applicable" that could depend on the output would let a variant choose what it is scored on. So it
+ * counts as missing, unless the same was said of the `partner` variant, or by default of every other one.
+ */
+export function countedStatus(
+  rows: Rows,
+  coordinate: number,
+  variantCount: number,
+  partner?: number,
+): CountedStatus {
+  const status = rows.status(coordinate);
+  if (status !== 'declined' && (status !== 'notApplicable' || partner === undefined)) return status;
+  const first = coordinate - (coordinate % variantCount);
+  const sides = partner === undefined ? Array.from({ length: variantCount }, (_, at) => at) : [partner];
+  return variantCount > 1 && sides.every((side) => isExcused(rows.status(first + side)))
+    ? 'notApplicable'
+    : 'missing';
+}
+
 export class Column implements Rows {
   private readonly statuses: Uint8Array;
   private readonly values: Float64Array;
@@ -42,8 +67,10 @@ export class Column implements Rows {
     this.values = new Float64Array(size);
   }
 
-  set(coordinate: number, { observationStatus, value, range }: Observation): void {
-    this.statuses[coordinate] = STATUS_CODES[observationStatus];
+  set(coordinate: number, { observationStatus, sawOutput, value, range }: Observation): void {
+    this.statuses[coordinate] = sawOutput
+      ? ROW_STATUSES.indexOf('declined')
+      : STATUS_CODES[observationStatus];
     if (typeof value === 'number' || typeof value === 'boolean') this.values[coordinate] = Number(value);
     if (range) this.ranges.set(coordinate, range);
   }
@@ -77,9 +104,8 @@ export function compositeRows(components: readonly { metric: Metric; weight: num
   return {
     status(coordinate) {
       const statuses = parts.map(({ rows }) => rows.status(coordinate));
-      return statuses.includes('notApplicable')
-        ? 'notApplicable'
-        : (statuses.find((status) => status !== 'observed') ?? 'observed');
+      if (statuses.includes('notApplicable')) return 'notApplicable';
+      return statuses.find(isExcused) ?? statuses.find((status) => status !== 'observed') ?? 'observed';
     },
     value: (coordinate) => total(({ rows, utility }) => utility(rows.value(coordinate))),
     range(coordinate) {

@@ -2,7 +2,7 @@ import type { AnalysisSpec, Confidence } from '../../../schemas/analysis.js';
 import type { Direction, Metric } from '../../../schemas/metric.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { must } from '../plan/checks.js';
-import { boundsOf, metricsOf } from '../plan/metrics.js';
+import { boundsOf, metricsOf, rangeOf } from '../plan/metrics.js';
 import type { Bounds } from '../statistics/estimate.js';
 import { differenceBounds } from '../statistics/estimate.js';
 
@@ -13,16 +13,20 @@ export interface Question {
   direction: Direction;
   /** Of the metric. */
   bounds?: Bounds;
+  /** Present when it is not the mean that is asked for. */
+  quantile?: { probability: number; range: Bounds };
   components?: { metric: Metric; weight: number }[];
   variant: number;
   control?: number;
   cohortFilter: AnalysisSpec['cohortFilter'];
+  /** A verdict is read from it. */
+  decides: boolean;
   level: number;
   /** Present for a bootstrap. */
   resamples?: number;
 }
 
-type Draft = Pick<Plan, 'analyses' | 'comparisons' | 'evaluators' | 'variants'>;
+type Draft = Pick<Plan, 'analyses' | 'comparisons' | 'decision' | 'evaluators' | 'variants'>;
 type Subject = { variantId: string } | { comparisonId?: string; treatmentVariantId: string };
 type Measure =
   { metricId: string } | { compositeMetricId: string; components: { metricId: string; weight: number }[] };
@@ -39,7 +43,9 @@ export function questionsOf(plan: Draft): Question[] {
     );
     return { variant: indexOf(spec.treatmentVariantId), control: indexOf(controlVariantId) };
   };
-  const measure = (spec: Measure): Pick<Question, 'metricId' | 'direction' | 'bounds' | 'components'> => {
+  const measure = (
+    spec: Measure,
+  ): Pick<Question, 'metricId' | 'direction' | 'bounds' | 'quantile' | 'components'> => {
     if ('components' in spec) {
       const components = spec.components.map(({ metricId, weight }) => ({
         metric: must(metrics.get(metricId)),
@@ -53,7 +59,9 @@ export function questionsOf(plan: Draft): Question[] {
       };
     }
     const metric = must(metrics.get(spec.metricId));
-    return { metricId: spec.metricId, direction: must(metric.direction), bounds: boundsOf(metric) };
+    const { metricId, direction, quantile: probability } = metric;
+    const quantile = probability === undefined ? undefined : { probability, range: rangeOf(metric) };
+    return { metricId, direction: must(direction), bounds: boundsOf(metric), quantile };
   };
 
   return plan.analyses.flatMap((spec) => {
@@ -67,6 +75,7 @@ export function questionsOf(plan: Draft): Question[] {
       ...measure(member),
       ...subject(member),
       cohortFilter: spec.cohortFilter,
+      decides: [spec.analysisId, member.analysisId].some((id) => id === plan.decision?.analysisId),
       level: memberLevel,
       resamples,
     }));
@@ -76,4 +85,22 @@ export function questionsOf(plan: Draft): Question[] {
 /** The range of what a question estimates: the metric's own, or that of a difference in it. */
 export function valueBounds({ bounds, control }: Question): Bounds | undefined {
   return bounds && control !== undefined ? differenceBounds(bounds) : bounds;
+}
+
+/** The level of each variant's own quantile interval. The two sides of a difference share the error rate. */
+export function armLevel({ level, control }: Question): number {
+  return control === undefined ? level : 1 - (1 - level) / 2;
+}
+
+/** The fields of a result that only repeat its question. */
+export function describeQuestion(question: Question, { variants }: Pick<Plan, 'variants'>) {
+  const { metricId, direction, variant, control, level } = question;
+  return {
+    metricId,
+    direction,
+    variantId: must(variants[variant]).variantId,
+    controlVariantId: control === undefined ? undefined : must(variants[control]).variantId,
+    confidenceLevel: level,
+    bounds: valueBounds(question),
+  };
 }

@@ -1,10 +1,11 @@
-import type { AnalysisSpec } from '../../../schemas/analysis.js';
 import type { RowCoverage } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
+import { selectSamples } from '../plan/cohorts.js';
 import type { Sealed } from '../plan/seal.js';
 import type { Bounds } from '../statistics/estimate.js';
 import { DUST } from '../statistics/strata.js';
-import { compositeRows, emptyCoverage, type Rows } from './column.js';
+import type { CountedStatus } from './column.js';
+import { compositeRows, countedStatus, emptyCoverage, type Rows } from './column.js';
 import type { Question } from './questions.js';
 
 export type Columns = ReadonlyMap<string, Rows>;
@@ -26,6 +27,7 @@ export class UnitReader {
   readonly coverage: RowCoverage = emptyCoverage();
   private readonly rows: Rows;
   private readonly bounds: Bounds;
+  private readonly decides: boolean;
   private readonly included: Uint8Array | undefined;
 
   constructor(
@@ -36,7 +38,8 @@ export class UnitReader {
       components,
       bounds,
       cohortFilter,
-    }: Pick<Question, 'metricId' | 'components' | 'bounds' | 'cohortFilter'>,
+      decides = false,
+    }: Pick<Question, 'metricId'> & Partial<Question>,
   ) {
     this.rows = components
       ? compositeRows(
@@ -47,14 +50,20 @@ export class UnitReader {
         )
       : must(columns.get(metricId));
     this.bounds = bounds ?? UNBOUNDED;
-    this.included = cohortFilter && selectSamples(sealed, cohortFilter);
+    this.decides = decides;
+    this.included = cohortFilter && selectSamples(sealed.cohorts, sealed.design.sampleCount, cohortFilter);
   }
 
   /** The mean of the samples' means. Undefined when no row of the unit applies. */
-  read(samples: readonly number[], variant: number, onValue?: (value: number) => void): Reading | undefined {
+  read(
+    samples: readonly number[],
+    variant: number,
+    onRow?: (row: Reading) => void,
+    partner?: number,
+  ): Reading | undefined {
     const readings: Reading[] = [];
     for (const sample of samples) {
-      const reading = this.readSample(sample, variant, variant, onValue);
+      const reading = this.readSample(sample, variant, partner, onRow);
       if (reading) readings.push(reading);
     }
     return readings.length > 0 ? average(readings) : undefined;
@@ -91,12 +100,18 @@ export class UnitReader {
     };
   }
 
+  private statusOf(coordinate: number, partner: number | undefined): CountedStatus {
+    // A verdict on one variant's score has no other side that could excuse a reading.
+    const isAlone = this.decides && partner === undefined;
+    return countedStatus(this.rows, coordinate, isAlone ? 1 : this.sealed.design.variantCount, partner);
+  }
+
   /** Trials are averaged here, so they never add to n. */
   private readSample(
     sample: number,
     variant: number,
-    partner: number,
-    onValue?: (value: number) => void,
+    partner: number | undefined,
+    onRow?: (row: Reading) => void,
   ): Reading | undefined {
     const {
       rows,
@@ -113,15 +128,15 @@ export class UnitReader {
     let high = 0;
     for (let trial = 0; trial < design.trials; trial++) {
       const coordinate = design.coordinate(sample, trial, variant);
-      const status = rows.status(coordinate);
+      const status = this.statusOf(coordinate, partner);
       coverage.planned++;
       coverage[status]++;
-      // "Not applicable" on one side of a pair alone depends on the output, so it counts as missing.
-      if (status === 'notApplicable' && rows.status(coordinate - variant + partner) === status) continue;
+      if (status === 'notApplicable') continue;
       applicable++;
       if (status !== 'observed') {
         low += bounds.min;
         high += bounds.max;
+        onRow?.({ observed: Number.NaN, low: bounds.min, high: bounds.max });
         continue;
       }
       const value = rows.value(coordinate);
@@ -132,7 +147,7 @@ export class UnitReader {
       size += Math.abs(value);
       low += range?.[0] ?? value;
       high += range?.[1] ?? value;
-      onValue?.(value);
+      onRow?.({ observed: value, low: range?.[0] ?? value, high: range?.[1] ?? value });
     }
     if (applicable === 0) return undefined;
     return {
@@ -159,19 +174,4 @@ function average(readings: readonly Reading[]): Reading {
  */
 function withoutDust(value: number, size: number): number {
   return Math.abs(value) < DUST * size && size < Infinity ? 0 : value;
-}
-
-function selectSamples(
-  { cohorts, design }: Sealed,
-  { includeCohortIds, excludeCohortIds }: NonNullable<AnalysisSpec['cohortFilter']>,
-): Uint8Array {
-  const included = new Uint8Array(design.sampleCount).fill(includeCohortIds ? 0 : 1);
-  for (const [mark, cohortIds] of [
-    [1, includeCohortIds],
-    [0, excludeCohortIds],
-  ] as const) {
-    for (const cohortId of cohortIds ?? [])
-      for (const sample of must(cohorts.get(cohortId))) included[sample] = mark;
-  }
-  return included;
 }

@@ -4,6 +4,7 @@ import { type Path, refuse } from '../../../schemas/errors.js';
 import type { Comparison } from '../../../schemas/experiment.js';
 import type { Metric } from '../../../schemas/metric.js';
 import { assertKnown, assertUnique, must } from './checks.js';
+import { checkCohortFilter } from './cohorts.js';
 import { comparisonOf, countPairs, type Declared } from './comparisons.js';
 import { assertAtMost } from './limits.js';
 import { boundsOf, isQuantitative } from './metrics.js';
@@ -69,10 +70,7 @@ function sealAnalysis(
 ): AnalysisSpec {
   if ('variantId' in spec)
     assertKnown(spec.variantId, declared.variantIds, 'variant', [...path, 'variantId']);
-  for (const [field, cohortIds] of Object.entries(spec.cohortFilter ?? {})) {
-    for (const cohortId of cohortIds)
-      assertKnown(cohortId, declared.cohortIds, 'cohort', [...path, 'cohortFilter', field]);
-  }
+  checkCohortFilter(spec.cohortFilter, declared.cohortIds, path);
   if ('components' in spec) checkComposite(spec, declared, path);
   const metric = 'metricId' in spec ? quantitativeMetric(spec.metricId, declared, path) : undefined;
 
@@ -88,13 +86,29 @@ function sealAnalysis(
     ...path,
     'confidence',
   ]);
+  const isQuantile = ('members' in spec ? spec.members : 'metricId' in spec ? [spec] : []).some((part) =>
+    declared.metrics.some(({ metricId, quantile }) => metricId === part.metricId && quantile !== undefined),
+  );
+  if (isQuantile && confidence.resamples)
+    refuse(
+      [...path, 'confidence', 'method'],
+      'a quantile has an exact interval of its own; remove the bootstrap',
+    );
   switch (spec.analysisKind) {
     case 'quality-interval':
-      return { ...spec, statistic: 'mean', confidence };
+      return {
+        ...spec,
+        statistic: sealStatistic(spec.statistic, isQuantile ? 'quantile' : 'mean', path),
+        confidence,
+      };
     case 'comparison-interval':
       return {
         ...spec,
-        statistic: 'mean-difference',
+        statistic: sealStatistic(
+          spec.statistic,
+          isQuantile ? 'quantile-difference' : 'mean-difference',
+          path,
+        ),
         confidence,
         comparisonId: comparisonOf(spec, comparisons, path),
       };
@@ -110,6 +124,15 @@ function sealAnalysis(
       return { ...spec, statistic: 'mean-difference', confidence, members };
     }
   }
+}
+
+function sealStatistic<T extends string>(declared: T | undefined, fitting: T, path: Path): T {
+  if (declared !== undefined && declared !== fitting)
+    refuse(
+      [...path, 'statistic'],
+      `must be "${fitting}", since the metric's "quantile" field chooses it; remove it`,
+    );
+  return fitting;
 }
 
 function sealConfidence(
@@ -163,7 +186,7 @@ function checkComposite(
   for (const [index, { metricId }] of components.entries()) {
     const at = [...path, 'components', index];
     if (!boundsOf(quantitativeMetric(metricId, declared, at)))
-      refuse(at, `"${metricId}" has no bounds; give its scale a min and a max`);
+      refuse(at, `"${metricId}" has no bounds; give it a cap, or a scale with a min and a max`);
   }
   const total = components.reduce((sum, { weight }) => sum + weight, 0);
   if (Math.abs(total - 1) > 1e-12)

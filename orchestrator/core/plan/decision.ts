@@ -1,14 +1,15 @@
 import type { DecisionSpec } from '../../../schemas/analysis.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
 import type { Plan } from '../../../schemas/plan.js';
-import { type Question, questionsOf, valueBounds } from '../analysis/questions.js';
+import { armLevel, type Question, questionsOf, valueBounds } from '../analysis/questions.js';
+import { fewestUnits } from '../statistics/order-statistics.js';
 import { assertKnown, assertUnique, must } from './checks.js';
 
 type Draft = Pick<Plan, 'analyses' | 'comparisons' | 'evaluators' | 'experiment' | 'variants'>;
 
 const SCALE_ADVICE = "use the metric's own scale, where 5% of a rate is 0.05";
 
-export function sealDecision(decision: DecisionSpec, plan: Draft): DecisionSpec {
+export function sealDecision(decision: DecisionSpec, plan: Draft, unitCount: number): DecisionSpec {
   const path = ['decision', 'analysisId'];
   const questions = questionsOf(plan);
   const questionOf = (id: string) => must(questions.find(({ analysisId }) => analysisId === id));
@@ -32,6 +33,7 @@ export function sealDecision(decision: DecisionSpec, plan: Draft): DecisionSpec 
       { analysisId, minimumEffect = -Infinity, maximumEffect = Infinity },
     ] of decision.criteria.entries()) {
       assertKnown(analysisId, memberIds, 'member', ['decision', 'criteria', index, 'analysisId']);
+      assertDecidable(questionOf(analysisId), unitCount, ['decision', 'criteria', index, 'analysisId']);
       for (const [field, limit] of Object.entries({ minimumEffect, maximumEffect })) {
         if (Number.isFinite(limit))
           assertOnScale(limit, questionOf(analysisId), ['decision', 'criteria', index, field]);
@@ -55,6 +57,7 @@ export function sealDecision(decision: DecisionSpec, plan: Draft): DecisionSpec 
     path,
   );
   const question = questionOf(decision.analysisId);
+  assertDecidable(question, unitCount, path);
   const bounds = valueBounds(question);
   const { threshold = 0, equivalence = 0 } = decision;
   // With the default of 0, "the score beats the threshold" would pass whatever the system did.
@@ -73,8 +76,11 @@ export function sealDecision(decision: DecisionSpec, plan: Draft): DecisionSpec 
   }
   if (decision.stopping === 'sequential') {
     const stopping = ['decision', 'stopping'];
-    if (!bounds)
-      refuse(stopping, `needs a bounded metric; give "${question.metricId}" a scale with a min and a max`);
+    if (question.quantile)
+      refuse(
+        stopping,
+        `needs the mean of a bounded metric; give "${question.metricId}" a cap in place of its quantile`,
+      );
     if (plan.experiment.sampling.samplingKind === 'independent')
       refuse(stopping, 'needs a solo or paired design');
     if (plan.experiment.scheduling.schedulingKind === 'randomized-block')
@@ -83,6 +89,25 @@ export function sealDecision(decision: DecisionSpec, plan: Draft): DecisionSpec 
       refuse(stopping, 'allows only anytime-valid intervals; remove the bootstrap');
   }
   return { threshold, equivalence, stopping: 'fixed', ...decision };
+}
+
+function assertDecidable(question: Question, unitCount: number, path: Path): void {
+  const { metricId, bounds, quantile } = question;
+  if (bounds) return;
+  if (!quantile) {
+    refuse(
+      path,
+      `"${metricId}" has no bounds, so one rare value that the samples missed could move its mean any distance; ` +
+        'give the metric a "cap" (and a "floor", if its scale has no min), or a "quantile" such as 0.95 to decide on',
+    );
+  }
+  const fewest = fewestUnits(quantile.probability, armLevel(question));
+  if (unitCount < fewest) {
+    refuse(
+      path,
+      `the ${quantile.probability} quantile of "${metricId}" has no interval under ${fewest} samples or clusters, and there are ${unitCount}; add some, lower the quantile, or give the metric a "cap"`,
+    );
+  }
 }
 
 function assertOnScale(limit: number, question: Question, path: Path): void {

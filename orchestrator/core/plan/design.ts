@@ -6,6 +6,7 @@ import type { Sample } from '../../../schemas/sample.js';
 import { createRandom, shuffle } from '../statistics/random.js';
 import { assign } from './assignment.js';
 import { must } from './checks.js';
+import { contentOf } from './repeats.js';
 
 const MAX_COORDINATES = 20_000_000;
 
@@ -90,12 +91,16 @@ export class Design {
     return order;
   }
 
-  /** Takes each sample once, in order. `close` follows the last. */
-  add(sample: Sample, index: number): void {
-    const { stratumKey } = this.experiment.sampling;
+  /** Takes each sample once, in order, and returns its unit. `close` follows the last. */
+  add(sample: Sample, index: number): number {
+    const {
+      repeatedRows,
+      sampling: { stratumKey },
+    } = this.experiment;
     const stratum =
       stratumKey === undefined ? 0 : this.stratumOf(keyOf(sample, index, ['stratumKey', stratumKey]));
-    const key = this.unitKey && keyOf(sample, index, this.unitKey);
+    const key =
+      repeatedRows === 'one-unit' ? contentOf(sample) : this.unitKey && keyOf(sample, index, this.unitKey);
     const known = key === undefined ? undefined : this.unitsByKey.get(key);
     if (known) {
       if (this.strata && this.strata[known.unit] !== stratum) {
@@ -106,11 +111,12 @@ export class Design {
       }
       this.nextSample[known.lastSample] = index;
       known.lastSample = index;
-      return;
+      return known.unit;
     }
     if (key !== undefined) this.unitsByKey.set(key, { unit: this.unitCount, lastSample: index });
     this.firstSample[this.unitCount++] = index;
     this.strata?.push(stratum);
+    return this.unitCount - 1;
   }
 
   close(): void {
@@ -130,10 +136,11 @@ export class Design {
   }
 }
 
-function unitKeyOf(sampling: Sampling): [string, string] | undefined {
+export function unitKeyOf(sampling: Sampling): [string, string] | undefined {
   if (sampling.samplingKind === 'independent') return undefined;
   if (sampling.clusterKey !== undefined) return ['clusterKey', sampling.clusterKey];
-  if (sampling.samplingKind === 'solo' || sampling.pairingKey === '/sampleId') return undefined;
+  if (sampling.samplingKind === 'solo' || (sampling.pairingKey ?? '/sampleId') === '/sampleId')
+    return undefined;
   return ['pairingKey', must(sampling.pairingKey)];
 }
 

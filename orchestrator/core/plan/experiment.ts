@@ -4,6 +4,7 @@ import type { Sampling, SeedCoupling } from '../../../schemas/experiment.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { assertKnown, assertUnique, refuseCapability } from './checks.js';
+import { unitKeyOf } from './design.js';
 import type { SealedVariant } from './variants.js';
 
 const SAMPLING = ['experiment', 'sampling'];
@@ -16,6 +17,7 @@ export function sealExperiment(
   const {
     seed = 'evalmesh',
     trials = 1,
+    repeatedRows,
     sampling = { samplingKind: solo ? 'solo' : 'paired' },
     scheduling = { schedulingKind: solo ? 'sequential' : 'interleaved' },
   } = declared ?? {};
@@ -23,6 +25,12 @@ export function sealExperiment(
     refuse(
       [...SAMPLING, 'samplingKind'],
       solo ? 'needs two or more variants; use "solo"' : 'is for one variant; use "paired" or "independent"',
+    );
+  }
+  if (repeatedRows === 'one-unit' && (sampling.samplingKind === 'independent' || unitKeyOf(sampling))) {
+    refuse(
+      ['experiment', 'repeatedRows'],
+      'cannot group rows in an independent design, or beside a clusterKey or pairingKey; remove the repeats, or give them the same key',
     );
   }
   const shuffled = scheduling.schedulingKind === 'randomized-block';
@@ -38,6 +46,7 @@ export function sealExperiment(
   return {
     seed,
     trials,
+    repeatedRows,
     scheduling,
     sampling: { ...sealSampling(sampling, variants), seedCoupling: sealCoupling(sampling, variants) },
   };

@@ -11,21 +11,33 @@ export function isQuantitative({ valueType }: Metric): boolean {
   return valueType === 'numeric' || valueType === 'boolean';
 }
 
-export function boundsOf({ valueType, scale }: Metric): Bounds | undefined {
+/** What a value can be. Either end may be infinite. */
+export function rangeOf({ valueType, scale, floor, cap }: Metric): Bounds {
   if (valueType === 'boolean') return { min: 0, max: 1 };
-  return scale?.min === undefined || scale.max === undefined ? undefined : { min: scale.min, max: scale.max };
+  return {
+    min: Math.max(floor ?? -Infinity, scale?.min ?? -Infinity),
+    max: Math.min(cap ?? Infinity, scale?.max ?? Infinity),
+  };
+}
+
+export function boundsOf(metric: Metric): Bounds | undefined {
+  const range = rangeOf(metric);
+  return range.min > -Infinity && range.max < Infinity ? range : undefined;
 }
 
 export function checkMetric(metric: Metric, path: Path): void {
-  const { metricId, direction, scale, valueType } = metric;
+  const { metricId, direction, valueType } = metric;
   if (isQuantitative(metric) !== (direction !== undefined)) {
     refuse(
       path,
       `the ${valueType} metric "${metricId}" ${direction ? 'cannot have a direction; remove it' : 'needs a direction; add "higher-is-better" or "lower-is-better"'}`,
     );
   }
-  if (scale && valueType !== 'numeric')
-    refuse(path, `the ${valueType} metric "${metricId}" cannot have a scale; remove it`);
-  if ((scale?.min ?? -Infinity) >= (scale?.max ?? Infinity))
-    refuse(path, `the scale of "${metricId}" is empty; its min must be below its max`);
+  for (const field of ['scale', 'cap', 'floor', 'quantile'] as const) {
+    if (metric[field] !== undefined && valueType !== 'numeric')
+      refuse(path, `the ${valueType} metric "${metricId}" cannot have a ${field}; remove it`);
+  }
+  const { min, max } = rangeOf(metric);
+  if (min >= max)
+    refuse(path, `the scale of "${metricId}" is empty; its min or floor must be below its max or cap`);
 }

@@ -64,7 +64,7 @@ function sealBudget(budget: SealedPolicy['budget']): SealedPolicy['budget'] {
   const currencies = new Set(scopes.flatMap((scope) => scope?.maxProviderCost?.currency ?? []));
   if (currencies.size > 1)
     refuse(['policy', 'budget'], `mixes ${[...currencies].join(' and ')}; use one currency`);
-  return { onUnreportedProviderCost: 'mark-unverifiable', ...budget };
+  return { onUnreportedProviderCost: currencies.size > 0 ? 'fail-run' : 'mark-unverifiable', ...budget };
 }
 
 function sealDelivery(declared: MeasurementEventDeliveryInput): SealedPolicy['eventDelivery'] {

@@ -70,8 +70,11 @@ test.each([
   [decision({ threshold: 5 }), /outside -1 to 1/],
   [decision({ equivalence: 5 }), /anything would pass/],
   [
-    { ...scoring(() => 1), ...decision({ analysisId: 'score:new-vs-old', stopping: 'sequential' }) },
-    /needs a bounded metric/,
+    {
+      ...scoring(() => 1, { cap: 1, floor: 0, quantile: 0.5 }),
+      ...decision({ analysisId: 'score:new-vs-old', stopping: 'sequential' }),
+    },
+    /needs the mean of a bounded metric/,
   ],
   [bootstrap(3), /resamples: must be at least 40/],
   [{ policy: { cache: { execution: 'reuse' } } }, /--from/],

@@ -8,16 +8,19 @@ import type { ResolveService, Runtime, Samples } from '../ports.js';
 import type { Scorer } from '../scoring/scorer.js';
 import { sealAnalyses } from './analyses.js';
 import { assertUnique, must } from './checks.js';
+import type { Cohorts } from './cohorts.js';
 import { sealComparisons } from './comparisons.js';
 import { scanDataset } from './dataset.js';
 import { sealDecision } from './decision.js';
 import { Design } from './design.js';
-import { sealEvaluators } from './evaluators.js';
+import { countCalls, sealEvaluators } from './evaluators.js';
 import { sealExperiment } from './experiment.js';
 import { assertAtMost } from './limits.js';
 import { metricsOf } from './metrics.js';
 import { sealPolicy } from './policy.js';
 import { checkConfig, checkSchema, sealReference } from './references.js';
+import { RepeatCounter } from './repeats.js';
+import { checkReporting } from './reporting.js';
 import { withStageDigests } from './stages.js';
 import { checkExceptions, checkSampleFits, checkVariant, sealArtifact } from './variants.js';
 
@@ -27,8 +30,7 @@ export interface Sealed {
   planDigest: string;
   samples: Samples;
   design: Design;
-  /** The indexes of each cohort's samples. */
-  cohorts: ReadonlyMap<string, readonly number[]>;
+  cohorts: Cohorts;
   /** The digests of the archives that its trials would be sent. */
   workspaces: ReadonlySet<string>;
   /** By variant. */
@@ -77,8 +79,10 @@ export async function sealPlan(
     ...new Map(variants.map(({ runtime: identity }) => [serviceKey(identity.descriptor), identity])).values(),
   ].filter(({ descriptor }) => descriptor.schemas?.input);
   const workspaces = new Set<string>();
+  const repeats = contract.decision && !experiment.repeatedRows ? new RepeatCounter() : undefined;
   const scan = await scanDataset(samples, analysisCohorts, runtime, (sample, index) => {
-    design.add(sample, index);
+    const unit = design.add(sample, index);
+    repeats?.add(sample, unit);
     for (const variant of variants) {
       const digest = checkSampleFits(variant, sample, index)?.workspace?.digest;
       if (digest) workspaces.add(digest);
@@ -91,6 +95,7 @@ export async function sealPlan(
     ).then();
   });
   design.close();
+  repeats?.assertFew(samples.length);
 
   const specs = contract.evaluators ?? [];
   // Assertions that an author wrote into the samples are never silently left unscored.
@@ -98,7 +103,12 @@ export async function sealPlan(
     specs.push({ evaluatorKind: 'criteria' });
   if (specs.length === 0 && !executeOnly)
     refuse(['evaluators'], 'nothing would be scored; add an evaluator such as {evaluatorKind: exact-match}');
-  const { scorers, evaluators } = await sealEvaluators(specs, { samples, resolve, runtime });
+  const { scorers, evaluators } = await sealEvaluators(specs, {
+    samples,
+    cohorts: scan.cohorts,
+    resolve,
+    runtime,
+  });
   const metrics = metricsOf({ evaluators });
   assertAtMost('scores', design.coordinateCount * metrics.length, ['dataset']);
   for (const [index, variant] of variants.entries()) {
@@ -106,12 +116,18 @@ export async function sealPlan(
     checkExceptions(variant, (sampleId) => scan.sampleIds.has(sampleId), ['variants', index]);
   }
 
+  checkReporting({ variants, evaluators: executeOnly ? [] : evaluators, policy }, scorers);
+
   const declared = { variantIds, metrics, cohortIds: [...scan.cohorts.keys()] };
   const comparisons = sealComparisons(contract.comparisons, declared);
   const analyses = sealAnalyses(contract.analyses, comparisons, declared);
   const decision =
     contract.decision &&
-    sealDecision(contract.decision, { analyses, comparisons, evaluators, experiment, variants });
+    sealDecision(
+      contract.decision,
+      { analyses, comparisons, evaluators, experiment, variants },
+      design.unitCount,
+    );
   const passes = design.trialCount / samples.length;
   const plan = withStageDigests({
     schemaVersion: 'evalmesh.plan/v1',
@@ -139,7 +155,7 @@ export async function sealPlan(
       units: design.unitCount,
       trials: design.trialCount,
       executorCalls: design.trialCount,
-      evaluatorCalls: scorers.reduce((sum, { callCount }) => sum + callCount * passes, 0),
+      evaluatorCalls: countCalls(scorers, samples) * passes,
     },
     digests: scan.digests,
   });

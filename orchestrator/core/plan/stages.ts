@@ -26,12 +26,20 @@ export function stageInputs(plan: Draft): Record<PlanStage, object> {
     execution: {
       dataset: { datasetId: dataset.datasetId, samples: { input: digests.executionInputDigest } },
       variants: plan.variants,
-      experiment: { seed: experiment.seed, trials: experiment.trials, sampling: experiment.sampling },
+      experiment: { ...experiment, scheduling: undefined },
       policy: { execution: attempts(policy.execution), evidence: { output, trace, maximumClassification } },
     },
     evaluation: {
-      dataset: { samples: { expected: digests.evaluationInputDigest } },
-      evaluators: plan.evaluators,
+      dataset: {
+        samples: {
+          expected: digests.evaluationInputDigest,
+          analysis: filtersOnCohorts(plan) ? digests.analysisInputDigest : undefined,
+        },
+      },
+      evaluators: plan.evaluators.map(({ scorerVersion, ...evaluator }) => ({
+        ...evaluator,
+        scorerVersion: scorerVersion === 1 ? undefined : scorerVersion,
+      })),
       policy: { evaluation: attempts(policy.evaluation), evidence: { evaluatorEvidence } },
     },
     analysis: {
@@ -64,6 +72,10 @@ export function withStageDigests(plan: Draft): Plan {
       decisionPlanDigest,
     },
   };
+}
+
+export function filtersOnCohorts({ evaluators }: Pick<Plan, 'evaluators'>): boolean {
+  return evaluators.some(({ spec }) => spec.cohortFilter);
 }
 
 export function isSequential({ decision }: Pick<Plan, 'decision'>): boolean {

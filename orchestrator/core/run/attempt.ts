@@ -9,11 +9,12 @@ import { neverStarted } from './gate.js';
 import type { RunState } from './state.js';
 
 const MAX_MESSAGE_LENGTH = 2000;
-const REPLY_FIELDS = new Set(['output', 'trace', 'usage', 'failure', 'classification']);
+const REPLY_FIELDS = new Set(['output', 'trace', 'usage', 'failure', 'classification', 'durationMs']);
 const usageShape = createValidator(Usage);
 
 /** A service's reply, whatever its kind. */
 export interface Answer extends Reply {
+  durationMs?: number;
   output?: Json;
   trace?: Json;
   classification?: Classification;
@@ -46,36 +47,35 @@ export async function makeAttempt(
   idempotencyKey: string,
   attemptNumber: number,
 ): Promise<Made | undefined> {
-  const {
-    stop,
-    options: { runtime },
-  } = run;
+  const { stop, budget, stalls, options } = run;
   const policy = run.sealed.plan.policy[operation.stage];
   const { gate } = run.lane(operation.service);
+  const mayCall = () => !stop.closed && budget.hasTime();
+  const dueMs = stalls.now();
+  let wasLimited = false;
   for (let refusals = 0, since = 0; ; refusals++) {
     const turn = gate.acquire();
     if (turn) await stop.waitFor(turn);
-    while (!stop.closed && gate.pausedUntil > runtime.now())
-      await sleep(run, gate.pausedUntil - runtime.now());
-    if (stop.closed) {
+    while (gate.pausedUntil > stalls.now() && mayCall()) {
+      wasLimited = true;
+      await sleep(run, gate.pausedUntil - stalls.now());
+    }
+    if (!mayCall()) {
       void Promise.resolve(turn).then(() => gate.release());
       return undefined;
     }
 
-    const startedAt = runtime.timestamp();
-    let startMs = runtime.now();
+    const startedAt = options.runtime.timestamp();
+    let startMs = stalls.now();
     const restartClock = () => {
-      startMs = runtime.now();
+      startMs = stalls.now();
     };
-    const reply = await sendOnce(run, operation, {
-      idempotencyKey,
-      attemptNumber,
-      timeoutMs: policy.timeoutMs ?? undefined,
-      restartClock,
-    });
-    const endMs = runtime.now();
+    const timeoutMs = policy.timeoutMs ?? undefined;
+    const reply = await sendOnce(run, operation, { idempotencyKey, attemptNumber, timeoutMs, restartClock });
+    const endMs = stalls.now();
     if (neverStarted(reply.failure)) {
       since ||= endMs;
+      wasLimited ||= reply.failure.code === 'rate-limited';
       const delayMs = gate.refused(reply.failure, { refusals, since }, policy, endMs);
       if (delayMs !== undefined) {
         await sleep(run, delayMs);
@@ -83,14 +83,18 @@ export async function makeAttempt(
       }
     } else gate.answered();
 
+    const { durationMs, stalledMs } = timeOf(reply, endMs - startMs, stalls.atEnds(startMs, endMs));
     const answer = vet(reply);
+    if (durationMs > (timeoutMs ?? Infinity)) answer.failure ??= TIMED_OUT;
     const fault = answer.failure ? undefined : operation.check?.(answer);
     if (fault) answer.failure = await fault;
     const attempt: Attempt = {
       attemptNumber,
       attemptStatus: answer.failure ? 'failed' : 'completed',
       startedAt,
-      durationMs: Math.round((endMs - startMs) * 1000) / 1000,
+      durationMs,
+      stalledMs,
+      rateLimitedMs: wasLimited ? rounded(startMs - dueMs) : undefined,
       usage: answer.usage,
       error: answer.failure && errorOf(answer.failure),
     };
@@ -99,21 +103,39 @@ export async function makeAttempt(
   }
 }
 
-export function sleep({ stop, options }: RunState, delayMs: number): Promise<void> {
+const rounded = (ms: number) => Math.round(ms * 1000) / 1000;
+
+/** The service's own measure where it gave one, since ours includes whatever held us up. */
+function timeOf(
+  { durationMs }: Answer,
+  elapsedMs: number,
+  stalledMs: number,
+): Pick<Attempt, 'durationMs' | 'stalledMs'> {
+  if (typeof durationMs === 'number' && durationMs >= 0)
+    return { durationMs: rounded(Math.min(durationMs, elapsedMs)) };
+  return {
+    durationMs: rounded(Math.max(0, elapsedMs - stalledMs)),
+    stalledMs: rounded(stalledMs) || undefined,
+  };
+}
+
+/** Ends early if the run closes, or its time is up. */
+export function sleep({ stop, budget, options }: RunState, delayMs: number): Promise<void> {
   let cancel = () => {};
   const elapsed = new Promise<void>((resolve) => {
-    cancel = options.runtime.setTimer(delayMs, resolve);
+    cancel = options.runtime.setTimer(Math.min(delayMs, budget.remainingMs() + 2), resolve);
   });
   return stop.waitFor(elapsed).finally(cancel);
 }
 
+const TIMED_OUT: Failure = { code: 'timeout' };
 const INTERRUPTED: Answer = { failure: { code: 'cancelled' } };
 
 /**
  * Never rejects, and never waits for a service past the timeout or the run's abort. A late reply is dropped.
  */
 function sendOnce(
-  { stop, options }: RunState,
+  { stop, stalls, options }: RunState,
   { stage, send }: Operation,
   call: Omit<Call, 'signal'>,
 ): Promise<Answer> {
@@ -141,10 +163,15 @@ function sendOnce(
           message: messageOf(error),
         },
       });
-    const cancelTimer =
-      call.timeoutMs === undefined
-        ? undefined
-        : options.runtime.setTimer(call.timeoutMs, () => interrupt({ failure: { code: 'timeout' } }));
+    // The limit counts only the time in which we could have read the reply.
+    const deadline = stalls.awakeMs() + (call.timeoutMs ?? 0);
+    const expire = () => {
+      const leftMs = deadline - stalls.awakeMs();
+      if (leftMs > 0) cancelTimer = options.runtime.setTimer(leftMs, expire);
+      else interrupt({ failure: TIMED_OUT });
+    };
+    let cancelTimer =
+      call.timeoutMs === undefined ? undefined : options.runtime.setTimer(call.timeoutMs, expire);
     const unlisten = stop.whenAborted(() => interrupt(INTERRUPTED));
     try {
       Promise.resolve(send(complete)).then(settle, thrown);

@@ -1,5 +1,8 @@
+import type { Service } from '../../../schemas/calls.js';
 import type { Limits, SealedPolicy } from '../../../schemas/policy.js';
 import type { Attempt, Stage } from '../../../schemas/record.js';
+import { serviceKey } from '../../../schemas/service.js';
+import { neverStarted } from './gate.js';
 import type { Stop } from './stop.js';
 
 interface Scope {
@@ -8,10 +11,12 @@ interface Scope {
   invocations: number;
   activeMs: number;
   cost: number;
+  /** Calls that may have been paid for, and gave no cost. */
+  unpriced: number;
 }
 
 const openScope = (name: string, limits: Limits | undefined): Scope[] =>
-  limits ? [{ name, limits, invocations: 0, activeMs: 0, cost: 0 }] : [];
+  limits ? [{ name, limits, invocations: 0, activeMs: 0, cost: 0, unpriced: 0 }] : [];
 
 /**
  * Admits calls while every limit has room.
@@ -20,6 +25,8 @@ const openScope = (name: string, limits: Limits | undefined): Scope[] =>
 export class Budget {
   /** Stages in which a cost limit met a call whose cost is unknown. */
   readonly unverified = new Set<Stage>();
+  /** What a lost or failed call with no cost is charged: the limit for one attempt, or else the dearest so far. */
+  private boundOfCall: number;
   private readonly shared: Record<Stage, Scope[]>;
   private readonly coordinates = new Map<number, Scope[]>();
   private readonly refusedEarlier = new Set<Stage>();
@@ -29,6 +36,7 @@ export class Budget {
     private readonly stop: Stop,
     private readonly elapsedMs: () => number,
   ) {
+    this.boundOfCall = policy.attempt?.maxProviderCost?.amount ?? 0;
     const run = openScope('run', policy.run);
     this.shared = {
       execution: [...run, ...openScope('execution', policy.execution)],
@@ -45,7 +53,10 @@ export class Budget {
 
   /** Admits a retry or an evaluator's call. One trial's own limit ends only that trial. */
   admitCall(stage: Stage, coordinate: number): boolean {
-    if (this.ownScope(coordinate).some((scope) => exhausted(scope, 1)) || !this.hasRoom(stage, 1))
+    if (
+      this.ownScope(coordinate).some((scope) => exhausted(scope, 1, this.boundOfCall)) ||
+      !this.hasRoom(stage, 1)
+    )
       return false;
     this.count(stage, coordinate);
     return true;
@@ -62,7 +73,7 @@ export class Budget {
   }
 
   /** `attempt` is absent for a call that went out and was never heard of again. */
-  spend(stage: Stage, coordinate: number, attempt?: Attempt): void {
+  spend(stage: Stage, coordinate: number, attempt?: Attempt, service?: Service): void {
     const scopes = this.scopes(stage, coordinate);
     const perAttempt = this.policy.attempt?.maxProviderCost;
     const limit = perAttempt ?? scopes.find(({ limits }) => limits.maxProviderCost)?.limits.maxProviderCost;
@@ -74,10 +85,13 @@ export class Budget {
     }
     if (!limit) return;
     if (cost !== undefined) {
+      this.boundOfCall = Math.max(this.boundOfCall, cost);
       if (perAttempt && cost > perAttempt.amount)
         this.stop.drain({ status: 'budget-exhausted', code: 'attempt-provider-cost-budget-exhausted' });
+    } else if (attempt?.attemptStatus !== 'completed') {
+      if (!neverStarted(attempt?.error)) for (const scope of scopes) scope.unpriced++;
     } else if (this.policy.onUnreportedProviderCost === 'fail-run') {
-      const message = `A cost limit applies, and a call reported no cost in ${limit.currency}.`;
+      const message = `A cost limit applies, and ${service ? serviceKey(service) : 'a service'} answered with no cost in ${limit.currency}. Have it report one, even 0, or limit maxInvocations instead.`;
       this.stop.drain({ status: 'failed', error: { code: 'provider-cost-unreported', stage, message } });
     } else {
       this.unverified.add(stage);
@@ -86,7 +100,7 @@ export class Budget {
 
   /** A refusal has no event, so a new owner learns of it from the record that it left. */
   recallRefusal(stage: Stage, coordinate: number): void {
-    if (this.ownScope(coordinate).some((scope) => exhausted(scope, 1))) return;
+    if (this.ownScope(coordinate).some((scope) => exhausted(scope, 1, this.boundOfCall))) return;
     this.refusedEarlier.add(stage);
     this.repeatRefusals();
   }
@@ -100,11 +114,22 @@ export class Budget {
     this.coordinates.delete(coordinate);
   }
 
+  remainingMs(): number {
+    const limitMs = this.policy.run?.maxWallClockMs;
+    return limitMs === undefined ? Infinity : Math.max(0, limitMs - this.elapsedMs());
+  }
+
+  /** Asked again as each call goes out, since it may have waited after it was admitted. */
+  hasTime(): boolean {
+    if (this.remainingMs() > 0) return true;
+    this.stop.drain({ status: 'budget-exhausted', code: 'run-wall-clock-budget-exhausted' });
+    return false;
+  }
+
   private hasRoom(stage: Stage, calls: number): boolean {
-    const { maxWallClockMs } = this.policy.run ?? {};
-    let code =
-      maxWallClockMs !== undefined && this.elapsedMs() >= maxWallClockMs ? 'run-wall-clock' : undefined;
-    for (const scope of this.shared[stage]) code ??= exhausted(scope, calls);
+    if (!this.hasTime()) return false;
+    let code: string | undefined;
+    for (const scope of this.shared[stage]) code ??= exhausted(scope, calls, this.boundOfCall);
     if (code) this.stop.drain({ status: 'budget-exhausted', code: `${code}-budget-exhausted` });
     return !code;
   }
@@ -122,9 +147,11 @@ export class Budget {
   }
 }
 
-function exhausted({ name, limits, invocations, activeMs, cost }: Scope, calls: number): string | undefined {
+function exhausted(scope: Scope, calls: number, boundOfCall: number): string | undefined {
+  const { name, limits, invocations, activeMs, cost, unpriced } = scope;
   if (invocations + calls > (limits.maxInvocations ?? Infinity)) return `${name}-invocation`;
   if (activeMs >= (limits.maxActiveDurationMs ?? Infinity)) return `${name}-active-duration`;
-  if (cost >= (limits.maxProviderCost?.amount ?? Infinity)) return `${name}-provider-cost`;
+  if (cost + unpriced * boundOfCall >= (limits.maxProviderCost?.amount ?? Infinity))
+    return `${name}-provider-cost`;
   return undefined;
 }

@@ -132,7 +132,8 @@ function recordAttempt(
   const { coordinate, variantId, sampleId, trialIndex } = trial;
   const { attemptNumber, attemptStatus, error } = attempt;
   const { retry, maxRateLimitedMs } = policy[stage];
-  run.budget.spend(stage, coordinate, attempt);
+  run.budget.spend(stage, coordinate, attempt, operation.service);
+  if (stage === 'execution') run.checkReported(operation.service, attempt);
   const tries = attemptNumber - earlier.length;
   const retryable =
     error &&

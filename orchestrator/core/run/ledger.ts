@@ -1,6 +1,12 @@
 import type { CallRecord, ScoreRecord, Stage } from '../../../schemas/record.js';
-import type { EvaluationBundle, ExecutionCoverage, Report, StageUsage } from '../../../schemas/report.js';
-import { Column } from '../analysis/column.js';
+import type {
+  EvaluationBundle,
+  ExecutionCoverage,
+  FailureGroup,
+  Report,
+  StageUsage,
+} from '../../../schemas/report.js';
+import { Column, countedStatus } from '../analysis/column.js';
 import { must } from '../plan/checks.js';
 import type { Design } from '../plan/design.js';
 import { metricsOf } from '../plan/metrics.js';
@@ -24,6 +30,8 @@ export class Ledger {
   readonly agreement = new AgreementTally();
   readonly evaluationUsage: StageUsage = { attempts: 0 };
   readonly executionUsage: StageUsage[];
+  /** By variant. */
+  readonly rateLimitedMs: (number | undefined)[] = [];
   readonly digests: Record<Stage, RecordDigests>;
   readonly failed: Record<Stage, number> = { execution: 0, evaluation: 0 };
   /** Trials that have been scored, and how many of those lack a score because something failed. */
@@ -58,10 +66,7 @@ export class Ledger {
     { stage, coordinate, variantId, sampleId, callStatus, attempts }: CallRecord,
     digest: string,
   ): void {
-    const usage =
-      stage === 'execution'
-        ? must(this.executionUsage[coordinate % this.design.variantCount])
-        : this.evaluationUsage;
+    const usage = this.usageOf(stage, coordinate);
     const last = must(attempts.at(-1));
     for (const attempt of attempts) {
       addUsage(usage, attempt);
@@ -79,7 +84,10 @@ export class Ledger {
     }
     if (stage === 'evaluation') return;
     this.executed[coordinate] = EXECUTION_CODES[callStatus];
-    this.latencyMs[coordinate] = last.durationMs;
+    this.latencyMs[coordinate] = last.stalledMs ? Number.NaN : last.durationMs;
+    const variant = coordinate % this.design.variantCount;
+    for (const { rateLimitedMs } of attempts)
+      if (rateLimitedMs) this.rateLimitedMs[variant] = (this.rateLimitedMs[variant] ?? 0) + rateLimitedMs;
     if (callStatus === 'failed') this.failed.execution++;
     this.digests.execution.set(coordinate, digest);
   }
@@ -110,6 +118,32 @@ export class Ledger {
     this.digests.evaluation.set(coordinate, digest);
   }
 
+  /** Whether a declined reading is missing is known only once its whole block is scored. */
+  listFailures(sampleIdOf: (sample: number) => string, variantIds: string[]): FailureGroup[] {
+    const { design, failures } = this;
+    for (const [metricId, column] of this.columns) {
+      for (let coordinate = 0; coordinate < design.coordinateCount; coordinate++) {
+        if (column.status(coordinate) !== 'declined') continue;
+        if (countedStatus(column, coordinate, design.variantCount) !== 'missing') continue;
+        const { sample, variant } = design.locate(coordinate);
+        const ids = { variantId: must(variantIds[variant]), metricId, exampleSampleId: sampleIdOf(sample) };
+        failures.add({ stage: 'evaluation', ...ids, code: 'not-applicable-to-output' }, coordinate);
+      }
+    }
+    return failures.list();
+  }
+
+  /** A call that went out and was never heard of again may have been paid for. */
+  addLost(stage: Stage, coordinate: number): void {
+    this.usageOf(stage, coordinate).attempts++;
+  }
+
+  private usageOf(stage: Stage, coordinate: number): StageUsage {
+    return stage === 'execution'
+      ? must(this.executionUsage[coordinate % this.design.variantCount])
+      : this.evaluationUsage;
+  }
+
   executionCoverage(censored: boolean, variant?: number): ExecutionCoverage {
     const { notStarted, ...outcomes } = this.tally(EXECUTION, this.executed, variant);
     const started = outcomes.succeeded + outcomes.failed + outcomes.cancelled;
@@ -130,8 +164,10 @@ export class Ledger {
     const { variantCount } = this.design;
     const sorted = this.latencyMs
       .filter(
-        (_, coordinate) =>
-          coordinate % variantCount === variant && this.executed[coordinate] === EXECUTION_CODES.completed,
+        (ms, coordinate) =>
+          ms >= 0 &&
+          coordinate % variantCount === variant &&
+          this.executed[coordinate] === EXECUTION_CODES.completed,
       )
       .sort();
     if (sorted.length === 0) return undefined;

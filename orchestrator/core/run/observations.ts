@@ -15,7 +15,8 @@ const FITS: Record<Metric['valueType'], (value: unknown) => boolean> = {
 };
 
 /** No value of the wrong type, or off its scale, is ever averaged. */
-export function checkValue(observation: Observation, { metricId, valueType, scale }: Metric): Observation {
+export function checkValue(observation: Observation, metric: Metric): Observation {
+  const { metricId, valueType, scale, floor, cap } = metric;
   const { observationStatus, value, reasonCode, evidence } = observation;
   if (observation.metricId !== metricId) throw new Error('an evaluator reported its metrics out of order');
   if (observationStatus !== 'observed') {
@@ -33,7 +34,10 @@ export function checkValue(observation: Observation, { metricId, valueType, scal
   if (!FITS[valueType](value)) return invalid('metric-value-invalid');
   if (typeof value === 'number' && (value < (scale?.min ?? -Infinity) || value > (scale?.max ?? Infinity)))
     return invalid('metric-scale-out-of-range');
-  return observation;
+  if (floor === undefined && cap === undefined) return observation;
+  const clamp = (number: number) => Math.min(cap ?? Infinity, Math.max(floor ?? -Infinity, number));
+  const [low, high] = (observation.range ?? [0, 0]).map(clamp) as [number, number];
+  return { ...observation, value: clamp(Number(value)), range: low < high ? [low, high] : undefined };
 }
 
 /** Keeps as much of its evidence as the policy allows. */

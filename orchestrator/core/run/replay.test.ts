@@ -72,9 +72,11 @@ test.each(['fixed', 'sequential'])(
       expect(resumed.keys).toHaveLength(
         resumed.events.slice(cut).filter(({ eventKind }) => eventKind.endsWith('attempt.completed')).length,
       );
+      const attemptsOf = ({ report }) => report.variants.reduce((sum, { usage }) => sum + usage.attempts, 0);
+      const lost = resumed.events.filter(({ eventKind }) => eventKind === 'execution.attempt.abandoned');
       if (stopping === 'fixed')
-        expect([resumed.report.variants.map(({ usage }) => usage), resumed.report.failures]).toEqual([
-          whole.report.variants.map(({ usage }) => usage),
+        expect([attemptsOf(resumed) - lost.length, resumed.report.failures]).toEqual([
+          attemptsOf(whole),
           whole.report.failures,
         ]);
     };

@@ -80,6 +80,7 @@ function wasRefusedRetry({ sealed }: RunState, { stage, retrying, attempts }: Ca
 function abandon(run: RunState, stage: Stage, coordinate: number, callId: string): void {
   inheritedCall(run, coordinate, callId).abandoned++;
   run.budget.spend(stage, coordinate);
+  run.ledger.addLost(stage, coordinate);
 }
 
 function inheritedCall({ inherited }: RunState, coordinate: number, callId: string): Inherited {

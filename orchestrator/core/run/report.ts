@@ -86,7 +86,7 @@ export function buildReport(
   const {
     ledger,
     stop,
-    sealed: { plan, planDigest, host },
+    sealed: { plan, planDigest, host, samples },
     options,
   } = run;
   const { runId, runtime, reuse, executeOnly } = options;
@@ -103,6 +103,7 @@ export function buildReport(
     variantId,
     coverage: ledger.executionCoverage(bundles.execution.coverage.budgetCensored > 0, variant),
     latencyMs: ledger.latency(variant),
+    rateLimitedMs: ledger.rateLimitedMs[variant],
     usage: must(ledger.executionUsage[variant]),
     metrics: Object.fromEntries(
       (executeOnly ? [] : metricsOf(plan)).map((metric) => [
@@ -142,7 +143,10 @@ export function buildReport(
     },
     variants,
     evaluationUsage: ledger.evaluationUsage,
-    failures: ledger.failures.list(),
+    failures: ledger.listFailures(
+      (sample) => must(samples.at(sample)).sampleId,
+      plan.variants.map(({ variantId }) => variantId),
+    ),
     judgeAgreement: ledger.agreement.list(),
     analyses,
     decision,
@@ -156,9 +160,7 @@ function evidenceStatusOf(runStatus: RunStatus, analyses: Analyses, executeOnly 
   const results = Object.values(analyses);
   if (results.some(({ coverage }) => coverage?.sourceUnavailable)) return 'unresolvable';
   const whole = results.every(
-    ({ analysisStatus, coverage: rows }) =>
-      analysisStatus === 'completed' &&
-      (!rows || rows.observed - rows.partial + rows.notApplicable === rows.planned),
+    ({ coverage: rows }) => !rows || rows.observed - rows.partial + rows.notApplicable === rows.planned,
   );
   return whole && runStatus === 'completed' && !executeOnly ? 'complete' : 'partial';
 }

@@ -242,11 +242,11 @@ describe('budgets', () => {
   });
 
   test.each([[undefined], [1, 'EUR']])('an unknown cost is never zero: %#', async (...cost) => {
-    expect((await run(50, { budget: { run: dollars(10) } }, costing(...cost))).decision.reasonCodes).toEqual([
+    const lenient = { run: dollars(10), onUnreportedProviderCost: 'mark-unverifiable' };
+    expect((await run(50, { budget: lenient }, costing(...cost))).decision.reasonCodes).toEqual([
       'decision-execution-provider-cost-budget-indeterminate',
     ]);
-    const strictly = { run: dollars(10), onUnreportedProviderCost: 'fail-run' };
-    expect((await run(50, { budget: strictly }, costing(...cost))).error.code).toBe(
+    expect((await run(50, { budget: { run: dollars(10) } }, costing(...cost))).error.code).toBe(
       'provider-cost-unreported',
     );
   });

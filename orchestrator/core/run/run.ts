@@ -45,8 +45,10 @@ export async function runPlan(sealed: Sealed, options: RunOptions): Promise<RunO
   let course: Course;
   try {
     interrupt();
+    run.stalls.start();
     course = await measure(run);
   } finally {
+    run.stalls.stop();
     for (const source of [signal, suspend]) source?.removeEventListener('abort', interrupt);
     await run.delivery.flushed();
   }

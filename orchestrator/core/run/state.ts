@@ -3,6 +3,7 @@ import type { HostFields } from '../../../schemas/contract.js';
 import type { EventData, EventKind, RunEvent } from '../../../schemas/event.js';
 import { digestBytes, digestJson } from '../../../schemas/json.js';
 import type {
+  Attempt,
   CallRecord,
   EvidenceRecord,
   ScoreRecord,
@@ -20,6 +21,7 @@ import { Gate } from './gate.js';
 import { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
 import { Slots } from './slots.js';
+import { Stalls } from './stalls.js';
 import { Stop } from './stop.js';
 import { Throttle } from './throttle.js';
 
@@ -76,6 +78,7 @@ export class RunState {
   readonly stop = new Stop();
   readonly ledger: Ledger;
   readonly budget: Budget;
+  readonly stalls: Stalls;
   readonly delivery: Delivery;
   readonly observer: Observer | undefined;
   readonly salt: string;
@@ -85,6 +88,7 @@ export class RunState {
   readonly announced = new Set<EventKind>();
   started: { at: string; ms: number };
 
+  private readonly reporting = new Set<Service>();
   private readonly mayLead: boolean;
   private readonly stages: Record<Stage, Throttle>;
   private readonly lanes = new Map<Service, Lane>();
@@ -96,6 +100,7 @@ export class RunState {
     const { runId, runtime, evidence, eventWriter: writer, onEvent, scope } = options;
     const { policy } = sealed.plan;
     this.started = { at: runtime.timestamp(), ms: runtime.now() };
+    this.stalls = new Stalls(runtime);
     this.ledger = new Ledger(sealed);
     this.budget = new Budget(policy.budget, this.stop, () => runtime.now() - this.started.ms);
     this.observer = onEvent && new Observer(onEvent, options.eventBufferCapacity ?? 256);
@@ -157,6 +162,23 @@ export class RunState {
         'A service changed its version or its facets during the run, so the results would mix two systems.';
       this.stop.discredit({ code: IDENTITY_CHANGED, stage, message });
     } else if (stage === 'execution') this.applyFailurePolicy(stage);
+  }
+
+  /** Stops at the first reply which shows that an executor does not report what is to be scored. */
+  checkReported(service: Service, { attemptStatus, usage }: Attempt): void {
+    if (attemptStatus !== 'completed' || this.reporting.has(service) || this.options.executeOnly) return;
+    const reads = (part: 'providerCost' | 'usage') =>
+      this.sealed.scorers.some((scorer) => scorer.reads[part]);
+    const tokens = usage?.totalTokens ?? usage?.inputTokens ?? usage?.outputTokens;
+    const [code, what] =
+      reads('providerCost') && !usage?.providerCost
+        ? ['provider-cost-unreported', 'cost']
+        : reads('usage') && tokens === undefined
+          ? ['usage-unreported', 'token counts']
+          : [];
+    if (!code) return void this.reporting.add(service);
+    const message = `The contract scores the ${what} of calls, and ${serviceKey(service)} answered without any. Have it report that, or remove the assertion or metric.`;
+    this.stop.drain({ status: 'failed', error: { code, stage: 'execution', message } });
   }
 
   settleScore(record: ScoreRecord, digest: string): void {

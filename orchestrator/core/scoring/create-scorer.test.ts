@@ -232,7 +232,7 @@ describe('custom', () => {
       totalTokens: { reportingStatus: 'unreported' },
       providerCost: { reportingStatus: 'unreported' },
     });
-    expect(scorer.reads).toEqual({ output: false, trace: false });
+    expect(scorer.reads).toMatchObject({ output: false, trace: false });
   });
 
   it('refuses what could never score', () => {

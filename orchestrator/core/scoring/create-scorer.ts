@@ -4,9 +4,23 @@ import { createCustom } from './custom.js';
 import { createExactMatch } from './exact-match.js';
 import { createFormula } from './formula.js';
 import { createRubricJudge } from './judging/rubric-judge.js';
+import { createMeasure } from './measure.js';
 import { createAbstention, createRetrieval } from './retrieval.js';
 import type { Scorer, SealingContext } from './scorer.js';
 import { createToolTrajectory } from './tool-trajectory.js';
+
+/** Raise a kind's version with any change that could move a score, so that runs across it are not compared. */
+export const SCORER_VERSIONS: Record<EvaluatorSpec['evaluatorKind'], number> = {
+  'exact-match': 2,
+  criteria: 2,
+  'rubric-judge': 1,
+  custom: 2,
+  retrieval: 1,
+  abstention: 1,
+  'tool-trajectory': 1,
+  measure: 1,
+  formula: 1,
+};
 
 /** Checks a declaration against the dataset and the services that it names, or refuses it. */
 export function createScorer(spec: EvaluatorSpec, context: SealingContext): Scorer {
@@ -25,6 +39,8 @@ export function createScorer(spec: EvaluatorSpec, context: SealingContext): Scor
       return createAbstention(spec, context);
     case 'tool-trajectory':
       return createToolTrajectory(spec, context);
+    case 'measure':
+      return createMeasure(spec);
     case 'formula':
       return createFormula(spec, context);
   }

@@ -6,7 +6,7 @@ import type { Observation } from '../../../schemas/record.js';
 import { type Binding, serviceKey } from '../../../schemas/service.js';
 import { failed, invalid, observe, UNAVAILABLE } from './observation.js';
 import type { Scorer, SealingContext } from './scorer.js';
-import { bind, readsOf, requireDistinct, requireSomewhere } from './sources.js';
+import { bind, isOfExecution, readsOf, requireDistinct, requireSomewhere } from './sources.js';
 
 export const OUTPUT: Binding = { bindingId: 'output', sourceKind: 'output', pointer: '' };
 export const EXPECTED: Binding = { bindingId: 'expected', sourceKind: 'expected', pointer: '' };
@@ -33,13 +33,14 @@ export function createCustom(spec: SpecOf<'custom'>, { samples, path, resolve }:
   for (const binding of bindings) requireSomewhere(samples, binding, [...path, 'bindings']);
   const metricIds = metrics.map(({ metricId }) => metricId);
   const { config = {} } = implementation;
+  const seesExecution = bindings.some(isOfExecution);
   const callId = encodeURIComponent(evaluatorId);
   return {
     spec: { ...spec, metrics, bindings },
     metrics,
     reads: readsOf(bindings),
     scoresFailures: bindings.some(showsFailure),
-    callCount: samples.length,
+    callsFor: () => 1,
     async score(trial) {
       const values = bind(trial, bindings);
       if (!values) return metricIds.map((metricId) => observe(metricId, UNAVAILABLE));
@@ -49,11 +50,12 @@ export function createCustom(spec: SpecOf<'custom'>, { samples, path, resolve }:
         { bindings: values, config, parameters },
         metricIds,
       );
-      return metricIds.map((metricId) =>
-        outcome.errorCode === undefined
-          ? observeResult(metricId, outcome.output)
-          : observe(metricId, failed(outcome.errorCode)),
-      );
+      return metricIds.map((metricId) => {
+        if (outcome.errorCode !== undefined) return observe(metricId, failed(outcome.errorCode));
+        const observation = observeResult(metricId, outcome.output);
+        if (seesExecution && observation.observationStatus === 'not-applicable') observation.sawOutput = true;
+        return observation;
+      });
     },
   };
 }

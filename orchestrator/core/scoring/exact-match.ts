@@ -19,7 +19,6 @@ export function createExactMatch(spec: SpecOf<'exact-match'>, { samples, path }:
     spec: { ...spec, evaluatorId, metricId, actualPointer, expectedPointer },
     metrics: [booleanMetric(metricId)],
     reads: { output: true, trace: false },
-    callCount: 0,
     score({ sample, execution }) {
       const actual = resolvePointer(execution.output, actualPointer);
       const expected = resolvePointer(sample.expected, expectedPointer);

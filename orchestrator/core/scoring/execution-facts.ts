@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../../schemas/json.js';
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
+import { type Gap, missing } from './observation.js';
 
 /** Without the noise of binary fractions, so that 0.1 and 0.2 stay within a limit of 0.3. */
 function total(values: readonly number[]): number {
@@ -7,16 +8,20 @@ function total(values: readonly number[]): number {
   return values.length > 1 ? Number(sum.toPrecision(15)) : sum;
 }
 
-/** Attempts and the pauses between them, without any wait for a slot. */
-export function wallClockMs({ attempts }: CallRecord): number {
-  return total(attempts.map(({ durationMs, backoffMs = 0 }) => durationMs + backoffMs));
+/**
+ * The least and the most that the attempts and the pauses between them took. The two differ only where a
+ * stall of ours hid when the service began or ended.
+ */
+export function latencyOf({ attempts }: CallRecord): [least: number, most: number] {
+  const least = total(attempts.map(({ durationMs, backoffMs = 0 }) => durationMs + backoffMs));
+  return [least, least + total(attempts.map(({ stalledMs = 0 }) => stalledMs))];
 }
 
-export type Cost =
+type Cost =
   | { reportingStatus: 'reported'; amount: number; currency: string }
   | { reportingStatus: 'unreported' | 'partial' | 'mixed-currency' };
 
-export function providerCost({ attempts }: CallRecord): Cost {
+function providerCost({ attempts }: CallRecord): Cost {
   const costs = attempts.flatMap(({ usage }) => usage?.providerCost ?? []);
   const currency = costs[0]?.currency;
   if (currency === undefined) return { reportingStatus: 'unreported' };
@@ -25,8 +30,22 @@ export function providerCost({ attempts }: CallRecord): Cost {
   return { reportingStatus: 'reported', amount: total(costs.map(({ amount }) => amount)), currency };
 }
 
+export function costInDollars(execution: CallRecord): number | Gap {
+  const cost = providerCost(execution);
+  if (cost.reportingStatus !== 'reported') return missing('provider-cost-unavailable');
+  return cost.currency === 'USD' ? cost.amount : missing('provider-cost-currency-unsupported');
+}
+
+type Read = (attempt: Attempt) => number | undefined;
+
+/** Undefined unless every attempt has a value. */
+export function reportedTotal(attempts: readonly Attempt[], read: Read): number | undefined {
+  const values = attempts.flatMap((attempt) => read(attempt) ?? []);
+  return values.length === attempts.length ? total(values) : undefined;
+}
+
 /** A partial sum is not under `value`, where a binding would take it for the whole. */
-function quantity(attempts: readonly Attempt[], read: (attempt: Attempt) => number | undefined): JsonObject {
+function quantity(attempts: readonly Attempt[], read: Read): JsonObject {
   const values = attempts.flatMap((attempt) => read(attempt) ?? []);
   if (values.length === attempts.length) return { reportingStatus: 'reported', value: total(values) };
   if (values.length === 0) return { reportingStatus: 'unreported' };
@@ -50,8 +69,12 @@ export function executionFacts(execution: CallRecord): JsonObject {
       ...(error && { errorCode: error.code }),
     })),
     timing: {
-      activeDurationMs: quantity(attempts, ({ durationMs }) => durationMs),
-      wallClockDurationMs: { reportingStatus: 'reported', value: wallClockMs(execution) },
+      activeDurationMs: quantity(attempts, ({ durationMs, stalledMs }) =>
+        stalledMs ? undefined : durationMs,
+      ),
+      wallClockDurationMs: quantity(attempts, ({ durationMs, stalledMs, backoffMs = 0 }) =>
+        stalledMs ? undefined : durationMs + backoffMs,
+      ),
     },
     usage: {
       inputTokens: quantity(attempts, ({ usage }) => usage?.inputTokens),

@@ -70,7 +70,6 @@ export function createFormula(spec: SpecOf<'formula'>, { samples, path }: Sealin
     spec,
     metrics: [metric],
     reads: readsOf(bindings),
-    callCount: 0,
     score(trial) {
       const values = bind(trial, bindings);
       return [observe(metric.metricId, values ? calculate(values) : UNAVAILABLE)];

@@ -32,7 +32,6 @@ export function createRetrieval(spec: SpecOf<'retrieval'>, { samples, path }: Se
     spec,
     metrics: metricIds.map((metricId) => scaledMetric(metricId, 0, 1)),
     reads: readsOf([source]),
-    callCount: 0,
     score(trial) {
       const ranking = readIds(select(trial, source), 'retrieval-ranking-invalid');
       if (isGap(ranking)) return unscored(ranking);
@@ -70,7 +69,6 @@ export function createAbstention(spec: SpecOf<'abstention'>, { samples, path }: 
     spec,
     metrics: [booleanMetric(abstentionCorrect), booleanMetric(falseAbstention, 'lower-is-better')],
     reads: readsOf([source]),
-    callCount: 0,
     notApplicable(sample) {
       const should = resolvePointer(sample.expected, pointer);
       return typeof should === 'boolean' ? [should ? falseAbstention : abstentionCorrect] : [];

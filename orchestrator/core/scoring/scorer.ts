@@ -55,9 +55,9 @@ export interface Scorer {
   /** What else decides its scores, such as the digests of its prompts. */
   instrument?: Json;
   metrics: Metric[];
-  reads: { output: boolean; trace: boolean };
-  /** Remote calls for one trial of every sample. */
-  callCount: number;
+  reads: { output: boolean; trace: boolean; providerCost?: boolean; usage?: boolean };
+  /** Remote calls for one trial of the sample. Absent if it never makes any. */
+  callsFor?(sample: Sample): number;
   /** The metrics that do not apply to a sample. Asked when its execution failed, so it cannot be scored. */
   notApplicable?(sample: Sample): readonly string[];
   /** It is told that an execution failed. Any other scorer would take a quick failure for a quick answer. */

@@ -17,6 +17,8 @@ const SAMPLE_FIELDS: Partial<Record<Source['sourceKind'], 'input' | 'expected' |
   'evaluation-context': 'evaluationContext',
 };
 
+export const isOfExecution = ({ sourceKind }: Source): boolean => !SAMPLE_FIELDS[sourceKind];
+
 export function select({ sample, execution }: Trial, { sourceKind, pointer }: Source): Json | undefined {
   if (sourceKind === 'output' || sourceKind === 'trace')
     return resolvePointer(execution[sourceKind], pointer);
@@ -37,7 +39,14 @@ export function bind(trial: Trial, bindings: readonly Binding[]): JsonObject | u
 
 export function readsOf(sources: readonly Source[]): Scorer['reads'] {
   const reads = (kind: string) => sources.some(({ sourceKind }) => sourceKind === kind);
-  return { output: reads('output'), trace: reads('trace') };
+  const uses = (pattern: RegExp) =>
+    sources.some(({ sourceKind, pointer }) => sourceKind === 'execution-facts' && pattern.test(pointer));
+  return {
+    output: reads('output'),
+    trace: reads('trace'),
+    providerCost: uses(/^\/usage\/providerCost\/(amount|byCurrency)/),
+    usage: uses(/^\/usage\/\w+Tokens\/value$/),
+  };
 }
 
 export function* eachSample(samples: Samples): Generator<[Sample, number]> {

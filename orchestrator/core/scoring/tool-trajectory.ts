@@ -40,7 +40,6 @@ export function createToolTrajectory(
     spec,
     metrics: [booleanMetric(metricId)],
     reads: { output: false, trace: true },
-    callCount: 0,
     score: (trial) => [observe(metricId, matches(trial))],
   };
 }

@@ -1,6 +1,7 @@
 // jstat ships no types.
 declare module 'jstat' {
   const jStat: {
+    gammaln(value: number): number;
     normal: { inv(probability: number, mean: number, deviation: number): number };
     studentt: { inv(probability: number, degreesOfFreedom: number): number };
   };

@@ -36,6 +36,7 @@ export class Pairing {
     const stratumKey = table.strata && '/executionContext';
     const experiment: Plan['experiment'] = {
       ...plan.experiment,
+      repeatedRows: undefined,
       sampling: { samplingKind: 'paired', clusterKey: '/input', stratumKey },
     };
     const design = new Design(experiment, SIDES, table.sampleIds.length);

@@ -173,12 +173,22 @@ class ScoreCollector {
   add(record: EvidenceRecord): void {
     const { coordinate } = record;
     if (record.recordKind === 'score') {
-      for (const { metricId, observationStatus, reasonCode, value, range } of record.observations) {
+      for (const {
+        metricId,
+        observationStatus,
+        sawOutput,
+        reasonCode,
+        value,
+        range,
+      } of record.observations) {
         const cells = this.metrics.get(metricId);
         if (!cells) continue;
         const isObserved = observationStatus === 'observed';
         const code = isObserved ? undefined : (reasonCode ?? observationStatus);
-        cells.outcomes[coordinate] = this.positionOf(ROW_STATUSES[observationStatus], code);
+        cells.outcomes[coordinate] = this.positionOf(
+          sawOutput ? 'declined' : ROW_STATUSES[observationStatus],
+          code,
+        );
         if (isObserved) cells.values[coordinate] = Number(value);
         if (range) cells.ranges.set(coordinate, range);
       }

@@ -1,4 +1,4 @@
-import { compositeRows, type Rows } from '../../core/analysis/column.js';
+import { compositeRows, countedStatus, type Rows } from '../../core/analysis/column.js';
 import { must } from '../../core/plan/checks.js';
 import { DUST } from '../../core/statistics/strata.js';
 import type { ScoreMetric } from './metrics.js';
@@ -62,7 +62,7 @@ export class Scores {
     let code: string | undefined;
     for (let trial = onlyTrial ?? 0; trial <= (onlyTrial ?? plan.experiment.trials - 1); trial++) {
       const coordinate = coordinateOf(result, sample, trial, variant);
-      const status = rows.status(coordinate);
+      const status = countedStatus(rows, coordinate, plan.variants.length);
       if (status === 'notApplicable') continue;
       applicable++;
       if (status === 'observed') {

@@ -128,7 +128,9 @@ export function breakingNotices(before: Plan, after: Plan): string[] {
 /** A contract's content is what its stage digests cover, with the dataset by name alone. */
 function contractDifference(bound: Plan, plan: Plan): string | undefined {
   const contentOf = (own: Plan) => {
-    const inputs = stageInputs(own);
+    // A release that changes a scorer changes no contract.
+    const evaluators = own.evaluators.map((evaluator) => ({ ...evaluator, scorerVersion: undefined }));
+    const inputs = stageInputs({ ...own, evaluators });
     const dataset = { datasetId: own.dataset.datasetId, version: own.dataset.annotations.version };
     return STAGES.map((stage) => ({ ...inputs[stage], dataset }));
   };

@@ -33,9 +33,9 @@ export async function* writeMarkdown(result: Result, gold?: Gold): AsyncGenerato
 }
 
 function formatScores(plan: Plan, report: Report): string {
-  const rows = listScores(plan, report).flatMap(({ metricId, isLowerBetter, rows: own }) =>
+  const rows = listScores(plan, report).flatMap(({ name, isLowerBetter, rows: own }) =>
     own.map(({ label, value, interval, counts, isDeciding }) => [
-      metricId + (isLowerBetter ? ' (lower is better)' : ''),
+      name + (isLowerBetter ? ' (lower is better)' : ''),
       label + (isDeciding ? ' (decides)' : ''),
       value,
       interval,

@@ -19,15 +19,20 @@ export function Calls({ report: { variants, evaluationUsage, bundles } }: Report
   return (
     <Card title="Calls" note="Latency is that of successful attempts">
       <Table headings={HEADINGS}>
-        {variants.map(({ variantId, coverage: { planned, succeeded, failed }, latencyMs, usage }) => (
-          <tr key={variantId}>
-            <td>{variantId}</td>
-            <Coverage planned={planned} succeeded={succeeded} failed={failed} />
-            <td className="number">{latencyMs ? formatDuration(latencyMs.p50) : 'none'}</td>
-            <td className="number">{latencyMs ? formatDuration(latencyMs.p95) : 'none'}</td>
-            <Usage {...usage} />
-          </tr>
-        ))}
+        {variants.map(
+          ({ variantId, coverage: { planned, succeeded, failed }, latencyMs, rateLimitedMs, usage }) => (
+            <tr key={variantId}>
+              <td>
+                {variantId}
+                {rateLimitedMs && <small>waited {formatDuration(rateLimitedMs)} for a rate limit</small>}
+              </td>
+              <Coverage planned={planned} succeeded={succeeded} failed={failed} />
+              <td className="number">{latencyMs ? formatDuration(latencyMs.p50) : 'none'}</td>
+              <td className="number">{latencyMs ? formatDuration(latencyMs.p95) : 'none'}</td>
+              <Usage {...usage} />
+            </tr>
+          ),
+        )}
         {evaluationUsage.attempts > 0 && (
           <tr>
             <td className="muted">Scoring</td>

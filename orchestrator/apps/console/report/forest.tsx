@@ -2,7 +2,7 @@ import type { AnalysisSpec, DecisionSpec } from '../../../../schemas/analysis.js
 import type { AnalysisResult } from '../../../../schemas/report.js';
 import { type Criterion, type Range, standingOf } from '../../../core/analysis/standing.js';
 import { explainCode } from '../../../views/causes.js';
-import { formatLevel, formatOf } from '../../../views/numbers.js';
+import { formatLevel, formatOf, nameOf, partialNote } from '../../../views/numbers.js';
 import { formatRange } from '../../../views/outcome.js';
 import { IntervalChart, rangeOf } from '../charts/interval.js';
 import { Capped } from '../ui/capped.js';
@@ -83,6 +83,7 @@ interface RowProps extends Reported {
 function Row({ plan, report, linkToSamples, tone, analysisId, spec, result, rule }: RowProps) {
   const { metricId, variantId, controlVariantId, direction, estimate, lower, upper } = result;
   const { score, difference, unit } = formatOf(plan, metricId);
+  const name = nameOf(plan, metricId);
   const isDifference = controlVariantId !== undefined;
   const format = isDifference ? difference : score;
   const peers = Object.values(report.analyses).filter(
@@ -95,12 +96,13 @@ function Row({ plan, report, linkToSamples, tone, analysisId, spec, result, rule
   return (
     <tr className={toneOf(tone, rule, result)}>
       <td>
-        <b>{link ? <a href={link}>{metricId}</a> : metricId}</b>
+        <b>{link ? <a href={link}>{name}</a> : name}</b>
         <small>
           {dotted(
             isDifference ? `${variantId} vs ${controlVariantId}` : variantId,
             spec.cohortFilter && `some cohorts only (${analysisId})`,
             direction === 'lower-is-better' && 'lower is better',
+            partialNote(result.coverage, ''),
             rule && 'decides',
           )}
         </small>

@@ -1,5 +1,5 @@
 import { formatCount, formatOf } from '../../../views/numbers.js';
-import { listScores, type MetricScores } from '../../../views/scores.js';
+import { cohortNote, listScores, type MetricScores } from '../../../views/scores.js';
 import { DistributionChart } from '../charts/distribution.js';
 import { Capped } from '../ui/capped.js';
 import { Card, dotted, Table } from '../ui/layout.js';
@@ -27,9 +27,9 @@ export function Scores(props: Reported) {
 }
 
 function MetricCard(props: Reported & MetricScores) {
-  const { plan, report, metricId, isLowerBetter, rows } = props;
+  const { plan, report, metricId, name, isLowerBetter, rows } = props;
   return (
-    <Card title={metricId} note={isLowerBetter && 'lower is better'}>
+    <Card title={name} note={isLowerBetter && 'lower is better'}>
       <Table headings={['Variant', '>Score', '>95% interval']}>
         {rows.map(
           ({ label, value, interval, counts }) =>
@@ -68,14 +68,15 @@ function scaleOf({ evaluators }: Reported['plan'], metricId: string): number[] {
   return metric?.valueType === 'boolean' ? [0, 1] : Object.values(metric?.scale ?? {});
 }
 
-function Cohorts({ plan, report: { variants }, metricId }: Reported & { metricId: string }) {
+function Cohorts({ plan, report, metricId }: Reported & { metricId: string }) {
+  const { variants } = report;
   const cohorts = variants.map(({ metrics }) => new Map(Object.entries(metrics[metricId]?.cohorts ?? {})));
   const cohortIds = [...new Set(cohorts.flatMap((own) => [...own.keys()]))].sort();
   if (cohortIds.length === 0) return null;
   const { score } = formatOf(plan, metricId);
   return (
     <details open={cohortIds.length <= OPEN_COHORTS}>
-      <summary>By cohort</summary>
+      <summary>By cohort{cohortNote(plan, report, metricId)}</summary>
       <Table headings={['Cohort', ...variants.map(({ variantId }) => `>${variantId}`)]}>
         {cohortIds.map((cohortId) => (
           <tr key={cohortId}>

@@ -1,10 +1,11 @@
 // Every assertion type: its layer, what it needs and when it holds.
 // A new type is a row here and a name in its schema.
+
 import type { Assertion, AssertionType, Criteria, Layer } from '../../../../schemas/assertion.js';
 import { asText, canonicalJson, type Json } from '../../../../schemas/json.js';
 import type { Trace } from '../../../../schemas/trace.js';
 import type { Matcher } from '../../ports.js';
-import { providerCost, wallClockMs } from '../execution-facts.js';
+import { costInDollars, latencyOf } from '../execution-facts.js';
 import type { JudgedType } from '../judging/prompts.js';
 import { failed, type Gap, invalid, isGap, missing, UNAVAILABLE } from '../observation.js';
 import type { Trial } from '../scorer.js';
@@ -207,17 +208,19 @@ export const RULES: Record<AssertionType, Rule> = {
     layer: 'behavior',
     needs: [need.number],
     holds(limit, { trial }) {
-      const cost = providerCost(trial.execution);
-      if (cost.reportingStatus !== 'reported') return missing('provider-cost-unavailable');
-      return cost.currency === 'USD'
-        ? atMost(cost.amount, limit)
-        : missing('provider-cost-currency-unsupported');
+      const cost = costInDollars(trial.execution);
+      return isGap(cost) ? cost : atMost(cost, limit);
     },
   },
   latency_max: {
     layer: 'behavior',
     needs: [need.number],
-    holds: (limit, { trial }) => atMost(wallClockMs(trial.execution), limit),
+    holds(limit, { trial }) {
+      const [least, most] = latencyOf(trial.execution);
+      return atMost(least, limit) === atMost(most, limit)
+        ? atMost(most, limit)
+        : missing('latency-unmeasured');
+    },
   },
 
   turns_min: onTrace('behavior', [need.number], ({ numTurns }, limit) => atLeast(numTurns, limit)),

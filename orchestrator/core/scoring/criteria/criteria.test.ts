@@ -31,7 +31,7 @@ describe('scoring', () => {
     const behavior = [1, 1, 9].map((value) => ({ type: 'min_length', value }));
     const assertions = [has('a'), has('z', { weight: 2 }), has('b'), ...behavior];
     const judge = judgeOf((metricId) => (metricId === 'rubric.clear' ? 4 : 5));
-    const { score, scorer } = sealCriteria([{ assertions, rubric }], { judges }, [judge]);
+    const { score, scorer, samples } = sealCriteria([{ assertions, rubric }], { judges }, [judge]);
     expect(await score({ output: 'ab' })).toEqual({
       pass: false,
       fact: 3,
@@ -41,7 +41,7 @@ describe('scoring', () => {
       'rubric.clear': 4,
       'rubric.kind': 5,
     });
-    expect(scorer.callCount).toBe(1);
+    expect(scorer.callsFor(samples[0])).toBe(1);
   });
 
   it('declares only the metrics in use, and leaves out the samples that lack them', async () => {
@@ -149,7 +149,7 @@ describe('scoring', () => {
       { type: 'context_recall', reference: 'own' },
       { type: 'answer_relevancy' },
     ];
-    const { observe, callIds, scorer } = sealCriteria(
+    const { observe, callIds, scorer, samples } = sealCriteria(
       [{ assertions, rubric, reference: 'shared' }],
       { judges },
       [judge],
@@ -166,7 +166,7 @@ describe('scoring', () => {
       },
     ]);
     expect(pass.evidence.value.judgeScores).toEqual({ 0: 4, 1: 4, 2: 4 });
-    expect(new Set(callIds).size).toBe(scorer.callCount);
+    expect(new Set(callIds).size).toBe(scorer.callsFor(samples[0]));
     expect(Object.values(scorer.instrument.prompts).sort()).toEqual(
       judge.requests.map(({ promptHash }) => promptHash).sort(),
     );

@@ -29,7 +29,7 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
   const { evaluatorId = 'criteria', assertions: shared = [], judges } = spec;
   const panel = judges && createPanel({ ...spec, judges }, context);
   const remote = new RemoteCriteria(encodeURIComponent(evaluatorId), panel, context);
-  const { metricIds, readsTrace } = survey(shared, remote, context);
+  const { metricIds, readsTrace, readsCost } = survey(shared, remote, context);
 
   const onlyShared: Criteria = { assertions: shared };
 
@@ -46,8 +46,8 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
       metricId === 'pass' ? booleanMetric(metricId) : scaledMetric(metricId, 1, 5),
     ),
     // Always the output, so that a call which failed quickly does not pass `latency_max`.
-    reads: { output: true, trace: readsTrace || remote.readsTrace },
-    callCount: remote.callCount,
+    reads: { output: true, trace: readsTrace || remote.readsTrace, providerCost: readsCost },
+    callsFor: remote.isUsed ? (sample) => remote.callsFor(criteriaFor(sample)) : undefined,
     notApplicable(sample) {
       const used = addMetrics(new Set(), criteriaFor(sample));
       return metricIds.filter((metricId) => !used.has(metricId));
@@ -70,11 +70,12 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
 /** Checks every sample in one pass, and keeps only what the dataset as a whole uses. */
 function survey(shared: Assertion[], remote: RemoteCriteria, { samples, path }: SealingContext) {
   const used = addMetrics(new Set(), { assertions: shared });
-  let readsTrace = false;
+  let [readsTrace, readsCost] = [false, false];
 
   function admit(assertions: readonly Assertion[], sampleId: string, at: Path): void {
     for (const [index, assertion] of assertions.entries()) {
       const { uses } = RULES[assertion.type];
+      if (assertion.type === 'cost_max') readsCost = true;
       if (uses === 'trace') readsTrace = true;
       else if (uses) remote.admitAssertion(assertion, sampleId, [...at, index]);
       if (assertion.children) admit(assertion.children, sampleId, at);
@@ -111,6 +112,7 @@ function survey(shared: Assertion[], remote: RemoteCriteria, { samples, path }: 
   return {
     metricIds: [...SUMMARY_METRICS.filter((metricId) => used.has(metricId)), ...dimensions],
     readsTrace,
+    readsCost,
   };
 }
 

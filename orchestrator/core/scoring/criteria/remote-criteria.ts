@@ -1,4 +1,4 @@
-import type { Assertion, Rubric } from '../../../../schemas/assertion.js';
+import type { Assertion, Criteria, Rubric } from '../../../../schemas/assertion.js';
 import type { Evaluator } from '../../../../schemas/calls.js';
 import { type Path, refuse } from '../../../../schemas/errors.js';
 import type { Observation } from '../../../../schemas/record.js';
@@ -18,6 +18,7 @@ import type { SealingContext, Trial } from '../scorer.js';
 import { bind, readsOf, readTrace } from '../sources.js';
 import { parseServiceKey } from './assertion-needs.js';
 import type { Remote, Verdict } from './assertion-types.js';
+import { RULES } from './assertion-types.js';
 import { criteriaOf } from './check-criteria.js';
 
 export const dimensionMetricId = (name: string) => `rubric.${name}`;
@@ -26,8 +27,6 @@ export const dimensionMetricId = (name: string) => `rubric.${name}`;
  * The criteria that take a call: rubrics, judged assertions and `custom` ones. Each is admitted at sealing.
  */
 export class RemoteCriteria implements Remote {
-  /** For one trial of every sample. */
-  callCount = 0;
   readsTrace = false;
   private readonly templates = new Map<JudgedType | 'rubric', Template>();
   private readonly evaluators = new Map<string, { service: Evaluator; metricId: string }>();
@@ -43,6 +42,15 @@ export class RemoteCriteria implements Remote {
     return this.templates.size > 0 ? describeTemplates([...this.templates.values()]) : undefined;
   }
 
+  get isUsed(): boolean {
+    return this.templates.size + this.evaluators.size > 0;
+  }
+
+  callsFor({ assertions = [], rubric }: Criteria): number {
+    const count = (use: string) => assertions.filter(({ type }) => RULES[type].uses === use).length;
+    return count('evaluator') + (count('judge') + (rubric ? 1 : 0)) * (this.panel?.callCount ?? 0);
+  }
+
   admitRubric(sampleId: string): void {
     this.admitQuestion('rubric', sampleId);
   }
@@ -51,7 +59,6 @@ export class RemoteCriteria implements Remote {
     if (isJudged(type)) {
       this.admitQuestion(type, sampleId);
     } else {
-      this.callCount++;
       this.readsTrace ||= readsOf(this.evaluator(fn, [...path, 'fn']).service.bindings ?? []).trace;
     }
   }
@@ -113,7 +120,6 @@ export class RemoteCriteria implements Remote {
           '{evaluatorKind: criteria, judges: [{memberId, model, judge: {registryId, version}}]}',
       );
     this.template(kind);
-    this.callCount += this.panel.callCount;
   }
 
   private template(kind: JudgedType | 'rubric'): Template {

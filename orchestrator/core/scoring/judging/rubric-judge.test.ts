@@ -29,7 +29,7 @@ it('averages replicates within a member, then members', async () => {
   expect(m).toMatchObject({ value: 3.5, readings: { a: 2, b: 5 } });
   expect(m.evidence.value[3]).toEqual({ memberId: 'b', score: 5, reason: 'Because.' });
   expect(plain.callIds).toEqual(['q/a/0', 'q/a/1', 'q/a/2', 'q/b/0']);
-  expect(plain.scorer.callCount).toBe(4);
+  expect(plain.scorer.callsFor()).toBe(4);
   expect(await run(weighted({ a: 0.75, b: 0.25 })).score({ output: 'x' })).toEqual({ m: 2.75 });
 });
 

@@ -46,7 +46,7 @@ export function createRubricJudge(spec: SpecOf<'rubric-judge'>, context: Sealing
     instrument: describeTemplates([template]),
     metrics: rubrics.map(({ metricId }) => scaledMetric(metricId, 1, 5)),
     reads: { output: true, trace: readsTrace },
-    callCount: samples.length * panel.callCount,
+    callsFor: () => panel.callCount,
     score(trial) {
       const { execution } = trial;
       const { output, input, expected: reference } = bind(trial, bindings) ?? {};

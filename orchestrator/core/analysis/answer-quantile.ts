@@ -1,0 +1,85 @@
+import type { AnalysisResult } from '../../../schemas/report.js';
+import { must } from '../plan/checks.js';
+import type { Interval } from '../statistics/estimate.js';
+import { type Pool, quantileInterval } from '../statistics/order-statistics.js';
+import type { Measured } from './measured.js';
+import { armLevel, describeQuestion, type Question } from './questions.js';
+import type { Reading } from './readings.js';
+import { UnitReader } from './readings.js';
+
+type Arm = Record<keyof Reading, Pool>;
+
+/** The interval for a quantile of every trial's value, or for the difference between two variants' quantiles. */
+export function answerQuantile(
+  question: Question,
+  { sealed, columns, units, anytime }: Measured,
+): AnalysisResult {
+  const { probability, range } = must(question.quantile);
+  const { variant, control } = question;
+  const reader = new UnitReader(sealed, columns, { ...question, bounds: range });
+  const read = (own: number, partner?: number) =>
+    readArm(units, (unit, onRow) => reader.read(sealed.design.samplesOf(unit), own, onRow, partner));
+  const arms = control === undefined ? [read(variant)] : [read(variant, control), read(control, variant)];
+  const isPaired = sealed.plan.experiment.sampling.samplingKind !== 'independent';
+  const countOf = (fill: keyof Reading) =>
+    arms.map((arm) => arm[fill].unitCount).reduce((a, b) => (isPaired ? Math.min(a, b) : a + b));
+  const shared = {
+    ...describeQuestion(question, sealed.plan),
+    method: 'order-statistics',
+    unitCount: countOf('observed'),
+    plannedUnitCount: countOf('low'),
+    coverage: reader.coverage,
+  } as const;
+  const inconclusive = (reasonCode: string, estimate?: number): AnalysisResult => ({
+    ...shared,
+    analysisStatus: 'inconclusive',
+    reasonCode,
+    estimate,
+  });
+  if (arms.some(({ observed }) => observed.unitCount === 0))
+    return inconclusive('analysis-no-observed-values');
+
+  const options = { probability, range, level: armLevel(question) };
+  const interval = (ownFill: keyof Reading, baseFill: keyof Reading): Interval => {
+    const own = quantileInterval(must(arms[0])[ownFill], options);
+    if (!arms[1]) return own;
+    const base = quantileInterval(arms[1][baseFill], options);
+    return {
+      estimate: own.estimate - base.estimate,
+      lower: own.lower - base.upper,
+      upper: own.upper - base.lower,
+    };
+  };
+  const { estimate, lower, upper } = interval('observed', 'observed');
+  if (anytime) return inconclusive('analysis-anytime-needs-mean', estimate);
+  if (!Number.isFinite(upper - lower)) return inconclusive('analysis-too-few-for-quantile', estimate);
+  const worst = {
+    lower: Math.min(lower, interval('low', 'high').lower),
+    upper: Math.max(upper, interval('high', 'low').upper),
+  };
+  const worstCase = Number.isFinite(worst.upper - worst.lower) ? worst : undefined;
+  return { ...shared, analysisStatus: 'completed', estimate, lower, upper, worstCase };
+}
+
+function readArm(
+  units: Uint32Array,
+  read: (unit: number, onRow: (row: Reading) => void) => Reading | undefined,
+): Arm {
+  const rows: Record<keyof Reading, number[]> = { observed: [], low: [], high: [] };
+  const onRow = ({ observed, low, high }: Reading) => {
+    if (!Number.isNaN(observed)) rows.observed.push(observed);
+    rows.low.push(low);
+    rows.high.push(high);
+  };
+  let [planned, seen] = [0, 0];
+  for (const unit of units) {
+    const reading = read(unit, onRow);
+    if (reading) planned++;
+    if (reading && !Number.isNaN(reading.observed)) seen++;
+  }
+  const pool = (fill: keyof Reading, unitCount: number) => ({
+    values: Float64Array.from(rows[fill]),
+    unitCount,
+  });
+  return { observed: pool('observed', seen), low: pool('low', planned), high: pool('high', planned) };
+}
