@@ -39,7 +39,7 @@ async function journal() {
 it('resolves exactly the version named, for its own tenant only', async () => {
   const registry = open();
   for (const version of ['2', '1']) await registry.register(caller, await startSdk(echo({ version })));
-  expect(await (await resolve(open({}, await nats.openStore()))).execute(callOf('hi'))).toEqual({
+  expect(await (await resolve(open({}, await nats.openStore()))).execute(callOf('hi'))).toMatchObject({
     output: 'hi',
   });
   await expect(resolve(registry, { ...ECHO, version: '1.0' })).rejects.toThrow(
@@ -86,11 +86,14 @@ it('lets a run follow endpoints as they come and go, and journals each change on
   await registry.register(caller, a);
   await registry.register(caller, `${a.url}/`);
   const executor = await resolve(registry);
-  expect(await executor.execute(callOf(0))).toEqual({ output: 'a' });
+  expect(await executor.execute(callOf(0))).toMatchObject({ output: 'a' });
   await registry.register(caller, b);
   await registry.removeEndpoint(caller, ECHO, a.url);
   await registry.removeEndpoint(caller, ECHO, a.url);
-  await vi.waitFor(async () => expect(await executor.execute(callOf(0))).toEqual({ output: 'b' }), 30_000);
+  await vi.waitFor(
+    async () => expect(await executor.execute(callOf(0))).toMatchObject({ output: 'b' }),
+    30_000,
+  );
   expect(await journal()).toEqual(['service.registered', 'service.registered', 'service.endpoint-removed']);
 });
 
@@ -99,8 +102,10 @@ it('puts an attached service before the stored one of its version', async () => 
   await open().register(caller, await startSdk(echo({ version: '2' })));
   const edited = echo({ fingerprintFacets: { draft: true }, execute: () => ({ output: 'edited' }) });
   const local = open(await attachServices([await startSdk(edited)]));
-  expect(await (await resolve(local)).execute(callOf(0))).toEqual({ output: 'edited' });
-  expect(await (await resolve(local, { ...ECHO, version: '2' })).execute(callOf(0))).toEqual({ output: 0 });
+  expect(await (await resolve(local)).execute(callOf(0))).toMatchObject({ output: 'edited' });
+  expect(await (await resolve(local, { ...ECHO, version: '2' })).execute(callOf(0))).toMatchObject({
+    output: 0,
+  });
 });
 
 it('changes nothing that it could not journal', async () => {
@@ -116,7 +121,7 @@ it('closes a retired version to new runs only', async () => {
   expect(await registry.retire(caller, ECHO)).toEqual(await registry.retire(caller, ECHO));
   await expect(resolve(registry)).rejects.toThrow('executor:echo@1 is retired');
   await expect(registry.register(caller, server)).rejects.toThrow('is retired');
-  expect(await (await resolve(registry, ECHO, { includeRetired: true })).execute(callOf(1))).toEqual({
+  expect(await (await resolve(registry, ECHO, { includeRetired: true })).execute(callOf(1))).toMatchObject({
     output: 1,
   });
   expect(await journal()).toEqual(['service.registered', 'service.retired']);
@@ -129,7 +134,7 @@ it('reports the health of each endpoint, and calls only the right service', asyn
   for (const server of servers) await registry.register(caller, server);
   await servers[0].close();
   servers[1].description = { ...ECHO, version: '2' };
-  expect(await (await resolve(registry)).execute(callOf(1))).toEqual({ output: 1 });
+  expect(await (await resolve(registry)).execute(callOf(1))).toMatchObject({ output: 1 });
   expect(await registry.checkHealth(caller.tenant, await registry.get(caller.tenant, ECHO))).toMatchObject([
     { status: 'unreachable', problem: 'cannot connect (ECONNREFUSED)' },
     { status: 'mismatched', problem: 'it serves executor:echo@2' },
@@ -152,5 +157,5 @@ it('holds to the allow-lists when registering, and again when connecting', async
   for (const replica of narrow)
     expect((await (await resolve(replica)).execute(callOf(0))).failure.code).toBe('endpoint-not-allowed');
   expect(execute).not.toHaveBeenCalled();
-  expect(await (await resolve(registry)).execute(callOf(0))).toEqual({ output: 1 });
+  expect(await (await resolve(registry)).execute(callOf(0))).toMatchObject({ output: 1 });
 });

@@ -47,6 +47,8 @@ export interface Call {
 }
 
 export interface Reply {
+  /** How long the service worked on the call, by its own clock. The SDK fills it in unless the handler does. */
+  durationMs?: number;
   usage?: Usage;
   /** With a failure, whatever else the reply holds is kept as evidence and never scored. */
   failure?: Failure;

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 type settings struct{ Operators string }
@@ -43,6 +44,7 @@ func execute(w http.ResponseWriter, r *http.Request) {
 		reply(w, object{"failure": object{"code": "invalid-request"}})
 		return
 	}
+	start := time.Now()
 	output, _ := json.Marshal(solve(question, config))
-	reply(w, object{"outputJson": string(output)})
+	reply(w, object{"outputJson": string(output), "durationMs": time.Since(start).Seconds() * 1000})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 )
 
 type invokeRequest struct {
@@ -43,12 +44,13 @@ func describeJudge(w http.ResponseWriter, _ *http.Request) {
 }
 
 func invoke(w http.ResponseWriter, r *http.Request) {
+	start := time.Now()
 	var request invokeRequest
 	if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
 		reply(w, object{"failure": object{"code": "invalid-request"}})
 	} else if output, err := grade(request); err != nil {
 		reply(w, object{"failure": object{"code": "judge-error", "message": err.Error()}})
 	} else {
-		reply(w, object{"output": output})
+		reply(w, object{"output": output, "durationMs": time.Since(start).Seconds() * 1000})
 	}
 }

@@ -7,6 +7,7 @@
 
 import json
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from difflib import SequenceMatcher
 
@@ -34,6 +35,7 @@ class Similarity(services.EvaluatorServiceServicer):
         )
 
     def Evaluate(self, request, context):
+        start = time.perf_counter()
         bindings = json.loads(request.bindings_json)
         output, expected = bindings["output"], bindings["expected"]
         if isinstance(output, str) and isinstance(expected, str):
@@ -41,7 +43,8 @@ class Similarity(services.EvaluatorServiceServicer):
         else:
             # What cannot be scored is not a score of 0.
             result = {"result_kind": "invalid", "reason_code": "not-text"}
-        return messages.EvaluateResponse(results=[{"metric_id": "similarity", **result}])
+        duration_ms = (time.perf_counter() - start) * 1000
+        return messages.EvaluateResponse(results=[{"metric_id": "similarity", **result}], duration_ms=duration_ms)
 
 
 if __name__ == "__main__":

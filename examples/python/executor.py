@@ -8,6 +8,7 @@ import json
 import operator
 import os
 import re
+import time
 import traceback
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -32,9 +33,10 @@ def describe(request):
 
 
 def execute(request):
+    start = time.perf_counter()
     try:
         answer = solve(json.loads(request["inputJson"]), json.loads(request["configJson"]))
-        return {"outputJson": json.dumps(answer)}
+        return {"outputJson": json.dumps(answer), "durationMs": (time.perf_counter() - start) * 1000}
     except Exception:
         # A failed call is counted as failed. An apology in the output would be scored.
         traceback.print_exc()

@@ -61,6 +61,8 @@ export function createJsonChannel(url: string, { headers, tls }: Credentials): C
         throw new CallError('invalid-reply', 'the reply has "error"; report trouble as "failure"');
       // A judge's verdict is text, but as an object it means the same.
       if (isObject(reply.output)) reply.output = JSON.stringify(reply.output);
+      // A bad measure is no reason to lose an answer that was paid for.
+      if (!Number.isFinite(reply.durationMs)) delete reply.durationMs;
       try {
         return fromJson(method.output, reply, { ignoreUnknownFields: true });
       } catch (error) {

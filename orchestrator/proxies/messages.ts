@@ -176,10 +176,12 @@ function plain(value: unknown): unknown {
 
 /** A failure that the service reported outranks whatever is wrong with the rest of its reply. */
 function decode<R extends Reply>(
-  { usage, failure }: { usage?: wire.Usage; failure?: wire.Failure },
+  { usage, failure, durationMs }: { usage?: wire.Usage; failure?: wire.Failure; durationMs?: number },
   fill: (reply: R) => void,
 ): R {
   const reply = {} as R;
+  if (durationMs !== undefined && Number.isFinite(durationMs) && durationMs >= 0)
+    reply.durationMs = durationMs;
   try {
     if (usage) reply.usage = toUsage(usage);
     fill(reply);

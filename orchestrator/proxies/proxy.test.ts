@@ -35,7 +35,9 @@ describe('describe', () => {
     ]) {
       const descriptor = { ...ECHO, capabilities: {} };
       expect(await describeService(`${server.url}/`)).toEqual([{ kind: 'executor', descriptor, protocol }]);
-      expect(await (await attach([server])).executor.execute(callOf({ a: 1 }))).toEqual({ output: { a: 1 } });
+      expect(await (await attach([server])).executor.execute(callOf({ a: 1 }))).toMatchObject({
+        output: { a: 1 },
+      });
     }
   });
 
@@ -144,6 +146,19 @@ describe('a JSON service', () => {
     expect(execute).toHaveBeenCalledTimes(cases.length);
     await server.close();
     expect(await codeOf(executor)).toBe('unavailable');
+  });
+
+  it('has its own measure of a call passed on, and a bad one dropped', async () => {
+    const measures = [12.5, 0, -1, 'NaN', 'soon', null, undefined];
+    const server = await startPlain(({ inputJson }) => ({
+      outputJson: '1',
+      durationMs: measures[inputJson],
+    }));
+    const { executor } = await attach([server]);
+    for (const index of measures.keys()) {
+      const { output, durationMs } = await executor.execute(callOf(index));
+      expect([output, durationMs]).toEqual([1, [12.5, 0][index]]);
+    }
   });
 
   it('has the time spent on connecting taken off its clock', async () => {

@@ -29,7 +29,7 @@ export class Host<Service extends Descriptor = Descriptor> {
     Request extends { expectedIdentity?: Identity },
     Call,
     Answer extends Reply,
-    Response extends object,
+    Response extends { durationMs?: number },
   >(
     codec: Codec<Request, Call, Answer, Response>,
     handle: (call: Call, request: Request) => Answer | Promise<Answer>,
@@ -66,18 +66,36 @@ export class Host<Service extends Descriptor = Descriptor> {
           message: 'a field named *Json is missing or is not JSON text',
         });
       }
+      const startMs = performance.now();
       try {
-        return encode(await handle(call, request));
+        const pending = handle(call, request);
+        // Waiting for a reply that is there already would add the time of the calls that arrived with it.
+        const reply = isPending(pending) ? await pending : pending;
+        const durationMs = performance.now() - startMs;
+        return timed(encode(reply), durationMs);
       } catch (error) {
+        const durationMs = performance.now() - startMs;
         if (!ticket.stoppedBy) this.log('threw', error);
-        return failed({ code: `${this.kind}-error`, message: "the handler threw; see the service's log" });
+        const message = "the handler threw; see the service's log";
+        return timed(failed({ code: `${this.kind}-error`, message }), durationMs);
       }
     };
 
     return (request, ticket) => {
       const refusal = ticket.stoppedBy ?? this.gate.refusalOf(request);
       if (refusal) return Promise.resolve(failed(refusal));
-      return this.gate.hold(ticket, () => answer(request, ticket), failed);
+      const startMs = performance.now();
+      const stopped = (failure: Failure) => timed(failed(failure), performance.now() - startMs);
+      return this.gate.hold(ticket, () => answer(request, ticket), stopped);
     };
   }
+}
+
+const isPending = <T>(value: T | PromiseLike<T>): value is PromiseLike<T> =>
+  typeof (value as PromiseLike<T> | undefined)?.then === 'function';
+
+/** A handler's own measure stands, since it may leave out waits that we cannot see. */
+function timed<Response extends { durationMs?: number }>(response: Response, durationMs: number): Response {
+  response.durationMs ??= durationMs;
+  return response;
 }

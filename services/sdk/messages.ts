@@ -36,6 +36,7 @@ import type { Ticket } from './gate.js';
 const MAX_UINT32 = 2 ** 32 - 1;
 
 const replyFields = {
+  durationMs: optional(nonNegative),
   usage: optional(Usage),
   failure: optional(strict({ code, message: optional(text), retryAfterMs: optional(nonNegative) })),
 };
@@ -83,6 +84,7 @@ export const executeCodec: Codec<ExecuteRequest, ExecuteCall, ExecuteReply, Exec
     outputJson: optionalJson(reply.output, ['output']),
     traceJson: optionalJson(reply.trace, ['trace']),
     classification: reply.classification,
+    durationMs: reply.durationMs,
     usage: reply.usage && toUsageMessage(reply.usage),
     failure: reply.failure && toFailureMessage(reply.failure),
   }),
@@ -117,6 +119,7 @@ export const evaluateCodec: Codec<EvaluateRequest, EvaluateCall, EvaluateReply, 
       evidenceJson: optionalJson(result.evidence?.value, ['results', index, 'evidence', 'value']),
       evidenceClassification: result.evidence?.classification,
     })),
+    durationMs: reply.durationMs,
     usage: reply.usage && toUsageMessage(reply.usage),
     failure: reply.failure && toFailureMessage(reply.failure),
   }),
@@ -148,6 +151,7 @@ export const invokeCodec: Codec<InvokeRequest, JudgeCall, JudgeReply, InvokeResp
     return {
       $typeName: 'evalmesh.v1.InvokeResponse',
       output: reply.output,
+      durationMs: reply.durationMs,
       usage: reply.usage && toUsageMessage(reply.usage),
       failure: reply.failure && toFailureMessage(reply.failure),
     };

@@ -96,12 +96,12 @@ describe('one port', () => {
     const { resolve } = await attach([await startSdk(Object.values(services))]);
     const proxy = (kind) => resolve(kind, services[kind], []);
     for (const kind in services) expect(identityDigest(proxy(kind))).toBe(identityDigest(services[kind]));
-    expect(await proxy('evaluator').evaluate({ ...callOf(0), bindings: { all: null } })).toEqual({
+    expect(await proxy('evaluator').evaluate({ ...callOf(0), bindings: { all: null } })).toMatchObject({
       results: [{ metricId: 'n', value: 0, evidence: { value: { all: null } } }],
     });
     const ask = { ...callOf(0), model: 'm', system: '', promptId: '', promptHash: '', metricIds: [] };
     for (const prompt of ['', '\ufeffé😀'])
-      expect(await proxy('judge').invoke({ ...ask, prompt })).toEqual({ output: prompt, usage });
+      expect(await proxy('judge').invoke({ ...ask, prompt })).toMatchObject({ output: prompt, usage });
   });
 
   it('speaks mutual TLS', async () => {
@@ -118,7 +118,7 @@ describe('one port', () => {
       { ...trusting, certRef: `file:${cert}`, keyRef: `file:${key}` },
     ]);
     expect(attached.entries).toHaveLength(1);
-    expect(await executor.execute(callOf('hi'))).toEqual({ output: 'hi' });
+    expect(await executor.execute(callOf('hi'))).toMatchObject({ output: 'hi' });
     await expect(attach([trusting])).rejects.toThrow(url);
     await expect(attach([{ url }])).rejects.toThrow('SELF_SIGNED');
     await expect(attach([{ ...trusting, certRef: `file:${key}`, keyRef: `file:${cert}` }])).rejects.toThrow(
@@ -168,6 +168,20 @@ describe('replies', () => {
     for (const [index, [, code]] of cases.entries())
       expect((await executor.execute(callOf(index))).failure?.code, `case ${index}`).toBe(code);
     expect((await executor.execute(callOf(0))).usage).toEqual({ inputTokens: 3 });
+  });
+
+  it('measures a call, unless its handler does', async () => {
+    const execute = ({ input }) => (input === 'throw' ? Promise.reject(new Error()) : input);
+    const running = await startSdk(echo({ execute }));
+    const { executor } = await attach([running]);
+    for (const send of [
+      (input) => executor.execute(callOf(input)),
+      (input) => jsonClient(running).execute({ inputJson: JSON.stringify(input) }),
+    ]) {
+      expect((await send({ output: 1, durationMs: 1234.5 })).durationMs).toBe(1234.5);
+      for (const input of [{ output: 1 }, 'throw'])
+        expect((await send(input)).durationMs).toBeTypeOf('number');
+    }
   });
 
   it('logs a thrown error, and keeps its text off the wire', async () => {
@@ -246,7 +260,7 @@ describe('sessions', () => {
     for (const sampleId of 'abcd') sessions.push(await executor.openSession(callOf(0, { sampleId })));
     for (const turn of [1, 2]) {
       const replies = await Promise.all(sessions.map((session) => session.execute(callOf(0))));
-      expect(replies).toEqual([...'abcd'].map((id) => ({ output: [id, turn] })));
+      expect(replies).toMatchObject([...'abcd'].map((id) => ({ output: [id, turn] })));
     }
     await Promise.all([sessions[0].close(), sessions[0].close()]);
     expect(closed.flat()).toEqual(['a']);
@@ -295,7 +309,9 @@ describe('preflight and workspaces', () => {
     const fetchResource = vi.fn(async () => content);
     const { executor } = await attach([running], { fetchResource });
     const run = (digest) => executor.execute(callOf(0, { controls: { workspace: { digest } } }));
-    expect(await Promise.all([run(digest), run(digest)])).toEqual(Array(2).fill({ output: 'an archive' }));
+    expect(await Promise.all([run(digest), run(digest)])).toMatchObject(
+      Array(2).fill({ output: 'an archive' }),
+    );
     expect(fetchResource).toHaveBeenCalledOnce();
     expect(statSync(dirname(resourcePath(digest))).mode & 0o077).toBe(0);
     expect((await run(digestBytes('another'))).failure.message).toContain('does not have that digest');
@@ -349,7 +365,7 @@ describe('shutdown', () => {
       30_000,
     );
     await child.sendMessage('go');
-    expect(await reply).toEqual({ output: 'finished' });
+    expect(await reply).toMatchObject({ output: 'finished' });
     expect((await child).exitCode).toBe(0);
   });
 });
