@@ -89,11 +89,17 @@ export const Assertion = Type.Unsafe<Assertion>(
 export const Layer = choice('fact', 'behavior');
 export type Layer = Static<typeof Layer>;
 
+export const strictMatch = optional(
+  flag,
+  'Types and whitespace must match too, so `"4"` is not `4`. Default false.',
+);
+
 export const Check = strict({
   checkKind: literal('exact-match'),
   checkId: id,
   actual: strict({ sourceKind: choice('output', 'trace'), pointer }),
   expectedPointer: about(pointer, "Into the sample's `expected`."),
+  strict: strictMatch,
   layer: Layer,
   weight,
 });

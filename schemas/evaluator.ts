@@ -1,5 +1,5 @@
 import { type Static, type TProperties, Type } from '@sinclair/typebox';
-import { Assertion } from './assertion.js';
+import { Assertion, strictMatch } from './assertion.js';
 import { Effort } from './calls.js';
 import {
   about,
@@ -55,6 +55,7 @@ export const EvaluatorSpec = tagged(
     metricId: optional(id, 'Default `correct`.'),
     actualPointer: optional(pointer, 'Into the output. Default: all of it.'),
     expectedPointer: optional(pointer, 'Into `expected`. Default: all of it.'),
+    strict: strictMatch,
   }),
   evaluator({
     evaluatorKind: about(literal('criteria'), "Scores each sample's own assertions, checks and rubric."),

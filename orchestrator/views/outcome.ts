@@ -91,7 +91,7 @@ function describeAllWrong(plan: Plan, report: Report): string[] {
   const metricIds = findAllWrong(plan, report.variants);
   if (metricIds.length === 0) return [];
   return [
-    `No output passed ${metricIds.join(' or ')}. Check one against its expected answer: the type, case or spacing may differ, or the answer may be one field of the output.`,
+    `No output passed ${metricIds.join(' or ')}. Check one against its expected answer: the case or wording may differ, or the answer may be one field of the output.`,
   ];
 }
 

@@ -1,5 +1,7 @@
+import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { attempt, seal, traceOf } from '../../../test/support/scorers.js';
+import { sameAnswer } from './same-answer.js';
 
 const UNAVAILABLE = 'source-unavailable: evaluator-input-unavailable';
 const ranking = { source: 'output', pointer: '' };
@@ -9,14 +11,93 @@ describe('exact-match', () => {
     [{ a: 1, b: [2] }, { b: [2], a: 1 }, true],
     [null, null, true],
     [[1, 2], [2, 1], false],
-    ['42', 42, false],
-    ['a', 'a ', false],
     [null, {}, false],
     [null, undefined, UNAVAILABLE],
   ])('of %j and %j is %j', async (expected, output, correct) => {
     expect(await seal({ evaluatorKind: 'exact-match' }, [{ expected }]).score({ output })).toEqual({
       correct,
     });
+  });
+
+  /** What the evaluator and a sample's own check say, each with the two values either way round. */
+  async function verdicts(a, b, options = {}) {
+    const actual = { sourceKind: 'output', pointer: '' };
+    const checks = [
+      { checkKind: 'exact-match', checkId: 'c', actual, expectedPointer: '', layer: 'fact', ...options },
+    ];
+    const found = new Set();
+    for (const [expected, output] of [
+      [a, b],
+      [b, a],
+    ]) {
+      const samples = [{ expected, evaluationContext: { checks } }];
+      found.add(
+        (await seal({ evaluatorKind: 'exact-match', ...options }, samples).score({ output })).correct,
+      );
+      found.add((await seal({ evaluatorKind: 'criteria' }, samples).score({ output })).pass);
+    }
+    return [...found];
+  }
+
+  it.each([
+    ['4', 4],
+    [' -2.50\n', -2.5],
+    ['.5', 0.5],
+    ['0.0', 0],
+    ['6.022E23', 6.022e23],
+    ['0.00000012', 1.2e-7],
+    ['TRUE', true],
+    ['false ', false],
+    ['\u00a0Paris\r\n', 'Paris'],
+    ['e\u0301', 'é'],
+    [
+      { total: '4', tags: [' a', 'true'] },
+      { tags: ['a', true], total: 4 },
+    ],
+  ])('takes %j for %j, unless strict', async (a, b) => {
+    expect(await verdicts(a, b)).toEqual([true]);
+    expect(await verdicts(a, b, { strict: true })).toEqual([false]);
+    expect(await verdicts(a, structuredClone(a), { strict: true })).toEqual([true]);
+  });
+
+  it.each([
+    ['007', '7'],
+    ['007', 7],
+    ['+7', 7],
+    ['3.10', '3.1'],
+    ['0x10', 16],
+    ['40', 4],
+    ['', 0],
+    [' ', false],
+    ['', null],
+    ['null', null],
+    ['1', true],
+    [1, true],
+    ['1e-999', 0],
+    ['0.30000000000000000001', 0.3],
+    ['9007199254740993', 2 ** 53],
+    ['9007199254740992', 2 ** 53],
+    ['9007199254740993', '9007199254740992'],
+    ['a b', 'a  b'],
+    ['Paris', 'paris'],
+    ['4', [4]],
+    [[], {}],
+    [[1], [1, 1]],
+    [{ a: 1 }, { a: 1, b: null }],
+    [{ 'a ': 1 }, { a: 1 }],
+  ])('keeps %j apart from %j', async (a, b) => {
+    expect(await verdicts(a, b)).toEqual([false]);
+  });
+
+  it('takes the text of a number for that number alone', () => {
+    const number = fc.double({ min: -1e15, max: 1e15, noNaN: true });
+    fc.assert(
+      fc.property(number, number, (a, b) => {
+        expect(sameAnswer(` ${a}\n`, a) && sameAnswer(a.toExponential(), a)).toBe(true);
+        expect(sameAnswer(String(a), b)).toBe(a === b);
+      }),
+      { seed: 1, numRuns: 1000 },
+    );
   });
 
   it('follows pointers, and refuses a sample without gold there', async () => {

@@ -1,12 +1,22 @@
 import { refuse } from '../../../schemas/errors.js';
 import type { SpecOf } from '../../../schemas/evaluator.js';
-import { resolvePointer } from '../../../schemas/json.js';
-import { booleanMetric, observe, sameJson, UNAVAILABLE } from './observation.js';
+import { type Json, resolvePointer } from '../../../schemas/json.js';
+import { booleanMetric, type Gap, observe, sameJson, UNAVAILABLE } from './observation.js';
+import { sameAnswer } from './same-answer.js';
 import type { Scorer, SealingContext } from './scorer.js';
 import { eachSample } from './sources.js';
 
+export function matchExactly(
+  actual: Json | undefined,
+  expected: Json | undefined,
+  strict = false,
+): boolean | Gap {
+  if (actual === undefined || expected === undefined) return UNAVAILABLE;
+  return strict ? sameJson(actual, expected) : sameAnswer(actual, expected);
+}
+
 export function createExactMatch(spec: SpecOf<'exact-match'>, { samples, path }: SealingContext): Scorer {
-  const { metricId = 'correct', actualPointer = '', expectedPointer = '' } = spec;
+  const { metricId = 'correct', actualPointer = '', expectedPointer = '', strict = false } = spec;
   const { evaluatorId = metricId === 'correct' ? 'exact-match' : `exact-match-${metricId}` } = spec;
   for (const [sample] of eachSample(samples)) {
     if (resolvePointer(sample.expected, expectedPointer) === undefined)
@@ -16,18 +26,13 @@ export function createExactMatch(spec: SpecOf<'exact-match'>, { samples, path }:
       );
   }
   return {
-    spec: { ...spec, evaluatorId, metricId, actualPointer, expectedPointer },
+    spec: { ...spec, evaluatorId, metricId, actualPointer, expectedPointer, strict },
     metrics: [booleanMetric(metricId)],
     reads: { output: true, trace: false },
     score({ sample, execution }) {
       const actual = resolvePointer(execution.output, actualPointer);
       const expected = resolvePointer(sample.expected, expectedPointer);
-      return [
-        observe(
-          metricId,
-          actual === undefined || expected === undefined ? UNAVAILABLE : sameJson(actual, expected),
-        ),
-      ];
+      return [observe(metricId, matchExactly(actual, expected, strict))];
     },
   };
 }

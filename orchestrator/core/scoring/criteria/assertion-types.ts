@@ -8,6 +8,7 @@ import type { Matcher } from '../../ports.js';
 import { costInDollars, latencyOf } from '../execution-facts.js';
 import type { JudgedType } from '../judging/prompts.js';
 import { failed, type Gap, invalid, isGap, missing, UNAVAILABLE } from '../observation.js';
+import { sameAnswer } from '../same-answer.js';
 import type { Trial } from '../scorer.js';
 import { readTrace } from '../sources.js';
 import * as need from './assertion-needs.js';
@@ -73,6 +74,19 @@ function onFolded(
   });
 }
 
+/** A number or a boolean can be an answer too. */
+function equality(wanted: boolean): Rule {
+  return {
+    layer: 'fact',
+    needs: [need.text],
+    holds({ value }, { trial }) {
+      const { output } = trial.execution;
+      if (output === undefined) return UNAVAILABLE;
+      return typeof output === 'object' ? NOT_TEXT : sameAnswer(output, value) === wanted;
+    },
+  };
+}
+
 /** Text is parsed, and fails if it is not JSON. An output that is already structured is taken as it is. */
 function onJson(
   needs: need.Need[],
@@ -129,8 +143,6 @@ const reaches = (score: number, threshold: number) => score >= threshold - 1e-12
 const atLeast = (count: number, { value }: Assertion) => count >= Number(value);
 const atMost = (count: number, { value }: Assertion) => count <= Number(value);
 const wordCount = (text: string) => text.match(/\S+/g)?.length ?? 0;
-const same = (text: string, { value }: Assertion) =>
-  text.trim().normalize() === String(value).trim().normalize();
 const called = (trace: Trace, name: string) => trace.toolCalls.some(({ tool }) => fold(tool) === fold(name));
 
 /** Lower case, with one spelling of each accented letter, and of the sigma that changes at a word's end. */
@@ -175,8 +187,8 @@ export const RULES: Record<AssertionType, Rule> = {
   regex: onText('fact', [need.pattern], (text, { pattern = '', flags }, { matcher }) =>
     unlessStopped(matcher.regex(pattern, flags || 'i', text), 'regex-timeout'),
   ),
-  equals: onText('fact', [need.text], same),
-  not_equals: onText('fact', [need.text], (text, assertion) => !same(text, assertion)),
+  equals: equality(true),
+  not_equals: equality(false),
   starts_with: onFolded('behavior', [need.text], (text, { value }) => text.startsWith(fold(value))),
   ends_with: onFolded('behavior', [need.text], (text, { value }) => text.endsWith(fold(value))),
   min_length: onText('behavior', [need.number], (text, limit) => atLeast(text.length, limit)),

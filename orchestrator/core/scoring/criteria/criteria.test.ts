@@ -79,7 +79,7 @@ describe('scoring', () => {
       assertions: [],
       checks: [true],
     });
-    expect(await score({ output: { a: { x: '1', y: [2] } } })).toEqual({
+    expect(await score({ output: { a: { x: '2', y: [2] } } })).toEqual({
       pass: false,
       fact: 1,
       composite: 1,

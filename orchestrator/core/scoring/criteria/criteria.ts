@@ -4,8 +4,9 @@ import type { SpecOf } from '../../../../schemas/evaluator.js';
 import { type JsonObject, resolvePointer } from '../../../../schemas/json.js';
 import type { Observation } from '../../../../schemas/record.js';
 import type { Sample } from '../../../../schemas/sample.js';
+import { matchExactly } from '../exact-match.js';
 import { createPanel } from '../judging/panel.js';
-import { booleanMetric, gapOf, observe, sameJson, scaledMetric, UNAVAILABLE } from '../observation.js';
+import { booleanMetric, gapOf, observe, scaledMetric, UNAVAILABLE } from '../observation.js';
 import type { Scorer, SealingContext, Trial } from '../scorer.js';
 import { eachSample, select } from '../sources.js';
 import { examine, layerOf, RULES, type Subject, type Verdict, whenSettled } from './assertion-types.js';
@@ -128,7 +129,7 @@ function addMetrics(used: Set<string>, { assertions = [], checks = [], rubric = 
 function runCheck(trial: Trial, check: Check): Verdict {
   const actual = select(trial, check.actual);
   const expected = resolvePointer(trial.sample.expected, check.expectedPointer);
-  return actual === undefined || expected === undefined ? UNAVAILABLE : sameJson(actual, expected);
+  return matchExactly(actual, expected, check.strict);
 }
 
 function summarize(

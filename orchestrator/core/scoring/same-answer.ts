@@ -1,0 +1,38 @@
+import { isObject, type Json } from '../../../schemas/json.js';
+
+/**
+ * Whether two values give the same answer, at any depth. Whitespace around a text does not count, and a text
+ * equals the number or boolean that it spells. Two texts are never read as numbers: "3.10" is not "3.1".
+ */
+export function sameAnswer(a: Json | undefined, b: Json | undefined): boolean {
+  if (a === b) return true;
+  if (typeof a === 'string') return spells(a.trim(), b);
+  if (typeof b === 'string') return spells(b.trim(), a);
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameAnswer(item, b[at]));
+  if (!isObject(a) || !isObject(b)) return false;
+  const keys = Object.keys(a);
+  return (
+    keys.length === Object.keys(b).length &&
+    keys.every((key) => Object.hasOwn(b, key) && sameAnswer(a[key], b[key]))
+  );
+}
+
+function spells(text: string, value: Json | undefined): boolean {
+  if (typeof value === 'string') return text.normalize() === value.trim().normalize();
+  // Spreadsheets write TRUE, and Python writes True.
+  if (typeof value === 'boolean') return text.toLowerCase() === String(value);
+  if (typeof value !== 'number' || Number(text) !== value) return false;
+  // A whole number past 2^53 may be what is left of another id.
+  if (/^-?\d+$/.test(text) && !Number.isSafeInteger(value)) return false;
+  // `Number` also rounds, and reads "" and "0x10".
+  return significantDigits(text) === significantDigits(String(value));
+}
+
+/** A leading zero or plus sign marks a code or a telephone number. */
+const DECIMAL = /^-?(?=\.?\d)(0|[1-9]\d*)?(?:\.(\d+))?(?:e[-+]?\d+)?$/i;
+
+function significantDigits(text: string): string | undefined {
+  const [match, whole = '', fraction = ''] = DECIMAL.exec(text) ?? [];
+  return match && (/[1-9](?:\d*[1-9])?/.exec(whole + fraction)?.[0] ?? '0');
+}
