@@ -27,6 +27,7 @@ export interface Caller {
 export const goldDays = integer(1, 36_500);
 
 const service = { registryId: id, version: id };
+const key = { keyId: id, name: code, roles: list(role), keyDigest: digest };
 
 /**
  * The `data` of each kind of entry in a tenant's access journal: ids, codes and digests, and never content.
@@ -43,9 +44,13 @@ const accessData = {
   }),
   'service.endpoint-removed': strict({ ...service, endpointDigest: digest }),
   'service.retired': strict(service),
-  'key.created': strict({ keyId: id, name: code, roles: list(role), keyDigest: digest }),
+  'key.created': strict(key),
+  'key.restored': strict({ ...key, createTime: timestamp }),
+  'key.confirmed': strict({ keyId: id }),
   'key.revoked': strict({ keyId: id }),
   'retention.set': strict({ goldDays: optional(goldDays) }),
+  'store.restored': strict({ backupTime: timestamp }),
+  'store.reopened': strict({ savedUntil: optional(timestamp) }),
 };
 
 export type AccessKind = keyof typeof accessData;

@@ -78,14 +78,14 @@ it('exports.md, console.md, audit.md and operations.md read a run, and then keep
   for (const runId of ['no-commas', 'nightly', 'old']) await run(contractOf(20), { runId });
   const on = (runId, script) => follow(cwd, filled(script, { RUN_ID: runId, '/backups': 'backups' }), env);
 
-  const [erase, retention, backup] = blocksOf('docs/operations.md', 'sh');
+  const [erase, retention, backup, restore] = blocksOf('docs/operations.md', 'sh');
   const [samples, program, verified] = await Promise.all([
     on('', transcriptOf('docs/exports.md')[0].command),
     on('', '"$NODE" example.mjs'),
     on('', blocksOf('docs/audit.md', 'sh')[0]),
     on('nightly', blocksOf('docs/exports.md', 'sh')[0]),
     on('nightly', blocksOf('docs/console.md', 'sh')[0]),
-    on('old', erase + retention + backup),
+    on('old', erase + retention + backup + restore),
   ]);
   expect(samples).toContain('20 samples on correct, new against old: 0 regressed, 10 improved, 10 unchanged');
   expect(linesOf(program)).toHaveLength(1 + 40);

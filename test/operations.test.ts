@@ -31,7 +31,7 @@ it('is alive always, and ready only while NATS answers', async () => {
   await expect.poll(statuses, { timeout: 30_000 }).toEqual([200, 200]);
 });
 
-it('restores a live backup elsewhere: keys work, runs verify, and an unfinished run goes on', async () => {
+it('restores a live backup elsewhere: confirmed keys work, runs verify, and an unfinished run goes on', async () => {
   const gate = new EventEmitter();
   let held = Promise.resolve([]);
   const { executor } = solver({ execute: () => held.then(() => ({ output: 'yes' })) });
@@ -56,10 +56,14 @@ it('restores a live backup elsewhere: keys work, runs verify, and an unfinished 
     evalmesh(home, 'restore', 'copy', '--data-dir', 'new'),
     evalmesh(home, 'restore', 'copy', ...source),
   ]);
-  expect(restored.stderr).toContain('Runs: 3. Unfinished, and queued again: 1.');
+  expect(restored.stderr).toContain('Runs: 3. Unfinished: 1.');
   expect(overwriting).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('not empty') });
   await server.close(0);
   gate.emit('open');
+  expect((await evalmesh(home, 'reopen', '--no-replay', '--data-dir', 'new')).stdout).toBe(
+    'Queued the unfinished run unfinished.',
+  );
+  await evalmesh(home, 'keys', 'confirm', '--all', '--data-dir', 'new');
 
   const replica = await testReplica({ store: { dataDir: join(home, 'new') } });
   const after = createClient({ url: replica.url, apiKey: server.apiKey });
@@ -94,6 +98,7 @@ it('restores past a damaged run, names it, and strands no other', async () => {
     unfinished: 1,
     damaged: [{ runId: 'damaged' }],
   });
+  await evalmesh(dataDir, 'reopen', '--no-replay', '--data-dir', '.');
   expect((await (await testReplica({ store: { dataDir } })).finish('waiting')).status).toBe('completed');
 });
 

@@ -16,6 +16,11 @@ const spare = { registryId: 'executor:private', version: '1' };
 const contractJson = JSON.stringify(contractOf(4, { contractId: 'private-contract' }));
 const ANY = ROLES.join(', ');
 
+function readable(name, value) {
+  if (this[name] instanceof Uint8Array) return Buffer.from(this[name]).toString();
+  return typeof value === 'bigint' ? 0 : value;
+}
+
 /**
  * The RPC, who may call it, a request that works, and what another tenant gets for that request: `absent` is
  * the answer for something that does not exist, and `own` an answer that shows nothing of this tenant.
@@ -47,6 +52,7 @@ const tableOf = ({ url, keyId }) => [
   ['AcknowledgeEvents', 'auditor', { consumer: 'c', position: 1n }, 'own'],
   ['ExportArchive', 'auditor', { runId }, 'absent'],
   ['ExportArchive with gold', 'auditor and gold', { runId, gold: true }, 'absent'],
+  ['ExportAccessJournal', 'auditor', {}, 'own'],
   ['ListPublicKeys', 'auditor', {}, 'own'],
   ['WhoAmI', ANY, {}, 'own'],
   ['CreateKey', 'admin', { name: 'new', roles: ['viewer'] }, 'own'],
@@ -81,7 +87,7 @@ it("admits each RPC's roles and no other key, and shows another tenant nothing",
       const input = Array.isArray(request) ? createAsyncIterable(request) : request;
       const reply = on.client(parent, apiKey)[localName](input);
       return (methodKind === 'server_streaming' ? collect(reply) : reply).then(
-        (answer) => ({ text: JSON.stringify(answer, (_, value) => (typeof value === 'bigint' ? 0 : value)) }),
+        (answer) => ({ text: JSON.stringify(answer, readable) }),
         ({ code, message }) => ({ code, text: message }),
       );
     }

@@ -124,7 +124,9 @@ function parseHeader(line: Buffer): Header | undefined {
 }
 
 /** Lines with their line feeds, as bytes, since digests are over bytes. */
-async function* splitLines(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): AsyncGenerator<Buffer> {
+export async function* splitLines(
+  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+): AsyncGenerator<Buffer> {
   let parts: Uint8Array[] = [];
   let [length, number] = [0, 1];
   for await (const chunk of chunks) {

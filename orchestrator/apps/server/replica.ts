@@ -6,6 +6,7 @@ import { Registry } from '../../../registry/registry.js';
 import type { ListenOptions } from '../../../services/sdk/listen.js';
 import { serveApi } from '../../platform/api/server.js';
 import { createMonitor, type MonitorOptions } from '../../platform/operations/monitor.js';
+import { markServed } from '../../platform/operations/restore-mark.js';
 import { keepSweeping } from '../../platform/operations/retention.js';
 import { warmResult } from '../../platform/results/result.js';
 import { createOrchestrator, type Orchestrator } from '../../platform/runs/orchestrator.js';
@@ -49,6 +50,7 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
 
 async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> {
   const { runSlots = DEFAULT_RUN_SLOTS } = options;
+  await markServed(store);
   const services = new Registry(store, options);
   const [queue] = await Promise.all([
     RunQueue.open(store.broker),

@@ -50,11 +50,33 @@ export async function revokeKey(store: Store, { tenant, actor }: Caller, keyId: 
   return findKey(store, tenant, keyId);
 }
 
+/** Admits keys from before a restore again. It is for operators alone, so the API does not offer it. */
+export async function confirmKeys(
+  store: Store,
+  { tenant, actor }: Caller,
+  keyIds: readonly string[] | 'all',
+): Promise<StoredKey[]> {
+  const { keys, isClosed } = await AccessLedger.read(store, tenant);
+  if (isClosed) refuse([], `the tenant ${tenant} is closed since its restore; run "evalmesh reopen" first`);
+  const chosen =
+    keyIds === 'all'
+      ? [...keys.values()].filter(({ unconfirmed }) => unconfirmed)
+      : await Promise.all(keyIds.map((keyId) => findKey(store, tenant, keyId)));
+  const revoked = chosen.find(({ revokeTime }) => revokeTime);
+  if (revoked) refuse([], `the key ${revoked.keyId} is revoked, for good; create another`);
+  for (const { keyId, unconfirmed } of chosen)
+    if (unconfirmed) await store.access(tenant).append(actor, 'key.confirmed', { keyId });
+  return Promise.all(chosen.map(({ keyId }) => findKey(store, tenant, keyId)));
+}
+
 export async function authenticate(store: Store, headers: Headers): Promise<Principal | undefined> {
   const apiKey = headers.get('authorization')?.match(/^Bearer +(.+)$/i)?.[1] ?? '';
   const [, tenant, keyId] = apiKey.match(API_KEY) ?? [];
-  const key = tenant && keyId && (await AccessLedger.read(store, tenant)).keys.get(keyId);
-  if (!key || key.revokeTime || key.keyDigest !== digestBytes(apiKey)) return undefined;
+  if (!tenant || !keyId) return undefined;
+  const { keys, isClosed } = await AccessLedger.read(store, tenant);
+  const key = keys.get(keyId);
+  if (isClosed || key?.keyDigest !== digestBytes(apiKey) || key.revokeTime || key.unconfirmed)
+    return undefined;
   return { tenant, actor: `${key.name}/${keyId}`, roles: key.roles };
 }
 

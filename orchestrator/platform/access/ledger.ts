@@ -9,6 +9,8 @@ import { AUDIT_STREAM, parseAuditSubject } from '../../store/subjects.js';
 export interface StoredKey extends AccessData<'key.created'> {
   createTime: string;
   revokeTime?: string;
+  /** It may have been revoked in the time that a restore lost. */
+  unconfirmed?: boolean;
 }
 
 const ledgers = new WeakMap<Store, Map<string, AccessLedger>>();
@@ -21,6 +23,10 @@ export class AccessLedger {
   /** By run id: the score tables that could not be made again, since their evidence is erased. */
   readonly keptScores = new Map<string, AccessData<'scores.kept'>>();
   goldDays?: number;
+  /** Of the last restore. */
+  restoreTime?: string;
+  /** From a restore until the operator reopens the tenant, it admits no key, and nothing is swept. */
+  isClosed = false;
   private eventCount = 0;
   private turn: Promise<unknown> = Promise.resolve();
 
@@ -60,8 +66,17 @@ export class AccessLedger {
     if (eventKind === 'retention.set') this.goldDays = data.goldDays;
     if (eventKind === 'gold.erased') this.erasedRuns.add(data.runId);
     if (eventKind === 'scores.kept') this.keptScores.set(data.runId, data);
-    const revoked = eventKind === 'key.revoked' && this.keys.get(data.keyId);
-    if (revoked) revoked.revokeTime ??= time;
+    if (eventKind === 'key.restored' && !this.keys.has(data.keyId))
+      this.keys.set(data.keyId, { ...data, unconfirmed: true });
+    if (eventKind === 'store.reopened') this.isClosed = false;
+    if (eventKind === 'store.restored') {
+      this.restoreTime = time;
+      this.isClosed = true;
+      for (const key of this.keys.values()) key.unconfirmed = !key.revokeTime;
+    }
+    const key = (eventKind === 'key.revoked' || eventKind === 'key.confirmed') && this.keys.get(data.keyId);
+    if (key) key.unconfirmed = false;
+    if (key && eventKind === 'key.revoked') key.revokeTime ??= time;
   }
 }
 

@@ -3,6 +3,7 @@ import { AuditService, type ListEventsRequest } from '../../../proto/gen/evalmes
 import { id } from '../../../schemas/fields.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { exportArchive } from '../../store/archive.js';
+import { Chain } from '../../store/chain.js';
 import type { AnyEvent } from '../../store/frame.js';
 import { formatPublicKey } from '../../store/keyring.js';
 import type { Store } from '../../store/store.js';
@@ -46,6 +47,12 @@ export function addAuditRoutes(router: ConnectRouter, { store }: Orchestrator): 
       if (gold) authorize(context, 'gold');
       else assertNothingWithheld(await (await StoredRun.open(store, { tenant, runId })).plan());
       for await (const chunk of exportArchive(store, { tenant, runId, gold }, actor)) yield { chunk };
+    },
+
+    async *exportAccessJournal({ fromSequence, follow }, context) {
+      const chain = new Chain(store.broker, store.keys, { tenant: authorize(context, 'auditor').tenant });
+      for await (const { bytes } of chain.read({ fromSequence, follow, signal: context.signal }))
+        yield { frame: bytes };
     },
 
     listPublicKeys(_, context) {

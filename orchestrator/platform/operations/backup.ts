@@ -9,8 +9,8 @@ import type { Store } from '../../store/store.js';
 import { AUDIT_STREAM, BLOB_STREAM, EVIDENCE_STREAM, type RunRef } from '../../store/subjects.js';
 import { AccessLedger, listTenants } from '../access/ledger.js';
 import { StoredRun } from '../runs/documents.js';
-import { RunQueue } from '../runs/queue.js';
 import { RunIndex } from '../runs/run-index.js';
+import { assertNotRestoring, markRestoring, unmarkRestoring } from './restore-mark.js';
 import { restoreStream, type Snapshot, saveStream } from './snapshot.js';
 
 const MANIFEST = 'manifest.json';
@@ -28,6 +28,7 @@ const fileOf = (stream: string) => `${stream}.tar.s2`;
 
 /** Copies every stream and the signing keys into a new directory, while servers keep running. */
 export async function backUp(store: Store, directory: string): Promise<void> {
+  await assertNotRestoring(store);
   await mkdir(directory, { recursive: true, mode: 0o700 });
   if ((await readdir(directory)).length > 0) refuse([], `${directory} is not empty; name a new directory`);
   const time = new Date().toISOString();
@@ -50,40 +51,52 @@ export async function backUp(store: Store, directory: string): Promise<void> {
   await writeFile(join(directory, MANIFEST), JSON.stringify(manifest, null, 2), { flush: true });
 }
 
-/**
- * Fills an empty store from a backup, queues the runs that had not finished, and returns the counts of runs.
- */
+/** Fills an empty store from a backup, and leaves every tenant closed for the operator to reopen. */
 export async function restore(store: Store, directory: string) {
   const { time, streams } = await readManifest(directory);
   const { broker } = store;
-  const present = await streamsInOrder(store);
-  for (const name of present) {
-    if ((await broker.retry(() => broker.manager.streams.info(name))).state.messages > 0)
-      refuse([], `the store is not empty (${name}); restore into a new data directory or a new NATS`);
-  }
+  // Also before the mark, which would keep replicas off a store that was named by mistake.
+  await assertEmpty(store);
   await copyKeys(join(directory, 'keys'), store.keys.directory);
+  await markRestoring(store);
+  const present = await assertEmpty(store).catch(async (error) => {
+    await unmarkRestoring(store);
+    throw error;
+  });
   for (const name of present) await broker.retry(() => broker.manager.streams.delete(name));
   // Backwards, so that a journal never arrives before what it names.
   for (const stream of streams.toReversed())
     await restoreStream(broker, stream, join(directory, fileOf(stream.config.name)));
 
-  const [queue, index, refs] = [await RunQueue.open(broker), new RunIndex(store), await store.listRuns()];
+  const [index, refs] = [new RunIndex(store), await store.listRuns()];
+  const tenants = [...new Set([...(await listTenants(store)), ...refs.map(({ tenant }) => tenant)])].sort();
+  for (const tenant of tenants)
+    await store.access(tenant).append('operator', 'store.restored', { backupTime: time });
   let unfinished = 0;
   const damaged: RunRef[] = [];
   for (const ref of refs) {
     try {
       const run = await StoredRun.open(store, ref);
-      if (!run.finished) {
-        await queue.add(ref);
-        unfinished++;
-      }
+      if (!run.finished) unfinished++;
       await index.refresh(run);
     } catch (error) {
       if (!isDamage(error)) throw error;
       damaged.push(ref);
     }
   }
-  return { time, runs: refs.length, unfinished, damaged };
+  await unmarkRestoring(store);
+  return { time, tenants, runs: refs.length, unfinished, damaged };
+}
+
+/** Returns the names of its streams. */
+async function assertEmpty(store: Store): Promise<string[]> {
+  const { broker } = store;
+  const names = await streamsInOrder(store);
+  for (const name of names) {
+    if ((await broker.retry(() => broker.manager.streams.info(name))).state.messages > 0)
+      refuse([], `the store is not empty (${name}); restore into a new data directory or a new NATS`);
+  }
+  return names;
 }
 
 /**

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Caller } from '../../../schemas/access-event.js';
 import type { Store } from '../../store/store.js';
 import { AccessLedger, listTenants } from '../access/ledger.js';
-import { noteUpload, type Upload, uploads } from '../access/uploads.js';
+import { noteUpload, uploads } from '../access/uploads.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { eraseRuns, openErasures } from './erasure.js';
 import { Holdings } from './holdings.js';
@@ -32,7 +33,9 @@ export async function sweep(
   tenant: string,
   nowMs = Date.now(),
 ): Promise<void> {
-  const { goldDays, erasedRuns } = await AccessLedger.read(store, tenant);
+  const { goldDays, erasedRuns, isClosed } = await AccessLedger.read(store, tenant);
+  // A restored retention may be shorter than the one that was lost.
+  if (isClosed) return;
   const begun = (await openErasures(store, tenant).list()).map(({ value }) => value);
   const interrupted = begun.filter((runId) => erasedRuns.has(runId));
   const cutoffMs = nowMs - (goldDays ?? Infinity) * DAY_MS;
@@ -61,18 +64,20 @@ export async function sweep(
   const needed = holdings.neededWithout((await AccessLedger.read(store, tenant)).erasedRuns);
   for (const { value } of await uploads(store, tenant).list())
     if (value.timeMs >= cutoffMs) needed.add(value.digest);
-  for (const upload of stale)
-    await (needed.has(upload.digest)
-      ? noteUpload(store, tenant, upload)
-      : eraseUpload(store, tenant, upload));
+  for (const upload of stale) {
+    if (needed.has(upload.digest)) await noteUpload(store, tenant, upload);
+    else {
+      await eraseUpload(store, caller, upload.digest);
+      await uploads(store, tenant).delete([upload.digest, upload.actor]);
+    }
+  }
 }
 
-/** What was uploaded for a plan, or for a contract that was refused, belongs to no run. */
-async function eraseUpload(store: Store, tenant: string, { digest, actor }: Upload): Promise<void> {
+/** What was uploaded for a plan, or for a contract that was refused, belongs to no run. False if it is gone. */
+export async function eraseUpload(store: Store, { tenant, actor }: Caller, digest: string): Promise<boolean> {
   const blobs = store.blobs(tenant);
-  if (await blobs.has(digest)) {
-    await store.access(tenant).append(ACTOR, 'upload.erased', { blobDigest: digest });
-    await blobs.delete(digest);
-  }
-  await uploads(store, tenant).delete([digest, actor]);
+  if (!(await blobs.has(digest))) return false;
+  await store.access(tenant).append(actor, 'upload.erased', { blobDigest: digest });
+  await blobs.delete(digest);
+  return true;
 }

@@ -1,8 +1,11 @@
+import type { DescService } from '@bufbuild/protobuf';
 import { type Client, createClient } from '@connectrpc/connect';
 import { AdminService } from '../../../../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { refuse } from '../../../../schemas/errors.js';
+import type { Principal } from '../../../platform/access/keys.js';
+import type { LocalApi } from '../../../platform/api/local.js';
 import type { ServerFlags } from '../../server/config.js';
-import { connect } from '../connect.js';
+import { withClient } from '../connect.js';
 import { serverOf, type TargetOptions } from '../target.js';
 
 export interface AdminOptions extends TargetOptions, Pick<ServerFlags, 'nats' | 'keysDir' | 'config'> {
@@ -10,39 +13,37 @@ export interface AdminOptions extends TargetOptions, Pick<ServerFlags, 'nats' | 
   json?: boolean;
 }
 
-type AdminClient = Client<typeof AdminService>;
-
-export async function withAdmin<T>(
+export const withAdmin = <T>(
   options: AdminOptions,
-  use: (admin: AdminClient) => Promise<T>,
+  use: (admin: Client<typeof AdminService>) => Promise<T>,
+) => withService(AdminService, options, use);
+
+export async function withService<Service extends DescService, T>(
+  service: Service,
+  options: AdminOptions,
+  use: (client: Client<Service>) => Promise<T>,
 ): Promise<T> {
-  const isRemote = serverOf(options) && !options.nats && !options.config;
-  if (isRemote && options.tenant !== undefined)
+  if (!serverOf(options) || options.nats || options.config)
+    return asOperator(options, ({ transport }) => use(createClient(service, transport)));
+  if (options.tenant !== undefined)
     refuse(
       [],
       "through a server, the tenant is the key's own; drop --tenant, or add --data-dir, --nats or --config",
     );
-  const { admin, close } = await (isRemote ? openRemote(options) : openDirect(options));
-  try {
-    return await use(admin);
-  } finally {
-    await close();
-  }
+  return withClient(service, options, use);
 }
 
-async function openRemote(options: TargetOptions) {
-  const { client, close } = await connect(options);
-  return { admin: client(AdminService), close };
-}
-
-async function openDirect({ tenant = 'default', ...flags }: AdminOptions) {
+/** Opens the store itself, and so needs no API key. */
+export async function asOperator<T>(
+  { tenant = 'default', ...flags }: AdminOptions,
+  use: (api: LocalApi, operator: Principal) => Promise<T>,
+): Promise<T> {
   const [{ operatorOf }, { openServerStore }, { openLocalApi }] = await Promise.all([
     import('../../../platform/access/keys.js'),
     import('./store.js'),
     import('../../../platform/api/local.js'),
   ]);
   const operator = operatorOf(tenant);
-  const store = await openServerStore(flags);
-  const { transport, close } = await openLocalApi(store, [], operator);
-  return { admin: createClient(AdminService, transport), close };
+  const api = await openLocalApi(await openServerStore(flags), [], operator);
+  return use(api, operator).finally(() => api.close());
 }

@@ -17,6 +17,9 @@ export function addAdminCommands(program: Command): void {
   adminCommand(keys, 'revoke <key-id>', 'refuse a key from now on, on every replica').action(
     async (keyId, options) => (await keyActions()).revoke(keyId, options),
   );
+  operatorCommand(keys, 'confirm [key-ids...]', 'admit keys from before a restore again')
+    .option('--all', 'every key of the tenant that is not revoked')
+    .action(async (keyIds, options) => (await keyActions()).confirm(keyIds, options));
 
   adminCommand(
     program,
@@ -29,24 +32,43 @@ export function addAdminCommands(program: Command): void {
     adminCommand(program, 'retention [days]', 'show how long gold is kept, or set it to days or "forever"'),
   ).action(async (days, options) => (await import('./gold.js')).retention(days, options));
 
-  storeCommand('backup <dir>', 'copy all that is stored, and the signing keys, to a new folder')
+  storeCommand(program, 'backup <dir>', 'copy all that is stored, and the signing keys, to a new folder')
     .hook('preAction', assertDataDirExists)
     .action(async (directory, flags) => (await import('./backup.js')).backUpTo(directory, flags));
-  storeCommand('restore <dir>', 'fill an empty store from a backup').action(async (directory, flags) =>
-    (await import('./backup.js')).restoreFrom(directory, flags),
+  storeCommand(program, 'restore <dir>', 'fill an empty store from a backup').action(
+    async (directory, flags) => (await import('./backup.js')).restoreFrom(directory, flags),
   );
+  operatorCommand(
+    program,
+    'reopen',
+    'after a restore, replay what a tenant changed since the backup, and open it',
+  )
+    .option('--replay <file>', 'its access journal, as "evalmesh audit save" wrote it')
+    .option('--no-replay', 'there is none: keep the gold and the retention as the backup has them')
+    .action(async (options) => (await import('./backup.js')).reopenTenant(options));
+}
 
-  function storeCommand(usage: string, description: string): Command {
-    const command = program.command(usage).description(description);
-    return withStore(command.option('--data-dir <dir>', `the data directory (default: ${DEFAULT_DATA_DIR})`));
-  }
+function storeCommand(parent: Command, usage: string, description: string): Command {
+  const command = parent.command(usage).description(description);
+  return withStore(command.option('--data-dir <dir>', `the data directory (default: ${DEFAULT_DATA_DIR})`));
+}
+
+/** No API key can do these, so they never go through a server. */
+function operatorCommand(parent: Command, usage: string, description: string): Command {
+  return storeCommand(parent, usage, description)
+    .hook('preAction', assertDataDirExists)
+    .option('--tenant <name>', 'default: default');
 }
 
 /** A tenant's administrator goes through a server. An operator opens the store, and so reaches any tenant. */
+export function tenantCommand(parent: Command, usage: string, description: string): Command {
+  return withStore(withTarget(parent.command(usage).description(description))).addOption(
+    direct('--tenant <name>', 'when the store is opened directly (default: default)'),
+  );
+}
+
 function adminCommand(parent: Command, usage: string, description: string): Command {
-  return withStore(withTarget(parent.command(usage).description(description)))
-    .addOption(direct('--tenant <name>', 'when the store is opened directly (default: default)'))
-    .option('--json', 'print JSON');
+  return tenantCommand(parent, usage, description).option('--json', 'print JSON');
 }
 
 const direct = (flags: string, description: string) => new Option(flags, description).conflicts('server');

@@ -1,8 +1,9 @@
 import type { ApiKey } from '../../../../proto/gen/evalmesh/v1/admin_service_pb.js';
+import { refuse } from '../../../../schemas/errors.js';
 import { readPages } from '../paging.js';
 import { formatTable } from '../table.js';
 import { note, printJson } from '../terminal.js';
-import { type AdminOptions, withAdmin } from './client.js';
+import { type AdminOptions, asOperator, withAdmin } from './client.js';
 
 /** The key alone goes to standard output, so that a script can take it. */
 export async function create(name: string, options: AdminOptions & { roles: string }): Promise<void> {
@@ -26,6 +27,18 @@ export async function revoke(keyId: string, options: AdminOptions): Promise<void
   printKeys(key ? [key] : [], options);
 }
 
+export async function confirm(keyIds: string[], options: AdminOptions & { all?: boolean }): Promise<void> {
+  if (keyIds.length > 0 === Boolean(options.all))
+    refuse([], 'name the keys to confirm, or give --all; "evalmesh keys list" shows them');
+  const { confirmKeys } = await import('../../../platform/access/keys.js');
+  const keys = await asOperator(options, ({ orchestrator }, operator) =>
+    confirmKeys(orchestrator.store, operator, options.all ? 'all' : keyIds),
+  );
+  for (const { keyId, name, roles } of keys)
+    console.log(`Confirmed the key ${name}/${keyId} (${roles.join(', ')}).`);
+  if (keys.length === 0) note('No key of this tenant is unconfirmed.');
+}
+
 const plain = ({ $typeName, ...key }: ApiKey) => key;
 
 function printKeys(keys: ApiKey[], { json }: AdminOptions): void {
@@ -34,7 +47,7 @@ function printKeys(keys: ApiKey[], { json }: AdminOptions): void {
     key.name,
     key.roles.join(','),
     key.createTime,
-    key.revokeTime ?? '',
+    key.revokeTime ?? (key.unconfirmed ? 'unconfirmed' : ''),
   ]);
   if (json) printJson({ keys: keys.map(plain) });
   else console.log(formatTable(['Id', 'Name', 'Roles', 'Created', 'Revoked'], rows));

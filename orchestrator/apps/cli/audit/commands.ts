@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { tenantCommand } from '../admin/commands.js';
 import { collect, DEFAULT_DATA_DIR, withTarget } from '../target.js';
 
 export function addAuditCommands(program: Command): void {
@@ -28,6 +29,14 @@ export function addAuditCommands(program: Command): void {
     .option('-o, --output <file>', 'default: standard output')
     .option('--gold', 'include the evidence, which holds outputs and gold; the read is journalled')
     .action(async (runId, options) => (await import('./export.js')).exportRun(runId, options));
+
+  tenantCommand(
+    audit,
+    'save <file>',
+    'bring a copy of the access journal up to date, to replay after a restore',
+  )
+    .option('-f, --follow', 'wait for more')
+    .action(async (file, options) => (await import('./save.js')).save(file, options));
 
   command('public-keys', 'print the public keys that verify receipts, in PEM').action(async (options) =>
     (await import('./keys.js')).printPublicKeys(options),

@@ -1,6 +1,8 @@
 import { EvalmeshError } from '../../../../schemas/errors.js';
 import { closeOnSignal } from '../../../../services/sdk/shutdown.js';
 import { createFirstKey } from '../../../platform/access/keys.js';
+import { AccessLedger, listTenants } from '../../../platform/access/ledger.js';
+import type { Store } from '../../../store/store.js';
 import { readServerConfig, type ServerFlags } from '../../server/config.js';
 import { startReplica } from '../../server/replica.js';
 import { tuneHeap } from '../heap.js';
@@ -19,6 +21,7 @@ export async function serve(flags: ServerFlags): Promise<void> {
   if (apiKey)
     console.log(`API key: ${apiKey}\nIt has every role in the tenant "default", and is not shown again.`);
   console.log(`evalmesh is serving at ${replica.url}`);
+  void noteClosedTenants(replica.orchestrator.store);
 
   // A data directory's nats-server does not come back, so a supervisor should start all of this again.
   await replica.orchestrator.store.broker.connection.closed();
@@ -26,4 +29,12 @@ export async function serve(flags: ServerFlags): Promise<void> {
   await replica.close(0);
   ignoreSignals();
   throw new EvalmeshError('STORE_UNAVAILABLE', 'the connection to NATS has closed; start the server again');
+}
+
+/** A caller is not told why its key is refused. A journal that cannot be read is logged by its first call. */
+async function noteClosedTenants(store: Store): Promise<void> {
+  for (const tenant of await listTenants(store).catch(() => [])) {
+    if ((await AccessLedger.read(store, tenant).catch(() => undefined))?.isClosed)
+      note(`The tenant ${tenant} is closed since a restore, and admits no key until "evalmesh reopen".`);
+  }
 }

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/audit_service.proto.
  */
 export const file_evalmesh_v1_audit_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch9ldmFsbWVzaC92MS9hdWRpdF9zZXJ2aWNlLnByb3RvEgtldmFsbWVzaC52MSIiChBWZXJpZnlSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJAChFWZXJpZnlSdW5SZXNwb25zZRIQCgh2ZXJpZmllZBgBIAEoCBIZChF2ZXJpZmljYXRpb25fanNvbhgCIAEoCSJaChFMaXN0RXZlbnRzUmVxdWVzdBITCgZydW5faWQYASABKAlIAIgBARIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCUIJCgdfcnVuX2lkIkIKEkxpc3RFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiNQoRVGFpbEV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSDgoGZm9sbG93GAIgASgIIjsKElRhaWxFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIQCghwb3NpdGlvbhgCIAEoBCI+ChhBY2tub3dsZWRnZUV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSEAoIcG9zaXRpb24YAiABKAQiGwoZQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSI0ChRFeHBvcnRBcmNoaXZlUmVxdWVzdBIOCgZydW5faWQYASABKAkSDAoEZ29sZBgCIAEoCCImChVFeHBvcnRBcmNoaXZlUmVzcG9uc2USDQoFY2h1bmsYASABKAwiFwoVTGlzdFB1YmxpY0tleXNSZXF1ZXN0Ij4KFkxpc3RQdWJsaWNLZXlzUmVzcG9uc2USJAoEa2V5cxgBIAMoCzIWLmV2YWxtZXNoLnYxLlB1YmxpY0tleSIoCglQdWJsaWNLZXkSDgoGa2V5X2lkGAEgASgJEgsKA3BlbRgCIAEoCTKxBAoMQXVkaXRTZXJ2aWNlEk8KCVZlcmlmeVJ1bhIdLmV2YWxtZXNoLnYxLlZlcmlmeVJ1blJlcXVlc3QaHi5ldmFsbWVzaC52MS5WZXJpZnlSdW5SZXNwb25zZSIDkAIBElIKCkxpc3RFdmVudHMSHi5ldmFsbWVzaC52MS5MaXN0RXZlbnRzUmVxdWVzdBofLmV2YWxtZXNoLnYxLkxpc3RFdmVudHNSZXNwb25zZSIDkAIBElQKClRhaWxFdmVudHMSHi5ldmFsbWVzaC52MS5UYWlsRXZlbnRzUmVxdWVzdBofLmV2YWxtZXNoLnYxLlRhaWxFdmVudHNSZXNwb25zZSIDkAIBMAESZwoRQWNrbm93bGVkZ2VFdmVudHMSJS5ldmFsbWVzaC52MS5BY2tub3dsZWRnZUV2ZW50c1JlcXVlc3QaJi5ldmFsbWVzaC52MS5BY2tub3dsZWRnZUV2ZW50c1Jlc3BvbnNlIgOQAgISXQoNRXhwb3J0QXJjaGl2ZRIhLmV2YWxtZXNoLnYxLkV4cG9ydEFyY2hpdmVSZXF1ZXN0GiIuZXZhbG1lc2gudjEuRXhwb3J0QXJjaGl2ZVJlc3BvbnNlIgOQAgIwARJeCg5MaXN0UHVibGljS2V5cxIiLmV2YWxtZXNoLnYxLkxpc3RQdWJsaWNLZXlzUmVxdWVzdBojLmV2YWxtZXNoLnYxLkxpc3RQdWJsaWNLZXlzUmVzcG9uc2UiA5ACAWIGcHJvdG8z");
+  fileDesc("Ch9ldmFsbWVzaC92MS9hdWRpdF9zZXJ2aWNlLnByb3RvEgtldmFsbWVzaC52MSIiChBWZXJpZnlSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJAChFWZXJpZnlSdW5SZXNwb25zZRIQCgh2ZXJpZmllZBgBIAEoCBIZChF2ZXJpZmljYXRpb25fanNvbhgCIAEoCSJaChFMaXN0RXZlbnRzUmVxdWVzdBITCgZydW5faWQYASABKAlIAIgBARIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCUIJCgdfcnVuX2lkIkIKEkxpc3RFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiNQoRVGFpbEV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSDgoGZm9sbG93GAIgASgIIjsKElRhaWxFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIQCghwb3NpdGlvbhgCIAEoBCI+ChhBY2tub3dsZWRnZUV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSEAoIcG9zaXRpb24YAiABKAQiGwoZQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSI0ChRFeHBvcnRBcmNoaXZlUmVxdWVzdBIOCgZydW5faWQYASABKAkSDAoEZ29sZBgCIAEoCCImChVFeHBvcnRBcmNoaXZlUmVzcG9uc2USDQoFY2h1bmsYASABKAwiQwoaRXhwb3J0QWNjZXNzSm91cm5hbFJlcXVlc3QSFQoNZnJvbV9zZXF1ZW5jZRgBIAEoDRIOCgZmb2xsb3cYAiABKAgiLAobRXhwb3J0QWNjZXNzSm91cm5hbFJlc3BvbnNlEg0KBWZyYW1lGAEgASgMIhcKFUxpc3RQdWJsaWNLZXlzUmVxdWVzdCI+ChZMaXN0UHVibGljS2V5c1Jlc3BvbnNlEiQKBGtleXMYASADKAsyFi5ldmFsbWVzaC52MS5QdWJsaWNLZXkiKAoJUHVibGljS2V5Eg4KBmtleV9pZBgBIAEoCRILCgNwZW0YAiABKAkyogUKDEF1ZGl0U2VydmljZRJPCglWZXJpZnlSdW4SHS5ldmFsbWVzaC52MS5WZXJpZnlSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuVmVyaWZ5UnVuUmVzcG9uc2UiA5ACARJSCgpMaXN0RXZlbnRzEh4uZXZhbG1lc2gudjEuTGlzdEV2ZW50c1JlcXVlc3QaHy5ldmFsbWVzaC52MS5MaXN0RXZlbnRzUmVzcG9uc2UiA5ACARJUCgpUYWlsRXZlbnRzEh4uZXZhbG1lc2gudjEuVGFpbEV2ZW50c1JlcXVlc3QaHy5ldmFsbWVzaC52MS5UYWlsRXZlbnRzUmVzcG9uc2UiA5ACATABEmcKEUFja25vd2xlZGdlRXZlbnRzEiUuZXZhbG1lc2gudjEuQWNrbm93bGVkZ2VFdmVudHNSZXF1ZXN0GiYuZXZhbG1lc2gudjEuQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSIDkAICEl0KDUV4cG9ydEFyY2hpdmUSIS5ldmFsbWVzaC52MS5FeHBvcnRBcmNoaXZlUmVxdWVzdBoiLmV2YWxtZXNoLnYxLkV4cG9ydEFyY2hpdmVSZXNwb25zZSIDkAICMAESbwoTRXhwb3J0QWNjZXNzSm91cm5hbBInLmV2YWxtZXNoLnYxLkV4cG9ydEFjY2Vzc0pvdXJuYWxSZXF1ZXN0GiguZXZhbG1lc2gudjEuRXhwb3J0QWNjZXNzSm91cm5hbFJlc3BvbnNlIgOQAgEwARJeCg5MaXN0UHVibGljS2V5cxIiLmV2YWxtZXNoLnYxLkxpc3RQdWJsaWNLZXlzUmVxdWVzdBojLmV2YWxtZXNoLnYxLkxpc3RQdWJsaWNLZXlzUmVzcG9uc2UiA5ACAWIGcHJvdG8z");
 
 /**
  * @generated from message evalmesh.v1.VerifyRunRequest
@@ -244,6 +244,51 @@ export const ExportArchiveResponseSchema: GenMessage<ExportArchiveResponse> = /*
   messageDesc(file_evalmesh_v1_audit_service, 9);
 
 /**
+ * @generated from message evalmesh.v1.ExportAccessJournalRequest
+ */
+export type ExportAccessJournalRequest = Message<"evalmesh.v1.ExportAccessJournalRequest"> & {
+  /**
+   * Starts with the frame that holds this event, or with the last frame if none does.
+   *
+   * @generated from field: uint32 from_sequence = 1;
+   */
+  fromSequence: number;
+
+  /**
+   * Waits for more, and never ends.
+   *
+   * @generated from field: bool follow = 2;
+   */
+  follow: boolean;
+};
+
+/**
+ * Describes the message evalmesh.v1.ExportAccessJournalRequest.
+ * Use `create(ExportAccessJournalRequestSchema)` to create a new message.
+ */
+export const ExportAccessJournalRequestSchema: GenMessage<ExportAccessJournalRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_audit_service, 10);
+
+/**
+ * @generated from message evalmesh.v1.ExportAccessJournalResponse
+ */
+export type ExportAccessJournalResponse = Message<"evalmesh.v1.ExportAccessJournalResponse"> & {
+  /**
+   * The next frame and its seal: two lines.
+   *
+   * @generated from field: bytes frame = 1;
+   */
+  frame: Uint8Array;
+};
+
+/**
+ * Describes the message evalmesh.v1.ExportAccessJournalResponse.
+ * Use `create(ExportAccessJournalResponseSchema)` to create a new message.
+ */
+export const ExportAccessJournalResponseSchema: GenMessage<ExportAccessJournalResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_audit_service, 11);
+
+/**
  * @generated from message evalmesh.v1.ListPublicKeysRequest
  */
 export type ListPublicKeysRequest = Message<"evalmesh.v1.ListPublicKeysRequest"> & {
@@ -254,7 +299,7 @@ export type ListPublicKeysRequest = Message<"evalmesh.v1.ListPublicKeysRequest">
  * Use `create(ListPublicKeysRequestSchema)` to create a new message.
  */
 export const ListPublicKeysRequestSchema: GenMessage<ListPublicKeysRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 10);
+  messageDesc(file_evalmesh_v1_audit_service, 12);
 
 /**
  * @generated from message evalmesh.v1.ListPublicKeysResponse
@@ -271,7 +316,7 @@ export type ListPublicKeysResponse = Message<"evalmesh.v1.ListPublicKeysResponse
  * Use `create(ListPublicKeysResponseSchema)` to create a new message.
  */
 export const ListPublicKeysResponseSchema: GenMessage<ListPublicKeysResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 11);
+  messageDesc(file_evalmesh_v1_audit_service, 13);
 
 /**
  * @generated from message evalmesh.v1.PublicKey
@@ -297,7 +342,7 @@ export type PublicKey = Message<"evalmesh.v1.PublicKey"> & {
  * Use `create(PublicKeySchema)` to create a new message.
  */
 export const PublicKeySchema: GenMessage<PublicKey> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 12);
+  messageDesc(file_evalmesh_v1_audit_service, 14);
 
 /**
  * Reads and proves what a tenant's journals hold. Events hold ids, codes and digests, and never content.
@@ -354,6 +399,16 @@ export const AuditService: GenService<{
     methodKind: "server_streaming";
     input: typeof ExportArchiveRequestSchema;
     output: typeof ExportArchiveResponseSchema;
+  },
+  /**
+   * The tenant's access journal as it is stored, MACs included, to be replayed after a restore.
+   *
+   * @generated from rpc evalmesh.v1.AuditService.ExportAccessJournal
+   */
+  exportAccessJournal: {
+    methodKind: "server_streaming";
+    input: typeof ExportAccessJournalRequestSchema;
+    output: typeof ExportAccessJournalResponseSchema;
   },
   /**
    * The keys whose receipts the orchestrator trusts.
