@@ -23,6 +23,9 @@ export type ServiceKind = Static<typeof ServiceKind>;
 
 const support = choice('unsupported', 'optional', 'required');
 
+const Refusal = choice('placeholders', 'media', 'irregular-histories', 'loose-schemas', 'runtime-context');
+export type Refusal = Static<typeof Refusal>;
+
 /** What is not declared is not assumed. */
 export const Capabilities = strict({
   maxInFlight: optional(integer(1), 'Calls that one endpoint takes at a time. Default 1.'),
@@ -38,6 +41,10 @@ export const Capabilities = strict({
   providerCost: optional(support, 'Default `optional`.'),
   inputKinds: optional(list(choice('text', 'json', 'messages'), 1), 'Default: any input.'),
   artifactKinds: optional(list(Artifact.properties.kind, 1), 'Default: any artifact.'),
+  refuses: optional(
+    list(Refusal, 1),
+    'What it would fail on or send on wrongly, so that no plan may hold it.',
+  ),
   workspace: optional(flag, 'Gives each trial a private copy of a workspace.'),
   toolPolicy: optional(choice('allow-list')),
   mcp: optional(choice('native-config')),

@@ -180,6 +180,14 @@ function agentTests() {
       expect(await seenWith(unconfined)).toContain('GOLD-1GOLD-2');
     });
 
+    it(`${name} masks a credential that a command prints`, async () => {
+      const model = await startModel('echo "in $HOUSE_LOGIN"');
+      vi.stubEnv('HOUSE_LOGIN', 'postgres://me:planted-91bc@db');
+      const executor = await create(name, model, () => ({ ...options(), credentials: ['HOUSE_LOGIN'] }));
+      const { output, trace } = await executor.execute(callWith({ config: { model: 'stand-in' } }));
+      expect([output, trace.toolCalls[0].output.trim()]).toEqual(['yes', 'in ***']);
+    });
+
     it(`${name} traces a failed command as failed`, async () => {
       const executor = await create(name, await startModel('echo no; exit 3'), options);
       const { trace } = await executor.execute(callWith({ config: { model: 'stand-in' } }));

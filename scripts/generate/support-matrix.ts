@@ -22,7 +22,10 @@ const program = { executablePath: process.execPath };
 const SERVICES: Record<string, Capabilities[]> = {
   openai: [await declared('openai', model)],
   'openai-judge': [await declared('openai-judge', model)],
-  http: [await declared('http', endpoint), await declared('http', { ...endpoint, trace: '', usage: {} })],
+  http: [
+    await declared('http', endpoint),
+    await declared('http', { ...endpoint, trace: '', usage: { totalTokens: '' } }),
+  ],
   command: [
     await declared('command', program),
     await declared('command', {

@@ -7,6 +7,7 @@ import { digestJson, type JsonObject } from '../../schemas/json.js';
 import { createAgent } from '../common/agent.js';
 import { readApiKey } from '../common/options.js';
 import { readablePaths } from '../common/readable.js';
+import { credentialsIn } from '../common/secrets.js';
 import { resolveBaseUrl } from '../openai/base-url.js';
 import type { Driver } from './drivers.js';
 import { type CodexReply, readEvents } from './events.js';
@@ -63,7 +64,10 @@ export async function createCodex(options: CodexOptions, driver: Driver, baseDir
     ...(baseUrl && providerSettings(baseUrl, key)),
     ...options.settings,
   };
-  const agent = await createAgent(options, { ...driver, secrets: key ? [key] : [] });
+  const agent = await createAgent(options, {
+    ...driver,
+    secrets: [key ?? '', ...credentialsIn(options.settings)],
+  });
 
   if (sandbox !== 'danger-full-access' && settings['features.shell_tool'] !== false) {
     const { failure } = await agent.trial(undefined, (trial) =>

@@ -5,7 +5,7 @@ import type { Capabilities } from '../../schemas/service.js';
 import { createValidator } from '../../schemas/validate.js';
 import { structuredOutput, taskText } from '../common/model.js';
 import type { Setting } from '../common/options.js';
-import { describe } from '../common/options.js';
+import { describe, textRefusals } from '../common/options.js';
 import { createCodex } from './codex.js';
 import { cliDriver, type Driver, sdkDriver } from './drivers.js';
 import { CodexConfig, type CodexOptions, type CodexSdkOptions } from './options.js';
@@ -48,7 +48,7 @@ async function createExecutor(
   return {
     ...describe(options, {
       registryId: `executor:${driver.name}`,
-      capabilities,
+      capabilities: { ...capabilities, refuses: [...textRefusals(options), 'loose-schemas'] },
       schemas: { config: defaultModel ? CodexConfig : strict({ ...CodexConfig.properties, model: id }) },
       fingerprintFacets: { ...codex.facets, ...(defaultModel && { defaultModel }) },
     }),

@@ -12,6 +12,7 @@ export const capabilities: Capabilities = {
   determinism: 'stochastic',
   usage: 'optional',
   providerCost: 'unsupported',
+  refuses: ['loose-schemas'],
 };
 
 /** The output under review may hold instructions, and must not get a shell or the web through its judge. */

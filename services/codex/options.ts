@@ -1,6 +1,6 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { choice, id, list, mapOf, nonBlank, optional, strict, text } from '../../schemas/fields.js';
-import { AgentOptions } from '../common/options.js';
+import { AgentOptions, mediaAsText } from '../common/options.js';
 import { jsonSchemaFormat } from '../openai/options.js';
 
 const shared = {
@@ -11,6 +11,7 @@ const shared = {
   ),
 };
 const executorFields = {
+  mediaAsText,
   model: optional(id, "For variants that name none. Default: the one in Codex's config.toml."),
   sandbox: optional(
     choice('read-only', 'workspace-write', 'danger-full-access'),

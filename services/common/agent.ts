@@ -10,8 +10,9 @@ import { type ProcessOptions, runProcess } from '../resources/process.js';
 import { createPrivateDirectory, unpackWorkspace } from '../resources/workspace.js';
 import { checkRequirements } from '../sdk/preflight.js';
 import { resourcePath } from '../sdk/resources.js';
-import { createMask } from './mask.js';
+import { createMask, createReplyMask } from './mask.js';
 import type { AgentOptions } from './options.js';
+import { credentialsIn } from './secrets.js';
 
 /** An agent's events repeat every tool's output, and some agents send one for each token. */
 const MAX_EVENT_BYTES = 128 * 1024 * 1024;
@@ -36,7 +37,13 @@ export interface Installation {
 export async function createAgent(options: AgentOptions, { files, executablePath, secrets }: Installation) {
   const credentials = readCredentials(options.credentials);
   const environment = { PATH: process.env.PATH, ...options.environment, ...credentials };
-  const mask = createMask([...secrets, ...Object.values(credentials)]);
+  const known = [
+    ...secrets,
+    ...Object.values(credentials),
+    ...credentialsIn({ ...options.environment, ...credentials }),
+  ];
+  const mask = createMask(known);
+  const maskReply = createReplyMask(known);
   const pinned = files.map(pinFile);
 
   const probe = await inPrivateDirectories(environment, undefined, (trial) =>
@@ -68,7 +75,7 @@ export async function createAgent(options: AgentOptions, { files, executablePath
       try {
         const reply = await inPrivateDirectories(environment, controls?.workspace?.digest, work);
         if (reply.failure?.message) reply.failure.message = mask(reply.failure.message);
-        return reply;
+        return maskReply(reply);
       } catch (error) {
         if (!(error instanceof EvalmeshError)) throw error;
         return { failure: { code: error.code, message: error.message } };

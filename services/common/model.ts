@@ -3,6 +3,19 @@
 import type { ExecuteCall, Usage } from '../../schemas/calls.js';
 import { asText, isObject, type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
 
+/** Failure codes, by the reasons that model APIs give for an answer that is not finished. */
+export const STOPS = new Map([
+  ['length', 'output-truncated'],
+  ['max_tokens', 'output-truncated'],
+  ['max_output_tokens', 'output-truncated'],
+  ['content_filter', 'content-filtered'],
+  ['tool_calls', 'tool-call-unanswered'],
+  ['function_call', 'tool-call-unanswered'],
+]);
+
+/** Compatible servers have their own words for "stop". */
+export const FINISHED = /^(stop|stop_sequence|eos|eos_token|end_turn)$/;
+
 /** The user's turn. Context goes before the task, since a model cannot use what it is not shown. */
 export function taskText(
   task: Json,

@@ -1,9 +1,9 @@
 // What the options of the ready-made services have in common.
 import { type Static, Type } from '@sinclair/typebox';
 import { type Path, refuse } from '../../schemas/errors.js';
-import { id, integer, list, mapOf, nonBlank, optional, strict, text } from '../../schemas/fields.js';
+import { flag, id, integer, list, mapOf, nonBlank, optional, strict, text } from '../../schemas/fields.js';
 import type { JsonObject } from '../../schemas/json.js';
-import type { Descriptor } from '../../schemas/service.js';
+import type { Descriptor, Refusal } from '../../schemas/service.js';
 
 export interface Setting {
   /** What relative paths in the options start from. */
@@ -26,6 +26,13 @@ export const variableName = Type.String({
   pattern: '^[A-Za-z_]\\w*$',
   title: 'the name of an environment variable, such as MY_API_KEY, and not its value',
 });
+
+export const mediaAsText = optional(flag, 'Lets base64 images and other files go to the model as text.');
+
+/** What goes wrong with any executor that puts the artifact and the input before a model as text. */
+export function textRefusals(options: { mediaAsText?: boolean }): Refusal[] {
+  return options.mediaAsText ? ['placeholders'] : ['placeholders', 'media'];
+}
 
 export const AgentOptions = strict({
   ...identityFields,

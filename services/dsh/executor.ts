@@ -7,7 +7,7 @@ import { findExecutable } from '../command/program.js';
 import { createAgent } from '../common/agent.js';
 import { taskText } from '../common/model.js';
 import type { Setting } from '../common/options.js';
-import { describe, parseHttpUrl, readApiKey } from '../common/options.js';
+import { describe, parseHttpUrl, readApiKey, textRefusals } from '../common/options.js';
 import { readablePaths, systemPaths } from '../common/readable.js';
 import { confine } from './confine.js';
 import { createDialogue } from './dialogue.js';
@@ -53,7 +53,7 @@ export async function createDshExecutor(options: DshOptions, { baseDirectory }: 
   return {
     ...describe(options, {
       registryId: 'executor:dsh',
-      capabilities,
+      capabilities: { ...capabilities, refuses: textRefusals(options) },
       schemas: { config: DshConfig },
       fingerprintFacets: { ...agent.facets, adapter: 'dsh/1', provider, unconfined },
     }),

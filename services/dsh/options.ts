@@ -1,9 +1,10 @@
 import type { Static } from '@sinclair/typebox';
 import { flag, id, integer, nonBlank, optional, strict } from '../../schemas/fields.js';
-import { AgentOptions } from '../common/options.js';
+import { AgentOptions, mediaAsText } from '../common/options.js';
 
 export const DshOptions = strict({
   ...AgentOptions.properties,
+  mediaAsText,
   executablePath: optional(nonBlank, 'Default: `dsh` on the PATH.'),
   profileDirectory: optional(nonBlank, 'A profile that serves JSON-RPC on stdio. Default: its base bundle.'),
   unconfined: optional(flag, 'Lets it read the whole disk, gold answers included.'),

@@ -1,26 +1,31 @@
 import type { ExecuteCall, Executor } from '../../schemas/calls.js';
 import { EvalmeshError, refuse } from '../../schemas/errors.js';
 import { digestJson, type JsonObject } from '../../schemas/json.js';
-import { createMask } from '../common/mask.js';
+import type { Refusal } from '../../schemas/service.js';
+import { createMask, createReplyMask } from '../common/mask.js';
 import { describe } from '../common/options.js';
 import type { HttpOptions } from './options.js';
 import { readReply } from './reply.js';
+import { findSecrets } from './secrets.js';
 import { send } from './send.js';
 import { Templates } from './template.js';
 
 /** Puts an existing endpoint under test. */
 export function createHttpExecutor(options: HttpOptions): Executor {
   const { endpoint, method = 'POST', headers = {}, body, output = '', trace, usage } = options;
-  const { responseFormat, allowNull } = options;
-  if (responseFormat === 'text' && (output || trace !== undefined || usage))
-    refuse(['responseFormat'], 'text has no parts to point at; remove output, trace and usage');
+  const { responseFormat, allowNull, streamEvent, streamEnd } = options;
   const templates = new Templates();
   const render = compileRequest(options, templates);
-  const mask = createMask(templates.secrets);
-  const uses = (source: string) => templates.placeholders.filter(([root]) => root === source);
+  const { secrets, credentials } = findSecrets(options, templates.variables);
+  const mask = createMask(secrets);
+  const maskReply = createReplyMask(credentials);
+  const uses = (source: string) =>
+    templates.placeholders.filter(([root]) => root === source).map(([, ...keys]) => keys);
   if (uses('input').length === 0)
     refuse([], 'the request never holds the input; put "{{input}}" in its body, endpoint or headers');
   const sendsRuntimeContext = uses('runtimeContext').length > 0;
+  const refuses: Refusal[] = sendsRuntimeContext ? ['placeholders'] : ['placeholders', 'runtime-context'];
+  const input = schemaHolding(uses('input'));
 
   return {
     ...describe(options, {
@@ -28,14 +33,15 @@ export function createHttpExecutor(options: HttpOptions): Executor {
       capabilities: {
         maxInFlight: 64,
         trace: trace === undefined ? 'unsupported' : 'optional',
-        usage: usage ? 'optional' : 'unsupported',
+        usage: Object.keys(usage ?? {}).length > 0 ? 'optional' : 'unsupported',
         providerCost: 'unsupported',
+        refuses,
         // Variants that differ only in what the request leaves out would silently be the same system.
         ...(uses('artifact').length === 0 && { artifactKinds: ['baseline'] }),
       },
-      schemas: { config: configSchema(uses('config').map(([, key]) => key)) },
+      schemas: { config: configSchema(uses('config')), ...(input.required && { input }) },
       fingerprintFacets: {
-        adapter: 'http/1',
+        adapter: 'http/2',
         exchange: digestJson({
           endpoint,
           method,
@@ -46,6 +52,8 @@ export function createHttpExecutor(options: HttpOptions): Executor {
           usage,
           responseFormat,
           allowNull,
+          streamEvent,
+          streamEnd,
         }),
       },
     }),
@@ -56,7 +64,7 @@ export function createHttpExecutor(options: HttpOptions): Executor {
       }
       try {
         const response = await send(render(call), mask);
-        return 'failure' in response ? response : readReply(response, options, mask);
+        return 'failure' in response ? response : maskReply(readReply(response, options, mask));
       } catch (error) {
         if (!(error instanceof EvalmeshError)) throw error;
         return { failure: { code: error.code, message: error.message } };
@@ -89,9 +97,18 @@ function compileRequest(
   };
 }
 
-/** Exactly the fields that the request uses. A key of `undefined` stands for the whole config. */
-function configSchema(keys: (string | undefined)[]): JsonObject {
-  const required = [...new Set(keys.filter((key) => key !== undefined))];
-  const properties = Object.fromEntries(required.map((key) => [key, {}]));
-  return { type: 'object', properties, required, additionalProperties: keys.includes(undefined) };
+/** Exactly the fields that the request uses. An empty path stands for the whole config. */
+function configSchema(paths: string[][]): JsonObject {
+  const isWhole = paths.some((keys) => keys.length === 0);
+  return { type: 'object', properties: {}, ...schemaHolding(paths, true), additionalProperties: isWhole };
+}
+
+/** The schema of values that have something at each path, as far as the first key that may index a list. */
+function schemaHolding(paths: string[][], isObject = false): JsonObject {
+  const keys = paths.flatMap(([key]) => (key === undefined || (!isObject && /^\d+$/.test(key)) ? [] : key));
+  if (keys.length === 0) return {};
+  const required = [...new Set(keys)];
+  const below = (key: string) => paths.filter(([first]) => first === key).map(([, ...rest]) => rest);
+  const properties = Object.fromEntries(required.map((key) => [key, schemaHolding(below(key))]));
+  return { type: 'object', properties, required };
 }

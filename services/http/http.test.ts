@@ -154,6 +154,17 @@ it('takes plain text as text when told to, and never as a number', async () => {
   expect((await (await start({}, answer)).execute()).failure.message).toContain('responseFormat: text');
 });
 
+it('does not take a whole text for the output that a pointer names', async () => {
+  const { execute } = await start({ responseFormat: 'text', output: '/answer' });
+  expect((await execute({ input: { answer: 'Lima' } })).failure.code).toBe('response-invalid');
+});
+
+it('declares token counts only where it has a pointer to one, and never a cost', async () => {
+  const declared = async (usage) => (await start({ usage })).executor.capabilities;
+  expect(await declared({})).toMatchObject({ usage: 'unsupported', providerCost: 'unsupported' });
+  expect(await declared({ totalTokens: '/n' })).toMatchObject({ usage: 'optional' });
+});
+
 it('declares only the artifact and config that reach the endpoint', async () => {
   const { executor } = await start({ body: ['{{input}}', '{{config.model}}'] });
   expect(executor.capabilities.artifactKinds).toEqual(['baseline']);
@@ -171,7 +182,6 @@ it.each([
   [{ body: { q: '{{inptu}}' } }, /body.q: .* did you mean "input"/],
   [{ body: { q: 'fixed' } }, /never holds the input/],
   [{ body: { '{{input}}': 1 } }, /placeholder as a key/],
-  [{ responseFormat: 'text', output: '/answer' }, /text has no parts/],
   [{ method: 'GET', body: '{{input}}' }, /GET has no body/],
   [{ headers: { a: '{{env.UNSET_TOKEN}}' } }, /headers.a: .*UNSET_TOKEN/],
   [{ headers: { 'a b': 'c' } }, /not the name of a header/],

@@ -1,4 +1,4 @@
-import type { Static } from '@sinclair/typebox';
+import { type Static, Type } from '@sinclair/typebox';
 import {
   about,
   choice,
@@ -19,8 +19,22 @@ export const HttpOptions = strict({
   method: optional(choice('POST', 'PUT', 'PATCH', 'GET'), 'Default POST.'),
   headers: optional(mapOf(text), 'Values may hold placeholders, such as "Bearer {{env.TOKEN}}".'),
   body: optional(json, 'A JSON template. Default "{{input}}"; a GET has none.'),
-  responseFormat: optional(choice('json', 'text'), 'With `text`, the whole response is the output.'),
-  output: optional(pointer, 'Where the output is in the response. Default: all of it.'),
+  responseFormat: optional(
+    choice('json', 'text'),
+    'With `text`, the whole response is the output, unless it is a stream.',
+  ),
+  output: optional(
+    pointer,
+    'Where the output is in the response, or in each event of a stream. Default: all of it.',
+  ),
+  streamEvent: optional(
+    nonBlank,
+    "The name of the events that hold a stream's answer, if others hold text too.",
+  ),
+  streamEnd: optional(
+    Type.Union([nonBlank, Type.Literal(false)]),
+    'The name or data of the event that ends a stream, or false if none does. Default: the usual ones, such as [DONE].',
+  ),
   allowNull: optional(flag, 'Scores a null output. By default it fails the call.'),
   trace: optional(pointer, 'Where a trace is in the response.'),
   usage: optional(

@@ -3,14 +3,24 @@ import type { ExecuteReply } from '../../schemas/calls.js';
 import { type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
 import { readUsage } from '../common/model.js';
+import { parseStream } from './events.js';
 import type { HttpOptions } from './options.js';
 import { isSuccess, type Response, statusFailure } from './send.js';
+import { readStream } from './stream.js';
 
 export function readReply(response: Response, options: HttpOptions, mask: Mask): ExecuteReply {
   const { text, headers } = response;
   if (!isSuccess(response)) return { failure: statusFailure(response, mask) };
-  if (options.responseFormat === 'text') return { output: text };
+  const stream = parseStream(response);
+  if (stream) return readStream(stream, options, mask);
   const fail = (code: string, cause: string) => ({ failure: { code, message: mask(`${cause}: ${text}`) } });
+  if (options.responseFormat === 'text') {
+    if (!options.output && options.trace === undefined && !options.usage) return { output: text };
+    return fail(
+      'response-invalid',
+      'The response is no stream, so has no events to point into (for JSON, remove responseFormat)',
+    );
+  }
 
   const exact = tryParseJson(text);
   const body = exact ?? tryParseJson(text, JSON.parse);

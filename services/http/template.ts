@@ -9,7 +9,7 @@ import { isHeaderValue } from './send.js';
 
 type Render<T> = (call: ExecuteCall) => T;
 
-const PLACEHOLDER = /\{\{([^{}]*)\}\}/;
+export const PLACEHOLDER = /\{\{([^{}]*)\}\}/;
 
 const SOURCES: Record<string, Render<Json | undefined>> = {
   input: (call) => call.input,
@@ -23,7 +23,8 @@ const SOURCES: Record<string, Render<Json | undefined>> = {
 export class Templates {
   /** The keys of each placeholder seen so far, such as `['config', 'model']`. */
   readonly placeholders: string[][] = [];
-  readonly secrets: string[] = [];
+  /** The values of those that name a variable, such as `env.TOKEN`. */
+  readonly variables: Record<string, string> = {};
 
   /** A string that is one placeholder takes the value's JSON type. */
   json(template: Json, path: Path): Render<Json> {
@@ -82,7 +83,7 @@ export class Templates {
     this.placeholders.push([root, ...keys]);
     if (root === 'env' && keys.length > 0) {
       const secret = readVariable(keys.join('.'), path);
-      this.secrets.push(secret);
+      this.variables[name.trim()] = secret;
       return () => secret;
     }
     const source = Object.hasOwn(SOURCES, root) ? SOURCES[root] : undefined;

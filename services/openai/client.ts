@@ -1,9 +1,10 @@
-import type { Failure, JudgeReply } from '../../schemas/calls.js';
+import type { ExecuteReply, Failure } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
-import { digestJson, type Json, tryParseJson } from '../../schemas/json.js';
-import { createMask, type Mask } from '../common/mask.js';
+import { digestJson, type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
+import { createMask, createReplyMask, type Mask } from '../common/mask.js';
 import { readUsage, textAt } from '../common/model.js';
 import { readVariable } from '../common/options.js';
+import { credentialsIn } from '../common/secrets.js';
 import {
   isHeaderValue,
   isSuccess,
@@ -15,8 +16,16 @@ import {
 import { OPENAI, resolveBaseUrl } from './base-url.js';
 import type { ModelConfig, OpenAiJudgeOptions } from './options.js';
 import { type Message, PROTOCOLS, type Protocol } from './protocols.js';
+import { splitReasoning } from './reasoning.js';
 
 const BILLING_STOP = /insufficient_quota|credit_balance|billing|(spend|usage)_limit/;
+
+const CAP_FIELDS = ['/max_output_tokens', '/max_completion_tokens', '/max_tokens'];
+
+export interface ModelReply extends ExecuteReply {
+  output?: string;
+  trace?: { reasoning: string };
+}
 
 /** Asks a model once per call. Retrying is the plan's business, where it is counted. */
 export function createClient(options: OpenAiJudgeOptions, api: keyof typeof PROTOCOLS) {
@@ -24,24 +33,27 @@ export function createClient(options: OpenAiJudgeOptions, api: keyof typeof PROT
   const { origin, root } = resolveBaseUrl(options.baseUrl);
   const path = root + protocol.path;
   const key = readKey(options, origin);
-  const mask = createMask(key ? [key] : []);
+  const credentials = [key ?? '', ...credentialsIn(options.extraBody)];
+  const mask = createMask(credentials);
+  const maskReply = createReplyMask(credentials);
   const headers = { 'content-type': 'application/json', ...(key && { authorization: `Bearer ${key}` }) };
 
   return {
     facets: {
-      adapter: `openai-${api}/1`,
+      adapter: `openai-${api}/2`,
       endpoint: digestJson(origin + path),
       maxResponseBytes: MAX_RESPONSE_BYTES,
       ...(options.extraBody && { extraBody: digestJson(options.extraBody) }),
     },
-    async ask(messages: Message[], config: ModelConfig, signal: AbortSignal): Promise<JudgeReply> {
+    async ask(messages: Message[], config: ModelConfig, signal: AbortSignal): Promise<ModelReply> {
       const fields = Object.entries(protocol.request(messages, config)).filter(
         ([, set]) => set !== undefined,
       );
-      const body = JSON.stringify({ ...options.extraBody, ...Object.fromEntries(fields) });
+      const request = { ...options.extraBody, ...Object.fromEntries(fields) };
+      const body = JSON.stringify(request);
       const response = await send({ origin, path, method: 'POST', headers, body, signal }, mask);
       if ('failure' in response) return response;
-      const reply = readReply(response, protocol, mask);
+      const reply = maskReply(readReply(response, request, protocol, mask));
       if (reply.failure?.code === 'http-401' && !key)
         reply.failure.message += ' (no key was sent; set the option apiKeyEnv)';
       if (reply.failure?.code === 'http-404' && api === 'responses')
@@ -62,15 +74,35 @@ function readKey({ apiKeyEnv, baseUrl }: OpenAiJudgeOptions, origin: string): st
   return key;
 }
 
-function readReply(response: Response, protocol: Protocol, mask: Mask): JudgeReply {
+function readReply(response: Response, request: Json, protocol: Protocol, mask: Mask): ModelReply {
   const body = tryParseJson(response.text, JSON.parse);
   const usage = readUsage(body, protocol.usage);
   if (!isSuccess(response)) return { usage, failure: httpFailure(response, body, mask) };
-  const { text, refusal, stoppedBy } = protocol.read(body ?? null);
-  const code = refusal ? 'refused' : (stoppedBy ?? (text?.trim() ? undefined : 'output-missing'));
-  if (!code) return { output: text, usage };
-  const message = mask(refusal || (textAt(body, '/error/message') ?? response.text));
-  return { output: text || refusal || text, usage, failure: { code, message } };
+  const { text, refusal, thoughts, stoppedBy } = protocol.read(body ?? null);
+  const split = text === undefined ? undefined : splitReasoning(text);
+  const reasoning = [...thoughts, ...(split?.thoughts ?? [])].join('\n\n').trim().toWellFormed();
+  const reply = { output: split?.answer, usage, ...(reasoning && { trace: { reasoning } }) };
+  const failed = (code: string, message = textAt(body, '/error/message') ?? response.text) => ({
+    ...reply,
+    failure: { code, message: mask(message) },
+  });
+
+  if (refusal) return { ...failed('refused', refusal), output: reply.output || refusal };
+  if (stoppedBy) return failed(stoppedBy);
+  if (split && split.answer === undefined)
+    return failed('output-truncated', 'The model did not close its reasoning block; allow it more tokens.');
+  // Ollama's /v1/responses calls an answer completed even when the cap ended it.
+  const cap = Math.min(...capsIn(request), ...capsIn(body));
+  if ((usage?.outputTokens ?? 0) >= cap)
+    return failed('output-truncated', `The answer used up its cap of ${cap} tokens; raise maxOutputTokens.`);
+  return reply.output?.trim() ? reply : failed('output-missing');
+}
+
+/** A response may repeat the cap, which can be the server's own. */
+function capsIn(message: Json | undefined): number[] {
+  return CAP_FIELDS.map((pointer) => resolvePointer(message, pointer)).flatMap((cap) =>
+    typeof cap === 'number' && cap > 0 ? cap : [],
+  );
 }
 
 function httpFailure(response: Response, body: Json | undefined, mask: Mask): Failure {

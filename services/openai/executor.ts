@@ -1,10 +1,11 @@
 import type { Executor } from '../../schemas/calls.js';
+import { HISTORY_RULE } from '../../schemas/history.js';
 import type { Capabilities } from '../../schemas/service.js';
 import { createValidator } from '../../schemas/validate.js';
 import { structuredOutput } from '../common/model.js';
-import { describe } from '../common/options.js';
+import { describe, textRefusals } from '../common/options.js';
 import { createClient } from './client.js';
-import { HISTORY_RULE, INPUT_SCHEMA, toMessages } from './messages.js';
+import { toMessages } from './messages.js';
 import { ModelConfig, type OpenAiOptions } from './options.js';
 
 export const capabilities: Capabilities = {
@@ -21,14 +22,20 @@ export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
   return {
     ...describe(options, {
       registryId: 'executor:openai',
-      capabilities: { ...capabilities, inputKinds: ['text', 'json', 'messages'] },
-      schemas: { input: INPUT_SCHEMA, config: ModelConfig },
+      capabilities: {
+        // The trace, which holds the reasoning, is not declared, so that no evaluator can read it.
+        ...capabilities,
+        inputKinds: ['text', 'json', 'messages'],
+        refuses: [...textRefusals(options), 'irregular-histories', 'loose-schemas'],
+      },
+      schemas: { config: ModelConfig },
       fingerprintFacets: client.facets,
     }),
     async execute(call) {
       const config = configs.parse(call.config, ['config']);
       const messages = toMessages(call);
-      if (!messages) return { failure: { code: 'input-unsupported', message: HISTORY_RULE } };
+      if (!messages)
+        return { failure: { code: 'input-unsupported', message: `A history needs ${HISTORY_RULE}.` } };
       const reply = await client.ask(messages, config, call.signal);
       if (reply.failure || reply.output === undefined || !config.outputFormat) return reply;
       return { ...reply, output: structuredOutput(reply.output) };

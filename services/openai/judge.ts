@@ -12,16 +12,21 @@ export function createOpenAiJudge(options: OpenAiJudgeOptions = {}): Judge {
   return {
     ...describe(options, {
       registryId: 'judge:openai',
-      capabilities,
+      capabilities: { ...capabilities, refuses: ['loose-schemas'] },
       schemas: { config: JudgeConfig },
       fingerprintFacets: client.facets,
     }),
-    invoke({ model, effort, system, prompt, config, signal }) {
+    async invoke({ model, effort, system, prompt, config, signal }) {
       const messages = [
         { role: 'system', content: system },
         { role: 'user', content: prompt },
       ].filter(({ content }) => content);
-      return client.ask(messages, { ...configs.parse(config, ['config']), model, effort }, signal);
+      const settings = { ...configs.parse(config, ['config']), model, effort };
+      const { trace, ...reply } = await client.ask(messages, settings, signal);
+      if (!trace) return reply;
+      // A judge has no trace. The Core keeps its whole text, and reads the verdict after one closed block.
+      const reasoning = trace.reasoning.replaceAll('</think>', '<\\/think>');
+      return { ...reply, output: `<think>${reasoning}</think>\n${reply.output ?? ''}` };
     },
   };
 }

@@ -132,6 +132,82 @@ it.each([
   expect((await ask({ body }, {}, { api: 'chat' })).reply).toEqual({ output: 'ok', usage });
 });
 
+describe.each([
+  ['responses', (text) => responses([said(text)])],
+  ['chat', (content) => chat({ content })],
+])('reasoning on %s', (api, bodyOf) => {
+  const replyTo = async (text, config = {}, options = {}) =>
+    (await ask({ body: bodyOf(text) }, { config }, { api, ...options })).reply;
+
+  it.each([
+    '<think>\nNot Lyon.\n</think>\n\nParis',
+    'Not Lyon.\n</think>\n\nParis',
+    'Not Lyon.</think>Paris',
+    'Not Lyon. </think> Paris',
+    '\n<think></think><think>Not Lyon.</think> Paris',
+    '[THINK]Not Lyon.[/THINK]Paris',
+  ])('is kept apart from the answer in %j', async (text) => {
+    expect(await replyTo(text)).toEqual({ output: 'Paris', trace: { reasoning: 'Not Lyon.' }, usage });
+  });
+
+  it.each([
+    'Close it with `</think>`.',
+    'The tag </think> ends it.',
+    'It writes <think>, its thoughts, and\n</think>',
+    '{"tag": "a.</think>B"}',
+    ' Paris\n',
+  ])('is not seen in %j', async (text) => expect(await replyTo(text)).toEqual({ output: text, usage }));
+
+  it('comes off before JSON is read', async () => {
+    const config = { outputFormat: { kind: 'prompt-json' } };
+    expect((await replyTo('{"a":0}?</think>{"a":1}', config)).output).toEqual({ a: 1 });
+  });
+
+  it.each([
+    ['output-truncated', '<think>Paris, or'],
+    ['output-missing', '<think>Paris, or</think>\n'],
+  ])('alone is %s', async (code, text) => {
+    expect(await replyTo(text)).toMatchObject({
+      failure: { code },
+      trace: { reasoning: 'Paris, or' },
+      usage,
+    });
+  });
+
+  it('or an answer that used up its cap is truncated, whatever the server calls it', async () => {
+    const truncated = { output: 'It is', usage, failure: { code: 'output-truncated' } };
+    expect(await replyTo('It is', { maxOutputTokens: 3 })).toMatchObject(truncated);
+    expect(await replyTo('It is', {}, { extraBody: { max_tokens: 3 } })).toMatchObject(truncated);
+    expect(await replyTo('It is', { maxOutputTokens: 4 })).toEqual({ output: 'It is', usage });
+  });
+});
+
+it.each([
+  ['chat', chat({ content: 'ok', reasoning_content: 'Hm' })],
+  [
+    'chat',
+    chat({
+      content: [
+        { type: 'thinking', thinking: [{ text: 'Hm' }] },
+        { type: 'text', text: 'ok' },
+      ],
+    }),
+  ],
+  [
+    'responses',
+    {
+      ...fine.responses,
+      output: fine.responses.output.with(0, { type: 'reasoning', summary: [{ text: 'Hm' }] }),
+    },
+  ],
+])('keeps the reasoning that a %s server has set apart (%#)', async (api, body) => {
+  expect((await ask({ body }, {}, { api })).reply).toEqual({
+    output: 'ok',
+    trace: { reasoning: 'Hm' },
+    usage,
+  });
+});
+
 describe('usage', () => {
   it('stays absent when unreported', async () => {
     const { reply } = await ask({ body: { ...fine.responses, usage: null } });
@@ -170,7 +246,7 @@ describe('a failure inside a successful response keeps its text and usage', () =
     ['chat', 'tool-call-unanswered', chat({ content: 'Wait' }, 'tool_calls'), 'Wait'],
     ['chat', 'tool-call-unanswered', chat({ content: null }, 'function_call'), undefined],
     ['chat', 'response-invalid', chat({ content: 'so far' }, null), 'so far'],
-    ['chat', 'output-missing', chat({ content: '\n', reasoning_content: 'Hm' }), '\n'],
+    ['chat', 'output-missing', chat({ content: '\n' }), '\n'],
     ['chat', 'tool-call-unanswered', chat({ content: 'Wait', tool_calls: [{ id: 'a' }] }), 'Wait'],
     ['chat', 'response-failed', { ...chat({ content: 'so far' }), error: { message: 'down' } }, 'so far'],
     ['responses', 'response-failed', responses([said('so far')], { error: { message: 'down' } }), 'so far'],
@@ -281,6 +357,19 @@ describe('options', () => {
     const body = `Basic dXNlcg== ${'x'.repeat(969)}sk-0123456789 and more text`;
     const { reply } = await ask({ status: 401, body }, {}, { apiKeyEnv: 'MODEL_KEY' });
     expect(reply.failure.message).toMatch(/^HTTP 401: Basic \*\*\* x+\*\*\* .*…$/);
+  });
+
+  it('mask a key that an answer, its reasoning or an error about extraBody repeats', async () => {
+    vi.stubEnv('MODEL_KEY', 'sk-0123456789');
+    const options = { api: 'chat', apiKeyEnv: 'MODEL_KEY', extraBody: { api_key: 'upstream/key' } };
+    const content = '<think>sk-0123456789?</think>It is sk-0123456789';
+    expect((await ask({ body: chat({ content }) }, {}, options)).reply).toMatchObject({
+      output: 'It is ***',
+      trace: { reasoning: '***?' },
+      failure: { code: 'credential-echoed' },
+    });
+    const { reply } = await ask({ status: 400, body: '"bad upstream\\/key"' }, {}, options);
+    expect(reply.failure.message).toBe('HTTP 400: "bad ***"');
   });
 
   it('put the endpoint, API and revision in the identity, and never the key', () => {

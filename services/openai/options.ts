@@ -1,6 +1,7 @@
 import { type Static, Type } from '@sinclair/typebox';
 import {
   choice,
+  flag,
   id,
   integer,
   jsonObject,
@@ -9,7 +10,7 @@ import {
   optional,
   strict,
 } from '../../schemas/fields.js';
-import { identityFields, variableName } from '../common/options.js';
+import { identityFields, mediaAsText, variableName } from '../common/options.js';
 
 export const OpenAiJudgeOptions = strict({
   ...identityFields,
@@ -24,6 +25,7 @@ export type OpenAiJudgeOptions = Static<typeof OpenAiJudgeOptions>;
 
 export const OpenAiOptions = strict({
   ...OpenAiJudgeOptions.properties,
+  mediaAsText,
   api: optional(
     choice('responses', 'chat'),
     'Default `responses`. Many compatible servers have only `chat`.',
@@ -43,7 +45,10 @@ export const JudgeConfig = strict({
   topP: optional(Type.Number({ minimum: 0, maximum: 1 })),
   maxOutputTokens: optional(integer(1)),
   outputFormat: optional(
-    Type.Union([jsonSchemaFormat, strict({ kind: choice('json-object', 'prompt-json') })]),
+    Type.Union([
+      strict({ ...jsonSchemaFormat.properties, strict: optional(flag) }),
+      strict({ kind: choice('json-object', 'prompt-json') }),
+    ]),
   ),
 });
 

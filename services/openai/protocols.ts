@@ -1,6 +1,6 @@
 // The two OpenAI APIs: what to send, and how to read what comes back.
 import { type Json, resolvePointer } from '../../schemas/json.js';
-import { objectsAt, textAt, type UsagePointers } from '../common/model.js';
+import { FINISHED, objectsAt, STOPS, textAt, type UsagePointers } from '../common/model.js';
 import type { ModelConfig } from './options.js';
 
 export interface Message {
@@ -11,6 +11,8 @@ export interface Message {
 export interface Answer {
   text?: string;
   refusal?: string;
+  /** The reasoning that the server itself has set apart. */
+  thoughts: string[];
   /** A failure code, absent when the model finished by itself. */
   stoppedBy?: string;
 }
@@ -22,17 +24,6 @@ export interface Protocol {
   read(body: Json): Answer;
 }
 
-const STOPS = new Map([
-  ['length', 'output-truncated'],
-  ['max_tokens', 'output-truncated'],
-  ['max_output_tokens', 'output-truncated'],
-  ['content_filter', 'content-filtered'],
-  ['tool_calls', 'tool-call-unanswered'],
-  ['function_call', 'tool-call-unanswered'],
-]);
-
-/** Compatible servers have their own words for "stop". */
-const FINISHED = /^(stop|stop_sequence|eos|eos_token|end_turn)$/;
 /** The items that wait for the caller, unlike those of tools that the server runs. */
 const AWAITS_CALLER =
   /^((function|custom_tool|computer|local_shell|shell|apply_patch)_call|mcp_approval_request)$/;
@@ -50,7 +41,9 @@ const responses: Protocol = {
     max_output_tokens: maxOutputTokens,
     reasoning: effort && { effort },
     ...(format?.kind === 'json-object' && { text: { format: { type: 'json_object' } } }),
-    ...(format?.kind === 'json-schema' && { text: { format: { type: 'json_schema', ...strictly(format) } } }),
+    ...(format?.kind === 'json-schema' && {
+      text: { format: { type: 'json_schema', ...namedSchema(format) } },
+    }),
   }),
   read(body) {
     const items = objectsAt(body, '/output');
@@ -61,7 +54,10 @@ const responses: Protocol = {
       const texts = parts.flatMap((part) => (part.type === type ? (textAt(part, field) ?? []) : []));
       return texts.length > 0 ? texts.join('') : undefined;
     };
-    const answer = { text: join('output_text', '/text'), refusal: join('refusal', '/refusal') };
+    const thoughts = items
+      .filter(({ type }) => type === 'reasoning')
+      .flatMap((item) => [...textsAt(item, '/summary'), ...textsAt(item, '/content')]);
+    const answer = { text: join('output_text', '/text'), refusal: join('refusal', '/refusal'), thoughts };
     const status = statusOf(body);
     if (status === 'completed')
       return items.some(({ type }) => AWAITS_CALLER.test(String(type)))
@@ -85,7 +81,7 @@ const chat: Protocol = {
     reasoning_effort: effort,
     ...(format?.kind === 'json-object' && { response_format: { type: 'json_object' } }),
     ...(format?.kind === 'json-schema' && {
-      response_format: { type: 'json_schema', json_schema: strictly(format) },
+      response_format: { type: 'json_schema', json_schema: namedSchema(format) },
     }),
   }),
   read(body) {
@@ -95,6 +91,12 @@ const chat: Protocol = {
       text:
         parts.length > 0 ? parts.map((part) => textAt(part, '/text')).join('') : textAt(message, '/content'),
       refusal: textAt(message, '/refusal'),
+      thoughts: [
+        textAt(message, '/reasoning_content') ?? textAt(message, '/reasoning') ?? '',
+        ...objectsAt(message, '/content').flatMap(
+          (part) => textAt(part, '/thinking') ?? textsAt(part, '/thinking'),
+        ),
+      ],
       stoppedBy: chatStopOf(body),
     };
   },
@@ -119,8 +121,20 @@ function chatStopOf(body: Json): string | undefined {
   return objectsAt(body, '/choices/0/message/tool_calls').length > 0 ? 'tool-call-unanswered' : undefined;
 }
 
-function strictly({ name = 'output', schema }: { name?: string; schema: Json }) {
-  return { name, schema, strict: true };
+function textsAt(root: Json, pointer: string): string[] {
+  return objectsAt(root, pointer).flatMap((part) => textAt(part, '/text') ?? []);
+}
+
+function namedSchema({
+  name = 'output',
+  schema,
+  strict = true,
+}: {
+  name?: string;
+  schema: Json;
+  strict?: boolean;
+}) {
+  return { name, schema, strict };
 }
 
 function usagePointers(input: string, output: string): UsagePointers {

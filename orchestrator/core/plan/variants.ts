@@ -11,6 +11,7 @@ import type { Sample } from '../../../schemas/sample.js';
 import { type Capabilities, serviceKey } from '../../../schemas/service.js';
 import type { Scorer } from '../scoring/scorer.js';
 import { refuseCapability } from './checks.js';
+import { checkSampleRefusals, checkVariantRefusals } from './refusals.js';
 
 export type SealedVariant = Plan['variants'][number];
 
@@ -60,6 +61,7 @@ export function checkVariant(
       `${name} does not take a ${kind}; give it an artifact of kind ${capabilities.artifactKinds.join(' or ')}`,
     );
   }
+  checkVariantRefusals(variant, path);
   if (capabilities.cancellation === 'unsupported' && policy.execution.timeoutMs !== null) {
     refuseCapability(
       ['policy', 'execution', 'timeoutMs'],
@@ -100,6 +102,7 @@ export function checkSampleFits(variant: SealedVariant, sample: Sample, index: n
       `is ${inputKindOf(sample.input)}, and ${serviceKey(descriptor)} takes only ${inputKinds.join(' or ')}`,
     );
   }
+  checkSampleRefusals(descriptor, sample, path);
   const controls = controlsOf(variant, sample);
   if (!controls) return undefined;
   for (const control of CONTROLS) {
