@@ -3,7 +3,7 @@ import { type Failure, IDENTITY_CHANGED, IDENTITY_UNCONFIRMED, type Reply } from
 import { EvalmeshError } from '../../schemas/errors.js';
 import { type Descriptor, identityDigest, serviceKey } from '../../schemas/service.js';
 import { CallError } from './call-error.js';
-import type { CallOptions } from './channel.js';
+import { type CallOptions, within } from './channel.js';
 import type { Connection } from './connection.js';
 import type { Endpoint } from './endpoint.js';
 
@@ -52,18 +52,22 @@ export class Balancer {
 
   async #callAny<R extends Reply>(options: CallOptions, send: Send<R>): Promise<R | { failure: Failure }> {
     let failure: Failure | undefined;
+    let full: Failure | undefined;
     const limit = this.#descriptor.capabilities?.maxInFlight ?? 1;
     for (let left = this.candidates(); left.length > 0; ) {
       const endpoint = left.reduce((best, next) => (load(next) < load(best) ? next : best));
       // The caller's window may still count an endpoint that has just gone.
-      if (endpoint.calls >= limit) return { failure: { code: 'rate-limited' } };
+      if (endpoint.calls >= limit) return { failure: full ?? { code: 'rate-limited' } };
       const reply = await this.callAt(endpoint, options, send);
-      if (!reply.failure || !TRY_ANOTHER.includes(reply.failure.code)) return reply;
+      // Handlers that outlive their calls can fill an endpoint that looks idle from here.
+      if (reply.failure?.code === 'rate-limited' && reply.failure.retryAfterMs === undefined)
+        full = reply.failure;
+      else if (!reply.failure || !TRY_ANOTHER.includes(reply.failure.code)) return reply;
       // An endpoint that is only down may come back as the right service.
-      if (failure?.code !== 'unavailable') failure = reply.failure;
+      else if (failure?.code !== 'unavailable') failure = reply.failure;
       left = left.filter((other) => other !== endpoint);
     }
-    return { failure: failure ?? { code: 'unavailable', message: 'the service has no endpoint' } };
+    return { failure: full ?? failure ?? { code: 'unavailable', message: 'the service has no endpoint' } };
   }
 
   async callAt<R>(
@@ -97,12 +101,12 @@ export class Balancer {
   /** Describes the trusted endpoints again. One that has failed over is vouched for by any that answers. */
   async confirmIdentity(): Promise<void> {
     if (this.#trusted.size === 0) return;
-    for (const deadline = performance.now() + CONFIRM_WAIT_MS; ; await sleep(250)) {
+    for (const { signal } = within(CONFIRM_WAIT_MS); ; await sleep(250)) {
       const checks = await Promise.allSettled([...this.#trusted.keys()].map((used) => used.checkAfresh()));
       const swapped = this.#findSwapped();
       if (swapped) throw new EvalmeshError(IDENTITY_CHANGED, this.#explainSwap(swapped));
       if (checks.some(({ status }) => status === 'fulfilled')) return;
-      if (performance.now() < deadline) continue;
+      if (!signal.aborted) continue;
       throw new EvalmeshError(
         IDENTITY_UNCONFIRMED,
         `${serviceKey(this.#descriptor)} no longer answers, so nothing shows that it gave this run's replies; keep it running until the run ends`,

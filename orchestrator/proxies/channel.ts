@@ -25,4 +25,19 @@ export function wireTimeout(timeoutMs: number | undefined): number | undefined {
   return timeoutMs === undefined || timeoutMs >= 1e8 - 1 ? undefined : Math.max(1, Math.ceil(timeoutMs));
 }
 
-export const within = (timeoutMs: number): CallOptions => ({ signal: AbortSignal.timeout(timeoutMs) });
+const TIMER_STEPS = 4;
+
+/**
+ * A time limit of our own. After a stall, timers fire before sockets are read. So it runs in steps, of which
+ * a stall uses up one, and reads the sockets once more before it aborts.
+ */
+export function within(timeoutMs: number): CallOptions {
+  const controller = new AbortController();
+  let steps = 0;
+  const timer = setInterval(() => {
+    if (++steps < TIMER_STEPS) return;
+    clearInterval(timer);
+    setImmediate(() => controller.abort());
+  }, timeoutMs / TIMER_STEPS).unref();
+  return { signal: controller.signal };
+}

@@ -42,7 +42,7 @@ export class Connection {
     if (!description.multiplex) return new Connection(kind, description, channel);
     const streaming = createGrpcChannel(address.url, credentials);
     try {
-      const multiplexer = await Multiplexer.open(streaming, AbortSignal.timeout(DESCRIBE_TIMEOUT_MS));
+      const multiplexer = await Multiplexer.open(streaming, within(DESCRIBE_TIMEOUT_MS).signal);
       channel.close();
       return new Connection(kind, description, streaming, multiplexer);
     } catch {

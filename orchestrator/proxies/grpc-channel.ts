@@ -42,9 +42,15 @@ export function createGrpcChannel(url: string, { headers, tls: secrets }: Creden
     transport,
     headers,
     async unary(method, request, { signal, timeoutMs }, traceparent) {
-      const header = { ...headers, ...(traceparent && { traceparent }) };
+      const deadline = wireTimeout(timeoutMs);
+      // Given the deadline, the transport would start a timer, which after a stall beats a reply that has come.
+      const header = {
+        ...headers,
+        ...(deadline && { 'grpc-timeout': `${deadline}m` }),
+        ...(traceparent && { traceparent }),
+      };
       try {
-        return (await transport.unary(method, signal, wireTimeout(timeoutMs), header, request)).message;
+        return (await transport.unary(method, signal, undefined, header, request)).message;
       } catch (error) {
         throw signal.aborted ? new CallError('cancelled', 'the call was cancelled') : fromGrpcError(error);
       }

@@ -7,6 +7,7 @@ import { Code } from '@connectrpc/connect';
 import { codeFromHttpStatus, codeFromString } from '@connectrpc/connect/protocol-connect';
 import { isObject, type Json } from '../../schemas/json.js';
 import { formatSize, MAX_MESSAGE_BYTES } from '../../services/sdk/limits.js';
+import { letFlush } from '../../services/sdk/outbox.js';
 import type { Credentials } from './address.js';
 import { CallError, fromStatus } from './call-error.js';
 import { type Channel, wireTimeout } from './channel.js';
@@ -92,10 +93,15 @@ function post(body: string, signal: AbortSignal, options: http.RequestOptions) {
 
     signal.addEventListener('abort', cancel);
     request.on('close', () => signal.removeEventListener('abort', cancel)).on('error', lose);
+    const send = () => {
+      isConnected = true;
+      if (!request.destroyed) request.end(body);
+    };
     request.on('socket', (socket) => {
-      if (!socket.pending) isConnected = true;
-      else
-        socket.once(options.protocol === 'https:' ? 'secureConnect' : 'connect', () => (isConnected = true));
+      if (socket.pending) socket.once(options.protocol === 'https:' ? 'secureConnect' : 'connect', send);
+      // The server may have closed it while we were stalled, which only reading it shows.
+      else if (request.reusedSocket) letFlush().then(send);
+      else send();
     });
     request.on('upgrade', () => fail(new CallError('rpc-error', 'the service switched protocols')));
     request.on('response', (response) => {
@@ -108,7 +114,6 @@ function post(body: string, signal: AbortSignal, options: http.RequestOptions) {
         else fail(new CallError('reply-too-large', `the reply is over ${formatSize(MAX_MESSAGE_BYTES)}`));
       });
     });
-    request.end(body);
   });
 }
 

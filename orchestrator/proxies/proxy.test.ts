@@ -12,6 +12,7 @@ import {
   startPlain,
   startSdk,
 } from '../../test/support/services.js';
+import { within } from './channel.js';
 import { describe as describeService } from './describe.js';
 
 const CHANGED = 'service-identity-changed';
@@ -207,6 +208,34 @@ describe('a gRPC service', () => {
       'transport-error',
       'unavailable',
     ]);
+  });
+});
+
+describe('a stall of our own', () => {
+  const stall = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+  it('does not time out a gRPC reply that has come', async () => {
+    const execute = (request) => stall(600) && echoBody(request);
+    const { executor } = await attach([await startGrpc(grpcEcho(execute))]);
+    expect(await executor.execute(callOf(1, { timeoutMs: 500 }))).toEqual({ output: 1 });
+  });
+
+  it('does not lose a call on a socket that the server closed meanwhile', async () => {
+    const sockets = [];
+    const server = await startPlain((body, _, { socket }) => sockets.push(socket) && echoBody(body));
+    const { executor } = await attach([server]);
+    await executor.execute(callOf(1));
+    sockets[0].destroy();
+    expect([await codeOf(executor), await codeOf(executor)]).toEqual(['unavailable', undefined]);
+    expect(sockets).toHaveLength(2);
+  });
+
+  it('does not use up a time limit', async () => {
+    const { signal } = within(200);
+    stall(250);
+    await new Promise((resolve) => setTimeout(() => setImmediate(resolve)));
+    expect(signal.aborted).toBe(false);
+    await vi.waitFor(() => expect(signal.aborted).toBe(true), 30_000);
   });
 });
 

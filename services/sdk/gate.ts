@@ -43,6 +43,8 @@ export class Gate {
   isDraining = false;
   readonly #open = new Roster<number, Ticket>();
   #admitted = 0;
+  /** Handlers that still run, although their calls have been answered. */
+  #overdue = 0;
   readonly #service: Descriptor;
   readonly #digest: string;
 
@@ -51,8 +53,9 @@ export class Gate {
     this.#digest = identityDigest(service);
   }
 
+  /** Nobody waits for an answer. */
   get isIdle(): boolean {
-    return this.#open.size === 0;
+    return this.#open.size === this.#overdue;
   }
 
   get isFull(): boolean {
@@ -67,26 +70,34 @@ export class Gate {
     }
     if (this.isDraining && !request.sessionId)
       return { code: 'unavailable', message: 'the service is shutting down' };
-    return this.isFull ? { code: 'rate-limited' } : undefined;
+    if (!this.isFull) return undefined;
+    if (this.#overdue === 0) return { code: 'rate-limited' };
+    const message = `the service has no free slot: ${this.#overdue} of its ${this.#open.size} are held by handlers that have not returned since their calls timed out or were cancelled; have the handler stop when its signal aborts, and restart the service`;
+    return { code: 'rate-limited', message };
   }
 
   /**
-   * Holds a slot until `work`, which must not reject, has an answer or the ticket is stopped. A stopped
-   * call gives its slot back at once: its caller has moved on, and its handler may never return.
+   * Holds a slot until `work`, which must not reject, is done. A ticket that is stopped is answered at once,
+   * but keeps its slot: its handler still uses whatever `maxInFlight` protects.
    */
   hold<T>(ticket: Ticket, work: () => Promise<T>, failed: (failure: Failure) => T): Promise<T> {
     return new Promise((resolve) => {
       const key = this.#admitted++;
       const { timeoutMs } = ticket;
       const timer = timeoutMs && setTimeout(() => ticket.stop(TIMED_OUT), Math.min(timeoutMs, MAX_TIMER_MS));
-      const release = (answer: T) => {
+      this.#open.add(key, ticket);
+      ticket.onStop = (failure) => {
         clearTimeout(timer);
+        this.#overdue++;
+        resolve(failed(failure));
+      };
+      work().then((answer) => {
+        clearTimeout(timer);
+        ticket.onStop = undefined;
+        if (ticket.stoppedBy) this.#overdue--;
         this.#open.take(key);
         resolve(answer);
-      };
-      this.#open.add(key, ticket);
-      ticket.onStop = (failure) => release(failed(failure));
-      work().then(release);
+      });
     });
   }
 

@@ -1,6 +1,7 @@
 import type { Identity } from '../../proto/gen/evalmesh/v1/call_pb.js';
 import type { Failure, Reply } from '../../schemas/calls.js';
 import { InputError } from '../../schemas/errors.js';
+import { REPLY_SHARED, ReplyGuard, type Turn } from '../../schemas/reply-guard.js';
 import { type Descriptor, type ServiceKind, serviceKey } from '../../schemas/service.js';
 import { Gate, type Ticket } from './gate.js';
 import { formatSize, MAX_CALL_BYTES, textSize } from './limits.js';
@@ -29,7 +30,7 @@ export class Host<Service extends Descriptor = Descriptor> {
     Request extends { expectedIdentity?: Identity },
     Call,
     Answer extends Reply,
-    Response extends { durationMs?: number },
+    Response extends { durationMs?: number; usage?: object },
   >(
     codec: Codec<Request, Call, Answer, Response>,
     handle: (call: Call, request: Request) => Answer | Promise<Answer>,
@@ -39,7 +40,14 @@ export class Host<Service extends Descriptor = Descriptor> {
     const failed = (failure: Failure, usage?: Reply['usage']) =>
       codec.toResponse({ failure, usage } as Answer);
 
-    const encode = (reply: unknown): Response => {
+    const guard = new ReplyGuard(setTimer);
+
+    const threw = (error: unknown, ticket: Ticket): Response => {
+      if (!ticket.stoppedBy) this.log('threw', error);
+      return failed({ code: `${this.kind}-error`, message: "the handler threw; see the service's log" });
+    };
+
+    const encode = (reply: unknown, ticket: Ticket): Response => {
       try {
         const response = codec.toResponse(codec.replies.parse(reply, ['reply']));
         const size = textSize(response);
@@ -47,7 +55,7 @@ export class Host<Service extends Descriptor = Descriptor> {
         const message = `the reply is ${formatSize(size)}, over the limit of ${formatSize(MAX_CALL_BYTES)}`;
         return failed({ code: 'reply-too-large', message });
       } catch (error) {
-        if (!(error instanceof InputError)) throw error;
+        if (!(error instanceof InputError)) return threw(error, ticket);
         this.log('gave a reply that cannot be sent', error.message);
         if (!codec.replies.is(reply) || error.issues[0]?.path[0] === 'usage')
           return failed({ code: 'invalid-reply', message: error.message });
@@ -67,18 +75,22 @@ export class Host<Service extends Descriptor = Descriptor> {
         });
       }
       const startMs = performance.now();
+      let turn: Turn | undefined;
+      let reply: Answer | undefined;
+      let thrown: { error: unknown } | undefined;
       try {
         const pending = handle(call, request);
-        // Waiting for a reply that is there already would add the time of the calls that arrived with it.
-        const reply = isPending(pending) ? await pending : pending;
-        const durationMs = performance.now() - startMs;
-        return timed(encode(reply), durationMs);
+        turn = isPending(pending) ? guard.begin() : undefined;
+        // A reply that is there already is taken before any other call can run.
+        reply = isPending(pending) ? await pending : pending;
       } catch (error) {
-        const durationMs = performance.now() - startMs;
-        if (!ticket.stoppedBy) this.log('threw', error);
-        const message = "the handler threw; see the service's log";
-        return timed(failed({ code: `${this.kind}-error`, message }), durationMs);
+        thrown = { error };
       }
+      const durationMs = performance.now() - startMs;
+      const response = timed(thrown ? threw(thrown.error, ticket) : encode(reply, ticket), durationMs);
+      const isOwn = !turn || guard.end(turn, reply, (ticket.timeoutMs ?? Infinity) - durationMs);
+      if (isOwn === true || (await isOwn)) return response;
+      return timed({ ...failed(REPLY_SHARED), usage: response.usage }, durationMs);
     };
 
     return (request, ticket) => {
@@ -89,6 +101,11 @@ export class Host<Service extends Descriptor = Descriptor> {
       return this.gate.hold(ticket, () => answer(request, ticket), stopped);
     };
   }
+}
+
+function setTimer(delayMs: number, callback: () => void): () => void {
+  const timer = setTimeout(callback, delayMs);
+  return () => clearTimeout(timer);
 }
 
 const isPending = <T>(value: T | PromiseLike<T>): value is PromiseLike<T> =>

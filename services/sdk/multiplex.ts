@@ -67,7 +67,11 @@ export async function* serveMultiplex(
   const read = async () => {
     for await (const { calls, cancelledCallIds } of requests) {
       for (const callId of cancelledCallIds) open.get(callId)?.stop(CANCELLED);
-      if (!isEnding) calls.forEach(start);
+      for (const call of calls) {
+        // Handlers that can return do so first, so that no call's time or reply is mixed with the next one's.
+        await new Promise((resolve) => process.nextTick(resolve));
+        if (!isEnding) start(call);
+      }
       await letFlush();
     }
   };

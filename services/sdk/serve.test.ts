@@ -207,9 +207,10 @@ describe('admission', () => {
       expect((await client.execute({ inputJson: '1', expectedIdentity })).failure?.code).toBe(code);
   });
 
-  it.each(['multiplex', 'unary'])('guards maxInFlight, and frees a cancelled slot: %s', async (path) => {
-    const signals = [];
-    const execute = (call) => (call.input === 'hang' ? signals.push(call.signal) && never : { output: 1 });
+  it.each(['multiplex', 'unary'])('keeps a cancelled call in its slot until it returns: %s', async (path) => {
+    const hung = [];
+    const execute = ({ input, signal }) =>
+      input === 'hang' ? new Promise((finish) => hung.push({ signal, finish })) : { output: 1 };
     const running = await startSdk(echo({ execute }));
     const { executor } = await attach([running]);
     const client = jsonClient(running);
@@ -217,16 +218,32 @@ describe('admission', () => {
       path === 'unary'
         ? client.execute({ inputJson: JSON.stringify(input) }, { signal }).catch(() => {})
         : executor.execute(callOf(input, { signal }));
-    for (let round = 1; round <= 3; round++) {
+    for (let round = 0; round < 3; round++) {
       const controller = new AbortController();
-      const hung = send('hang', controller.signal);
-      await vi.waitFor(() => expect(signals).toHaveLength(round), 30_000);
+      const cancelled = send('hang', controller.signal);
+      await vi.waitFor(() => expect(hung).toHaveLength(round + 1), 30_000);
       expect((await send('quick')).failure.code).toBe('rate-limited');
       controller.abort();
-      await hung;
+      await cancelled;
+      await vi.waitFor(() => expect(hung[round].signal.aborted).toBe(true), 30_000);
+      expect((await send('quick')).failure).toMatchObject({
+        code: 'rate-limited',
+        message: expect.stringContaining('1 of its 1 are held by handlers that have not returned'),
+      });
+      hung[round].finish({ output: 'late' });
       expect((await send('quick')).failure).toBeUndefined();
-      expect(signals.at(-1).aborted).toBe(true);
     }
+  });
+
+  it('goes around an endpoint whose handler never returns, and closes it without waiting', async () => {
+    const stuck = await startSdk(echo({ execute: () => never }));
+    const { executor } = await attach([stuck, await startSdk(echo())]);
+    const first = await Promise.all(
+      [1, 2].map((input) => executor.execute(callOf(input, { timeoutMs: 200 }))),
+    );
+    expect(first.map(({ failure }) => failure?.code)).toContain('timeout');
+    for (const input of [3, 4]) expect((await executor.execute(callOf(input))).output).toBe(input);
+    await stuck.close(3_600_000);
   });
 
   it('passes on the deadline and the trace context, and ends the call at the deadline', async () => {
