@@ -147,10 +147,22 @@ describe('retrieval', () => {
   it.each([
     [['a', 'a'], ['a'], 'retrieval-ranking-invalid'],
     ['a', ['a'], 'retrieval-ranking-invalid'],
-    [['1'], [1], 'retrieval-relevance-invalid'],
-    [['a'], [], 'retrieval-relevance-empty'],
   ])('has no score for %j against %j', async (output, expected, reason) => {
     expect((await score(output, expected)).ndcg).toBe(`invalid: ${reason}`);
+  });
+
+  it.each([
+    [undefined, 'it is missing; add it, or leave the sample out'],
+    ['a, b', 'it is not a list; write the relevant document ids as'],
+    [{ a: 2 }, 'it is not a list'],
+    [['a', 1], 'item 2 is blank or not text; write each relevant document id as text in quotes'],
+    [[' '], 'item 1 is blank'],
+    [['a', 'a'], 'it repeats an id'],
+    [[], 'it lists no document'],
+  ])('refuses the gold %j at sealing', (expected, problem) => {
+    expect(() => seal(spec, [{ expected: ['a'] }, { expected }])).toThrow(
+      `dataset.samples[1].expected: evaluator "r" cannot use the gold of sample "s1": ${problem}`,
+    );
   });
 });
 
@@ -163,11 +175,7 @@ it('abstention counts each sample in one of its two metrics', async () => {
     shouldAbstainPointer: '',
     metricIds,
   };
-  const { score, scorer, samples } = seal(spec, [
-    { expected: true },
-    { expected: false },
-    { expected: 'yes' },
-  ]);
+  const { score, scorer, samples } = seal(spec, [{ expected: true }, { expected: false }]);
   const other = 'not-applicable: abstention-not-applicable';
   expect(await score({ output: [] }, 0)).toEqual({ right: true, wrong: other });
   expect(await score({ output: ['a'] }, 1)).toEqual({ right: other, wrong: false });
@@ -175,12 +183,32 @@ it('abstention counts each sample in one of its two metrics', async () => {
     right: 'invalid: abstention-ranking-invalid',
     wrong: other,
   });
-  expect((await score({ output: [] }, 2)).right).toBe('invalid: abstention-expectation-invalid');
-  expect(samples.map(scorer.notApplicable)).toEqual([['wrong'], ['right'], []]);
+  expect(() => seal(spec, [...samples, { expected: 'yes' }])).toThrow('"s2": it is not a boolean');
+  expect(() => seal(spec, [...samples, {}])).toThrow('"s2": it is missing');
+  expect(samples.map(scorer.notApplicable)).toEqual([['wrong'], ['right']]);
   expect(scorer.metrics[1].direction).toBe('lower-is-better');
 });
 
-const EMPTY = 'invalid: tool-trajectory-expected-empty';
+const trajectory = {
+  evaluatorKind: 'tool-trajectory',
+  evaluatorId: 't',
+  metricId: 'm',
+  tracePointer: '',
+  expectedToolNamesPointer: '',
+};
+
+it.each([
+  ['exact-order', 'Read', 'it is not a list'],
+  ['same-tools', [{ tool: 'Read' }], 'item 1 is blank or not text'],
+  ['same-tools', undefined, 'it is missing'],
+  ['contains-in-order', [], 'it lists no tool'],
+  ['contains-any-order', [], 'it lists no tool'],
+])('tool-trajectory refuses %s of the gold %j at sealing', (match, expected, problem) => {
+  expect(() => seal({ ...trajectory, match }, [{ expected: ['a'] }, { expected }])).toThrow(
+    `"s1": ${problem}`,
+  );
+});
+
 it.each([
   ['ab', 'ab', [true, true, true, true]],
   ['ba', 'ab', [false, true, false, true]],
@@ -188,22 +216,12 @@ it.each([
   ['bxa', 'ab', [false, false, false, true]],
   ['abb', 'aab', [false, false, false, false]],
   ['A', 'a', [false, false, false, false]],
-  ['', '', [true, true, EMPTY, EMPTY]],
+  ['', '', [true, true]],
 ])('tool-trajectory matches %j against %j in each mode', async (actual, expected, results) => {
-  const spec = {
-    evaluatorKind: 'tool-trajectory',
-    evaluatorId: 't',
-    metricId: 'm',
-    tracePointer: '',
-    expectedToolNamesPointer: '',
-  };
-  for (const [index, match] of [
-    'exact-order',
-    'same-tools',
-    'contains-in-order',
-    'contains-any-order',
-  ].entries()) {
-    const { score } = seal({ ...spec, match }, [{ expected: [...expected] }]);
+  for (const [index, match] of ['exact-order', 'same-tools', 'contains-in-order', 'contains-any-order']
+    .slice(0, results.length)
+    .entries()) {
+    const { score } = seal({ ...trajectory, match }, [{ expected: [...expected] }]);
     expect(await score({ trace: traceOf([...actual]) })).toEqual({ m: results[index] });
     expect(await score({ trace: [] })).toEqual({ m: 'invalid: tool-trajectory-trace-invalid' });
   }
