@@ -12,7 +12,7 @@ import { sameAnswer } from '../same-answer.js';
 import type { Trial } from '../scorer.js';
 import { readTrace } from '../sources.js';
 import * as need from './assertion-needs.js';
-import { bleu, rouge, withinEditDistance } from './text-metrics.js';
+import { bleu, countWords, rouge, withinEditDistance } from './text-metrics.js';
 
 export type Verdict = boolean | Gap;
 export type Pending<T> = T | Promise<T>;
@@ -142,7 +142,6 @@ function judged(type: JudgedType, reference?: need.Need): Rule {
 const reaches = (score: number, threshold: number) => score >= threshold - 1e-12;
 const atLeast = (count: number, { value }: Assertion) => count >= Number(value);
 const atMost = (count: number, { value }: Assertion) => count <= Number(value);
-const wordCount = (text: string) => text.match(/\S+/g)?.length ?? 0;
 const called = (trace: Trace, name: string) => trace.toolCalls.some(({ tool }) => fold(tool) === fold(name));
 
 /** Lower case, with one spelling of each accented letter, and of the sigma that changes at a word's end. */
@@ -193,8 +192,8 @@ export const RULES: Record<AssertionType, Rule> = {
   ends_with: onFolded('behavior', [need.text], (text, { value }) => text.endsWith(fold(value))),
   min_length: onText('behavior', [need.number], (text, limit) => atLeast(text.length, limit)),
   max_length: onText('behavior', [need.number], (text, limit) => atMost(text.length, limit)),
-  word_count_min: onText('behavior', [need.number], (text, limit) => atLeast(wordCount(text), limit)),
-  word_count_max: onText('behavior', [need.number], (text, limit) => atMost(wordCount(text), limit)),
+  word_count_min: onText('behavior', [need.number], (text, limit) => atLeast(countWords(text), limit)),
+  word_count_max: onText('behavior', [need.number], (text, limit) => atMost(countWords(text), limit)),
   json_valid: onJson([], () => true),
   json_schema: onJson([need.schema], (value, { schema = {} }, { matcher }) =>
     unlessStopped(matcher.schema(schema, value), 'schema-timeout'),

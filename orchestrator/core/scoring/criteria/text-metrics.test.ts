@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { distance } from 'fastest-levenshtein';
 import { expect, it } from 'vitest';
-import { bleu, rouge, tokenize, withinEditDistance } from './text-metrics.js';
+import { bleu, countWords, rouge, tokenize, withinEditDistance } from './text-metrics.js';
 
 it('gives the worked values', () => {
   expect(rouge('the cat sat', 'the cat sat down', 1)).toBe(0.75);
@@ -9,9 +9,64 @@ it('gives the worked values', () => {
   expect(rouge('the the the', 'the cat', 1)).toBe(0.5);
   expect(rouge('GPT-4o 很好!', 'gpt 很棒', 1)).toBe(2 / 3);
   expect(rouge('a', '...', 1)).toBe(0);
-  expect(bleu('the cat sat', 'the cat sat down')).toBe(0);
-  expect(bleu('a b c d', 'a b c d e')).toBeCloseTo(Math.exp(-0.25), 12);
-  expect(bleu('a b c d x', 'a b c d')).toBeCloseTo(((4 / 5) * (3 / 4) * (2 / 3) * (1 / 2)) ** 0.25, 12);
+});
+
+// From sacrebleu 2.6.0: `sentence_bleu(output, [reference]).score / 100`, with `tokenize='zh'` for the last.
+it.each([
+  ['Turn it to -12 and wait.', 'Turn it to 12 and wait.', 0.4111336169],
+  ['while x < y do x * 2', 'while x > y do x / 2', 0.2705411345],
+  ['Der Bär läuft über die Straße.', 'Der Bär rennt über die Straße.', 0.4889230224],
+  ['the Cat sat on the mat', 'The cat sat on the mat', 0.5081327482],
+  ['the cat sat', 'the cat sat down', 0.7165313106],
+  ['Yes', 'Yes, please', 0.1353352832],
+  ['It costs $1,200.50 (e.g., 3-4 days).', 'It costs $1,200.5 (e.g. 3-4 days)', 0.5372849659],
+  ['R&amp;D is well-\nknown here\n', 'R&D is wellknown there', 0.7598356857],
+  ['no no no no no', 'no way', 0.1068217516],
+  ['Сегодня очень хорошая погода!', 'Сегодня хорошая погода!', 0.4272870064],
+  ['red green', 'blue', 0.0],
+  ['', 'blue', 0.0],
+  ['今天天气很好，GPT-4也说好。', '今天天气不错，GPT-4也说好！', 0.531072535],
+])('gives the BLEU of sacrebleu for %j against %j', (output, reference, score) => {
+  expect(bleu(output, reference)).toBeCloseTo(score, 9);
+});
+
+it('gives any text full marks against itself', () => {
+  const text = fc.oneof(fc.string({ unit: 'grapheme' }), fc.string()).filter((text) => text.trim() !== '');
+  fc.assert(
+    fc.property(text, fc.integer({ min: 1, max: 5 }), (same, n) => {
+      expect([bleu(same, same), rouge(same, same, n)]).toEqual([1, 1]);
+    }),
+    {
+      seed: 1,
+      numRuns: 1000,
+      examples: [
+        ['Good night!', 1],
+        ['Oslo', 2],
+        ['🚀✨', 1],
+        ['?', 3],
+      ],
+    },
+  );
+});
+
+it('tells short texts and symbols apart in ROUGE', () => {
+  expect(rouge('It is Oslo.', 'Oslo', 2)).toBe(1);
+  expect(rouge('York New', 'New York', 3)).toBe(0);
+  expect(rouge('🚀', '🚀✨', 1)).toBe(0.5);
+  expect(rouge('☀️', '❤️', 1)).toBe(0);
+  expect(rouge('🇪🇸', '🇸🇪', 1)).toBe(0);
+});
+
+it.each([
+  ["It's well-known -- really.", 4],
+  ['我们明天出发。', 6],
+  ['用GPT-4o写，“好” ok', 5],
+  ['ありがとう', 5],
+  ['ดีมาก', 4],
+  ['오늘 날씨가 좋다', 3],
+  [' \n', 0],
+])('counts the words of %j as %i', (text, count) => {
+  expect(countWords(text)).toBe(count);
 });
 
 it.each([
@@ -39,10 +94,11 @@ it('counts the n-grams that crossing them off by hand would', () => {
   const gramsOf = (all, n) => all.slice(n - 1).map((_, at) => all.slice(at, at + n).join());
   fc.assert(
     fc.property(words, words, fc.integer({ min: 1, max: 5 }), (output, reference, n) => {
+      fc.pre(reference.length >= n);
       const left = gramsOf(output, n);
       const wanted = gramsOf(reference, n);
       const found = wanted.filter((gram) => left.includes(gram) && left.splice(left.indexOf(gram), 1));
-      expect(rouge(output.join(' '), reference.join(' '), n)).toBe(found.length / (wanted.length || 1));
+      expect(rouge(output.join(' '), reference.join(' '), n)).toBe(found.length / wanted.length);
     }),
     { seed: 1, numRuns: 2000 },
   );

@@ -1,11 +1,54 @@
 const WORD = String.raw`[\p{L}\p{N}\p{M}]`;
 const UNSPACED = String.raw`[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]`;
 // The bounds keep an endless word from overflowing the regex engine's stack.
-const TOKEN = new RegExp(String.raw`[${WORD}&&${UNSPACED}]\p{M}{0,16}|[${WORD}--${UNSPACED}]{1,4096}`, 'gv');
+const CHARACTER = String.raw`[${WORD}&&${UNSPACED}]\p{M}{0,16}`;
+const TOKEN = new RegExp(
+  String.raw`${CHARACTER}|[[\p{L}\p{N}]--${UNSPACED}][${WORD}--${UNSPACED}]{0,4095}`,
+  'gv',
+);
+const SYMBOL = /\p{RI}{2}|\S[\p{M}\p{Emoji_Modifier}]{0,16}/gu;
+const UNSPACED_CHARACTER = new RegExp(CHARACTER, 'gv');
+const LETTER_OR_DIGIT = /[\p{L}\p{N}]/u;
 
 /** Runs of letters and digits; in scripts that are written without spaces, single characters. */
 export function tokenize(text: string): string[] {
   return text.toLowerCase().normalize('NFC').match(TOKEN) ?? [];
+}
+
+const symbolsOf = (text: string): string[] => text.normalize().match(SYMBOL) ?? [];
+
+/** What stands between spaces. In scripts that are written without them, each character is a word. */
+export function countWords(text: string): number {
+  let count = 0;
+  for (const [run] of text.matchAll(/\S+/g)) {
+    const between = run.split(UNSPACED_CHARACTER);
+    const characters = between.length - 1;
+    count +=
+      characters === 0 ? 1 : characters + between.filter((piece) => LETTER_OR_DIGIT.test(piece)).length;
+  }
+  return count;
+}
+
+const ENTITIES = Object.entries({ '&quot;': '"', '&amp;': '&', '&lt;': '<', '&gt;': '>' });
+/** ASCII's signs other than `'`, `,`, `-` and `.`, and the punctuation and wide forms of East Asian text. */
+const SIGN = /[!-&(-+/:-@[-`{-~\u3001-\u303f\uff01-\uff65]/g;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: sacrebleu splits at what Python calls whitespace
+const NOT_SPACE = /[^\p{White_Space}\x1c-\x1f]+/gu;
+
+/** The `13a` tokens of WMT's scoring script, which keep case and signs, with unspaced scripts by character. */
+function tokenizeForBleu(text: string): string[] {
+  let line = text.normalize().trimEnd().replaceAll('<skipped>', '').replaceAll('-\n', '');
+  for (const [entity, sign] of ENTITIES) line = line.replaceAll(entity, sign);
+  return (
+    ` ${line} `
+      .replace(UNSPACED_CHARACTER, ' $& ')
+      .replace(SIGN, ' $& ')
+      // A point or a comma stays only between two digits.
+      .replace(/(\D)([.,])/g, '$1 $2 ')
+      .replace(/([.,])(\D)/g, ' $1 $2')
+      .replace(/(\d)-/g, '$1 - ')
+      .match(NOT_SPACE) ?? []
+  );
 }
 
 const UNSHARED = -1;
@@ -44,22 +87,28 @@ function sharedGrams(output: readonly string[], reference: readonly string[], lo
   }
 }
 
-/** ROUGE-n recall. */
+/** ROUGE-n recall. A reference of under `n` tokens is one gram, and one without words counts by symbol. */
 export function rouge(output: string, reference: string, n: number): number {
-  const wanted = tokenize(reference);
-  if (wanted.length < n) return 0;
-  return (sharedGrams(tokenize(output), wanted, n)[n - 1] ?? 0) / (wanted.length - n + 1);
+  const split = LETTER_OR_DIGIT.test(reference) ? tokenize : symbolsOf;
+  const wanted = split(reference);
+  const length = Math.min(n, wanted.length);
+  return (sharedGrams(split(output), wanted, length)[length - 1] ?? 0) / (wanted.length - length + 1);
 }
 
-/** BLEU-4, unsmoothed. */
+/** Sentence BLEU, from 0 to 1, with sacrebleu's defaults: exponential smoothing and effective order. */
 export function bleu(output: string, reference: string): number {
-  const given = tokenize(output);
-  const wanted = tokenize(reference);
-  if (given.length < 4) return 0;
-  const shared = sharedGrams(given, wanted, 4);
+  const given = tokenizeForBleu(output);
+  const wanted = tokenizeForBleu(reference);
+  const order = Math.min(4, given.length);
+  const shared = sharedGrams(given, wanted, order);
+  if (!shared[0]) return 0;
   let product = 1;
-  for (let n = 1; n <= 4; n++) product *= (shared[n - 1] ?? 0) / (given.length - n + 1);
-  return Math.min(1, Math.exp(1 - wanted.length / given.length)) * product ** 0.25;
+  let smoothed = 1;
+  for (let n = 1; n <= order; n++) {
+    if (!shared[n - 1]) smoothed /= 2;
+    product *= (shared[n - 1] || smoothed) / (given.length - n + 1);
+  }
+  return Math.min(1, Math.exp(1 - wanted.length / given.length)) * product ** (1 / order);
 }
 
 const MAX_STEPS = 10_000_000;
