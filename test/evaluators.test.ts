@@ -1,5 +1,7 @@
 import { expect, it } from 'vitest';
 import { evaluate } from '../orchestrator/apps/library/core.entry.js';
+import { evalmesh } from './support/cli.js';
+import { writeFiles } from './support/files.js';
 import { judgeOf, traceOf } from './support/scorers.js';
 
 const samplesOf = (count, fields) =>
@@ -138,4 +140,65 @@ it('never averages a custom score that is not a number on its scale', async () =
     },
   );
   expect(metricsOf(result).m).toMatchObject({ mean: 0.5, coverage: { observed: 1, invalid: 5 } });
+});
+
+it.each([
+  [{ assertion: [{ type: 'contains', value: 'x' }] }, 'did you mean "assertions"?'],
+  [{ assert: [{ type: 'contains', value: 'x' }] }, 'did you mean "assertions"?'],
+  [[{ type: 'contains', value: 'x' }], 'is a bare list'],
+])('refuses the context %j, whose assertions would never run', async (evaluationContext, message) => {
+  const samples = samplesOf(1, () => ({ expected: 0, evaluationContext }));
+  const variants = [variant('only', () => ({ output: 0 }))];
+  await expect(run(samples, variants, { evaluators: [{ evaluatorKind: 'exact-match' }] })).rejects.toThrow(
+    message,
+  );
+});
+
+it('plans with a list of the ignored columns, and refuses unusable gold at its line', async () => {
+  const metricIds = { recallAtK: 'r', precisionAtK: 'p', reciprocalRankAtK: 'm', ndcgAtK: 'n' };
+  const ranking = { source: 'output', pointer: '' };
+  const plan = (gold, ...flags) => {
+    const rows = [
+      { q: 'a', docs: ['1'], context: 'c' },
+      { q: 'b', docs: gold, Notes: 'n' },
+    ];
+    const cwd = writeFiles({
+      'rows.jsonl': rows.map((row) => JSON.stringify(row)).join('\n'),
+      'services.json': {
+        services: [
+          { service: 'command', registryId: 'executor:cat', version: '1', executablePath: '/bin/cat' },
+        ],
+      },
+      'contract.json': {
+        schemaVersion: 'evalmesh.contract/v1',
+        contractId: 'c',
+        version: '1',
+        dataset: {
+          datasetId: 'd',
+          version: '1',
+          file: 'rows.jsonl',
+          columns: { input: 'q', expected: 'docs' },
+        },
+        variants: [{ variantId: 'v', executor: { registryId: 'executor:cat', version: '1' } }],
+        evaluators: [
+          {
+            evaluatorKind: 'retrieval',
+            evaluatorId: 'search',
+            cutoff: 1,
+            ranking,
+            relevantDocumentIdsPointer: '',
+            metricIds,
+          },
+        ],
+      },
+    });
+    return evalmesh(cwd, 'plan', 'contract.json', '--services', 'services.json', ...flags);
+  };
+  const [text, json, refused] = await Promise.all([plan(['2']), plan(['2'], '--json'), plan('2')]);
+  expect(text.stdout, text.stderr).toContain('ignores 2 columns: "context", "Notes"');
+  expect(JSON.parse(json.stdout).ignoredColumns).toEqual(['context', 'Notes']);
+  expect(refused).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringMatching(/rows.jsonl:2: .*sample "2": it is not a list/),
+  });
 });

@@ -1,8 +1,9 @@
 // Decides what each column of a table, or key of a row, is for.
 import { distance } from 'fastest-levenshtein';
 import type { Dataset } from '../../../../schemas/contract.js';
-import { refuse } from '../../../../schemas/errors.js';
+import { type Path, refuse } from '../../../../schemas/errors.js';
 import { suggest } from '../../../../schemas/validate.js';
+import { isSampleData } from './sample-data.js';
 
 export type Columns = NonNullable<Dataset['columns']>;
 type Field = keyof Columns | 'controls' | 'analysis' | 'annotations';
@@ -57,7 +58,8 @@ export function createColumnMap(columns: Columns | undefined, isTable: boolean) 
     ...(isTable ? [] : STRUCTURED_FIELDS.map((field) => [field, [field]] as const)),
   ]
     .filter(([field]) => !named.some(({ use }) => use.field === field))
-    .flatMap(([field, names]) => names.map((name) => ({ name, use: { field: field as Field } })));
+    .flatMap(([field, names]) => names.map((name) => ({ name, use: { field: field as Field } as Use })));
+  if (!isTable) defaults.push({ name: 'assertions', use: { field: 'evaluationContext', key: 'assertions' } });
   for (const { name, use } of defaults) if (!uses.has(fold(name))) uses.set(fold(name), [use]);
   const known = [...named, ...defaults].map(({ name }) => name);
 
@@ -80,6 +82,11 @@ export function createColumnMap(columns: Columns | undefined, isTable: boolean) 
     usesOf,
     /** The columns that the contract names. */
     namedColumns: named.map(({ name }) => name),
+    /** Whether a path within a row leads to a sample's data. */
+    isData: ([name, ...rest]: Path) =>
+      uses
+        .get(fold(String(name)))
+        ?.some(({ field, key }) => isSampleData(key ? [field, key] : [field, ...rest])) ?? false,
     isInput: (name: string) => uses.get(fold(name))?.some(({ field }) => field === 'input') ?? false,
   };
 }

@@ -43,6 +43,27 @@ describe('loadContract', () => {
     expect(error.message).toMatch(/s.csv:5: sampleId: bad\n.*contract.json:3: contractId: bad$/);
   });
 
+  it('refuses a YAML number that would be rewritten in an inline sample, and not in a setting', async () => {
+    const loadWith = (expected) =>
+      loadContract(
+        writeFile(
+          'c.yaml',
+          [
+            'schemaVersion: evalmesh.contract/v1',
+            'contractId: c',
+            'version: "1"',
+            `dataset: {datasetId: d, version: "1", samples: [{sampleId: a, input: x, expected: ${expected}}]}`,
+            'variants: [{variantId: v, executor: {registryId: e, version: "1", config: {temperature: 0.0}}}]',
+          ].join('\n'),
+        ),
+        async () => '',
+      );
+    await expect(loadWith('2.70')).rejects.toThrow(
+      'c.yaml:4: dataset.samples[0].expected: is read as a number',
+    );
+    expect((await loadWith('2.7')).contract.variants[0].executor.config).toEqual({ temperature: 0 });
+  });
+
   it("reads an artifact's file, and merges a sample set's workspaces and requirements", async () => {
     const artifact = { name: 'p', kind: 'prompt', source: 'file-path', content: null, locator: 'p.md' };
     const sample = {

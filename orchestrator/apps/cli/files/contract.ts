@@ -21,6 +21,8 @@ export type Upload = (file: string) => Promise<string>;
 export interface LoadedContract {
   /** Names no local file: each is uploaded, or read into it. */
   contract: Contract;
+  /** The columns of the dataset's file that no executor, evaluator or analysis gets. */
+  ignoredColumns: string[];
   /** The error to throw instead: an `InputError` gains the file and line that the user wrote. */
   locate(error: unknown): unknown;
 }
@@ -48,6 +50,7 @@ export async function loadContract(file: string, upload: Upload): Promise<Loaded
     reader = files.openDataset(contract.dataset);
     return {
       contract: { ...contract, variants, dataset: await files.resolveDataset(contract.dataset, reader) },
+      ignoredColumns: reader?.ignoredColumns ?? [],
       locate,
     };
   } catch (error) {

@@ -75,6 +75,11 @@ describe('rows as people save them', () => {
     ['a.csv', 'input,expected\na,1\n"b,2\nc,3', 'a.csv:3: opens a quote that never closes'],
     ['a.csv', 'input,expected\n"b,2\nc "d" e,3', 'a.csv:2: has a stray quote'],
     ['a.tsv', 'input\texpected\n"b\t2\nc "d" e\t3', 'a.tsv:2: opens a quote that runs into later rows'],
+    ['a.tsv', 'input\texpected\nx\t"Go\ny\tz\nw\thome."', 'a.tsv:2: opens a quote that runs into later rows'],
+    ['a.tsv', 'input\texpected\nx\ty\n"Go\t1\nhome"\t2', 'a.tsv:3: opens a quote that runs into later rows'],
+    ['a.tsv', 'id\tinput\tanswer\n1\t"\ta\n2\t"\tb', 'a.tsv:2: opens a quote that runs into later rows'],
+    ['a.tsv', 'input\n"Go\nhome."', 'a.tsv:2: opens a quote that runs into later rows'],
+    ['a.jsonl', '{"id": 12e34, "input": 1}', 'a.jsonl:1: id: must hold an id'],
     ['a.csv', 'input,expected\na,1\ninput,expected', 'a.csv:3: repeats the header'],
     ['a.csv', 'input,expected\na,1\n\ufeffInput,Expected', 'a.csv:3: repeats the header'],
     ['a.csv', 'input,expected\n,1', 'a.csv:2: input: is empty'],
@@ -99,6 +104,89 @@ describe('rows as people save them', () => {
     ['a.xlsx', 'PK', 'save it as .jsonl, .csv'],
   ])('names the place and cause of fault %# (%s)', async (name, content, message) => {
     await expect(load(name, content)).rejects.toThrow(message);
+  });
+});
+
+it('reads the line breaks and tabs that a spreadsheet quotes between tabs', async () => {
+  const { samples } = await load('a.tsv', 'input\texpected\t\t\nx\t"{\n\ta\n}"\t\t\n"b\nc"\t"d\te"\t\t\n');
+  expect(samples.map(({ input, expected }) => [input, expected])).toEqual([
+    ['x', '{\n\ta\n}'],
+    ['b\nc', 'd\te'],
+  ]);
+});
+
+describe('a YAML number that would not stay as typed', () => {
+  const set =
+    'schemaVersion: omk.eval-sample-set/v3\nsamples:\n- {sampleId: a, input: {inputKind: text, text: t}';
+
+  it.each([
+    ['- {input: a, answer: 2.70}', '[0].answer'],
+    ['- {input: +3161234}', '[0].input'],
+    ['- {id: 12e3, input: a}', '[0].id'],
+    ['- {input: {colours: [0x1F]}}', '[0].input.colours[0]'],
+    ['- {input: 0.12345678901234567890}', '[0].input'],
+    ['- {notes: &v 1.0, input: *v}', '[0].input'],
+    ['- {<<: {input: 1.0}}', '[0].input'],
+    ['- {input: a, evaluationContext: {release: 1.10}}', '[0].evaluationContext.release'],
+    ['- {input: a, Python: 3.10}', '[0].Python', { cohorts: ['python'] }],
+    ['- {q: 1.50}', '[0].q', { input: ['q'] }],
+    [`${set}, expected: 2.70}`, 'samples[0].expected'],
+  ])('is refused in %j', async (text, path, columns?) => {
+    await expect(load('a.yaml', text, columns)).rejects.toThrow(`: ${path}: is read as a number`);
+  });
+
+  it('is named with its line, each time', async () => {
+    await expect(load('a.yaml', '- input: 1.0\n- input: 2\n- input: 3.0')).rejects.toMatchObject({
+      issues: [{ line: 1 }, { line: 3 }],
+    });
+  });
+
+  it('is read where it is plainly a number', async () => {
+    const row =
+      '- {input: [2.5, -3, !!float 1.0, "2.70"], difficulty: 0.50, assertions: [{type: cost_max, value: 0.10}]}';
+    expect((await load('a.yaml', row)).samples).toEqual([
+      {
+        sampleId: '1',
+        input: [2.5, -3, 1, '2.70'],
+        annotations: { difficulty: 0.5 },
+        evaluationContext: { assertions: [{ type: 'cost_max', value: 0.1 }] },
+      },
+    ]);
+  });
+});
+
+describe('criteria outside evaluationContext', () => {
+  const assertions = [{ type: 'contains', value: 'x' }];
+  const columns = { input: 'q', evaluationContext: ['hint'] };
+
+  it('are taken from the key "assertions"', async () => {
+    const rows = [
+      { q: 1, hint: 'h', assertions },
+      { q: 2, assertions: null },
+    ];
+    const { samples } = await load('a.json', rows, columns);
+    expect(samples.map(({ evaluationContext }) => evaluationContext)).toEqual([
+      { hint: 'h', assertions },
+      undefined,
+    ]);
+  });
+
+  it.each([
+    ['a.json', [{ q: 1, assert: [{ type: 'icontains' }] }]],
+    ['a.json', [{ q: 1, tests: assertions }]],
+    ['a.json', [{ q: 1, checks: [{ checkKind: 'exact-match' }] }]],
+    ['a.json', [{ q: 1, rubric: { clear: { criterion: 'Clear.', weight: 1 } } }]],
+    ['a.json', [{ q: 1, evaluationContext: { assertions } }]],
+    ['a.csv', 'q,Assertions\n1,has x'],
+    [
+      'a.csv',
+      stringify([
+        ['q', 'evaluationContext'],
+        [1, JSON.stringify({ assertions })],
+      ]),
+    ],
+  ])('are refused in any other column: case %#', async (name, content) => {
+    await expect(load(name, content, columns)).rejects.toThrow('holds criteria that would never be scored');
   });
 });
 

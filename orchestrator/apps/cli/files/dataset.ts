@@ -8,6 +8,7 @@ import { type Document, readDocument } from './document.js';
 import { parseJsonText } from './json-text.js';
 import { type Place, placeIssues, refuseAt } from './place.js';
 import { createRowCompiler } from './rows.js';
+import { isInlineData } from './sample-data.js';
 import { MAX_SAMPLES } from './sample-file.js';
 import { onPath, readLines } from './text-file.js';
 
@@ -22,6 +23,8 @@ export interface DatasetReader {
   /** Can be read once. The other members are complete only after that. */
   samples: AsyncIterable<Sample>;
   analysisCohorts: Cohort[];
+  /** The columns that only became annotations. */
+  ignoredColumns: string[];
   requires?: Requirements;
   /** Where the user wrote the part at `path` of the sample at `index`. */
   placeOf(index: number, path: Path): Place | undefined;
@@ -36,6 +39,7 @@ export function readDataset(
   const reader: DatasetReader = {
     samples: readSamples(),
     analysisCohorts: [],
+    ignoredColumns: [],
     placeOf: (index, path) => ({ file, line: lines[index], path }),
   };
 
@@ -44,10 +48,12 @@ export function readDataset(
     const type = extname(file).toLowerCase().slice(1);
     if (!/^(jsonl|ndjson|csv|tsv|json|ya?ml)$/.test(type))
       refuseAt({ file }, 'is of no known type; save it as .jsonl, .csv, .tsv, .json or .yaml');
-    const document = /^(json|ya?ml)$/.test(type) ? await readDocument(file) : undefined;
+    const map = createColumnMap(columns, type.endsWith('sv'));
+    const isData = (path: Path) =>
+      typeof path[0] === 'number' ? map.isData(path.slice(1)) : isInlineData(path);
+    const document = /^(json|ya?ml)$/.test(type) ? await readDocument(file, isData) : undefined;
     if (document?.value && !Array.isArray(document.value)) return yield* readSet(document);
 
-    const map = createColumnMap(columns, type.endsWith('sv'));
     const rows = createRowCompiler(map, columns);
     let line: number | undefined = 0;
     let count = 0;
@@ -82,7 +88,7 @@ export function readDataset(
       }
       placeInRow = (path) => ({ file, path });
       if (count === 0) refuse([], 'holds no samples; add some');
-      reader.analysisCohorts = rows.finish();
+      Object.assign(reader, rows.finish());
     } catch (error) {
       throw placeIssues(error, placeInRow);
     }

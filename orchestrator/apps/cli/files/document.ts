@@ -17,9 +17,14 @@ export interface Document {
   locate(error: unknown): unknown;
 }
 
-/** Reads a `.json` file as JSON and any other as YAML, refusing whatever JSON cannot hold exactly. */
-export async function readDocument(file: string): Promise<Document> {
-  const { value, lineOf } = await (extname(file).toLowerCase() === '.json' ? readJson(file) : readYaml(file));
+/**
+ * Reads a `.json` file as JSON and any other as YAML, refusing whatever JSON cannot hold exactly.
+ * `isData` is that of `parseYamlText`.
+ */
+export async function readDocument(file: string, isData?: (path: Path) => boolean): Promise<Document> {
+  const { value, lineOf } = await (extname(file).toLowerCase() === '.json'
+    ? readJson(file)
+    : readYaml(file, isData));
   const placeOf = (path: Path) => ({ file, line: lineOf(path), path });
   return {
     value,
@@ -33,7 +38,7 @@ async function readJson(file: string) {
   return { value: parseJsonText(text, file), lineOf: (path: Path) => findJsonLine(text, path) };
 }
 
-async function readYaml(file: string) {
+async function readYaml(file: string, isData?: (path: Path) => boolean) {
   const { parseYamlText } = await import('./yaml-text.js');
-  return parseYamlText(await readText(file, MAX_YAML_BYTES, ADVICE), file);
+  return parseYamlText(await readText(file, MAX_YAML_BYTES, ADVICE), file, isData);
 }

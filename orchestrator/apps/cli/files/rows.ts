@@ -1,9 +1,10 @@
 // Turns flat rows, from any format, into samples.
 import { refuse } from '../../../../schemas/errors.js';
-import { isObject, type Json, type JsonObject } from '../../../../schemas/json.js';
+import { isObject, type Json, type JsonObject, tryParseJson } from '../../../../schemas/json.js';
 import type { Cohort, Sample } from '../../../../schemas/sample.js';
 import { SAMPLE_SET_VERSION } from '../../../../schemas/sample-set.js';
 import { suggest } from '../../../../schemas/validate.js';
+import { looksLikeCriteria, sectionMeantBy } from '../../../core/scoring/criteria/misplaced.js';
 import { type ColumnMap, type Columns, fold, type Use } from './columns.js';
 
 const MAX_COHORTS_PER_COLUMN = 1000;
@@ -15,6 +16,7 @@ type Membership = NonNullable<Sample['analysis']>['memberships'][number];
 export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
   const cohortSets = new Map<string, { kind: Cohort['cohortSetKind']; ids: Set<string> }>();
   const seenNames = new Set<string>();
+  const ignored = new Set<string>();
   let layout: Layout = [];
   let hasIds: boolean | undefined;
   let count = 0;
@@ -40,7 +42,10 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
     const hasId = layout.some(({ uses }) => uses.some(({ field }) => field === 'sampleId'));
     hasIds ??= hasId;
     if (hasIds !== hasId) refuse([], 'some rows have an id and others do not; give every row one');
-    for (const name of names) seenNames.add(name);
+    for (const { name, uses } of layout) {
+      seenNames.add(name);
+      if (uses.some(isIgnored)) ignored.add(name);
+    }
   }
 
   function join(column: string, name: string, value: Json): Membership[] {
@@ -67,12 +72,14 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
     const memberships: Membership[] = [];
     for (const [at, { name, uses }] of layout.entries()) {
       const value = values[at];
+      if (ignored.has(name)) requireNoCriteria(value, name);
       for (const { field, key } of uses) {
         if (field === 'sampleId') sample.sampleId = toId(value, name);
         else if (field === 'input' && key === undefined) sample.input = toInput(value, name);
         else if (value === undefined && field !== 'input') continue;
         // How YAML and data frames write an empty cell.
         else if (value === null && field === 'expected' && key === undefined) continue;
+        else if (value === null && field === 'evaluationContext' && key === 'assertions') continue;
         else if (key === undefined) sample[field] = value ?? null;
         else if (field === 'cohorts') memberships.push(...join(key, name, value ?? null));
         else
@@ -88,12 +95,13 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
   }
 
   /** Call after the last row. */
-  function finish(): Cohort[] {
+  function finish(): { analysisCohorts: Cohort[]; ignoredColumns: string[] } {
     requireColumns(map.namedColumns, [...seenNames]);
-    return [...cohortSets.keys()].sort().flatMap((cohortSetId) => {
+    const analysisCohorts = [...cohortSets.keys()].sort().flatMap((cohortSetId) => {
       const { kind = 'partition', ids = [] } = cohortSets.get(cohortSetId) ?? {};
       return [...ids].sort().map((cohortId) => ({ cohortId, cohortSetId, cohortSetKind: kind }));
     });
+    return { analysisCohorts, ignoredColumns: [...ignored] };
   }
 
   function compileObject(row: Json): Sample {
@@ -105,6 +113,19 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
   return { useNames, compile, compileObject, finish };
 }
 export type RowCompiler = ReturnType<typeof createRowCompiler>;
+
+const isIgnored = ({ field, key }: Use) => field === 'annotations' && key !== undefined;
+
+/** A row would pass without the criteria in an ignored column ever being run. */
+function requireNoCriteria(value: Json | undefined, name: string): void {
+  if (value === undefined || value === null) return;
+  const content = typeof value === 'string' && /^\s*[[{]/.test(value) ? tryParseJson(value) : value;
+  if (sectionMeantBy(name) === 'assertions' || looksLikeCriteria(content))
+    refuse(
+      [name],
+      'holds criteria that would never be scored; in a JSONL, JSON or YAML row, put them under "assertions", "checks" or "rubric" in "evaluationContext", and leave that out of dataset.columns',
+    );
+}
 
 function requireColumns(required: readonly string[], names: readonly string[]): void {
   const missing = required.find((name) => !names.some((other) => fold(other) === fold(name)));
@@ -131,7 +152,7 @@ function checkClashes(layout: Layout): void {
 }
 
 function toId(value: Json | undefined, name: string): string {
-  const id = typeof value === 'string' || Number.isInteger(value) ? String(value).trim() : '';
+  const id = typeof value === 'string' || Number.isSafeInteger(value) ? String(value).trim() : '';
   return id || refuse([name], 'must hold an id: text or a whole number');
 }
 

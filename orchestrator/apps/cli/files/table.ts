@@ -12,6 +12,8 @@ const PROBLEMS: Record<string, string> = {
   CSV_MAX_RECORD_SIZE: `is longer than ${MAX_ROW_SIZE / MIB} MiB; shorten it, or close its quote`,
 };
 
+const MERGED_ROWS = `opens a quote that runs into later rows; if the quote is part of the text, ${QUOTING}. If those lines are one cell, save the file as CSV`;
+
 export interface TableRow {
   line: number;
   cells: string[];
@@ -36,8 +38,6 @@ export async function* readTable(file: string, isInput: (name: string) => boolea
         if (!/[\r\n]/.test(cell)) return cell;
         const lines = cell.split(/\r\n?|\n/);
         nextLine += lines.length - 1;
-        if (isTabbed && cell.startsWith('"') && cell.includes('\t'))
-          refuseAt({ file, line }, `opens a quote that runs into later rows; ${QUOTING}`, 'invalid-syntax');
         return lines.join('\n');
       });
       return cells.some((cell) => cell.trim()) ? ({ line, cells } as never) : undefined;
@@ -50,6 +50,7 @@ export async function* readTable(file: string, isInput: (name: string) => boolea
   try {
     for await (const { line, cells } of parser as AsyncIterable<TableRow>) {
       const names = header ?? cells.map((name) => name.trim());
+      if (isTabbed && mayBeSeveralRows(cells, names)) refuseAt({ file, line }, MERGED_ROWS, 'invalid-syntax');
       checkRow(cells, names, header !== undefined, (message) => refuseAt({ file, line }, message));
       yield { line, cells: (header ? cells : names).filter((_, at) => names[at]) };
       header = names;
@@ -64,9 +65,28 @@ export async function* readTable(file: string, isInput: (name: string) => boolea
   }
 }
 
+const widthOf = (names: string[]) => names.findLastIndex(Boolean) + 1;
+
+/**
+ * Between tabs, some programs quote a cell that has line breaks, and others write a text's own quotes bare.
+ * A record is in doubt if its quote was not closed properly, or if its lines would be whole rows without it.
+ */
+function mayBeSeveralRows(cells: string[], names: string[]): boolean {
+  const broken = cells.filter((cell) => cell.includes('\n'));
+  if (broken.length === 0) return false;
+  if (broken.some((cell) => cell.startsWith('"') && cell.includes('\t'))) return true;
+  const width = widthOf(names);
+  // A spreadsheet pads the header and each row alike with empty columns.
+  const lines = cells
+    .filter((_, at) => at < width || at >= names.length)
+    .join('\t')
+    .split('\n');
+  return [lines[0], lines.at(-1)].every((line = '') => line.split('\t').length >= width);
+}
+
 function checkRow(cells: string[], names: string[], isData: boolean, fail: (message: string) => never): void {
   if (!isData) return;
-  const width = names.findLastIndex(Boolean) + 1;
+  const width = widthOf(names);
   if (cells.length < width)
     fail(`has ${cells.length} of the header's ${width} cells; add the missing ones, even if empty`);
   const stray = cells.findIndex((cell, at) => !names[at] && cell.trim());

@@ -1,8 +1,9 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Scalar } from 'yaml';
-import type { Path } from '../../../../schemas/errors.js';
+import { InputError, type Issue, type Path } from '../../../../schemas/errors.js';
 import { isObject, type Json, MAX_DEPTH } from '../../../../schemas/json.js';
 import { refuseProblem } from './json-text.js';
 import { refuseAt } from './place.js';
+import { isInlineData } from './sample-data.js';
 
 /**
  * Characters that aliases may repeat. Counting aliases instead would refuse a rubric shared by many samples.
@@ -24,7 +25,25 @@ const LOOKALIKES: [RegExp, string][] = [
   [/^```/, 'remove the Markdown fence'],
 ];
 
-export function parseYamlText(text: string, file: string): { value: Json; lineOf(path: Path): number } {
+const RESPELLED =
+  'is read as a number and would not stay as typed, as 3.10 becomes 3.1; put it in quotes if it is text, or else write the number in its shortest form';
+const MAX_ISSUES = 20;
+
+/** YAML takes `3.10`, `+4412345` and `1234e56` for numbers. In a sample's data they may as well be text. */
+class Respelled {
+  constructor(
+    readonly value: number,
+    readonly line: number,
+  ) {}
+}
+type Parsed = Json | Respelled | Parsed[] | { [key: string]: Parsed };
+
+/** Where `isData` holds, a number is refused unless it reads back as it was typed. */
+export function parseYamlText(
+  text: string,
+  file: string,
+  isData: (path: Path) => boolean = isInlineData,
+): { value: Json; lineOf(path: Path): number } {
   const lineCounter = new LineCounter();
   const { contents, errors, warnings } = parseDocument(text.replace(/\r\n?/g, '\n'), {
     lineCounter,
@@ -44,12 +63,13 @@ export function parseYamlText(text: string, file: string): { value: Json; lineOf
     refuseAt({ file, line }, `is not valid YAML: ${cause}`, 'invalid-syntax');
   }
 
-  const anchors = new Map<string, { value: Json; size: number } | 'open'>();
+  const anchors = new Map<string, { value: Parsed; size: number } | 'open'>();
   let size = 0;
   let aliasedSize = 0;
+  let hasRespelled = false;
   const placeOf = (node: unknown, path: Path) => ({ file, line: lineAt(node), path });
 
-  function convert(node: unknown, path: Path): Json {
+  function convert(node: unknown, path: Path): Parsed {
     if (path.length > MAX_DEPTH) refuseProblem(placeOf(node, path), 'too-deep');
     if (isAlias(node)) return expand(node.source, placeOf(node, path));
     if (!isNode(node)) return null;
@@ -65,7 +85,7 @@ export function parseYamlText(text: string, file: string): { value: Json; lineOf
     return value;
   }
 
-  function expand(name: string, place: ReturnType<typeof placeOf>): Json {
+  function expand(name: string, place: ReturnType<typeof placeOf>): Parsed {
     const anchor = anchors.get(name);
     if (!anchor)
       refuseAt(place, 'names an anchor that is not set above; put text that starts with * in quotes');
@@ -77,15 +97,16 @@ export function parseYamlText(text: string, file: string): { value: Json; lineOf
     return anchor.value;
   }
 
-  function convertMap(pairs: { key: unknown; value: unknown }[], path: Path): Json {
-    const own = new Map<string, Json>();
-    const merged: [string, Json][] = [];
+  function convertMap(pairs: { key: unknown; value: unknown }[], path: Path): Parsed {
+    const own = new Map<string, Parsed>();
+    const merged: [string, Parsed][] = [];
     for (const pair of pairs) {
       const key = String(convert(pair.key, path) ?? '');
       const value = convert(pair.value, [...path, key]);
       if (key === '<<' && isScalar(pair.key) && pair.key.type === 'PLAIN') {
-        for (const source of [value].flat().reverse()) {
-          if (!isObject(source)) refuseAt(placeOf(pair.key, path), '"<<" merges only mappings');
+        for (const source of Array.isArray(value) ? value.toReversed() : [value]) {
+          if (!isObject(source) || source instanceof Respelled)
+            refuseAt(placeOf(pair.key, path), '"<<" merges only mappings');
           for (const entry of Object.entries(source)) merged.push(entry);
         }
       } else if (own.has(key)) refuseProblem(placeOf(pair.key, [...path, key]), 'duplicate-key');
@@ -94,18 +115,25 @@ export function parseYamlText(text: string, file: string): { value: Json; lineOf
     return Object.fromEntries([...merged, ...own]);
   }
 
-  function convertScalar(node: Scalar, path: Path): Json {
+  function convertScalar(node: Scalar, path: Path): Parsed {
     const { value, source = '' } = node;
     size += source.length;
     if (typeof value === 'string' && !value.isWellFormed())
       refuseProblem(placeOf(node, path), 'lone-surrogate');
     if (typeof value === 'number' && !Number.isFinite(value))
       refuseProblem(placeOf(node, path), 'not-finite');
-    if (typeof value !== 'bigint') return value as Json;
-    if (/^[-+]?0\d/.test(source))
-      refuseAt(placeOf(node, path), 'is a number with a leading zero, which would be lost; put it in quotes');
-    if (!Number.isSafeInteger(Number(value))) refuseProblem(placeOf(node, path), 'unsafe-integer');
-    return Number(value);
+    if (typeof value === 'bigint') {
+      if (/^[-+]?0\d/.test(source))
+        refuseAt(
+          placeOf(node, path),
+          'is a number with a leading zero, which would be lost; put it in quotes',
+        );
+      if (!Number.isSafeInteger(Number(value))) refuseProblem(placeOf(node, path), 'unsafe-integer');
+    } else if (typeof value !== 'number') return value as Json;
+    // A tag such as !!float says that a number is meant.
+    if (node.tag || String(value) === source) return Number(value);
+    hasRespelled = true;
+    return new Respelled(Number(value), lineAt(node));
   }
 
   function lineOf(path: Path): number {
@@ -120,5 +148,25 @@ export function parseYamlText(text: string, file: string): { value: Json; lineOf
     return line;
   }
 
-  return { value: convert(contents, []), lineOf };
+  const issues: Issue[] = [];
+
+  /** Only now is it known where aliases and merges have put each number. */
+  function settle(value: Parsed, path: Path): Json {
+    if (value instanceof Respelled) {
+      if (issues.length < MAX_ISSUES && isData(path))
+        issues.push({ file, line: value.line, path, reasonCode: 'invalid-value', message: RESPELLED });
+      return value.value;
+    }
+    if (typeof value !== 'object' || value === null) return value;
+    if (path.length > MAX_DEPTH) refuseProblem({ file, line: lineOf(path), path }, 'too-deep');
+    if (Array.isArray(value)) return value.map((item, index) => settle(item, [...path, index]));
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [key, settle(item, [...path, key])]),
+    );
+  }
+
+  const parsed = convert(contents, []);
+  const value = hasRespelled ? settle(parsed, []) : (parsed as Json);
+  if (issues.length > 0) throw new InputError(issues);
+  return { value, lineOf };
 }

@@ -3,7 +3,11 @@ import { serviceKey } from '../../../../schemas/service.js';
 import { countOf, formatDuration } from '../../../views/numbers.js';
 import { paint } from '../terminal.js';
 
-export function formatPlan(plan: Plan, planDigest: string): string {
+function listSome(names: readonly string[], most: number): string {
+  return names.slice(0, most).join(', ') + (names.length > most ? `, and ${names.length - most} more` : '');
+}
+
+export function formatPlan(plan: Plan, planDigest: string, ignoredColumns: readonly string[]): string {
   const { dataset, variants, evaluators, experiment, decision, policy, work } = plan;
   const { maxConcurrency, timeoutMs, retry } = policy.execution;
   const limit = timeoutMs === null ? 'no time limit' : `${formatDuration(timeoutMs)} each`;
@@ -11,13 +15,20 @@ export function formatPlan(plan: Plan, planDigest: string): string {
     Contract: [`${plan.contractId} ${plan.contractVersion}`],
     Dataset: [
       `${dataset.datasetId} ${dataset.annotations.version}, ${countOf(dataset.sampleCount, 'sample')}`,
+      ...(ignoredColumns.length > 0
+        ? [
+            `ignores ${countOf(ignoredColumns.length, 'column')}: ${listSome(
+              ignoredColumns.map((name) => JSON.stringify(name)),
+              50,
+            )}`,
+          ]
+        : []),
     ],
     Variants: variants.map(({ variantId, executor }) => `${variantId}: ${serviceKey(executor)}`),
     Evaluators: evaluators.map(({ evaluatorId, metrics, runtimes }) => {
-      const names = metrics.slice(0, 8).map(({ metricId }) => metricId);
-      if (metrics.length > 8) names.push(`and ${metrics.length - 8} more`);
+      const names = metrics.map(({ metricId }) => metricId);
       const services = [...new Set(runtimes.map(({ descriptor }) => serviceKey(descriptor)))];
-      return `${evaluatorId}: ${names.join(', ')}${services.length > 0 ? ` (${services.join(', ')})` : ''}`;
+      return `${evaluatorId}: ${listSome(names, 8)}${services.length > 0 ? ` (${services.join(', ')})` : ''}`;
     }),
     Design: [`${experiment.sampling.samplingKind}, ${countOf(experiment.trials, 'trial')} of each sample`],
     Decision: [

@@ -5,7 +5,7 @@ import { type ContractOptions, sendContract } from './request.js';
 import { withSession } from './session.js';
 
 export async function plan(file: string, options: ContractOptions): Promise<void> {
-  const { planDigest, planJson, reuse, notices } = await withSession(options, (session) =>
+  const { planDigest, planJson, reuse, notices, ignoredColumns } = await withSession(options, (session) =>
     sendContract(file, options, session, (runs, request) => runs.planRun(request)),
   );
   for (const notice of notices) note(notice);
@@ -14,8 +14,9 @@ export async function plan(file: string, options: ContractOptions): Promise<void
     return printJson({
       planDigest,
       reuse: reuse && { runId: reuse.runId, depth: reuse.depth },
+      ignoredColumns,
       plan: sealed,
     });
-  console.log(formatPlan(sealed, planDigest));
+  console.log(formatPlan(sealed, planDigest, ignoredColumns));
   if (reuse) console.log(`\n${paint(explainReuse(reuse))}`);
 }

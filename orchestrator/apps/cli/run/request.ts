@@ -6,7 +6,7 @@ import { InputError, refuse } from '../../../../schemas/errors.js';
 import { fromApiError } from '../../client/errors.js';
 import { uploadFile } from '../../client/upload.js';
 import type { Connection } from '../connect.js';
-import { loadContract } from '../files/contract.js';
+import { type LoadedContract, loadContract } from '../files/contract.js';
 import { serverOf } from '../target.js';
 import type { Session, SessionOptions } from './session.js';
 
@@ -27,7 +27,7 @@ export async function sendContract<T>(
   { from, retryFailed, services, ...target }: ContractOptions,
   session: Session,
   send: (runs: Client<typeof RunService>, request: Request) => Promise<T>,
-): Promise<T> {
+): Promise<T & Pick<LoadedContract, 'ignoredColumns'>> {
   if (retryFailed && from === undefined)
     refuse([], '--retry-failed needs --from, with the run whose calls to repeat');
   let connecting: Promise<Connection> | undefined;
@@ -36,7 +36,7 @@ export async function sendContract<T>(
     return (await connecting).client(RunService);
   }
   const upload = async (path: string) => uploadFile(await client(), path);
-  const { contract, locate } = await loadContract(file, upload).catch(async (error) => {
+  const { contract, ignoredColumns, locate } = await loadContract(file, upload).catch(async (error) => {
     // A service that cannot be reached is not the contract's fault, so its own error comes first.
     await connecting;
     throw error;
@@ -44,10 +44,11 @@ export async function sendContract<T>(
   const runs = await client();
   const reuse =
     from === undefined ? undefined : { runId: from, depth: retryFailed ? 'failed-calls' : undefined };
-  return send(runs, { contractJson: JSON.stringify(contract), reuse }).catch((caught) => {
+  const reply = await send(runs, { contractJson: JSON.stringify(contract), reuse }).catch((caught) => {
     const error = fromApiError(caught);
     throw locate(services || serverOf(target) ? error : suggestServicesFile(error, file));
   });
+  return { ...reply, ignoredColumns };
 }
 
 /** The usual cause of an unknown service is a forgotten `--services`. */

@@ -1,5 +1,4 @@
 import { Type } from '@sinclair/typebox';
-import { distance } from 'fastest-levenshtein';
 import { Assertion, type Check, Criteria, type Rubric } from '../../../../schemas/assertion.js';
 import { type Path, refuse } from '../../../../schemas/errors.js';
 import { isObject, resolvePointer } from '../../../../schemas/json.js';
@@ -8,21 +7,23 @@ import { createValidator } from '../../../../schemas/validate.js';
 import { requireDistinct } from '../sources.js';
 import { requireWhole } from '../weights.js';
 import { RULES } from './assertion-types.js';
+import { looksLikeCriteria, sectionMeantBy } from './misplaced.js';
 
 const MAX_LEVELS = 16;
 const MAX_DIMENSION_NAME = 240;
-const SECTIONS = ['assertions', 'checks', 'rubric'];
 const NONE: Criteria = {};
 
 // A context may hold a user's own data beside its criteria.
 const contexts = createValidator(Type.Object(Criteria.properties));
 const assertions = createValidator(Assertion);
 
+/** Misplaced criteria count too, so that `checkCriteria` gets to refuse them. */
 export function hasCriteria({ evaluationContext: context }: Sample): boolean {
-  if (!isObject(context)) return false;
+  if (!isObject(context)) return looksLikeCriteria(context);
   const { assertions, checks, rubric } = context;
   const hasAssertions = Array.isArray(assertions) ? assertions.length > 0 : assertions !== undefined;
-  return hasAssertions || checks !== undefined || rubric !== undefined;
+  if (hasAssertions || checks !== undefined || rubric !== undefined) return true;
+  return Object.keys(context).some((key) => looksLikeCriteria(context[key]) && sectionMeantBy(key));
 }
 
 /** Of a sample that has passed `checkCriteria`. */
@@ -32,8 +33,12 @@ export function criteriaOf({ evaluationContext }: Sample): Criteria {
 
 /** Refuses a sample, which stands at `path`, unless its assertions, checks and rubric can be scored. */
 export function checkCriteria(sample: Sample, path: Path): void {
-  if (!isObject(sample.evaluationContext)) return;
   const at = [...path, 'evaluationContext'];
+  if (!isObject(sample.evaluationContext)) {
+    if (hasCriteria(sample))
+      refuse(at, 'is a bare list, which nothing scores; put it under "assertions" or "checks"');
+    return;
+  }
   checkSpelling(Object.keys(sample.evaluationContext), at);
   if (!hasCriteria(sample)) return;
   const { assertions, checks, rubric } = contexts.parse(sample.evaluationContext, at);
@@ -45,9 +50,9 @@ export function checkCriteria(sample: Sample, path: Path): void {
 /** A misspelt section would pass for the user's own data, and its sample would go unscored. */
 function checkSpelling(keys: readonly string[], path: Path): void {
   for (const key of keys) {
-    if (SECTIONS.includes(key)) continue;
-    const meant = SECTIONS.find((section) => distance(key.toLowerCase(), section) <= 1);
-    if (meant) refuse([...path, key], `unknown field; did you mean "${meant}"?`, 'unsupported-field');
+    const meant = sectionMeantBy(key);
+    if (meant && meant !== key)
+      refuse([...path, key], `unknown field; did you mean "${meant}"?`, 'unsupported-field');
   }
 }
 
