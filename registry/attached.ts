@@ -5,20 +5,31 @@ import { createRunServices, type ServiceDirectory, type Source } from './directo
 import { type Entry, mergeEntry, toEntries } from './entry.js';
 import { Pool } from './pool.js';
 
+export interface Attachment extends Address {
+  /** The fingerprint of the program that was started at this address. */
+  program?: string;
+}
+
 export type AttachedServices = ServiceDirectory & Source;
 
 /**
  * Services as they are now at these addresses. Nothing is stored, so an edited service needs no new
  * version. The addresses are the user's own, so no allow-list applies.
  */
-export async function attachServices(addresses: readonly (string | Address)[]): Promise<AttachedServices> {
+export async function attachServices(addresses: readonly (string | Attachment)[]): Promise<AttachedServices> {
   const found = await Promise.all(
-    addresses.map(parseAddress).map(async (address) => toEntries(address, await describe(address))),
+    addresses.map(async (given) => {
+      const address = parseAddress(given);
+      const programs = typeof given === 'object' && given.program ? [given.program] : [];
+      return toEntries(address, await describe(address)).map((entry) => ({ ...entry, programs }));
+    }),
   );
   const byKey = new Map<string, Entry>();
   for (const entry of found.flat()) {
     const key = serviceKey(entry.descriptor);
-    byKey.set(key, mergeEntry(byKey.get(key), entry));
+    const known = byKey.get(key);
+    const programs = [...new Set([...(known?.programs ?? []), ...entry.programs])].sort();
+    byKey.set(key, { ...mergeEntry(known, entry), programs });
   }
   const entries = [...byKey.values()];
   const pool = new Pool();

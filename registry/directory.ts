@@ -4,7 +4,7 @@ import type { Endpoint } from '../orchestrator/proxies/endpoint.js';
 import { createProxy, type ProxyOptions } from '../orchestrator/proxies/proxy.js';
 import type { ServicesByKind } from '../schemas/calls.js';
 import { refuse } from '../schemas/errors.js';
-import { type ServiceKind, type ServiceRef, serviceKey } from '../schemas/service.js';
+import { type Descriptor, type ServiceKind, type ServiceRef, serviceKey } from '../schemas/service.js';
 import { suggest } from '../schemas/validate.js';
 import type { Entry } from './entry.js';
 
@@ -54,7 +54,7 @@ export function createRunServices(source: Source, options: LoadOptions = {}): Ru
         refuse([...path, 'version'], `${serviceKey(ref)} is retired; ${listVersions(source.entries, ref)}`);
       const balancer = new Balancer(entry.descriptor, source.follow(entry, kind));
       balancers.push(balancer);
-      proxies.set(key, createProxy(kind, entry.descriptor, balancer, options));
+      proxies.set(key, createProxy(kind, sealedDescriptor(entry), balancer, options));
     }
     return proxies.get(key) as ServicesByKind[typeof kind];
   };
@@ -65,6 +65,12 @@ export function createRunServices(source: Source, options: LoadOptions = {}): Ru
       await Promise.all(balancers.map((balancer) => balancer.confirmIdentity()));
     },
   };
+}
+
+/** A service does not know its own files, so they are sealed but are no part of its identity on the wire. */
+function sealedDescriptor({ descriptor, programs }: Entry): Descriptor {
+  if (!programs?.length) return descriptor;
+  return { ...descriptor, fingerprintFacets: { ...descriptor.fingerprintFacets, startedPrograms: programs } };
 }
 
 /** Exactly the version named. Its refusal lists the near ones, and substitutes none. */

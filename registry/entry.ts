@@ -10,6 +10,8 @@ export interface Entry {
   kinds: ServiceKind[];
   descriptor: Descriptor;
   endpoints: Address[];
+  /** The fingerprints of the programs that were started to serve it. Never stored. */
+  programs?: string[];
   createTime: string;
   retireTime?: string;
 }

@@ -243,7 +243,12 @@ describe('custom-executor', () => {
     vi.stubEnv('TOKEN', 'secret');
     const options = { environment: { MODE: 'a' }, credentials: ['TOKEN'] };
     const { output } = await once(await executorOf(computing('process.env'), options));
-    expect(output).toEqual({ PATH: process.env.PATH, MODE: 'a', TOKEN: 'secret' });
+    expect(output).toEqual({
+      PATH: process.env.PATH,
+      MODE: 'a',
+      TOKEN: 'secret',
+      TMPDIR: expect.stringContaining('evalmesh-trial-'),
+    });
   });
 
   test('finds a script that is named relative to the options', async () => {

@@ -107,6 +107,7 @@ async function openTrial(
     const lease = mocks && mockTools ? await leaseMocks(mocks, path) : undefined;
     const result = await program.run(`${canonicalJson(toCustomRequest(call, snapshots))}\n`, {
       signal: call.signal,
+      root: path,
       workingDirectory: snapshots.workingDirectory,
       environment: lease?.environment,
     });

@@ -7,14 +7,18 @@ import type { Requirements } from '../../schemas/controls.js';
 import { refuse } from '../../schemas/errors.js';
 import { about, flag, integer, list, mapOf, optional, strict } from '../../schemas/fields.js';
 import { digestBytes, digestJson, type JsonObject } from '../../schemas/json.js';
-import { readVariable, variableName } from '../common/options.js';
+import { readVariable, type Setting, variableName } from '../common/options.js';
 import {
   DEFAULT_MAX_OUTPUT_BYTES,
   type ProcessOptions,
   type ProcessOutcome,
   runProcess,
 } from '../resources/process.js';
+import { findProgramFiles } from '../resources/program-files.js';
+import { createPrivateDirectory } from '../resources/workspace.js';
 import { checkRequirements } from '../sdk/preflight.js';
+import { confine } from './confine.js';
+import { LAUNCH_FAILED } from './landlock.js';
 
 const withoutNul = { pattern: '^[^\\u0000]*$', title: 'text without a NUL character' };
 const word = Type.String(withoutNul);
@@ -28,30 +32,55 @@ export const ProgramOptions = strict({
   workingDirectory: optional(name),
   timeoutMs: optional(integer(1), "Beside the run's own time-out. Default none."),
   maxOutputBytes: optional(integer(1, 2 ** 28), 'For stdout and stderr separately. Default 10 MiB.'),
-  identityFiles: optional(list(name), 'Fingerprinted with the executable. Default: files in `arguments`.'),
+  identityFiles: optional(
+    list(name),
+    'Fingerprinted with the program and its local imports. Default: files in `arguments`.',
+  ),
   showStderr: optional(flag, "Copies its stderr to the service's, for debugging."),
 });
 export type ProgramOptions = Static<typeof ProgramOptions>;
 
+/** For the system under test, which must not read the answers. */
+export const ConfinementOptions = strict({
+  readable: optional(list(name), 'Paths that it may read, and otherwise could not.'),
+  unconfined: optional(flag, 'Lets it read everything on Linux, gold answers included.'),
+});
+type ConfinementOptions = Static<typeof ConfinementOptions>;
+
 export type ProgramFault = Exclude<ProcessOutcome, 'completed'> | 'identity-changed';
+
+interface RunOptions extends Partial<Pick<ProcessOptions, 'signal' | 'workingDirectory' | 'environment'>> {
+  /** The trial's private directory. Default: one for this call alone. */
+  root?: string;
+}
+
+type RunResult = { stdout: string } | { fault: ProgramFault; message: string };
 
 export interface Program {
   facets: JsonObject;
   /** Looks at what the program will see. */
   preflight(requirements: Requirements, allowedCommands?: string[]): Promise<string[]>;
-  run(
-    input: string,
-    options: Partial<Pick<ProcessOptions, 'signal' | 'workingDirectory' | 'environment'>>,
-  ): Promise<{ stdout: string } | { fault: ProgramFault; message: string }>;
+  run(input: string, options: RunOptions): Promise<RunResult>;
 }
 
-interface Placement {
-  baseDirectory: string;
+export interface ProgramSetting extends Setting {
+  /** The real paths of the contract, its dataset and the data directory, where they are known. */
+  gold?: string[];
+}
+
+interface Placement extends ProgramSetting {
   /** It will run in a trial's directory, from where a relative path to its script would lead nowhere. */
   runsElsewhere?: boolean;
+  /** It is the system under test, and is kept from the gold answers. */
+  isUnderTest?: boolean;
+  /** Files of ours that it runs. */
+  helpers?: string[];
 }
 
-export function createProgram(options: ProgramOptions, { baseDirectory, runsElsewhere }: Placement): Program {
+export function createProgram(
+  options: ProgramOptions & ConfinementOptions,
+  { baseDirectory, gold, runsElsewhere, isUnderTest, helpers = [] }: Placement,
+): Program {
   const {
     timeoutMs,
     maxOutputBytes = DEFAULT_MAX_OUTPUT_BYTES,
@@ -65,15 +94,34 @@ export function createProgram(options: ProgramOptions, { baseDirectory, runsElse
     const path = resolve(workingDirectory, word);
     return fileStamp(path) ? path : undefined;
   };
-  const otherFiles =
-    options.identityFiles?.map((path) => resolve(baseDirectory, path)) ??
-    words.flatMap((word) => asFile(word) ?? []);
-  const files = [executablePath, ...otherFiles].map(pinFile);
+  const identityFiles = options.identityFiles?.map((path) => resolve(baseDirectory, path));
+  identityFiles?.forEach(stampOf);
+  const sources = findProgramFiles({
+    // What a program on the PATH imports belongs to its installation.
+    words: [options.executablePath.includes('/') ? executablePath : options.executablePath, ...words],
+    directory: workingDirectory,
+    environment,
+    identityFiles,
+    gold,
+  });
+  const paths = [...new Set([executablePath, ...sources])];
+  const files = paths.map(pinFile);
+
+  const confined =
+    isUnderTest && process.platform === 'linux' && !options.unconfined
+      ? confine({
+          executablePath,
+          files: [...paths, ...words.flatMap((word) => asFile(word) ?? []), ...helpers],
+          path: environment.PATH,
+          readable: options.readable,
+          baseDirectory,
+          gold,
+        })
+      : undefined;
+  const startsEmpty = isUnderTest && !confined && !options.workingDirectory;
   const launch = {
     executablePath,
-    arguments: runsElsewhere ? words.map((word) => asFile(word) ?? word) : words,
-    timeoutMs,
-    maxOutputBytes,
+    arguments: runsElsewhere || startsEmpty ? words.map((word) => asFile(word) ?? word) : words,
   };
   // Paths count as they were written, so that a copy in another directory is the same service.
   const command = digestJson({
@@ -86,8 +134,43 @@ export function createProgram(options: ProgramOptions, { baseDirectory, runsElse
     maxOutputBytes,
   });
 
+  async function runIn(root: string | undefined, input: string, call: RunOptions): Promise<RunResult> {
+    const isConfined = confined && root;
+    const { outcome, message, stdout, stderr } = await runProcess({
+      ...(isConfined ? confined(launch, root) : launch),
+      input,
+      timeoutMs,
+      maxOutputBytes,
+      signal: call.signal,
+      workingDirectory: call.workingDirectory ?? (startsEmpty ? root : workingDirectory),
+      // It might be unable to read back what it wrote to the shared one.
+      environment: { ...(isConfined && { TMPDIR: root }), ...environment, ...call.environment },
+    });
+    if (options.showStderr) process.stderr.write(stderr);
+    if (outcome === 'completed') return { stdout };
+    if (isConfined && stderr.startsWith(LAUNCH_FAILED)) {
+      const cause = stderr.slice(LAUNCH_FAILED.length).trim();
+      return { fault: 'spawn-failed', message: `The program failed: ${cause}; check its "#!" line` };
+    }
+    const hints = [
+      isConfined &&
+        /EACCES|permission denied/i.test(stderr) &&
+        'it was denied a file; if that holds no gold answers, list it in "readable"',
+      stderr && !options.showStderr && 'set showStderr: true to see its stderr',
+    ];
+    return {
+      fault: outcome,
+      message: [`The program failed: ${message}`, ...hints].filter(Boolean).join('; '),
+    };
+  }
+
   return {
-    facets: { command, files: files.map(({ digest }) => digest), credentials: credentials?.toSorted() ?? [] },
+    facets: {
+      command,
+      files: files.map(({ digest }) => digest),
+      credentials: credentials?.toSorted() ?? [],
+      ...(options.unconfined && { unconfined: true }),
+    },
     preflight: (requirements, allowedCommands) =>
       checkRequirements(requirements, { allowedCommands, cwd: workingDirectory, env: environment }),
     async run(input, call) {
@@ -96,17 +179,10 @@ export function createProgram(options: ProgramOptions, { baseDirectory, runsElse
         const message = `${changed.path} has changed since the service started; restart it with a new version`;
         return { fault: 'identity-changed', message };
       }
-      const { outcome, message, stdout, stderr } = await runProcess({
-        ...launch,
-        input,
-        signal: call.signal,
-        workingDirectory: call.workingDirectory ?? workingDirectory,
-        environment: { ...environment, ...call.environment },
-      });
-      if (options.showStderr) process.stderr.write(stderr);
-      if (outcome === 'completed') return { stdout };
-      const hint = stderr && !options.showStderr ? '; set showStderr: true to see its stderr' : '';
-      return { fault: outcome, message: `The program failed: ${message}${hint}` };
+      if (call.root || !isUnderTest) return runIn(call.root, input, call);
+      const { path, remove } = await createPrivateDirectory();
+      // An answer is worth more than a directory that could not be removed.
+      return runIn(path, input, call).finally(() => remove().catch(console.error));
     },
   };
 }
@@ -141,10 +217,13 @@ function fileStamp(path: string): string | undefined {
   }
 }
 
+function stampOf(path: string): string {
+  return fileStamp(path) ?? refuse(['identityFiles'], `${path} is not a file; list each file by its path`);
+}
+
 /** An interpreter is too large to hash before every start, so only a file that was touched is read again. */
 export function pinFile(path: string) {
-  let stamp =
-    fileStamp(path) ?? refuse(['identityFiles'], `${path} is not a file; list each file by its path`);
+  let stamp = stampOf(path);
   const digest = digestBytes(readFileSync(path));
   return {
     path,

@@ -4,10 +4,9 @@ import { type Static, type TSchema, Type } from '@sinclair/typebox';
 import { IDENTITY_CHANGED, type Judge, type JudgeReply } from '../../schemas/calls.js';
 import { count, flag, nonNegative, optional, strict, text } from '../../schemas/fields.js';
 import { isObject, tryParseJson } from '../../schemas/json.js';
-import type { Setting } from '../common/options.js';
 import { describe, identityFields } from '../common/options.js';
 import { DEFAULT_MAX_IN_FLIGHT } from './declaration.js';
-import { createProgram, ProgramOptions } from './program.js';
+import { createProgram, ProgramOptions, type ProgramSetting } from './program.js';
 import { createReader, failed, reportedUsage } from './response.js';
 
 export const ScriptJudgeOptions = strict({ ...identityFields, ...ProgramOptions.properties });
@@ -28,8 +27,8 @@ const readEnvelope = createReader(
   'script-response-invalid',
 );
 
-export function createScriptJudge(options: ScriptJudgeOptions, { baseDirectory }: Setting): Judge {
-  const program = createProgram(options, { baseDirectory });
+export function createScriptJudge(options: ScriptJudgeOptions, setting: ProgramSetting): Judge {
+  const program = createProgram(options, setting);
   return {
     ...describe(options, {
       registryId: 'judge:script',

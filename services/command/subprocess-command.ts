@@ -6,7 +6,13 @@ import { json, strict } from '../../schemas/fields.js';
 import { canonicalJson, type Json, type JsonObject } from '../../schemas/json.js';
 import { createValidator } from '../../schemas/validate.js';
 import { artifactOf, DEFAULT_MAX_IN_FLIGHT, Declaration } from './declaration.js';
-import { createProgram, type Program, type ProgramFault, ProgramOptions } from './program.js';
+import {
+  ConfinementOptions,
+  createProgram,
+  type Program,
+  type ProgramFault,
+  ProgramOptions,
+} from './program.js';
 import {
   createReader,
   failed,
@@ -33,7 +39,10 @@ const readResponse = createReader(
   'OMK_SUBPROCESS_COMMAND_RESPONSE_INVALID',
 );
 
-const Options = strict({ ...Declaration.properties, command: ProgramOptions });
+const Options = strict({
+  ...Declaration.properties,
+  command: strict({ ...ProgramOptions.properties, ...ConfinementOptions.properties }),
+});
 const validator = createValidator(Options);
 type Options = typeof Options.static;
 
@@ -46,7 +55,10 @@ export function createSubprocessCommandExecutor(
 ): Executor {
   const { executorId, ...rest } = { executorId: undefined, ...declared };
   const options = validator.parse({ registryId: executorId, ...rest });
-  return createSubprocessExecutor(options, createProgram(options.command, { baseDirectory }));
+  return createSubprocessExecutor(
+    options,
+    createProgram(options.command, { baseDirectory, isUnderTest: true }),
+  );
 }
 
 export function createSubprocessExecutor(options: Declaration, program: Program): Executor {

@@ -1,7 +1,7 @@
 import type { DescService } from '@bufbuild/protobuf';
 import type { Client } from '@connectrpc/connect';
+import type { Attachment } from '../../../registry/attached.js';
 import { refuse } from '../../../schemas/errors.js';
-import type { Address } from '../../proxies/address.js';
 import { tuneHeap } from './heap.js';
 import { DEFAULT_DATA_DIR, serverOf, type TargetOptions } from './target.js';
 import { note } from './terminal.js';
@@ -13,7 +13,7 @@ export interface Connection {
   close(): Promise<void>;
 }
 
-export type Addresses = readonly (string | Address)[];
+export type Addresses = readonly (string | Attachment)[];
 
 /**
  * Every command is a client of the API, whether that is on a server or in this process.

@@ -1,6 +1,6 @@
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import type { MockPlan } from '../../../schemas/controls.js';
 import type { JsonObject } from '../../../schemas/json.js';
 import { readMockStats, writeMocks } from './intercept.js';
@@ -12,10 +12,15 @@ export interface MockLease {
   readStats(): JsonObject;
 }
 
+const findEntry = () => createRequire(import.meta.url).resolve('#entry/mock-tools');
+
+/** What a program must be able to read to run the hook and the fake servers. */
+export const mockToolsFiles = () => [process.execPath, dirname(findEntry())];
+
 /** Sets up mocks with fresh counters, in a new directory under `parent`. */
 export async function leaseMocks(plan: MockPlan, parent: string): Promise<MockLease> {
   const directory = await mkdtemp(join(parent, 'mocks-'));
-  const entry = createRequire(import.meta.url).resolve('#entry/mock-tools');
+  const entry = findEntry();
   const [hook, config] = [join(directory, 'hook'), join(directory, 'mcp.json')];
   const mcpServers = Object.fromEntries(
     [...mockedServers(plan).keys()].map((name) => [

@@ -15,8 +15,11 @@ export interface SessionOptions extends TargetOptions {
 }
 
 export interface Session {
-  /** The first call starts the services and the broker, so that a bad file is refused before either. */
-  connect(): Promise<Connection>;
+  /**
+   * The first call starts the services and the broker, so that a bad file is refused before either. Given
+   * the contract, its gold answers are all that is hidden from scripts.
+   */
+  connect(contractFile?: string): Promise<Connection>;
   /** Aborts on Ctrl-C. */
   signal: AbortSignal;
   /** What to tell the user if they interrupt from now on. */
@@ -34,16 +37,21 @@ export async function withSession<T>(
   let connecting: Promise<Connection> | undefined;
   let closing: Promise<void> | undefined;
 
-  async function findServices(): Promise<Addresses> {
+  async function findServices(contractFile?: string): Promise<Addresses> {
     const { service = [], services: file } = options;
     if (file === undefined) return service;
-    const started = await (await import('../service/start.js')).startServices(file);
+    const [{ findGold }, { startServices }] = await Promise.all([
+      import('../service/gold.js'),
+      import('../service/start.js'),
+    ]);
+    const gold = contractFile === undefined ? undefined : await findGold(contractFile, options.dataDir);
+    const started = await startServices(file, gold);
     opened.push(started);
     return [...service, ...started.addresses];
   }
 
-  async function open(): Promise<Connection> {
-    const services = findServices();
+  async function open(contractFile?: string): Promise<Connection> {
+    const services = findServices(contractFile);
     const [connection] = await Promise.allSettled([connect(options, services), services]);
     if (connection.status === 'rejected') throw connection.reason;
     // The run is put aside before its services go, or their going would be recorded as failures.
@@ -67,7 +75,10 @@ export async function withSession<T>(
     process.exit(128 + constants.signals[signal]);
   }
 
-  const session: Session = { connect: () => (connecting ??= open()), signal: interrupt.signal };
+  const session: Session = {
+    connect: (contractFile) => (connecting ??= open(contractFile)),
+    signal: interrupt.signal,
+  };
   for (const signal of SIGNALS) process.on(signal, stop);
   try {
     return await body(session);

@@ -18,6 +18,7 @@ import { type Address, parseAddress } from '../../../proxies/address.js';
 const Program = strict({
   start: list(text, 1),
   env: optional(mapOf(text)),
+  identityFiles: optional(list(nonBlank)),
   startTimeoutMs: optional(integer(1)),
 });
 export type Program = Static<typeof Program>;

@@ -1,9 +1,11 @@
 // The process that `startServices` forks. It lives exactly as long as its channel to the parent.
+
+import type { Attachment } from '../../../../registry/attached.js';
 import { InputError } from '../../../../schemas/errors.js';
-import type { Address } from '../../../proxies/address.js';
 import { atEntry, type Entry } from './entries.js';
+import { fingerprintProgram } from './fingerprint.js';
 import { startProgram } from './program.js';
-import type { HostMessage } from './start.js';
+import type { HostMessage, HostOrder } from './start.js';
 
 const stops: (() => Promise<void>)[] = [];
 const tell = (message: HostMessage) => process.send?.(message, () => {});
@@ -13,10 +15,10 @@ process.once('disconnect', async () => {
   process.exit();
 });
 
-process.once('message', async (entries: Entry[]) => {
+process.once('message', async ({ entries, gold }: HostOrder) => {
   try {
     const starting = entries.map((entry, index) =>
-      start(entry).catch((error) => Promise.reject(atEntry(index, error))),
+      start(entry, gold).catch((error) => Promise.reject(atEntry(index, error))),
     );
     tell({ addresses: await Promise.all(starting) });
   } catch (error) {
@@ -25,22 +27,22 @@ process.once('message', async (entries: Entry[]) => {
   }
 });
 
-async function start(entry: Entry): Promise<Address> {
+async function start(entry: Entry, gold?: string[]): Promise<Attachment> {
   if (entry.kind === 'url') return entry.address;
   if (entry.kind === 'start') {
+    const program = fingerprintProgram(entry.program, gold);
     const url = await startProgram(entry.program, (pid, stop) => {
       stops.push(stop);
       tell({ pid });
     });
-    return { url };
+    return { url, program };
   }
   const [{ findReadyMade }, { serve }] = await Promise.all([
     import('../../../../services/catalog.js'),
     import('../../../../services/sdk/serve.js'),
   ]);
-  const service = await findReadyMade(entry.name, ['service']).create(entry.options, {
-    baseDirectory: process.cwd(),
-  });
+  const setting = { baseDirectory: process.cwd(), gold };
+  const service = await findReadyMade(entry.name, ['service']).create(entry.options, setting);
   const running = await serve(service, { port: 0, quiet: true });
   stops.push(() => running.close(0));
   return { url: running.url };

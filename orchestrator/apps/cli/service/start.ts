@@ -3,25 +3,31 @@
 import { fork } from 'node:child_process';
 import { createRequire } from 'node:module';
 import { dirname, resolve } from 'node:path';
+import type { Attachment } from '../../../../registry/attached.js';
 import { EvalmeshError, InputError, type Issue } from '../../../../schemas/errors.js';
 import { ProcessTree } from '../../../../services/resources/process-tree.js';
-import type { Address } from '../../../proxies/address.js';
 import { readDocument } from '../files/document.js';
 import { type Entry, parseEntries } from './entries.js';
 
 export interface StartedServices {
   /** One for each entry, in the file's order. */
   urls: string[];
-  /** The same, with the references to secrets that `url` entries gave. */
-  addresses: Address[];
+  /** The same, with the references to secrets that `url` entries gave, and the programs' fingerprints. */
+  addresses: Attachment[];
   /** Settles once everything that was started has stopped. */
   close(): Promise<void>;
 }
 
-export type HostMessage = { pid: number } | { addresses: Address[] } | { issues: readonly Issue[] };
+export interface HostOrder {
+  entries: Entry[];
+  /** From `findGold`. */
+  gold?: string[];
+}
+
+export type HostMessage = { pid: number } | { addresses: Attachment[] } | { issues: readonly Issue[] };
 
 /** Attaches to or starts each service in a YAML or JSON file, and waits until all of them answer. */
-export async function startServices(file: string): Promise<StartedServices> {
+export async function startServices(file: string, gold?: string[]): Promise<StartedServices> {
   const document = await readDocument(file);
   try {
     const entries = parseEntries(document.value);
@@ -29,14 +35,14 @@ export async function startServices(file: string): Promise<StartedServices> {
     const started =
       attached.length === entries.length
         ? { addresses: attached, async close() {} }
-        : await startHost(entries, dirname(resolve(file)));
+        : await startHost({ entries, gold }, dirname(resolve(file)));
     return { ...started, urls: started.addresses.map(({ url }) => url) };
   } catch (error) {
     throw document.locate(error);
   }
 }
 
-async function startHost(entries: Entry[], directory: string) {
+async function startHost(order: HostOrder, directory: string) {
   // Detached, so that Ctrl-C reaches only us, and the run can cancel its calls before the services go.
   const host = fork(createRequire(import.meta.url).resolve('#entry/service-host'), {
     cwd: directory,
@@ -56,7 +62,7 @@ async function startHost(entries: Entry[], directory: string) {
     return exited;
   };
   try {
-    const addresses = await new Promise<Address[]>((resolve, reject) => {
+    const addresses = await new Promise<Attachment[]>((resolve, reject) => {
       host.on('message', (message: HostMessage) => {
         if ('pid' in message) programs.push(new ProcessTree(message.pid));
         else if ('addresses' in message) resolve(message.addresses);
@@ -66,7 +72,7 @@ async function startHost(entries: Entry[], directory: string) {
       exited.then(() =>
         reject(new EvalmeshError('services-not-started', 'The services could not be started.')),
       );
-      host.send(entries);
+      host.send(order);
     });
     return { addresses, close };
   } catch (error) {
