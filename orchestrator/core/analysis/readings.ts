@@ -4,8 +4,8 @@ import { selectSamples } from '../plan/cohorts.js';
 import type { Sealed } from '../plan/seal.js';
 import type { Bounds } from '../statistics/estimate.js';
 import { DUST } from '../statistics/strata.js';
-import type { CountedStatus } from './column.js';
-import { compositeRows, countedStatus, emptyCoverage, type Rows } from './column.js';
+import type { CountedStatus } from '../table/column.js';
+import { compositeRows, countedStatus, emptyCoverage, type Rows } from '../table/column.js';
 import type { Question } from './questions.js';
 
 export type Columns = ReadonlyMap<string, Rows>;

@@ -3,7 +3,7 @@ import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { SealedRecord } from '../../../schemas/record.js';
 import type { EventWriter, EvidenceStore, Runtime } from '../ports.js';
 import type { Observer } from './observer.js';
-import type { Stop } from './stop.js';
+import type { Stop } from './status.js';
 
 const MAX_BATCH_EVENTS = 500;
 const MAX_BATCH_CHARACTERS = 2_000_000;

@@ -1,8 +1,8 @@
 import type { CallRecord, EvidenceRecord, SealedRecord, Stage } from '../../../schemas/record.js';
 import { standsIn } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
+import type { CallOptions } from '../calls/call.js';
 import { measurementOf, type Reuse } from '../reuse.js';
-import type { CallOptions } from './call.js';
 import { RecordDigests } from './record-digests.js';
 import type { Course } from './report.js';
 import { runTrial } from './run-trial.js';

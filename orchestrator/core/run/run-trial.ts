@@ -1,7 +1,7 @@
+import type { CallOptions } from '../calls/call.js';
+import { executeTrial } from '../calls/execute.js';
+import { scoreTrial } from '../calls/score.js';
 import { must } from '../plan/checks.js';
-import type { CallOptions } from './call.js';
-import { executeTrial } from './execute.js';
-import { scoreTrial } from './score.js';
 import type { Recorded, RunState } from './state.js';
 
 /** Executes a trial, unless its execution is given, and scores it. */

@@ -10,7 +10,7 @@ import { reuses } from '../reuse.js';
 import { replay } from './replay.js';
 import { analysisDigest, buildBundles, buildReport, type Course } from './report.js';
 import { type RunOptions, RunState } from './state.js';
-import { type RunError, within } from './stop.js';
+import { type RunError, within } from './status.js';
 import { runTrials } from './trials.js';
 
 const OBSERVER_WAIT_MS = 1000;

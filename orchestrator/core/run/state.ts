@@ -12,18 +12,18 @@ import type {
 } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
+import { Budget } from '../calls/budget.js';
+import { Gate } from '../calls/gate.js';
+import { Slots } from '../calls/slots.js';
+import { Stalls } from '../calls/stalls.js';
+import { Throttle } from '../calls/throttle.js';
 import type { Sealed } from '../plan/seal.js';
 import type { EventWriter, EvidenceStore, History, Runtime } from '../ports.js';
 import type { Reuse } from '../reuse.js';
-import { Budget } from './budget.js';
 import { Delivery } from './delivery.js';
-import { Gate } from './gate.js';
-import { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
-import { Slots } from './slots.js';
-import { Stalls } from './stalls.js';
-import { Stop } from './stop.js';
-import { Throttle } from './throttle.js';
+import { Stop } from './status.js';
+import { Ledger } from './totals.js';
 
 export interface RunOptions extends HostFields {
   runId: string;

@@ -1,4 +1,4 @@
-import type { Block, CallOptions } from './call.js';
+import type { Block, CallOptions } from '../calls/call.js';
 import type { Course } from './report.js';
 import { startReused } from './reused-trials.js';
 import { runTrial } from './run-trial.js';

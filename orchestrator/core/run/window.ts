@@ -1,4 +1,4 @@
-import { Slots } from './slots.js';
+import { Slots } from '../calls/slots.js';
 import type { RunState } from './state.js';
 
 /**

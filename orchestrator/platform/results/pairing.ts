@@ -2,13 +2,13 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { AnalysisResult } from '../../../schemas/report.js';
 import { analyze } from '../../core/analysis/analyze.js';
-import type { Rows } from '../../core/analysis/column.js';
 import { type Measured, measured } from '../../core/analysis/measured.js';
 import { UnitReader } from '../../core/analysis/readings.js';
 import { must } from '../../core/plan/checks.js';
 import { Design } from '../../core/plan/design.js';
 import { isSequential } from '../../core/plan/stages.js';
 import { mean } from '../../core/statistics/mean.js';
+import type { Rows } from '../../core/table/column.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import type { ScoreMetric } from './metrics.js';
 import type { Result } from './result.js';

@@ -1,6 +1,6 @@
-import { compositeRows, countedStatus, type Rows } from '../../core/analysis/column.js';
 import { must } from '../../core/plan/checks.js';
 import { DUST } from '../../core/statistics/strata.js';
+import { compositeRows, countedStatus, type Rows } from '../../core/table/column.js';
 import type { ScoreMetric } from './metrics.js';
 import type { Result } from './result.js';
 import type { Cells, Outcome, ScoreTable } from './score-table.js';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunEvent } from '../../../schemas/event.js';
-import type { Gate } from '../../core/run/gate.js';
+import type { Gate } from '../../core/calls/gate.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
 import type { StoredRun } from './documents.js';

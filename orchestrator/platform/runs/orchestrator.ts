@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Registry } from '../../../registry/registry.js';
-import type { Gate } from '../../core/run/gate.js';
+import type { Gate } from '../../core/calls/gate.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
 import type { Activity } from './activity.js';

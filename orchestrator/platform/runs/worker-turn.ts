@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EvalmeshError } from '../../../schemas/errors.js';
 import type { EventData } from '../../../schemas/event.js';
-import type { Slots } from '../../core/run/slots.js';
+import type { Slots } from '../../core/calls/slots.js';
 import { FencedError, IntegrityError, isDamage } from '../../store/errors.js';
 import type { RunRef } from '../../store/subjects.js';
 import { forgetRun, isOwnerAlive, takeovers } from './activity.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Slots } from '../../core/run/slots.js';
+import { Slots } from '../../core/calls/slots.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
 import type { QueueEntry, RunQueue } from './queue.js';
 import { attend, type Shift, type WorkerListeners } from './worker-turn.js';

@@ -6,7 +6,7 @@ import { isObject, type Json } from '../../../../../schemas/json.js';
 import type { Metric } from '../../../../../schemas/metric.js';
 import { TRACE_VERSION, Trace } from '../../../../../schemas/trace.js';
 import { createValidator } from '../../../../../schemas/validate.js';
-import { checkValue } from '../../../../core/run/observations.js';
+import { checkValue } from '../../../../core/calls/observations.js';
 import { compileSchema } from '../../../../core/scoring/criteria/user-schema.js';
 import { readReply } from '../../../../core/scoring/judging/read-reply.js';
 import { isGap } from '../../../../core/scoring/observation.js';

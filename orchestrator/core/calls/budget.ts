@@ -2,8 +2,8 @@ import type { Service } from '../../../schemas/calls.js';
 import type { Limits, SealedPolicy } from '../../../schemas/policy.js';
 import type { Attempt, Stage } from '../../../schemas/record.js';
 import { serviceKey } from '../../../schemas/service.js';
+import type { Stop } from '../run/status.js';
 import { neverStarted } from './gate.js';
-import type { Stop } from './stop.js';
 
 interface Scope {
   name: string;

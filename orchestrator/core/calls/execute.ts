@@ -4,10 +4,10 @@ import type { Sample } from '../../../schemas/sample.js';
 import { must } from '../plan/checks.js';
 import { controlsOf } from '../plan/variants.js';
 import type { Matcher } from '../ports.js';
+import type { Recorded, RunState } from '../run/state.js';
+import { within } from '../run/status.js';
 import type { Answer, Operation } from './attempt.js';
 import { type CallOptions, performCall, type TrialIds } from './call.js';
-import type { Recorded, RunState } from './state.js';
-import { within } from './stop.js';
 
 const CLOSE_WAIT_MS = 5000;
 

@@ -5,8 +5,8 @@ import { canonicalJson, type Json } from '../../../schemas/json.js';
 import { withSignal } from '../../../schemas/lazy-signal.js';
 import type { Attempt, Stage } from '../../../schemas/record.js';
 import { createValidator } from '../../../schemas/validate.js';
+import type { RunState } from '../run/state.js';
 import { neverStarted } from './gate.js';
-import type { RunState } from './state.js';
 
 const MAX_MESSAGE_LENGTH = 2000;
 const REPLY_FIELDS = new Set(['output', 'trace', 'usage', 'failure', 'classification', 'durationMs']);

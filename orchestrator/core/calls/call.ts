@@ -2,9 +2,9 @@ import { exceeds } from '../../../schemas/fields.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { SealedPolicy, StagePolicy } from '../../../schemas/policy.js';
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
+import { type Recorded, type RunState, sealRecord } from '../run/state.js';
 import { createRandom } from '../statistics/random.js';
 import { type Answer, type Made, makeAttempt, type Operation, sleep } from './attempt.js';
-import { type Recorded, type RunState, sealRecord } from './state.js';
 
 /** A call that has been lost with this many owners is taken to be what kills them. */
 const MAX_ABANDONED = 8;

@@ -6,13 +6,13 @@ import type {
   Report,
   StageUsage,
 } from '../../../schemas/report.js';
-import { Column, countedStatus } from '../analysis/column.js';
 import { must } from '../plan/checks.js';
 import type { Design } from '../plan/design.js';
 import { metricsOf } from '../plan/metrics.js';
 import type { Sealed } from '../plan/seal.js';
 import { mean } from '../statistics/mean.js';
 import { quantile } from '../statistics/quantile.js';
+import { Column, countedStatus } from '../table/column.js';
 import { RecordDigests } from './record-digests.js';
 import { AgreementTally, addUsage, FailureTally } from './tallies.js';
 

@@ -5,11 +5,11 @@ import type { Observation, ScoreRecord } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { must } from '../plan/checks.js';
+import { type Recorded, type RunState, sealRecord } from '../run/state.js';
 import type { Outcome, Scorer, Trial } from '../scoring/scorer.js';
 import type { Answer, Operation } from './attempt.js';
 import { performCall, type TrialIds } from './call.js';
 import { capture, checkValue } from './observations.js';
-import { type Recorded, type RunState, sealRecord } from './state.js';
 
 const resultsShape = createValidator(list(MetricResult));
 
