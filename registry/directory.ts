@@ -17,9 +17,9 @@ export interface LoadOptions extends ProxyOptions {
 export interface RunServices {
   resolve: ResolveService;
   /**
-   * Call it before signing. Throws an `EvalmeshError` if a service that was called is not what was sealed.
+   * Call it before signing. Throws an `EvalmeshError` if the service, or by default any, is not what was sealed.
    */
-  confirmIdentity(): Promise<void>;
+  confirmIdentity(serviceKey?: string): Promise<void>;
 }
 
 /** Where runs find services: the registry, or a set attached by URL. */
@@ -39,7 +39,7 @@ export interface Source {
 
 export function createRunServices(source: Source, options: LoadOptions = {}): RunServices {
   const proxies = new Map<string, ServicesByKind[ServiceKind]>();
-  const balancers: Balancer[] = [];
+  const balancers: [key: string, Balancer][] = [];
 
   const resolve: ResolveService = (kind, ref, path) => {
     const key = JSON.stringify([kind, ref.registryId, ref.version]);
@@ -53,7 +53,7 @@ export function createRunServices(source: Source, options: LoadOptions = {}): Ru
       if (entry.retireTime && !options.includeRetired)
         refuse([...path, 'version'], `${serviceKey(ref)} is retired; ${listVersions(source.entries, ref)}`);
       const balancer = new Balancer(entry.descriptor, source.follow(entry, kind));
-      balancers.push(balancer);
+      balancers.push([serviceKey(ref), balancer]);
       proxies.set(key, createProxy(kind, sealedDescriptor(entry), balancer, options));
     }
     return proxies.get(key) as ServicesByKind[typeof kind];
@@ -61,8 +61,10 @@ export function createRunServices(source: Source, options: LoadOptions = {}): Ru
 
   return {
     resolve,
-    async confirmIdentity() {
-      await Promise.all(balancers.map((balancer) => balancer.confirmIdentity()));
+    async confirmIdentity(wanted) {
+      await Promise.all(
+        balancers.map(([key, balancer]) => key === (wanted ?? key) && balancer.confirmIdentity()),
+      );
     },
   };
 }

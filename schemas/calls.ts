@@ -44,6 +44,8 @@ export interface Call {
   attemptNumber: number;
   /** For proxies: says that the call goes out only now, so that connecting does not count as latency. */
   restartClock?(): void;
+  /** Says that the reply is there, so that the checks which hold it back do not count as latency. */
+  stopClock?(): void;
 }
 
 export interface Reply {

@@ -34,7 +34,10 @@ export const Receipt = strict({
   runId: id,
   keyId,
   planDigest: digest,
-  bundleDigests: about(mapOf(digest), 'By stage. A failed run may have none.'),
+  bundleDigests: about(
+    mapOf(digest),
+    'By stage, and under `table` the score table. A failed run may have none.',
+  ),
   reportDigest: optional(digest),
   eventCount: integer(1, Number.MAX_SAFE_INTEGER),
   chainHead: about(digest, "Of the last frame's line, which names the message before it."),

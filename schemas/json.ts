@@ -109,7 +109,7 @@ export function digestJson(value: unknown): string {
 }
 
 // The Core hashes a dataset piece by piece, and may not import `node:crypto`, which also has random sources.
-export { createHash } from 'node:crypto';
+export { createHash, hash } from 'node:crypto';
 
 export const pointerKey = (token: string) => token.replaceAll('~1', '/').replaceAll('~0', '~');
 

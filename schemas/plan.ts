@@ -3,8 +3,22 @@ import { AnalysisSpec, DecisionSpec } from './analysis.js';
 import { Variant } from './contract.js';
 import { Requirements } from './controls.js';
 import { EvaluatorSpec } from './evaluator.js';
+import { ReuseDepth } from './event.js';
 import { Comparison, Experiment } from './experiment.js';
-import { about, count, digest, id, json, jsonObject, list, literal, optional, strict } from './fields.js';
+import {
+  about,
+  count,
+  digest,
+  distinct,
+  flag,
+  id,
+  json,
+  jsonObject,
+  list,
+  literal,
+  optional,
+  strict,
+} from './fields.js';
 import { Metric } from './metric.js';
 import { SealedPolicy } from './policy.js';
 import { Cohort } from './sample.js';
@@ -19,16 +33,30 @@ export const RuntimeIdentity = strict({
 });
 export type RuntimeIdentity = Static<typeof RuntimeIdentity>;
 
+/** Which earlier runs' calls to take. */
+export const Reuse = strict({
+  runIds: distinct(id),
+  retryFailed: optional(flag, 'Failed calls that may go better are made again.'),
+  fresh: optional(distinct(id), 'Variants and evaluators that are called whatever is recorded.'),
+  depth: optional(ReuseDepth, 'The deepest stage in which the plan is the same as that of the first run.'),
+});
+export type Reuse = Static<typeof Reuse>;
+
 export const Plan = strict({
   schemaVersion: literal('evalmesh.plan/v1'),
+  format: optional(literal(2), 'The stored format of its run. Absent means 1.'),
   contractId: id,
   contractVersion: id,
   dataset: strict({
     datasetId: id,
+    version: optional(id, 'In format 1, it is only among the annotations.'),
     sampleCount: count,
     requires: optional(Requirements),
     analysisCohorts: list(Cohort),
-    annotations: about(jsonObject, "The contract's own, with `version` and `contentDigest` added."),
+    annotations: about(
+      jsonObject,
+      "The contract's own, with `version` and `contentDigest` added unless it has them.",
+    ),
   }),
   variants: list(strict({ ...Variant.properties, runtime: RuntimeIdentity }), 1),
   evaluators: list(
@@ -52,10 +80,11 @@ export const Plan = strict({
   analyses: list(AnalysisSpec),
   decision: optional(DecisionSpec),
   policy: SealedPolicy,
+  reuse: optional(Reuse),
   seriesMembership: optional(strict({ seriesDesignDigest: digest, memberId: id, replicateIndex: count })),
   work: about(
     strict({ units: count, trials: count, executorCalls: count, evaluatorCalls: count }),
-    'Without retries, and without stopping early.',
+    'Without retries or reuse, and without stopping early.',
   ),
   digests: strict({
     datasetDigest: digest,

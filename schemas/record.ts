@@ -1,5 +1,5 @@
 import { type Static, Type } from '@sinclair/typebox';
-import { Usage } from './calls.js';
+import { IDENTITY_CHANGED, Usage } from './calls.js';
 import {
   about,
   choice,
@@ -41,6 +41,14 @@ export const Attempt = strict({
     'The service gave no time, and the orchestrator stood still as the call began or ended. The call took between `durationMs` and this much more.',
   ),
   rateLimitedMs: optional(nonNegative, 'How long the attempt waited for a rate limit.'),
+  timeLimitMs: optional(
+    count,
+    'The time limit that it ran into. Under a longer one, the call is made again.',
+  ),
+  late: optional(
+    literal(true),
+    'It succeeded, but took longer than `timeLimitMs`. Under a longer limit, its reply counts.',
+  ),
   backoffMs: optional(nonNegative, 'The pause before the next attempt.'),
   usage: optional(Usage),
   error: optional(strict({ code, message: optional(text) })),
@@ -88,6 +96,12 @@ export const CallRecord = strict({
   ...trial,
   stage: Stage,
   callId: about(text, 'Names the call within its trial: `execute`, or an evaluator and its judge.'),
+  key: optional(
+    text,
+    'Digests the service and all that it was sent which can change its answer. Absent in format 1.',
+  ),
+  service: optional(text, 'Of a scoring call, as `registryId@version`.'),
+  reusedFrom: optional(id, 'The run that made the call, if it is not this one.'),
   callStatus: AttemptStatus,
   retrying: optional(flag),
   attempts: list(Attempt, 1),
@@ -95,6 +109,14 @@ export const CallRecord = strict({
   outputDigest: optional(digest, 'Stands for the output under the capture mode `digest`.'),
   trace: optional(json),
   traceDigest: optional(digest),
+  withheld: optional(
+    list(choice('output', 'trace'), 1),
+    'What the reply had, and the evidence policy did not keep.',
+  ),
+  scores: optional(
+    json,
+    "In place of a scoring call's withheld output: the same reply without its reasons and evidence.",
+  ),
   classification: optional(classification),
 });
 export type CallRecord = Static<typeof CallRecord>;
@@ -106,6 +128,7 @@ export const ScoreRecord = strict({
   sourceRecordDigest: about(digest, 'The execution that was scored.'),
   executionFailed: optional(flag),
   callRecordDigests: optional(list(digest), 'The evaluator and judge calls behind the scores.'),
+  reusedCalls: optional(list(CallRecord, 1), 'Those of them that an earlier run made.'),
   observations: list(Observation),
 });
 export type ScoreRecord = Static<typeof ScoreRecord>;
@@ -115,6 +138,10 @@ export type EvidenceRecord = Static<typeof EvidenceRecord>;
 
 export const stageOf = (record: EvidenceRecord): Stage =>
   record.recordKind === 'score' ? 'evaluation' : record.stage;
+
+/** The calls that a record holds. */
+export const callsIn = (record: EvidenceRecord): CallRecord[] =>
+  record.recordKind === 'call' ? [record] : (record.reusedCalls ?? []);
 
 /** Whether the record belongs to the stage, and no later attempt replaced it. */
 export function standsIn(stage: Stage, record: EvidenceRecord): boolean {
@@ -126,3 +153,7 @@ export interface SealedRecord {
   text: string;
   digest: string;
 }
+
+/** Whether the call reached another identity than the sealed one. */
+export const showsSwap = ({ attempts }: CallRecord): boolean =>
+  attempts.at(-1)?.error?.code === IDENTITY_CHANGED;

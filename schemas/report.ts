@@ -132,7 +132,7 @@ const EvaluationCoverage = strict({
 });
 
 const bundle = {
-  runId: about(id, 'The run that made it. Runs that share an execution bundle are one measurement.'),
+  runId: about(id, 'The run that made it. A run that reuses a whole execution keeps its bundle.'),
   bundleStatus: RunStatus,
   reasonCode: optional(code),
   recordsDigest: about(digest, "Over the digests of the stage's records, in coordinate order."),
@@ -148,7 +148,7 @@ export const ExecutionBundle = strict({
   ),
   retried: optional(
     strict({ bundleDigest: digest, calls: count, first: strict({ runId: id, bundleDigest: digest }) }),
-    'The execution whose failed calls were made again, and the first in that line.',
+    'In format 1 only: the execution whose failed calls were made again, and the first in that line.',
   ),
   unverifiedCost: optional(literal(true), 'A cost limit applied, and some call reported no cost.'),
 });
@@ -184,6 +184,27 @@ export const Agreement = strict({
 });
 export type Agreement = Static<typeof Agreement>;
 
+const CallCounts = strict({ reused: count, made: count });
+
+/** What a run took from earlier ones. Calls are counted without their retries. */
+export const ReuseSummary = strict({
+  sources: about(
+    list(strict({ runId: id, calls: count, time: about(timestamp, 'Of the oldest.') })),
+    'The runs that made the reused calls, oldest first.',
+  ),
+  variants: list(
+    strict({
+      variantId: id,
+      ...CallCounts.properties,
+      runIds: about(list(id), 'The runs that made its reused calls, oldest first.'),
+      time: optional(timestamp, 'Of its oldest reused call.'),
+    }),
+  ),
+  scoring: CallCounts,
+  failed: about(count, 'Reused calls that had failed, and that `--retry-failed` would make again.'),
+});
+export type ReuseSummary = Static<typeof ReuseSummary>;
+
 /** Ids, codes and numbers: a report holds no input, output or gold. */
 export const Report = strict({
   schemaVersion: literal('evalmesh.report/v1'),
@@ -201,12 +222,21 @@ export const Report = strict({
       code,
       stage: choice('configuration', 'infrastructure', 'execution', 'evaluation'),
       message: text,
+      services: optional(list(text), 'Those that changed their identity. No later run reuses their calls.'),
     }),
   ),
   provenance: strict({
     trust: choice('unknown', 'declared'),
-    reused: optional(strict({ runId: id, depth: ReuseDepth })),
+    reused: optional(
+      strict({ runId: id, depth: ReuseDepth }),
+      'The first run that was built on, if a stage of its plan is the same.',
+    ),
+    scorerVersions: optional(
+      mapOf(count),
+      'By evaluator, where a later release than the one that sealed the plan finished the run.',
+    ),
   }),
+  reuse: optional(ReuseSummary),
   bundles: strict({ execution: ExecutionBundle, evaluation: EvaluationBundle }),
   bundleDigests: strict({
     execution: digest,

@@ -1,9 +1,25 @@
 import type { Static } from '@sinclair/typebox';
 import { Controls } from './controls.js';
-import { about, choice, classification, distinct, id, json, list, optional, strict, text } from './fields.js';
+import {
+  about,
+  choice,
+  classification,
+  distinct,
+  id,
+  json,
+  list,
+  literal,
+  optional,
+  strict,
+  text,
+} from './fields.js';
 
 export const Sample = strict({
   sampleId: id,
+  numbered: optional(
+    literal(true),
+    'The id is only the number of its row, so its calls are known by their content alone.',
+  ),
   input: about(json, 'The task. The executor sees it.'),
   executionContext: optional(json, 'Application data. The executor sees it.'),
   controls: optional(Controls, "This sample's workspace, tools and mocks. A variant's own setting wins."),

@@ -1,13 +1,20 @@
 import type { Static } from '@sinclair/typebox';
 import { Contract } from './contract.js';
 import { ReuseDepth } from './event.js';
-import { about, flag, id, literal, optional, strict, text } from './fields.js';
+import { about, choice, flag, id, list, optional, strict, text } from './fields.js';
 
 /** Everything that a replica needs to take up a run. It is stored by digest, and holds no sample. */
 export const Submission = strict({
-  schemaVersion: literal('evalmesh.submission/v1'),
+  schemaVersion: choice('evalmesh.submission/v1', 'evalmesh.submission/v2'),
   contract: about(Contract, 'With `dataset.digest` in place of its samples.'),
-  reuse: optional(strict({ runId: id, depth: ReuseDepth })),
+  reuse: optional(
+    strict({
+      runId: id,
+      moreRunIds: optional(list(id, 1)),
+      depth: optional(ReuseDepth),
+      fresh: optional(list(id, 1)),
+    }),
+  ),
   executeOnly: optional(flag),
   traceparent: optional(text),
 });

@@ -74,7 +74,7 @@ describe('evalmesh run', () => {
       stderr: expect.stringContaining('decision.threshold'),
     });
     const stricter = await cli('run', 'contract.yaml', '--from', 'r1', '--run-id', 'r2');
-    expect(stricter.stdout).toMatch(/^REGRESSION.*Reused from run r1/s);
+    expect(stricter.stdout).toMatch(/^REGRESSION.*Reused 80 calls from run r1/s);
     expect(stricter.exitCode).toBe(1);
     expect(calls).toHaveLength(80);
 

@@ -370,7 +370,7 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
     await shows(region(page, 'Differences'), /correct\s+new\s+80.0%\s+80.0%/);
     await page.getByLabel('After').fill('b1');
     await page.keyboard.press('Enter');
-    await shows(region(page, 'Comparability'), /^INCOMPATIBLE/);
+    await shows(region(page, 'Comparability'), /^CONDITIONAL.*They share 4 rows. Left out: 26 rows/s);
     expect(await region(page, 'Differences').count()).toBe(0);
 
     await link(page, 'Runs').click();

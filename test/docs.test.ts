@@ -62,7 +62,8 @@ describe('the first evaluation', () => {
     expect(gated.exitCode).toBe(1);
     expect(readFileSync(join(cwd, 'results.xml'), 'utf8')).toContain('<failure');
     expect(readFileSync(join(cwd, 'comment.md'), 'utf8')).toContain('REGRESSION');
-    expect(rescored).toContain(result);
+    for (const part of result.split('\n\n')) expect(rescored).toContain(part);
+    expect(rescored).toContain('new was not called');
   });
 });
 

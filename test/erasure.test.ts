@@ -66,29 +66,31 @@ it('erases evidence, dataset and workspaces once no other run needs them, and th
   await run(contract, { runId: 'first' });
   await run(contract, { runId: 'rescored', reuse: { runId: 'first', depth: 'execution' } });
   await run(contract, { runId: 'retried', reuse: { runId: 'rescored', depth: 'failed-calls' } });
+  await run(contract, { runId: 'apart', reuse: { runId: 'first', fresh: ['old', 'new'] } });
   const traces = () => ['the-output', 'a-gold', 'sample-workspace', 'variant-workspace'].map(isOnDisk);
 
   expect(await admin.eraseGold({ runId: 'first', reasonCode: 'ticket-7' })).toMatchObject({
     derivedRunIds: ['rescored', 'retried'],
-    sharingRunIds: ['rescored', 'retried'],
+    sharingRunIds: ['apart'],
   });
-  expect(await erasures()).toMatchObject([{ data: { runId: 'first', reasonCode: 'ticket-7' } }]);
+  expect((await erasures()).map(({ data }) => data)).toEqual(
+    ['retried', 'rescored', 'first'].map((runId) => ({ runId, reasonCode: 'ticket-7' })),
+  );
   expect(traces()).toEqual([true, true, true, true]);
-  for (const runId of ['first', 'rescored']) {
+  for (const runId of ['first', 'rescored', 'retried']) {
     await expect(results.getSample({ runId, sampleId: 's0' })).rejects.toThrow('GOLD_ERASED');
     expect((await results.listSamples({ runId })).samples).toHaveLength(4);
-  }
-  expect((await results.getSample({ runId: 'retried', sampleId: 's0' })).sampleJson).toContain('a-gold');
-  for (const runId of ['first', 'rescored'])
     await expect(run(contract, { reuse: { runId }, runId: 'late' })).rejects.toThrow('GOLD_ERASED');
+  }
+  expect((await results.getSample({ runId: 'apart', sampleId: 's0' })).sampleJson).toContain('a-gold');
   await expect(runs.getRun({ runId: 'late' })).rejects.toThrow('RUN_NOT_FOUND');
 
-  for (const runId of ['rescored', 'first']) await admin.eraseGold({ runId });
-  expect((await evalmesh(dataDir, 'erase', 'retried', '--data-dir', dataDir)).stdout).toMatch(
+  await admin.eraseGold({ runId: 'first' });
+  expect((await evalmesh(dataDir, 'erase', 'apart', '--data-dir', dataDir)).stdout).toMatch(
     /^Erased .* stay\.$/,
   );
   expect(traces()).toEqual([false, false, false, false]);
-  expect(await erasures()).toHaveLength(3);
+  expect(await erasures()).toHaveLength(4);
   expect(await Promise.all(['first', 'rescored', 'retried'].map(goldOf))).toEqual([
     'erased',
     'erased',

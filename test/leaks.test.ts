@@ -1,6 +1,5 @@
 // Planted gold and secrets, and every place where they must not turn up.
 
-import { gunzipSync } from 'node:zlib';
 import { expect, it } from 'vitest';
 import { createClient, uploadFile } from '../orchestrator/apps/client/client.entry.js';
 import { createMonitor } from '../orchestrator/platform/operations/monitor.js';
@@ -128,8 +127,8 @@ it('keeps gold and secrets out of events, logs, errors, metrics and views, and g
   }
   const { [EVIDENCE_STREAM]: evidence, [BLOB_STREAM]: blobs, ...others } = streams;
   expect([evidence, blobs]).toEqual([expect.stringContaining(GOLD), expect.stringContaining(GOLD)]);
-  const { value: table } = await store.bucket('scores', 'default').get(runId);
-  const scores = gunzipSync(await store.blobs('default').get(table.digest)).toString();
+  const { bundleDigests } = await store.run('default', runId).receipt();
+  const scores = (await store.blobs('default').get(bundleDigests.table)).toString();
 
   const keys = [server.apiKey, apiKey].map((key) => key.slice(-64));
   for (const [place, content] of Object.entries({ views, errors, log, metrics, scores, ...others })) {

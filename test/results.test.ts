@@ -1,6 +1,4 @@
-import { gunzipSync } from 'node:zlib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { keepTable } from '../orchestrator/platform/results/result.js';
 import { BLOB_STREAM } from '../orchestrator/store/subjects.js';
 import { ResultService } from '../proto/gen/evalmesh/v1/result_service_pb.js';
 import { startNats } from './support/nats.js';
@@ -169,15 +167,13 @@ describe('samples', () => {
     expect(await exported(results, { runId, format: 'junit' })).not.toContain('not scored in full');
   });
 
-  test('can be listed when the store has no room for their table', async () => {
+  test('can be listed and opened when the store has no room for their index', async () => {
     const { run, results, orchestrator } = await resultsApi();
     const { runId } = await run(scriptedContract(COSTS, COSTED));
     const { streams } = orchestrator.store.broker.manager;
     await streams.update(BLOB_STREAM, { max_bytes: (await streams.info(BLOB_STREAM)).state.bytes + 1 });
     expect((await results.listSamples({ runId })).counts.regressed).toBe(2);
-    await expect(keepTable(orchestrator.store, { tenant: 'default', runId }, 'test')).rejects.toMatchObject({
-      code: 'STORE_FULL',
-    });
+    expect((await results.getSample({ runId, sampleId: 'Far Worse' })).trials).toHaveLength(2);
   });
 
   test('of a run that only executed show its failures', async () => {
@@ -261,8 +257,8 @@ test('gold needs its role and its tenant, is in no view, and is gone once erased
   expect(await goldReads(store)).toEqual([]);
   expect((await gold.getSample(sample)).sampleJson).toContain('secret gold');
 
-  const { digest } = (await store.bucket('scores', 'default').get(runId)).value;
-  const view = gunzipSync(await store.blobs('default').get(digest));
+  const { bundleDigests } = await store.run('default', runId).receipt();
+  const view = await store.blobs('default').get(bundleDigests.table);
   expect([view.includes('Far Worse'), view.includes('secret')]).toEqual([true, false]);
 
   const listed = await viewer.listSamples({ runId });
@@ -304,15 +300,15 @@ test("with the views deleted and rebuilt, the API's answers are identical", asyn
   }
   const before = await answersOf(first);
   expect(before[0].runs).toHaveLength(4);
-  const scores = store.bucket('scores', 'default');
-  for (const { value } of await scores.list()) await store.blobs('default').delete(value.digest);
+  const locations = store.bucket('locations', 'default');
+  for (const { value } of await locations.list()) await store.blobs('default').delete(value.digest);
   for await (const { config } of store.broker.manager.streams.list())
     if (config.name.startsWith('KV_')) await store.broker.manager.streams.delete(config.name);
 
   const second = await localApi([], await nats.openStore());
   expect((await second.runs.listRuns({})).runs).toEqual([]);
   expect(await second.client(ResultService).rebuildViews({})).toMatchObject({ runCount: 4, skipped: [] });
-  expect(await scores.list()).toHaveLength(4);
+  expect(await locations.list()).toHaveLength(4);
   expect(await answersOf(second)).toEqual(before);
 
   // Wrong entries are replaced too, and not only missing ones.
@@ -320,7 +316,7 @@ test("with the views deleted and rebuilt, the API's answers are identical", asyn
   const { value } = await list.get('a');
   await list.put('a', { summary: { ...value.summary, verdict: 'RELEASE' }, frame: 1e9 });
   await list.put('ghost', { ...value, summary: { ...value.summary, runId: 'ghost' } });
-  await scores.put('a', (await scores.get('c')).value);
+  await locations.put('a', (await locations.get('c')).value);
   await second.client(ResultService).rebuildViews({});
   expect(await answersOf(second)).toEqual(before);
 });

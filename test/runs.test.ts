@@ -161,10 +161,12 @@ describe('reuse', () => {
       /REUSE_INVALID.*dataset\.samples\.input/,
     );
     await expect(
-      third.submit(contractOf(50, { evaluators, policy: { evaluation: { timeoutMs: 5 } } }), {
+      third.submit(contractOf(50, { evaluators: [{ ...evaluators[0], parameters: 1 }] }), {
         reuse: { runId: 'rescored' },
       }),
-    ).rejects.toThrow(/evaluator:lenient@1 is not registered/);
+    ).rejects.toThrow(
+      /100 calls to evaluator:lenient@1 are lacking, and evaluator:lenient@1 is not registered/,
+    );
   });
 
   test('repeats only transient failures, and still shows them', async () => {
@@ -179,10 +181,11 @@ describe('reuse', () => {
     const { report } = await api.run(contractOf(20), { reuse: { runId: 'first', depth: 'failed-calls' } });
 
     expect(calls).toHaveLength(48);
-    expect(report.bundles.execution).toMatchObject({
-      coverage: { succeeded: 38, failed: 2 },
-      retried: { calls: 8 },
-    });
+    expect(report.bundles.execution.coverage).toMatchObject({ succeeded: 38, failed: 2 });
+    expect(report.reuse.variants).toMatchObject([
+      { made: 4, reused: 16 },
+      { made: 4, reused: 16 },
+    ]);
     expect(report.failures[0]).toMatchObject({ code: 'transport-error', count: 4, recovered: true });
   });
 

@@ -37,8 +37,7 @@ test.each(readdirSync(STORED))('a run of format %s opens, verifies and is scored
   // No service is attached, so each of these has only the stored evidence to go on.
   const { contract } = await (await StoredRun.open(store, ref)).submission();
   const again = await run(contract, { reuse: { runId: 'stored', depth: 'evaluation' } });
-  expect(again.report.bundleDigests.evaluation).toBe(report.bundleDigests.evaluation);
-  expect(again.report.analyses['length:old'].estimate).toBe(report.analyses['length:old'].estimate);
+  expect(again.report.analyses).toEqual(report.analyses);
 
   const evaluators = [{ evaluatorKind: 'criteria', assertions: [{ type: 'regex', pattern: '^\\d\\.?$' }] }];
   const rescored = await run(

@@ -51,6 +51,8 @@ function declare(rows, { metric = { valueType: 'boolean' }, decision = {}, befor
     evaluators: [{ evaluatorKind: 'custom', evaluatorId: 'echo', implementation }],
     decision: { decisionKind: 'analysis', analysisId, ...decision },
     ...rest,
+    // A row only scripts its outcome, and stands for a question of its own.
+    experiment: { repeatedRows: 'independent', ...rest.experiment },
   };
   return { declaration, calls };
 }
@@ -149,17 +151,8 @@ describe('a fixed run', () => {
     });
   });
 
-  test('gives no verdict on constant or incomplete unbounded data', async () => {
-    const options = { metric: UNBOUNDED };
-    expect((await run([[50, 1, 2]], options)).decision).toMatchObject(
-      undecided('analysis-constant-unbounded-data'),
-    );
-    const rows = [
-      [25, 1, 2],
-      [25, 1, 3],
-    ];
-    expect((await run(rows, options)).decision).toMatchObject(decided('PROGRESS'));
-    expect((await run([...rows, [1, 1, FAILS]], options)).decision).toMatchObject(MISSING);
+  test('refuses to decide on an unbounded mean', async () => {
+    await expect(run([[50, 1, 2]], { metric: UNBOUNDED })).rejects.toThrow('has no bounds');
   });
 
   test('gives no verdict on a degenerate bootstrap', async () => {

@@ -2,8 +2,9 @@ import { refuse } from '../../schemas/errors.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
 import { differingPaths } from './differences.js';
+import { datasetVersionOf } from './plan/dataset-version.js';
 import { filtersOnCohorts, stageInputs } from './plan/stages.js';
-import { measurementOf } from './reuse.js';
+import { sharesCalls } from './reuse/origins.js';
 
 export type ComparisonScope = 'evaluation' | 'analysis' | 'decision';
 
@@ -21,6 +22,8 @@ export interface ComparabilityInput {
   comparisonScope?: ComparisonScope;
   /** Default: variants with the same id, and then the others in order. */
   subjects?: Subject[];
+  /** The runs are compared on the rows that they share, so their datasets may differ. */
+  sharesRows?: boolean;
 }
 
 export interface Reason {
@@ -38,7 +41,7 @@ export interface Comparability {
   designStatus: 'compatible' | 'incompatible';
   evidenceQualificationStatus: 'verified' | 'conditional' | 'rejected';
   comparabilityStatus: 'compatible' | 'conditional' | 'incompatible';
-  /** Both runs scored the same calls, so they are one measurement and not two. */
+  /** The runs share executor calls, so they are not independent of each other. */
   sharedExecution: boolean;
   /** Worst first. */
   reasons: Reason[];
@@ -58,7 +61,7 @@ export function measurementDesign(plan: Plan, scope: ComparisonScope): Record<st
   };
   return {
     'evaluation-input-mismatch': {
-      dataset: { datasetId: dataset.datasetId, version: dataset.annotations.version, samples },
+      dataset: { datasetId: dataset.datasetId, version: datasetVersionOf(plan), samples },
     },
     'evaluation-instrument-mismatch': { ...evaluation, dataset: undefined },
     'sampling-mismatch': {
@@ -83,6 +86,16 @@ export function measurementDesign(plan: Plan, scope: ComparisonScope): Record<st
     }),
     ...(scope === 'decision' && { 'decision-mismatch': decision }),
   };
+}
+
+/** With the scorers that finished the run, where an upgrade came between. */
+export function planAsRun({ plan, report }: ComparabilityInput['left']): Plan {
+  const versions = new Map(Object.entries(report.provenance.scorerVersions ?? {}));
+  const evaluators = plan.evaluators.map((each) => ({
+    ...each,
+    scorerVersion: versions.get(each.evaluatorId) ?? each.scorerVersion,
+  }));
+  return { ...plan, evaluators };
 }
 
 /** What can sway a result without defining it. */
@@ -112,6 +125,7 @@ export function assessComparability({
   left,
   right,
   comparisonScope = 'decision',
+  sharesRows,
   subjects = pairVariants(left.plan, right.plan),
 }: ComparabilityInput): Comparability {
   if (
@@ -134,11 +148,15 @@ export function assessComparability({
   };
 
   const [leftDesign, rightDesign] = [
-    measurementDesign(left.plan, comparisonScope),
-    measurementDesign(right.plan, comparisonScope),
+    measurementDesign(planAsRun(left), comparisonScope),
+    measurementDesign(planAsRun(right), comparisonScope),
   ];
-  for (const code of Object.keys(leftDesign))
-    raise('design', code, 'incompatible', differingPaths(leftDesign[code], rightDesign[code]));
+  for (const code of Object.keys(leftDesign)) {
+    const paths = differingPaths(leftDesign[code], rightDesign[code]);
+    if (sharesRows && code === 'evaluation-input-mismatch')
+      raise('design', 'rows-differ', 'conditional', paths);
+    else raise('design', code, 'incompatible', paths);
+  }
   raise(
     'design',
     'conditions-differ',
@@ -231,7 +249,7 @@ export function assessComparability({
       : has(undefined, 'conditional')
         ? 'conditional'
         : 'compatible',
-    sharedExecution: measurementOf(left.report).bundleDigest === measurementOf(right.report).bundleDigest,
+    sharedExecution: sharesCalls(left.report, right.report),
     reasons: reasons.sort(
       (a, b) =>
         SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) ||

@@ -59,3 +59,14 @@ export interface EvidenceStore {
 
 /** What an interrupted run had written, in order: each batch of events with the records that they name. */
 export type History = AsyncIterable<{ events: readonly RunEvent[]; records: readonly SealedRecord[] }>;
+
+/** Holds texts that may not all fit in memory. */
+export interface Shelf {
+  /** Returns the text's place. Places count from 0. */
+  put(text: string): number;
+  get(place: number): string;
+}
+
+export function* eachSample(samples: Samples): Generator<[Sample, number]> {
+  for (let index = 0; index < samples.length; index++) yield [samples.at(index) as Sample, index];
+}

@@ -115,6 +115,8 @@ export async function verifySource({ tenant, runId }: RunRef, source: RunSource)
     }
     await requireDocument(source, 'plan', receipt.planDigest);
     const report = receipt.reportDigest && (await requireDocument(source, 'report', receipt.reportDigest));
+    const { table } = receipt.bundleDigests;
+    if (table && (await source.isWhole?.(table)) === false) throw notWhole('score table', table);
     const { submissionDigest, datasetDigest } = first.data;
     if ((await source.isWhole?.(submissionDigest)) === false) throw notWhole('submission', submissionDigest);
     if (!result.erasure && (await source.isWhole?.(datasetDigest)) === false) {

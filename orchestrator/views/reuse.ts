@@ -1,10 +1,78 @@
-const REUSED: Record<string, string> = {
-  'failed-calls': 'the outputs; the calls that timed out or lost their connection are made again',
-  execution: 'the outputs; they are scored again, and no executor is called',
-  evaluation: 'the outputs and their scores; no service is called',
-  analysis: 'the outputs, scores and intervals; only the decision is made again',
+import type { ReuseDepth } from '../../schemas/event.js';
+import type { Report } from '../../schemas/report.js';
+import { countOf, formatCount } from './numbers.js';
+
+const REUSED_STAGES: Record<ReuseDepth, string> = {
+  'failed-calls': 'the outputs, apart from failed calls that were made again',
+  execution: 'the outputs',
+  evaluation: 'the outputs and their scores',
+  analysis: 'the outputs, scores and intervals',
 };
 
-export function explainReuse({ runId, depth = 'execution' }: { runId: string; depth?: string }): string {
-  return `Reused from run ${runId}: ${REUSED[depth]}.`;
+/** "2027-01-02 07:30 UTC". */
+const formatTime = (time = '') => `${time.slice(0, 16).replace('T', ' ')} UTC`;
+
+/** What a result took from earlier runs. A system can change behind an unchanged URL, so it names what was not called. */
+export function explainReuse({ reuse, provenance: { reused } }: Report): string[] {
+  if (!reuse) return reused ? [`Reused from run ${reused.runId}: ${REUSED_STAGES[reused.depth]}.`] : [];
+  const { sources, variants, scoring, failed } = reuse;
+  const total = (field: 'reused' | 'made') =>
+    variants.reduce((sum, variant) => sum + variant[field], scoring[field]);
+  if (sources.length === 0)
+    return [`No recorded call could be reused, so all ${formatCount(total('made'))} were made.`];
+
+  const origins = sources.map(({ runId, time }) => `run ${runId} (${formatTime(time)})`).join(', ');
+  const sentences = [
+    `Reused ${countOf(total('reused'), 'call')} from ${origins}, and made ${formatCount(total('made'))}.`,
+  ];
+  const stale = variants.filter((variant) => variant.reused > 0);
+  for (const { variantId, reused: count, made, time } of stale) {
+    const share =
+      made === 0
+        ? 'was not called: its outputs'
+        : `was called for ${formatCount(made)} of ${formatCount(made + count)} outputs: the others`;
+    sentences.push(`${variantId} ${share} date from ${formatTime(time)}.`);
+  }
+  if (stale.length > 0)
+    sentences.push(
+      `If a system has changed since, call it again with --fresh ${stale.length === 1 ? stale[0]?.variantId : 'VARIANT'}.`,
+    );
+  if (failed > 0)
+    sentences.push(
+      `${countOf(failed, 'failed call')} ${failed === 1 ? 'was' : 'were'} reused as failed; --retry-failed makes ${failed === 1 ? 'it' : 'them'} again.`,
+    );
+  return sentences;
+}
+
+/** The calls that a plan would take and make: each variant's, and then those of the scoring. */
+export function explainPlannedCalls(
+  runIds: readonly string[],
+  calls: readonly { variantId?: string; reused: number; made: number }[],
+): string[] {
+  const total = (field: 'reused' | 'made') => calls.reduce((sum, counts) => sum + counts[field], 0);
+  return [
+    `${countOf(total('made'), 'call')} to make, and ${formatCount(total('reused'))} to reuse from ${runIds.length === 1 ? 'run' : 'runs'} ${runIds.join(', ')}`,
+    ...calls.map(
+      ({ variantId = '(scoring)', reused, made }) =>
+        `${variantId}: ${formatCount(made)} to make, ${formatCount(reused)} to reuse`,
+    ),
+  ];
+}
+
+export const SHARED_CALLS = 'They share calls, so they are one measurement and not two.';
+
+/** Empty if both runs have the same rows. */
+export function explainRows(
+  rows: Record<'shared' | 'changed' | 'leftOnly' | 'rightOnly', number> | undefined,
+): string {
+  const { shared = 0, changed = 0, leftOnly = 0, rightOnly = 0 } = rows ?? {};
+  const leftOut = changed + leftOnly + rightOnly;
+  if (leftOut === 0) return '';
+  const causes = [
+    [changed, 'changed'],
+    [leftOnly, 'only in A'],
+    [rightOnly, 'only in B'],
+  ] as const;
+  const parts = causes.flatMap(([count, cause]) => (count > 0 ? `${formatCount(count)} ${cause}` : []));
+  return `They share ${countOf(shared, 'row')}. Left out: ${countOf(leftOut, 'row')} (${parts.join(', ')}).`;
 }

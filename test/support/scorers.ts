@@ -1,5 +1,5 @@
 // Seals one evaluator over a few samples and scores executions with it, without a run around it.
-import { createScorer } from '../../orchestrator/core/scoring/create-scorer.js';
+import { draftScorer } from '../../orchestrator/core/scoring/draft-scorer.js';
 import { createMatcher } from '../../orchestrator/platform/runtime/matcher.js';
 import { refuse } from '../../schemas/errors.js';
 import { EvaluatorSpec } from '../../schemas/evaluator.js';
@@ -16,14 +16,15 @@ export function seal(spec, partialSamples, services = []) {
     input: 'task',
     ...sample,
   }));
-  const scorer = createScorer(specs.parse(spec), {
+  const draft = draftScorer(specs.parse(spec), {
     path: ['evaluators', 0],
-    samples,
     matcher,
     resolve: (_, ref, path) =>
       services.find((service) => serviceKey(service) === serviceKey(ref)) ??
       refuse(path, 'is not registered'),
   });
+  for (const [index, sample] of samples.entries()) draft.add(sample, index);
+  const scorer = draft.finish();
   specs.parse(scorer.spec);
   const callIds = [];
   const outcome = (callId, { failure }, output) => {

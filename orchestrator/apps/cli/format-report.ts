@@ -22,7 +22,7 @@ export function formatReport(
 ): string {
   const { kind, label, sentences } = explainOutcome(plan, report);
   const indent = ' '.repeat(label.length + 2);
-  const verdict = `${paint(label, ['bold', COLOURS[kind]])}  ${sentences.map((text) => paint(text)).join(`\n${indent}`)}`;
+  const verdict = `${paint(label, ['bold', COLOURS[kind]])}  ${[...sentences, ...explainReuse(report)].map((text) => paint(text)).join(`\n${indent}`)}`;
   const scores = listScores(plan, report);
   return [
     verdict,
@@ -152,10 +152,8 @@ function formatFailures({ failures }: Report, messages: readonly (string | undef
 }
 
 function formatFooter({ contractId, contractVersion, dataset }: Plan, report: Report): string {
-  const { runId, startedAt, finishedAt, provenance } = report;
+  const { runId, startedAt, finishedAt } = report;
   const duration = formatDuration(Date.parse(finishedAt) - Date.parse(startedAt));
   const summary = `Run ${runId}: ${contractId} ${contractVersion}, ${countOf(dataset.sampleCount, 'sample')} of ${dataset.datasetId}, ${duration}`;
-  return [...(provenance.reused ? [paint(explainReuse(provenance.reused))] : []), paint(summary, 'dim')].join(
-    '\n',
-  );
+  return paint(summary, 'dim');
 }

@@ -6,7 +6,7 @@ export function assessComparability({
   left,
   right,
   ...options
-}: core.ComparabilityInput & Record<'left' | 'right', EvaluationResult>): core.Comparability {
+}: Omit<core.ComparabilityInput, 'sharesRows'> & Record<'left' | 'right', EvaluationResult>): core.Comparability {
   const code = 'EVAL_RUNTIME_COMPARABILITY_INVALID';
   return core.assessComparability({ ...options, left: sourceOf(left, code), right: sourceOf(right, code) });
 }

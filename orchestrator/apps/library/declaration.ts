@@ -1,4 +1,4 @@
-import type { Evaluator, Executor, Judge, ServicesByKind } from '../../../schemas/calls.js';
+import type { Evaluator, Executor, Judge, Service, ServicesByKind } from '../../../schemas/calls.js';
 import type { Contract, Dataset, Variant } from '../../../schemas/contract.js';
 import { contractShape } from '../../../schemas/contract.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
@@ -7,6 +7,7 @@ import { canonicalJson, type Json } from '../../../schemas/json.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { type ServiceKind, type ServiceRef, serviceKey } from '../../../schemas/service.js';
 import type { ResolveService, Samples } from '../../core/ports.js';
+import { guardService } from './in-process.js';
 
 type Member = Omit<SpecOf<'rubric-judge'>['judges'][number], 'judge'> & { judge: Judge; config?: Json };
 
@@ -105,9 +106,14 @@ export function toContract(declaration: Declaration): {
     }),
     evaluators: evaluators?.map(toSpec),
   });
-  const resolve: ResolveService = (kind, ref, path) =>
-    services[kind].get(serviceKey(ref)) ??
-    refuse(path, `names ${serviceKey(ref)}; add it to assertionEvaluators`);
+  const guarded = new Map<Service, Service>();
+  const resolve: ResolveService = (kind, ref, path) => {
+    const service =
+      services[kind].get(serviceKey(ref)) ??
+      refuse(path, `names ${serviceKey(ref)}; add it to assertionEvaluators`);
+    if (!guarded.has(service)) guarded.set(service, guardService(service));
+    return guarded.get(service) as typeof service;
+  };
   return { contract, samples: snapshot(dataset.samples), resolve };
 }
 

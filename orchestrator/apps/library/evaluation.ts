@@ -1,16 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { EvalmeshError } from '../../../schemas/errors.js';
+import type { ReuseDepth } from '../../../schemas/event.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { SealedRecord } from '../../../schemas/record.js';
 import { assertKnown, InvariantError } from '../../core/plan/checks.js';
 import { type Sealed, type SealOptions, sealPlan } from '../../core/plan/seal.js';
 import type { EvidenceStore } from '../../core/ports.js';
-import { type ReuseSource, reuses } from '../../core/reuse.js';
+import { surveyRun } from '../../core/reuse/build-on.js';
+import type { Survey } from '../../core/reuse/survey.js';
 import { runPlan } from '../../core/run/run.js';
 import type { RunOptions } from '../../core/run/state.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
 import { type Declaration, toContract } from './declaration.js';
+import type { HeldRun } from './result.js';
 import { type EvaluationResult, type ExecutedEvaluation, toExecuted, toResult } from './result.js';
+import type { ReuseOptions } from './sources.js';
+import { openSources } from './sources.js';
 
 const OPTIONS = [
   'runId',
@@ -26,7 +31,7 @@ const OPTIONS = [
 ] as const;
 
 /** `evidence` defaults to memory, `runId` to a random id, and `runtime` to the system's clock. */
-export type EvaluationRunOptions = Partial<Pick<RunOptions, (typeof OPTIONS)[number]>>;
+export type EvaluationRunOptions = Partial<Pick<RunOptions, (typeof OPTIONS)[number]>> & ReuseOptions;
 
 export interface PreparedEvaluation {
   plan: Plan;
@@ -35,6 +40,8 @@ export interface PreparedEvaluation {
   policy: Plan['policy'];
   /** The calls that a run would make. */
   work: Plan['work'];
+  /** The calls that a run would take from earlier results, and those that it would make. */
+  countCalls(options?: ReuseOptions): Promise<Pick<Survey, 'variants' | 'scoring'>>;
   run(options?: EvaluationRunOptions): Promise<EvaluationResult>;
 }
 
@@ -56,18 +63,18 @@ export async function seal(
 }
 
 export async function run(
-  sealed: Sealed,
-  { reuse, executeOnly, ...options }: EvaluationRunOptions & Pick<RunOptions, 'reuse' | 'executeOnly'> = {},
-): Promise<ReuseSource> {
-  for (const name of Object.keys(options)) assertKnown(name, OPTIONS, 'option', [name]);
+  own: Sealed,
+  { from, retryFailed, fresh, ...options }: EvaluationRunOptions = {},
+  { depth, executeOnly }: { depth?: ReuseDepth; executeOnly?: boolean } = {},
+): Promise<HeldRun> {
+  for (const name of Object.keys(options))
+    assertKnown(name, [...OPTIONS, 'from', 'retryFailed', 'fresh'], 'option', [name]);
   const { runId = randomUUID(), runtime = systemRuntime, evidence = memoryEvidence() } = options;
-  const outcome = await runPlan(sealed, { ...options, runId, runtime, evidence, reuse, executeOnly });
+  const { sealed, reused } = await openSources(own, { from, retryFailed, fresh }, depth);
+  const outcome = await runPlan(sealed, { ...options, runId, runtime, evidence, reused, executeOnly });
   if (outcome.suspended) throw new InvariantError('a run that nobody can suspend was suspended');
-  const source: ReuseSource = {
-    plan: sealed.plan,
-    report: outcome.report,
-    records: (stage) => (reuses(reuse, stage) ? reuse.source.records(stage) : evidence.read()),
-  };
+  const { plan, samples } = sealed;
+  const source: HeldRun = { plan, report: outcome.report, samples, records: () => evidence.read() };
   if (outcome.observerFailed) throw new EvaluationEventConsumptionError(toResult(source));
   return source;
 }
@@ -81,6 +88,11 @@ export async function prepareEvaluation(declaration: Declaration): Promise<Prepa
     planDigest,
     policy: plan.policy,
     work: plan.work,
+    async countCalls(options = {}) {
+      const { sealed: built, reused } = await openSources(sealed, options);
+      const { variants, scoring } = await surveyRun(built, reused, { runtime: systemRuntime });
+      return { variants, scoring };
+    },
     run: async (options) => toResult(await run(sealed, options)),
   };
 }
@@ -98,7 +110,7 @@ export async function executeEvaluation(
   options?: EvaluationRunOptions,
 ): Promise<ExecutedEvaluation> {
   return toExecuted(
-    await run(await seal(declaration, { executeOnly: true }), { ...options, executeOnly: true }),
+    await run(await seal(declaration, { executeOnly: true }), options, { executeOnly: true }),
     'runtime',
   );
 }

@@ -2,9 +2,18 @@ import { EvalmeshError } from '../../../schemas/errors.js';
 import type { RunStatus } from '../../../schemas/event.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { EvidenceRecord, Stage } from '../../../schemas/record.js';
-import { standsIn } from '../../../schemas/record.js';
+import { callsIn, standsIn } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
-import type { ReuseSource } from '../../core/reuse.js';
+import type { EvidenceStore, Samples } from '../../core/ports.js';
+
+/** A finished run as the library holds it. */
+export interface HeldRun {
+  plan: Plan;
+  report: Report;
+  /** Absent once it has been loaded. */
+  samples?: Samples;
+  records: EvidenceStore['read'];
+}
 
 export interface EvaluationResult {
   runId: string;
@@ -31,9 +40,9 @@ export interface ExecutedEvaluation extends Pick<EvaluationResult, 'runId' | 'st
  * Only what came from a run or a verified load is in here, so a copy or an edit can be neither saved nor
  * reused.
  */
-const sources = new WeakMap<object, ReuseSource>();
+const sources = new WeakMap<object, HeldRun>();
 
-export function sourceOf(handle: EvaluationResult | ExecutedEvaluation, code: string): ReuseSource {
+export function sourceOf(handle: EvaluationResult | ExecutedEvaluation, code: string): HeldRun {
   const source = sources.get(handle);
   if (!source)
     throw new EvalmeshError(
@@ -43,7 +52,7 @@ export function sourceOf(handle: EvaluationResult | ExecutedEvaluation, code: st
   return source;
 }
 
-export function toResult(source: ReuseSource): EvaluationResult {
+export function toResult(source: HeldRun): EvaluationResult {
   const report = structuredClone(source.report);
   const { planDigest, analyses: analysisResults, decision } = report;
   return register(
@@ -53,7 +62,7 @@ export function toResult(source: ReuseSource): EvaluationResult {
 }
 
 export function toExecuted(
-  source: ReuseSource,
+  source: HeldRun,
   bundleOrigin: ExecutedEvaluation['bundleOrigin'],
 ): ExecutedEvaluation {
   const { executionPlanDigest, executionInputDigest } = source.plan.digests;
@@ -65,22 +74,24 @@ export function toExecuted(
   );
 }
 
-function register<T extends object>(handle: T, source: ReuseSource): T {
+function register<T extends object>(handle: T, source: HeldRun): T {
   sources.set(handle, source);
   return handle;
 }
 
-function common(source: ReuseSource): Pick<EvaluationResult, 'runId' | 'status' | 'error' | 'records'> {
+function common(source: HeldRun): Pick<EvaluationResult, 'runId' | 'status' | 'error' | 'records'> {
   const { runId, status, error } = source.report;
   return {
     runId,
     status: status.runStatus,
     error: error && { ...error },
     async *records(stage) {
-      for await (const batch of source.records(stage)) {
+      for await (const batch of source.records()) {
         for (const { text } of batch) {
           const record: EvidenceRecord = JSON.parse(text);
-          if (standsIn(stage, record)) yield record;
+          if (!standsIn(stage, record)) continue;
+          yield* callsIn(record);
+          if (record.recordKind === 'score') yield { ...record, reusedCalls: undefined };
         }
       }
     },

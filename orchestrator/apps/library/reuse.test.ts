@@ -23,34 +23,24 @@ function lossyEvidence() {
   };
 }
 
-test('reused bundles keep their digests, and only the new stages emit events', async () => {
+test('deciding again calls nothing, spends no budget, and keeps the execution', async () => {
   const executor = executorOf();
-  const kinds = [];
   const changed = {
     ...decision({ threshold: 0.9 }),
     policy: { execution: { maxConcurrency: 1 }, budget: { run: { maxInvocations: 1 } } },
   };
-  const again = await redecide(declarationOf(50, changed, executor), first, {
-    onEvent: ({ eventKind }) => kinds.push(eventKind),
-  });
-  expect([again.decision.verdict, executor.calls, kinds]).toEqual([
-    'REGRESSION',
-    [],
-    ['decision.completed', 'report.materialized'],
-  ]);
-  expect(again.report.bundleDigests).toEqual({
-    ...first.report.bundleDigests,
-    decision: expect.not.stringMatching(first.report.bundleDigests.decision),
-  });
+  const again = await redecide(declarationOf(50, changed, executor), first);
+  expect([again.decision.verdict, executor.calls]).toEqual(['REGRESSION', []]);
+  expect(again.report.bundleDigests.execution).toBe(first.report.bundleDigests.execution);
   expect(again.report.variants).toEqual(first.report.variants);
 });
 
 test.each([
-  [rescore, { experiment: { seed: 'other' } }, /execution .* differ in experiment\.seed/],
-  [reanalyze, scoring(() => 1), /evaluation .* differ in .*evaluators\[0\]/],
-  [redecide, decision({ stopping: 'sequential' }), /analysis .* differ in decision\.stopping/],
+  [rescore, { experiment: { trials: 2 } }, /100 calls to executor:solver@1 .* differ in experiment\.trials/],
+  [reanalyze, scoring(() => 1), /100 calls to evaluator:score@1 .* differ in .*evaluators\[0\]/],
+  [redecide, scoring(() => 1), /100 calls to evaluator:score@1/],
 ])(
-  'a stage that would differ is refused by its field, with no cause: %#',
+  'a call that the function may not make is refused, with no cause: %#',
   async (reuse, overrides, message) => {
     const error = await reuse(declarationOf(50, overrides), first).catch((caught) => caught);
     expect([error.code, error.cause]).toEqual(['EVAL_RUNTIME_REUSE_INVALID', undefined]);
@@ -91,16 +81,12 @@ test('a failure inside a stage is redacted', async () => {
   ]);
 });
 
-test('evidence that has lost a record fails the reuse', async () => {
-  const again = await rescore(
-    declarationOf(50),
-    await evaluate(declarationOf(50), { evidence: lossyEvidence() }),
+test('a record that the evidence has lost is a call that is lacking', async () => {
+  const lossy = await evaluate(declarationOf(50), { evidence: lossyEvidence() });
+  await expect(rescore(declarationOf(50), lossy)).rejects.toThrow(/lacking/);
+  expect((await evaluate(declarationOf(50), { from: [lossy] })).analysisResults).toEqual(
+    first.analysisResults,
   );
-  expect([again.status, again.error.code, again.decision.verdict]).toEqual([
-    'failed',
-    'reused-evidence-mismatch',
-    undefined,
-  ]);
 });
 
 test('a stopped execution only ever gets anytime-valid intervals, over the same samples', async () => {
@@ -135,37 +121,13 @@ test('a series shows how an estimate moves between runs, and needs every member'
   ]);
 });
 
-test('a rerun of failed calls checks the evidence too, keeps a cost gate, and is the same measurement', async () => {
-  const short = await retryFailedCalls(
-    declarationOf(50),
-    await evaluate(declarationOf(50), { evidence: lossyEvidence() }),
-  );
-  expect(short.error.code).toBe('reused-evidence-mismatch');
-  await expect(rescore(declarationOf(50), short)).rejects.toThrow(/ended as failed/);
-
-  const capped = declarationOf(50, {
-    policy: {
-      budget: {
-        run: { maxProviderCost: { amount: 1, currency: 'USD' } },
-        onUnreportedProviderCost: 'mark-unverifiable',
-      },
-    },
-  });
-  const left = await evaluate(capped);
-  const right = await retryFailedCalls(capped, await retryFailedCalls(capped, left));
-  expect([right.decision, assessComparability({ left, right }).sharedExecution]).toEqual([
-    left.decision,
+test('a rerun of failed calls is the same measurement, and a copy of a result is none', async () => {
+  const right = await retryFailedCalls(declarationOf(50), await retryFailedCalls(declarationOf(50), first));
+  expect([right.decision, assessComparability({ left: first, right }).sharedExecution]).toEqual([
+    first.decision,
     true,
   ]);
-  expect(() => assessComparability({ left, right: { ...right } })).toThrow(/not a copy/);
-});
-
-test("a failed run's analyses are not decided on again", async () => {
-  const failed = await reanalyze(
-    declarationOf(50),
-    await evaluate(declarationOf(50), { evidence: lossyEvidence() }),
-  );
-  await expect(redecide(declarationOf(50), failed)).rejects.toThrow(/analysis .* ended as failed/);
+  expect(() => assessComparability({ left: first, right: { ...right } })).toThrow(/not a copy/);
 });
 
 test('a sequential run that was cancelled while scoring is re-scored on all its samples', async () => {

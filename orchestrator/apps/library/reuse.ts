@@ -1,7 +1,7 @@
 import { EvalmeshError, InputError } from '../../../schemas/errors.js';
 import type { ReuseDepth } from '../../../schemas/event.js';
 import { InvariantError } from '../../core/plan/checks.js';
-import { chooseDepth, REUSE_INVALID } from '../../core/reuse.js';
+import { REUSE_INVALID } from '../../core/reuse/build-on.js';
 import type { Declaration } from './declaration.js';
 import { EvaluationEventConsumptionError, type EvaluationRunOptions, run, seal } from './evaluation.js';
 import { type EvaluationResult, type ExecutedEvaluation, sourceOf, toResult } from './result.js';
@@ -26,9 +26,8 @@ const reusing =
     earlier: Source,
     options: EvaluationRunOptions = {},
   ): Promise<EvaluationResult> => {
-    const source = sourceOf(earlier, REUSE_INVALID);
+    sourceOf(earlier, REUSE_INVALID);
     const sealed = await seal(declaration);
-    chooseDepth(sealed.plan, source, depth);
     if (sealed.plan.policy.eventDelivery.writerMode === 'required' && !options.eventWriter) {
       throw invalid('The policy requires an event writer, and none was given.', {
         failureKind: 'configuration',
@@ -36,7 +35,7 @@ const reusing =
       });
     }
     try {
-      return toResult(await run(sealed, { ...options, reuse: { source, depth } }));
+      return toResult(await run(sealed, { ...options, from: [earlier, ...(options.from ?? [])] }, { depth }));
     } catch (error) {
       if (error instanceof InputError || error instanceof EvaluationEventConsumptionError) throw error;
       if (error instanceof InvariantError)
@@ -45,12 +44,12 @@ const reusing =
     }
   };
 
-/** Scores an earlier execution again, with no executor call. */
+/** Scores an earlier execution again. It calls no executor, and makes only the scoring calls that are new. */
 export const rescore = reusing<EvaluationResult>('execution');
 /** Analyses earlier scores again, with no call at all. */
 export const reanalyze = reusing<EvaluationResult>('evaluation');
 /** Decides again on an earlier analysis. */
 export const redecide = reusing<EvaluationResult>('analysis');
 export const scoreExecutedEvaluation = reusing<ExecutedEvaluation>('execution');
-/** Repeats only the calls that timed out or lost their connection. The first failures stay in the records. */
+/** Makes the failed calls again, where another try may help. The first failures stay in the records. */
 export const retryFailedCalls = reusing<EvaluationResult>('failed-calls');

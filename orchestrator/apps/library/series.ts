@@ -5,10 +5,12 @@ import { digestJson } from '../../../schemas/json.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { assessComparability } from '../../core/comparability.js';
 import { assertKnown } from '../../core/plan/checks.js';
+import { amendPlan } from '../../core/plan/seal.js';
 import { mean } from '../../core/statistics/mean.js';
 import type { Declaration } from './declaration.js';
 import { type EvaluationRunOptions, run, seal } from './evaluation.js';
 import { type EvaluationResult, toResult } from './result.js';
+import type { ReuseOptions } from './sources.js';
 
 const SeriesDesign = strict({
   seriesInstanceId: Type.String({ minLength: 1, maxLength: 192 }),
@@ -46,7 +48,7 @@ export interface SeriesResult {
 /** Runs one plan several times, with the same seed, to show how much an estimate moves between runs. */
 export async function evaluateSeries(
   { evaluation, ...declared }: SeriesDesign & { evaluation: Declaration },
-  options: Omit<EvaluationRunOptions, 'runId' | 'evidence'> = {},
+  options: Omit<EvaluationRunOptions, 'runId' | 'evidence' | keyof ReuseOptions> = {},
 ): Promise<SeriesResult> {
   const base = await seal(evaluation);
   const design = checkDesign(
@@ -65,10 +67,8 @@ export async function evaluateSeries(
       });
       continue;
     }
-    const plan = { ...base.plan, seriesMembership: { seriesDesignDigest, memberId, replicateIndex } };
-    const result = toResult(
-      await run({ ...base, plan, planDigest: digestJson(plan) }, { ...options, runId: memberId }),
-    );
+    const sealed = amendPlan(base, { seriesMembership: { seriesDesignDigest, memberId, replicateIndex } });
+    const result = toResult(await run(sealed, { ...options, runId: memberId }));
     members.push({ memberId, result, ...admit(result, members[0]?.result ?? result, design.stability) });
   }
 

@@ -6,9 +6,10 @@ import { Plan } from '../../../schemas/plan.js';
 import { stageOf } from '../../../schemas/record.js';
 import { Report } from '../../../schemas/report.js';
 import { createValidator } from '../../../schemas/validate.js';
-import type { ReuseSource } from '../../core/reuse.js';
+import { planDifferences } from '../../core/plan/plan-differences.js';
 import { ContentDescriptor, type ContentResolver, type ContentStore, type Verifier } from './content.js';
 import type { PreparedEvaluation } from './evaluation.js';
+import type { HeldRun } from './result.js';
 import { type EvaluationResult, type ExecutedEvaluation, sourceOf, toExecuted, toResult } from './result.js';
 
 export const EVALUATION_RESULT_MEDIA_TYPE = 'application/vnd.evalmesh.evaluation-result+json;version=1';
@@ -75,7 +76,7 @@ export async function loadEvaluationResult({
   prepared,
   ...options
 }: LoadOptions & { prepared: PreparedEvaluation }): Promise<EvaluationResult> {
-  return toResult(await load(RESULT, options, prepared.planDigest));
+  return toResult(await load(RESULT, options, prepared.plan));
 }
 
 export async function loadExecutedEvaluation(options: LoadOptions): Promise<ExecutedEvaluation> {
@@ -120,7 +121,7 @@ async function save(
   const pages: ContentDescriptor[] = [];
   let [page, characters]: [string[], number] = [[], 0];
   for (const stage of kind.stages) {
-    for await (const batch of source.records(stage)) {
+    for await (const batch of source.records()) {
       for (const record of batch.filter((each) => stageOf(JSON.parse(each.text)) === stage)) {
         page.push(record.text);
         characters += record.text.length;
@@ -140,8 +141,8 @@ async function save(
 async function load(
   kind: Kind,
   { reference, resolver, verifier }: LoadOptions,
-  planDigest?: string,
-): Promise<ReuseSource> {
+  today?: Plan,
+): Promise<HeldRun> {
   if (!descriptors.is(reference) || reference.mediaType !== kind.mediaType)
     fail(kind, 'REFERENCE_INVALID', `The reference is not a descriptor of ${kind.mediaType}.`);
   const invalid = () => fail(kind, 'CONTENT_INVALID', 'The stored content is not what its digest names.');
@@ -165,7 +166,7 @@ async function load(
   )
     return invalid();
   const { plan, report, pages } = envelope;
-  if (planDigest !== undefined && planDigest !== report.planDigest)
+  if (today && planDifferences(plan, today).length > 0)
     fail(kind, 'PLAN_MISMATCH', 'The result was measured under another plan; prepare the same declaration.');
 
   const { executionPlanDigest, executionInputDigest } = plan.digests;

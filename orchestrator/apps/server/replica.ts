@@ -8,7 +8,7 @@ import { serveApi } from '../../platform/api/server.js';
 import { createMonitor, type MonitorOptions } from '../../platform/operations/monitor.js';
 import { markServed } from '../../platform/operations/restore-mark.js';
 import { keepSweeping } from '../../platform/operations/retention.js';
-import { warmResult } from '../../platform/results/result.js';
+import { warmResult } from '../../platform/results/locations.js';
 import { createOrchestrator, type Orchestrator } from '../../platform/runs/orchestrator.js';
 import { RunQueue } from '../../platform/runs/queue.js';
 import { Worker } from '../../platform/runs/worker.js';

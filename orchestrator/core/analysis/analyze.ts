@@ -1,23 +1,37 @@
 import type { AnalysisSpec } from '../../../schemas/analysis.js';
+import type { Plan } from '../../../schemas/plan.js';
 import type { AnalysisResult } from '../../../schemas/report.js';
 import type { Runtime } from '../ports.js';
 import { mean } from '../statistics/mean.js';
 import { quantile } from '../statistics/quantile.js';
+import type { ScoreTable } from '../table/score-table.js';
 import { answer } from './answer.js';
 import { answerQuantile } from './answer-quantile.js';
-import type { Measured } from './measured.js';
+import type { Question } from './questions.js';
 import { questionsOf } from './questions.js';
 import { UnitReader } from './readings.js';
 
-export async function analyze(data: Measured, runtime: Runtime): Promise<Record<string, AnalysisResult>> {
+export function answerQuestion(
+  question: Question,
+  plan: Plan,
+  table: ScoreTable,
+  runtime: Runtime,
+): Promise<AnalysisResult> | AnalysisResult {
+  return question.quantile ? answerQuantile(question, plan, table) : answer(question, plan, table, runtime);
+}
+
+export async function analyze(
+  plan: Plan,
+  table: ScoreTable,
+  runtime: Runtime,
+): Promise<Record<string, AnalysisResult>> {
   const results = new Map<string, AnalysisResult>();
-  for (const question of questionsOf(data.sealed.plan)) {
-    const result = question.quantile ? answerQuantile(question, data) : await answer(question, data, runtime);
-    results.set(question.analysisId, result);
+  for (const question of questionsOf(plan)) {
+    results.set(question.analysisId, await answerQuestion(question, plan, table, runtime));
     await runtime.pause();
   }
-  for (const spec of data.sealed.plan.analyses) {
-    if (spec.analysisKind === 'summary') results.set(spec.analysisId, describe(spec, data));
+  for (const spec of plan.analyses) {
+    if (spec.analysisKind === 'summary') results.set(spec.analysisId, describe(spec, plan, table));
     if (spec.analysisKind !== 'comparison-family') continue;
     const memberIds = spec.members.map(({ analysisId }) => analysisId);
     const reasonCode = memberIds.map((memberId) => results.get(memberId)?.reasonCode).find(Boolean);
@@ -33,16 +47,17 @@ export async function analyze(data: Measured, runtime: Runtime): Promise<Record<
 
 function describe(
   spec: Extract<AnalysisSpec, { analysisKind: 'summary' }>,
-  { sealed, columns, units }: Measured,
+  plan: Plan,
+  table: ScoreTable,
 ): AnalysisResult {
   const { metricId, variantId, statistic, probability, cohortFilter } = spec;
-  const reader = new UnitReader(sealed, columns, { metricId, cohortFilter });
-  const variant = sealed.plan.variants.findIndex((candidate) => candidate.variantId === variantId);
+  const reader = new UnitReader(table, { metricId, cohortFilter });
+  const variant = plan.variants.findIndex((candidate) => candidate.variantId === variantId);
   const values: number[] = [];
   let unitCount = 0;
-  for (const unit of units) {
+  for (const unit of table.unitsThatCount()) {
     const before = values.length;
-    reader.read(sealed.design.samplesOf(unit), variant, ({ observed }) => {
+    reader.read(table.design.samplesOf(unit), variant, ({ observed }) => {
       if (!Number.isNaN(observed)) values.push(observed);
     });
     if (values.length > before) unitCount++;

@@ -1,8 +1,9 @@
+import type { Plan } from '../../../schemas/plan.js';
 import type { AnalysisResult } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
 import type { Interval } from '../statistics/estimate.js';
 import { type Pool, quantileInterval } from '../statistics/order-statistics.js';
-import type { Measured } from './measured.js';
+import type { ScoreTable } from '../table/score-table.js';
 import { armLevel, describeQuestion, type Question } from './questions.js';
 import type { Reading } from './readings.js';
 import { UnitReader } from './readings.js';
@@ -12,19 +13,22 @@ type Arm = Record<keyof Reading, Pool>;
 /** The interval for a quantile of every trial's value, or for the difference between two variants' quantiles. */
 export function answerQuantile(
   question: Question,
-  { sealed, columns, units, anytime }: Measured,
+  plan: Pick<Plan, 'variants'>,
+  table: ScoreTable,
 ): AnalysisResult {
   const { probability, range } = must(question.quantile);
   const { variant, control } = question;
-  const reader = new UnitReader(sealed, columns, { ...question, bounds: range });
+  const reader = new UnitReader(table, { ...question, bounds: range });
   const read = (own: number, partner?: number) =>
-    readArm(units, (unit, onRow) => reader.read(sealed.design.samplesOf(unit), own, onRow, partner));
+    readArm(table.unitsThatCount(), (unit, onRow) =>
+      reader.read(table.design.samplesOf(unit), own, onRow, partner),
+    );
   const arms = control === undefined ? [read(variant)] : [read(variant, control), read(control, variant)];
-  const isPaired = sealed.plan.experiment.sampling.samplingKind !== 'independent';
+  const isPaired = !table.design.shape.assignment;
   const countOf = (fill: keyof Reading) =>
     arms.map((arm) => arm[fill].unitCount).reduce((a, b) => (isPaired ? Math.min(a, b) : a + b));
   const shared = {
-    ...describeQuestion(question, sealed.plan),
+    ...describeQuestion(question, plan),
     method: 'order-statistics',
     unitCount: countOf('observed'),
     plannedUnitCount: countOf('low'),
@@ -51,7 +55,7 @@ export function answerQuantile(
     };
   };
   const { estimate, lower, upper } = interval('observed', 'observed');
-  if (anytime) return inconclusive('analysis-anytime-needs-mean', estimate);
+  if (table.countedUnits !== undefined) return inconclusive('analysis-anytime-needs-mean', estimate);
   if (!Number.isFinite(upper - lower)) return inconclusive('analysis-too-few-for-quantile', estimate);
   const worst = {
     lower: Math.min(lower, interval('low', 'high').lower),

@@ -1,3 +1,4 @@
+import type { Plan } from '../../../schemas/plan.js';
 import type { AnalysisResult } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
 import type { Runtime } from '../ports.js';
@@ -6,7 +7,7 @@ import { anytimeInterval } from '../statistics/anytime.js';
 import { bootstrapDifference, bootstrapMean } from '../statistics/bootstrap.js';
 import type { Estimate, Interval, Units } from '../statistics/estimate.js';
 import { mean } from '../statistics/mean.js';
-import type { Measured } from './measured.js';
+import type { ScoreTable } from '../table/score-table.js';
 import { describeQuestion, type Question, valueBounds } from './questions.js';
 import { type Reading, UnitReader } from './readings.js';
 
@@ -49,21 +50,19 @@ const OPPOSITE = { observed: 'observed', low: 'high', high: 'low' } as const;
 /** The interval over what was observed, and the worst case that a verdict is read from. */
 export async function answer(
   question: Question,
-  { sealed, columns, units, anytime }: Measured,
+  plan: Pick<Plan, 'variants' | 'digests'>,
+  table: ScoreTable,
   { pause }: Runtime,
 ): Promise<AnalysisResult> {
-  const { design, plan } = sealed;
+  const { design } = table;
+  const { strata, assignment } = design.shape;
+  const [units, anytime] = [table.unitsThatCount(), table.countedUnits !== undefined];
   const { variant, control, level, resamples } = question;
-  const reader = new UnitReader(sealed, columns, question);
+  const reader = new UnitReader(table, question);
   const arm = (index: number) =>
-    readSeries(units, design.strata, (unit) => reader.read(design.samplesOf(unit), index));
-  const base =
-    control !== undefined && plan.experiment.sampling.samplingKind === 'independent'
-      ? arm(control)
-      : undefined;
-  const series = base
-    ? arm(variant)
-    : readSeries(units, design.strata, (unit) => reader.contrast(unit, question));
+    readSeries(units, strata, (unit) => reader.read(design.samplesOf(unit), index));
+  const base = control !== undefined && assignment ? arm(control) : undefined;
+  const series = base ? arm(variant) : readSeries(units, strata, (unit) => reader.contrast(unit, question));
   const arms = base ? [base, series] : [series];
 
   const bounds = valueBounds(question);

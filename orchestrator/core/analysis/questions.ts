@@ -5,6 +5,8 @@ import { must } from '../plan/checks.js';
 import { boundsOf, metricsOf, rangeOf } from '../plan/metrics.js';
 import type { Bounds } from '../statistics/estimate.js';
 import { differenceBounds } from '../statistics/estimate.js';
+import type { Reducer } from '../table/reducers.js';
+import { meanOfTrials } from '../table/reducers.js';
 
 /** One interval to compute, whichever kind of analysis asked for it. Variants are indexes. */
 export interface Question {
@@ -16,6 +18,8 @@ export interface Question {
   /** Present when it is not the mean that is asked for. */
   quantile?: { probability: number; range: Bounds };
   components?: { metric: Metric; weight: number }[];
+  /** How a sample's trials become one score. */
+  reduce: Reducer;
   variant: number;
   control?: number;
   cohortFilter: AnalysisSpec['cohortFilter'];
@@ -76,6 +80,7 @@ export function questionsOf(plan: Draft): Question[] {
       ...subject(member),
       cohortFilter: spec.cohortFilter,
       decides: [spec.analysisId, member.analysisId].some((id) => id === plan.decision?.analysisId),
+      reduce: meanOfTrials,
       level: memberLevel,
       resamples,
     }));

@@ -1,14 +1,13 @@
 import type { RowCoverage } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
 import { selectSamples } from '../plan/cohorts.js';
-import type { Sealed } from '../plan/seal.js';
 import type { Bounds } from '../statistics/estimate.js';
-import { DUST } from '../statistics/strata.js';
 import type { CountedStatus } from '../table/column.js';
-import { compositeRows, countedStatus, emptyCoverage, type Rows } from '../table/column.js';
+import { countedStatus, emptyCoverage, type Rows } from '../table/column.js';
+import type { Reducer } from '../table/reducers.js';
+import { meanOfTrials, withoutNoise } from '../table/reducers.js';
+import type { ScoreTable } from '../table/score-table.js';
 import type { Question } from './questions.js';
-
-export type Columns = ReadonlyMap<string, Rows>;
 
 /**
  * A unit's mean over its observed rows (NaN with none), and over all its rows with the missing ones at each
@@ -27,31 +26,16 @@ export class UnitReader {
   readonly coverage: RowCoverage = emptyCoverage();
   private readonly rows: Rows;
   private readonly bounds: Bounds;
-  private readonly decides: boolean;
   private readonly included: Uint8Array | undefined;
 
   constructor(
-    private readonly sealed: Sealed,
-    columns: Columns,
-    {
-      metricId,
-      components,
-      bounds,
-      cohortFilter,
-      decides = false,
-    }: Pick<Question, 'metricId'> & Partial<Question>,
+    private readonly table: ScoreTable,
+    private readonly question: Pick<Question, 'metricId'> & Partial<Question>,
   ) {
-    this.rows = components
-      ? compositeRows(
-          components.map((component) => ({
-            ...component,
-            rows: must(columns.get(component.metric.metricId)),
-          })),
-        )
-      : must(columns.get(metricId));
-    this.bounds = bounds ?? UNBOUNDED;
-    this.decides = decides;
-    this.included = cohortFilter && selectSamples(sealed.cohorts, sealed.design.sampleCount, cohortFilter);
+    const { bounds = UNBOUNDED, cohortFilter } = question;
+    this.rows = table.rowsOf(question);
+    this.bounds = bounds;
+    this.included = cohortFilter && selectSamples(table.cohorts, table.design.sampleCount, cohortFilter);
   }
 
   /** The mean of the samples' means. Undefined when no row of the unit applies. */
@@ -87,12 +71,12 @@ export class UnitReader {
 
   /** The variant's reading, or its paired difference from the control. */
   contrast(unit: number, { variant, control }: Pick<Question, 'variant' | 'control'>): Reading | undefined {
-    const samples = this.sealed.design.samplesOf(unit);
+    const samples = this.table.design.samplesOf(unit);
     if (control === undefined) return this.read(samples, variant);
     const pair = this.readPair(samples, variant, control);
     if (!pair) return undefined;
     const [own, base] = pair;
-    const minus = (a: number, b: number) => withoutDust(a - b, Math.max(Math.abs(a), Math.abs(b)));
+    const minus = (a: number, b: number) => withoutNoise(a - b, Math.max(Math.abs(a), Math.abs(b)));
     return {
       observed: minus(own.observed, base.observed),
       low: minus(own.low, base.high),
@@ -102,76 +86,50 @@ export class UnitReader {
 
   private statusOf(coordinate: number, partner: number | undefined): CountedStatus {
     // A verdict on one variant's score has no other side that could excuse a reading.
-    const isAlone = this.decides && partner === undefined;
-    return countedStatus(this.rows, coordinate, isAlone ? 1 : this.sealed.design.variantCount, partner);
+    const isAlone = this.question.decides && partner === undefined;
+    return countedStatus(this.rows, coordinate, isAlone ? 1 : this.table.design.variantCount, partner);
   }
 
-  /** Trials are averaged here, so they never add to n. */
+  /** Trials are reduced here, so they never add to n. */
   private readSample(
     sample: number,
     variant: number,
     partner: number | undefined,
     onRow?: (row: Reading) => void,
   ): Reading | undefined {
-    const {
-      rows,
-      bounds,
-      coverage,
-      sealed: { design },
-    } = this;
+    const { design } = this.table;
     if (this.included?.[sample] === 0 || !design.runs(sample, variant)) return undefined;
-    let applicable = 0;
-    let observed = 0;
-    let sum = 0;
-    let size = 0;
-    let low = 0;
-    let high = 0;
+    const rows: Reading[] = [];
     for (let trial = 0; trial < design.trials; trial++) {
-      const coordinate = design.coordinate(sample, trial, variant);
-      const status = this.statusOf(coordinate, partner);
-      coverage.planned++;
-      coverage[status]++;
-      if (status === 'notApplicable') continue;
-      applicable++;
-      if (status !== 'observed') {
-        low += bounds.min;
-        high += bounds.max;
-        onRow?.({ observed: Number.NaN, low: bounds.min, high: bounds.max });
-        continue;
-      }
-      const value = rows.value(coordinate);
-      const range = rows.range(coordinate);
-      if (range) coverage.partial++;
-      observed++;
-      sum += value;
-      size += Math.abs(value);
-      low += range?.[0] ?? value;
-      high += range?.[1] ?? value;
-      onRow?.({ observed: value, low: range?.[0] ?? value, high: range?.[1] ?? value });
+      const row = this.readRow(design.coordinate(sample, trial, variant), partner);
+      if (!row) continue;
+      rows.push(row);
+      onRow?.(row);
     }
-    if (applicable === 0) return undefined;
-    return {
-      observed: withoutDust(sum, size) / observed,
-      low: withoutDust(low, size) / applicable,
-      high: withoutDust(high, size) / applicable,
-    };
+    return rows.length > 0 ? fold(rows, this.question.reduce ?? meanOfTrials) : undefined;
+  }
+
+  private readRow(coordinate: number, partner: number | undefined): Reading | undefined {
+    const { rows, bounds, coverage } = this;
+    const status = this.statusOf(coordinate, partner);
+    coverage.planned++;
+    coverage[status]++;
+    if (status === 'notApplicable') return undefined;
+    if (status !== 'observed') return { observed: Number.NaN, low: bounds.min, high: bounds.max };
+    const observed = rows.value(coordinate);
+    const range = rows.range(coordinate);
+    if (range) coverage.partial++;
+    return { observed, low: range?.[0] ?? observed, high: range?.[1] ?? observed };
   }
 }
 
-function average(readings: readonly Reading[]): Reading {
-  if (readings.length === 1) return must(readings[0]);
-  const meanOf = (part: keyof Reading) => {
+function fold(readings: readonly Reading[], reduce: Reducer): Reading {
+  if (readings.length === 1 && reduce === meanOfTrials) return must(readings[0]);
+  const over = (part: keyof Reading) => {
     const values = readings.map((reading) => reading[part]).filter((value) => !Number.isNaN(value));
-    const sum = values.reduce((total, value) => total + value, 0);
-    const size = values.reduce((total, value) => total + Math.abs(value), 0);
-    return withoutDust(sum, size) / values.length;
+    return values.length > 0 ? reduce(values) : Number.NaN;
   };
-  return { observed: meanOf('observed'), low: meanOf('low'), high: meanOf('high') };
+  return { observed: over('observed'), low: over('low'), high: over('high') };
 }
 
-/**
- * What rounding leaves of terms that cancel. On an unbounded metric it would pass for a precise difference.
- */
-function withoutDust(value: number, size: number): number {
-  return Math.abs(value) < DUST * size && size < Infinity ? 0 : value;
-}
+const average = (readings: readonly Reading[]) => fold(readings, meanOfTrials);

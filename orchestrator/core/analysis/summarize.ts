@@ -4,20 +4,17 @@ import { must } from '../plan/checks.js';
 import type { Design } from '../plan/design.js';
 import { boundsOf, isQuantitative } from '../plan/metrics.js';
 import { mean } from '../statistics/mean.js';
-import type { Measured } from './measured.js';
+import type { ScoreTable } from '../table/score-table.js';
 import { UnitReader } from './readings.js';
 
 const BINS = 20;
 const MAX_REPORTED_COHORTS = 200;
 
 /** Describes one variant's scores, for tables and plots. It makes no claim, so it has no interval. */
-export function summarizeMetric(
-  metric: Metric,
-  variant: number,
-  { sealed, columns, units }: Measured,
-): MetricSummary {
-  const { design, cohorts } = sealed;
-  const reader = new UnitReader(sealed, columns, { metricId: metric.metricId, cohortFilter: undefined });
+export function summarizeMetric(metric: Metric, variant: number, table: ScoreTable): MetricSummary {
+  const { design, cohorts } = table;
+  const units = table.unitsThatCount();
+  const reader = new UnitReader(table, { metricId: metric.metricId });
   const bySample = new Float64Array(design.sampleCount).fill(Number.NaN);
   for (const unit of units) {
     for (const sample of design.samplesOf(unit))
@@ -29,8 +26,7 @@ export function summarizeMetric(
   if (!isQuantitative(metric) || values.length === 0 || !values.every(Number.isFinite))
     return { coverage: reader.coverage };
 
-  const meanByCluster =
-    design.unitCount < design.sampleCount ? clusterMean(design, units, bySample) : undefined;
+  const meanByCluster = design.unitCount < design.sampleCount ? clusterMean(design, bySample) : undefined;
   const breakdown = [...cohorts].slice(0, MAX_REPORTED_COHORTS).flatMap(([cohortId, samples]) => {
     const members = observed(Float64Array.from(samples, (sample) => bySample[sample] ?? Number.NaN));
     if (members.length === 0) return [];
@@ -46,13 +42,11 @@ export function summarizeMetric(
 }
 
 /** A mean over samples in which clusters weigh the same, as they do in the intervals beside it. */
-function clusterMean(design: Design, units: Measured['units'], bySample: Float64Array) {
-  const unitOf = new Uint32Array(design.sampleCount);
-  for (const unit of units) for (const sample of design.samplesOf(unit)) unitOf[sample] = unit;
+function clusterMean(design: Design, bySample: Float64Array) {
   return (samples: Iterable<number>): number => {
     const byUnit = new Map<number, number[]>();
     for (const sample of samples) {
-      const [unit, value] = [must(unitOf[sample]), must(bySample[sample])];
+      const [unit, value] = [must(design.shape.units[sample]), must(bySample[sample])];
       if (Number.isNaN(value)) continue;
       if (!byUnit.has(unit)) byUnit.set(unit, []);
       byUnit.get(unit)?.push(value);

@@ -14,16 +14,27 @@ const usageShape = createValidator(Usage);
 
 /** A service's reply, whatever its kind. */
 export interface Answer extends Reply {
-  durationMs?: number;
   output?: Json;
   trace?: Json;
   classification?: Classification;
 }
 
-export interface Operation {
+/** What is needed to find a call among recorded ones. */
+export interface CallIdentity {
   stage: Stage;
+  /** Names it within its trial. */
   callId: string;
+  /** The variant or evaluator that makes it. */
+  ownerId: string;
+  key: string;
   service: Service;
+  /** Whether a reply that succeeded gives a score. Default: yes. */
+  isUsable?(output: Json): boolean;
+}
+
+export interface Operation extends CallIdentity {
+  /** The reply without its reasons and evidence, for a policy that keeps none. */
+  redact?(output: Json): Json;
   /** `complete` adds the attempt's own fields to a request, which must be a new object each time. */
   send(
     complete: <Request extends object>(request: Request) => Request & Call,
@@ -32,7 +43,7 @@ export interface Operation {
   check?(answer: Answer): Failure | undefined | Promise<Failure | undefined>;
 }
 
-export interface Made {
+export interface Answered {
   answer: Answer;
   attempt: Attempt;
 }
@@ -46,16 +57,16 @@ export async function makeAttempt(
   operation: Operation,
   idempotencyKey: string,
   attemptNumber: number,
-): Promise<Made | undefined> {
-  const { stop, budget, stalls, options } = run;
+): Promise<Answered | undefined> {
+  const { lifecycle, budget, stalls, options } = run;
   const policy = run.sealed.plan.policy[operation.stage];
   const { gate } = run.lane(operation.service);
-  const mayCall = () => !stop.closed && budget.hasTime();
+  const mayCall = () => !lifecycle.isClosed && budget.hasTime();
   const dueMs = stalls.now();
   let wasLimited = false;
   for (let refusals = 0, since = 0; ; refusals++) {
     const turn = gate.acquire();
-    if (turn) await stop.waitFor(turn);
+    if (turn) await lifecycle.waitFor(turn);
     while (gate.pausedUntil > stalls.now() && mayCall()) {
       wasLimited = true;
       await sleep(run, gate.pausedUntil - stalls.now());
@@ -70,9 +81,19 @@ export async function makeAttempt(
     const restartClock = () => {
       startMs = stalls.now();
     };
+    let stoppedMs: number | undefined;
+    const stopClock = () => {
+      stoppedMs = stalls.now();
+    };
     const timeoutMs = policy.timeoutMs ?? undefined;
-    const reply = await sendOnce(run, operation, { idempotencyKey, attemptNumber, timeoutMs, restartClock });
-    const endMs = stalls.now();
+    const reply = await sendOnce(run, operation, {
+      idempotencyKey,
+      attemptNumber,
+      timeoutMs,
+      restartClock,
+      stopClock,
+    });
+    const endMs = stoppedMs ?? stalls.now();
     if (neverStarted(reply.failure)) {
       since ||= endMs;
       wasLimited ||= reply.failure.code === 'rate-limited';
@@ -85,7 +106,6 @@ export async function makeAttempt(
 
     const { durationMs, stalledMs } = timeOf(reply, endMs - startMs, stalls.atEnds(startMs, endMs));
     const answer = vet(reply);
-    if (durationMs > (timeoutMs ?? Infinity)) answer.failure ??= TIMED_OUT;
     const fault = answer.failure ? undefined : operation.check?.(answer);
     if (fault) answer.failure = await fault;
     const attempt: Attempt = {
@@ -99,8 +119,26 @@ export async function makeAttempt(
       error: answer.failure && errorOf(answer.failure),
     };
     if (reply === INTERRUPTED) attempt.attemptStatus = 'cancelled';
-    return { answer, attempt };
+    // The service is told the limit too, and may be the first to give up.
+    if (answer.failure?.code === 'timeout' && durationMs + (stalledMs ?? 0) >= 0.9 * (timeoutMs ?? Infinity))
+      attempt.timeLimitMs = timeoutMs;
+    return { answer, attempt: underLimit(attempt, timeoutMs) };
   }
+}
+
+/** A reply that took longer than the time limit is no success under it, and is one again under a longer limit. */
+export function underLimit(attempt: Attempt, timeLimitMs: number | undefined): Attempt {
+  if (attempt.attemptStatus !== 'completed' && !attempt.late) return attempt;
+  if (attempt.durationMs > (timeLimitMs ?? Infinity))
+    return { ...attempt, attemptStatus: 'failed', error: TIMED_OUT, late: true, timeLimitMs };
+  if (!attempt.late) return attempt;
+  return {
+    ...attempt,
+    attemptStatus: 'completed',
+    error: undefined,
+    late: undefined,
+    timeLimitMs: undefined,
+  };
 }
 
 const rounded = (ms: number) => Math.round(ms * 1000) / 1000;
@@ -120,22 +158,22 @@ function timeOf(
 }
 
 /** Ends early if the run closes, or its time is up. */
-export function sleep({ stop, budget, options }: RunState, delayMs: number): Promise<void> {
+export function sleep({ lifecycle, budget, options }: RunState, delayMs: number): Promise<void> {
   let cancel = () => {};
   const elapsed = new Promise<void>((resolve) => {
     cancel = options.runtime.setTimer(Math.min(delayMs, budget.remainingMs() + 2), resolve);
   });
-  return stop.waitFor(elapsed).finally(cancel);
+  return lifecycle.waitFor(elapsed).finally(cancel);
 }
 
-const TIMED_OUT: Failure = { code: 'timeout' };
+const TIMED_OUT = { code: 'timeout' };
 const INTERRUPTED: Answer = { failure: { code: 'cancelled' } };
 
 /**
  * Never rejects, and never waits for a service past the timeout or the run's abort. A late reply is dropped.
  */
 function sendOnce(
-  { stop, stalls, options }: RunState,
+  { lifecycle, stalls, options }: RunState,
   { stage, send }: Operation,
   call: Omit<Call, 'signal'>,
 ): Promise<Answer> {
@@ -172,7 +210,7 @@ function sendOnce(
     };
     let cancelTimer =
       call.timeoutMs === undefined ? undefined : options.runtime.setTimer(call.timeoutMs, expire);
-    const unlisten = stop.whenAborted(() => interrupt(INTERRUPTED));
+    const unlisten = lifecycle.whenAborted(() => interrupt(INTERRUPTED));
     try {
       Promise.resolve(send(complete)).then(settle, thrown);
     } catch (error) {

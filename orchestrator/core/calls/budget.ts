@@ -2,7 +2,7 @@ import type { Service } from '../../../schemas/calls.js';
 import type { Limits, SealedPolicy } from '../../../schemas/policy.js';
 import type { Attempt, Stage } from '../../../schemas/record.js';
 import { serviceKey } from '../../../schemas/service.js';
-import type { Stop } from '../run/status.js';
+import type { RunLifecycle } from '../run/lifecycle.js';
 import { neverStarted } from './gate.js';
 
 interface Scope {
@@ -33,7 +33,7 @@ export class Budget {
 
   constructor(
     private readonly policy: SealedPolicy['budget'],
-    private readonly stop: Stop,
+    private readonly lifecycle: RunLifecycle,
     private readonly elapsedMs: () => number,
   ) {
     this.boundOfCall = policy.attempt?.maxProviderCost?.amount ?? 0;
@@ -46,7 +46,7 @@ export class Budget {
 
   /** Admits the first attempts of a paired block whole, or not at all. */
   admitBlock(calls: number): boolean {
-    if (this.stop.halt || !this.hasRoom('execution', calls)) return false;
+    if (this.lifecycle.ending || !this.hasRoom('execution', calls)) return false;
     for (const scope of this.shared.execution) scope.invocations += calls;
     return true;
   }
@@ -87,12 +87,18 @@ export class Budget {
     if (cost !== undefined) {
       this.boundOfCall = Math.max(this.boundOfCall, cost);
       if (perAttempt && cost > perAttempt.amount)
-        this.stop.drain({ status: 'budget-exhausted', code: 'attempt-provider-cost-budget-exhausted' });
+        this.lifecycle.end('draining', {
+          status: 'budget-exhausted',
+          code: 'attempt-provider-cost-budget-exhausted',
+        });
     } else if (attempt?.attemptStatus !== 'completed') {
       if (!neverStarted(attempt?.error)) for (const scope of scopes) scope.unpriced++;
     } else if (this.policy.onUnreportedProviderCost === 'fail-run') {
       const message = `A cost limit applies, and ${service ? serviceKey(service) : 'a service'} answered with no cost in ${limit.currency}. Have it report one, even 0, or limit maxInvocations instead.`;
-      this.stop.drain({ status: 'failed', error: { code: 'provider-cost-unreported', stage, message } });
+      this.lifecycle.end('draining', {
+        status: 'failed',
+        error: { code: 'provider-cost-unreported', stage, message },
+      });
     } else {
       this.unverified.add(stage);
     }
@@ -122,7 +128,7 @@ export class Budget {
   /** Asked again as each call goes out, since it may have waited after it was admitted. */
   hasTime(): boolean {
     if (this.remainingMs() > 0) return true;
-    this.stop.drain({ status: 'budget-exhausted', code: 'run-wall-clock-budget-exhausted' });
+    this.lifecycle.end('draining', { status: 'budget-exhausted', code: 'run-wall-clock-budget-exhausted' });
     return false;
   }
 
@@ -130,7 +136,8 @@ export class Budget {
     if (!this.hasTime()) return false;
     let code: string | undefined;
     for (const scope of this.shared[stage]) code ??= exhausted(scope, calls, this.boundOfCall);
-    if (code) this.stop.drain({ status: 'budget-exhausted', code: `${code}-budget-exhausted` });
+    if (code)
+      this.lifecycle.end('draining', { status: 'budget-exhausted', code: `${code}-budget-exhausted` });
     return !code;
   }
 

@@ -1,10 +1,11 @@
-import { exceeds } from '../../../schemas/fields.js';
-import { digestJson } from '../../../schemas/json.js';
-import type { SealedPolicy, StagePolicy } from '../../../schemas/policy.js';
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
+import { serviceKey } from '../../../schemas/service.js';
+import type { Recall } from '../reuse/recall.js';
 import { type Recorded, type RunState, sealRecord } from '../run/state.js';
-import { createRandom } from '../statistics/random.js';
-import { type Answer, type Made, makeAttempt, type Operation, sleep } from './attempt.js';
+import { type Answer, type Answered, makeAttempt, type Operation, sleep } from './attempt.js';
+import { classificationOf, outputOf, withhold } from './capture.js';
+import type { TrialIds } from './keys.js';
+import { backoffOf, isRetryDue, triesOf } from './retry.js';
 
 /** A call that has been lost with this many owners is taken to be what kills them. */
 const MAX_ABANDONED = 8;
@@ -15,53 +16,54 @@ const KINDS = {
   evaluation: { started: 'evaluation.attempt.started', completed: 'evaluation.attempt.completed' },
 } as const;
 
-export type TrialIds = Pick<CallRecord, 'coordinate' | 'variantId' | 'sampleId' | 'trialIndex'>;
-
-/** The trials of one sample and repetition, which the budget admits together. */
+/** The trials of one sample and repetition that have a call to make, which the budget admits together. */
 export interface Block {
   size: number;
   admitted?: boolean;
 }
 
-export interface CallOptions {
-  /** For an execution. Other calls are admitted one by one. */
-  block?: Block;
-  /** The attempts of an earlier run, which this call follows on from. */
-  earlier?: Attempt[];
-}
-
-/** A call's record, and its reply before the capture policy was applied. */
+/** A call that needs no further attempt, and its reply before the evidence policy was applied. */
 export interface Finished extends Recorded {
   output: Answer['output'];
 }
 
-/** One attempt that is due. A retry was admitted to the budget when it was scheduled. */
-interface Due extends CallOptions {
+export interface CallOptions {
+  /** What is recorded of it already. */
+  recall: Recall | undefined;
+  /** For an execution. Other calls are admitted one by one. */
+  block?: Block;
+}
+
+/** An attempt that is to be made. A retry was admitted to the budget when it was scheduled. */
+interface NextAttempt {
   trial: TrialIds;
   operation: Operation;
   attempts: Attempt[];
   isAdmitted: boolean;
+  block: Block | undefined;
 }
 
 /**
- * Journals, limits, budgets and retries one call. A call that an earlier owner recorded is not made again.
+ * Takes a call's recorded result, or else journals, limits, budgets and retries it.
  * Returns undefined when the run or its budget did not let it start.
  */
 export async function performCall(
   run: RunState,
   trial: TrialIds,
   operation: Operation,
-  { block, earlier }: CallOptions = {},
+  { recall, block }: CallOptions,
 ): Promise<Finished | undefined> {
-  const inherited = run.inherited.get(trial.coordinate)?.get(operation.callId)?.recorded;
-  let last: Finished | undefined = inherited && { ...inherited, output: inherited.record.output };
+  if (recall?.use === 'take') return take(run, trial, operation, recall.record);
+  let last: Finished | undefined;
+  if (recall?.use === 'own') last = { ...recall.recorded, output: outputOf(recall.recorded.record) };
+  const earlier = recall?.use === 'follow' ? recall.attempts : [];
   for (let isAdmitted = false; !last || last.record.retrying; isAdmitted = true) {
-    const attempts = last?.record.attempts ?? earlier ?? [];
+    const attempts = last?.record.attempts ?? earlier;
     const backoffMs = isAdmitted && attempts.at(-1)?.backoffMs;
     if (backoffMs) await sleep(run, backoffMs);
-    const next = await takeTurn(run, { trial, operation, attempts, isAdmitted, block, earlier });
+    const next = await takeTurn(run, { trial, operation, attempts, isAdmitted, block });
     if (!next) {
-      if (!last || run.stop.halt?.status === 'suspended') return undefined;
+      if (!last || run.lifecycle.ending?.status === 'suspended') return undefined;
       run.settleCall(last);
       break;
     }
@@ -70,9 +72,25 @@ export async function performCall(
   return last;
 }
 
+/** Copies an earlier run's call into this one. A scoring call's copy is stored within its trial's score. */
+function take(run: RunState, trial: TrialIds, operation: Operation, found: CallRecord): Finished {
+  const record = { ...found, salt: run.salt, ...trial, callId: operation.callId, key: operation.key };
+  withhold(record, run.sealed.plan.policy.evidence, operation.redact);
+  const stored = sealRecord(record);
+  if (operation.stage === 'execution') {
+    void run.delivery.emit(
+      'execution.record.reused',
+      { coordinate: trial.coordinate, recordDigest: stored.digest },
+      stored,
+    );
+    run.settleCall({ record, digest: stored.digest });
+  }
+  return { record, digest: stored.digest, output: outputOf(found) };
+}
+
 /** Waits for a slot, journals the attempt's start and makes it. Undefined when it has no result to record. */
-async function takeTurn(run: RunState, due: Due): Promise<Finished | undefined> {
-  const { stop, delivery } = run;
+async function takeTurn(run: RunState, due: NextAttempt): Promise<Finished | undefined> {
+  const { lifecycle, delivery } = run;
   const { trial, operation, attempts, block } = due;
   const { stage, callId, service } = operation;
   const { coordinate, variantId, sampleId, trialIndex } = trial;
@@ -82,7 +100,7 @@ async function takeTurn(run: RunState, due: Due): Promise<Finished | undefined> 
     const turn = announced.acquire();
     if (turn) await turn;
   }
-  if (stop.closed || !(due.isAdmitted || admit(run, trial, operation, block))) {
+  if (lifecycle.isClosed || !(due.isAdmitted || admit(run, trial, operation, block))) {
     for (const { announced } of throttles) announced.release();
     return undefined;
   }
@@ -100,7 +118,7 @@ async function takeTurn(run: RunState, due: Due): Promise<Finished | undefined> 
     if (turn) await turn;
   }
   try {
-    const isLostForGood = (run.inherited.get(coordinate)?.get(callId)?.abandoned ?? 0) >= MAX_ABANDONED;
+    const isLostForGood = (run.journalled.get(coordinate)?.get(callId)?.abandoned ?? 0) >= MAX_ABANDONED;
     const idempotencyKey = `${run.idempotencyPrefix}/${coordinate}/${callId}/${attemptNumber}`;
     const made = isLostForGood
       ? givenUp(run, attemptNumber)
@@ -113,8 +131,11 @@ async function takeTurn(run: RunState, due: Due): Promise<Finished | undefined> 
         unsent: true,
       });
     // The next owner finds an interrupted call without a result, and makes it again.
-    if (stop.halt?.status === 'suspended' && made.attempt.attemptStatus === 'cancelled') return undefined;
+    if (lifecycle.ending?.status === 'suspended' && made.attempt.attemptStatus === 'cancelled')
+      return undefined;
     for (const throttle of throttles) throttle.learn(made.attempt.durationMs);
+    if (stage === 'execution')
+      run.reporting.add(service, made.attempt, Math.min(...throttles.map(({ sent }) => sent.limit)));
     return recordAttempt(run, due, made);
   } finally {
     // Only now, so that the next call is admitted knowing what this one cost.
@@ -124,28 +145,25 @@ async function takeTurn(run: RunState, due: Due): Promise<Finished | undefined> 
 
 function recordAttempt(
   run: RunState,
-  { trial, operation, attempts, earlier = [] }: Due,
-  { answer, attempt }: Made,
+  { trial, operation, attempts }: NextAttempt,
+  { answer, attempt }: Answered,
 ): Finished {
   const { policy, experiment } = run.sealed.plan;
   const { stage, callId } = operation;
   const { coordinate, variantId, sampleId, trialIndex } = trial;
   const { attemptNumber, attemptStatus, error } = attempt;
   const { retry, maxRateLimitedMs } = policy[stage];
+  run.called.add(serviceKey(operation.service));
   run.budget.spend(stage, coordinate, attempt, operation.service);
-  if (stage === 'execution') run.checkReported(operation.service, attempt);
-  const tries = attemptNumber - earlier.length;
-  const retryable =
-    error &&
-    attemptStatus === 'failed' &&
-    tries < retry.maxAttempts &&
-    retry.retryableErrorCodes.includes(error.code);
-  const retrying = (retryable && !run.stop.aborted && run.budget.admitCall(stage, coordinate)) || undefined;
+  const all = [...attempts, attempt];
+  const retryable = isRetryDue(all, retry);
+  const retrying =
+    (retryable && !run.lifecycle.isAborted && run.budget.admitCall(stage, coordinate)) || undefined;
   if (retrying) {
     const askedMs = Math.min(answer.failure?.retryAfterMs ?? 0, maxRateLimitedMs);
     attempt.backoffMs = Math.max(
       askedMs,
-      backoff(retry, tries, `${experiment.seed}/${coordinate}/${callId}`),
+      backoffOf(retry, triesOf(all), `${experiment.seed}/${coordinate}/${callId}`),
     );
   }
 
@@ -158,11 +176,16 @@ function recordAttempt(
     trialIndex,
     stage,
     callId,
+    key: operation.key,
+    service: stage === 'evaluation' ? serviceKey(operation.service) : undefined,
     callStatus: attemptStatus,
     retrying,
-    attempts: [...attempts, attempt],
+    attempts: all,
+    classification: classificationOf(operation, answer.classification),
+    output: answer.output,
+    trace: answer.trace,
   };
-  capture(record, answer, operation, policy.evidence);
+  withhold(record, policy.evidence, operation.redact);
   const stored = sealRecord(record);
   const finished = { record, digest: stored.digest, output: answer.output };
   void run.delivery.emit(
@@ -194,7 +217,7 @@ function admit(
   return block.admitted;
 }
 
-function givenUp({ options }: RunState, attemptNumber: number): Made {
+function givenUp({ options }: RunState, attemptNumber: number): Answered {
   const error = { code: 'abandoned-too-often' };
   return {
     answer: { failure: error },
@@ -206,34 +229,4 @@ function givenUp({ options }: RunState, attemptNumber: number): Made {
       error,
     },
   };
-}
-
-function backoff({ backoff: rule }: StagePolicy['retry'], attemptNumber: number, seed: string): number {
-  if (rule.backoffKind === 'none') return 0;
-  const fullMs =
-    rule.backoffKind === 'fixed'
-      ? rule.initialDelayMs
-      : Math.min(rule.initialDelayMs * 2 ** (attemptNumber - 1), rule.maxDelayMs ?? 2 ** 31 - 1);
-  return Math.round(fullMs * (1 - createRandom(`${seed}/${attemptNumber}`)() / 2));
-}
-
-/** Puts into the record as much of the reply as the evidence policy allows. */
-function capture(
-  record: CallRecord,
-  answer: Answer,
-  { stage, service }: Operation,
-  policy: SealedPolicy['evidence'],
-): void {
-  // An evaluator's reply may quote the gold answer.
-  const declared =
-    stage === 'execution' ? (service.capabilities?.outputClassification ?? 'sensitive') : 'gold';
-  record.classification =
-    answer.classification && exceeds(answer.classification, declared) ? answer.classification : declared;
-  if (exceeds(record.classification, policy.maximumClassification)) return;
-  for (const content of ['output', 'trace'] as const) {
-    const mode = stage === 'execution' ? policy[content] : policy.evaluatorEvidence;
-    if (answer[content] === undefined || mode === 'none') continue;
-    if (mode === 'digest') record[`${content}Digest`] = digestJson(answer[content]);
-    else record[content] = answer[content];
-  }
 }

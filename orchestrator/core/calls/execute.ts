@@ -1,34 +1,44 @@
 import type { ExecuteCall, Executor, Failure, Session, TrialContext } from '../../../schemas/calls.js';
-import { digestJson } from '../../../schemas/json.js';
-import type { Sample } from '../../../schemas/sample.js';
 import { must } from '../plan/checks.js';
+import type { Sealed } from '../plan/seal.js';
 import { controlsOf } from '../plan/variants.js';
 import type { Matcher } from '../ports.js';
+import { within } from '../run/lifecycle.js';
 import type { Recorded, RunState } from '../run/state.js';
-import { within } from '../run/status.js';
-import type { Answer, Operation } from './attempt.js';
-import { type CallOptions, performCall, type TrialIds } from './call.js';
+import type { Answer, CallIdentity, Operation } from './attempt.js';
+import { type CallOptions, performCall } from './call.js';
+import type { TrialSubject } from './keys.js';
+import { executionKey, trialSeedOf } from './keys.js';
 
 const CLOSE_WAIT_MS = 5000;
+
+export function identifyExecution({ plan, executors }: Sealed, subject: TrialSubject): CallIdentity {
+  const service = must(executors[subject.variant]);
+  return {
+    stage: 'execution',
+    callId: 'execute',
+    ownerId: subject.ids.variantId,
+    key: executionKey(plan, subject),
+    service,
+  };
+}
 
 /** Runs one trial on its variant's executor. */
 export function executeTrial(
   run: RunState,
-  trial: TrialIds,
-  sample: Sample,
+  subject: TrialSubject,
+  call: CallIdentity,
   options: CallOptions,
 ): Promise<Recorded | undefined> {
-  const variant = trial.coordinate % run.sealed.design.variantCount;
-  const service = must(run.sealed.executors[variant]);
+  const service = must(run.sealed.executors[subject.variant]);
   const session = service.capabilities?.protocol === 'session' ? new TrialSession(service) : undefined;
   const send: Operation['send'] = (complete) => {
-    const request = complete(contextOf(run, trial, sample, variant));
+    const request = complete(contextOf(run, subject));
     return session ? session.execute(request) : service.execute?.(request);
   };
   const check = (answer: Answer) => checkAnswer(answer, service, run.options.runtime.matcher);
-  const perform = () =>
-    performCall(run, trial, { stage: 'execution', callId: 'execute', service, send, check }, options);
-  return session ? inSession(run, service, session, perform) : perform();
+  const perform = () => performCall(run, subject.ids, { ...call, send, check }, options);
+  return session && options.recall?.use !== 'take' ? inSession(run, service, session, perform) : perform();
 }
 
 /** An open session holds the service's resources between calls too. */
@@ -53,25 +63,19 @@ async function inSession<T>(
 const copyOf = <T>(value: T): T => (typeof value === 'object' ? structuredClone(value) : value);
 
 /** Built field by field, so that nothing about grading can reach an executor. */
-function contextOf(
-  { sealed: { plan }, options }: RunState,
-  { variantId, sampleId, trialIndex }: TrialIds,
-  sample: Sample,
-  index: number,
-): TrialContext {
-  const variant = must(plan.variants[index]);
+function contextOf({ sealed: { plan }, options }: RunState, subject: TrialSubject): TrialContext {
   const {
-    seed,
-    sampling: { seedCoupling },
-  } = plan.experiment;
-  const slot = seedCoupling === 'shared-within-block' ? null : variantId;
+    sample,
+    ids: { variantId, sampleId, trialIndex },
+  } = subject;
+  const variant = must(plan.variants[subject.variant]);
   return {
     runId: options.runId,
     executionPlanDigest: plan.digests.executionPlanDigest,
     sampleId,
     variantId,
     trialIndex,
-    trialSeed: seedCoupling === 'uncontrolled' ? undefined : digestJson([seed, sampleId, trialIndex, slot]),
+    trialSeed: trialSeedOf(plan, subject),
     input: copyOf(sample.input),
     config: variant.executor.config ?? null,
     artifact: variant.artifact,

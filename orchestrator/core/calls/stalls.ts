@@ -51,7 +51,9 @@ export class Stalls {
     for (let at = this.spans.length - 1; at >= 0; at--) {
       const { from, to } = must(this.spans[at]);
       if (to <= startMs) break;
-      if (from < startMs + STALL_MS || to > endMs - STALL_MS) stalledMs += to - Math.max(from, startMs);
+      if (from >= endMs) continue;
+      if (from < startMs + STALL_MS || to > endMs - STALL_MS)
+        stalledMs += Math.min(to, endMs) - Math.max(from, startMs);
     }
     return stalledMs;
   }

@@ -1,5 +1,5 @@
 import type { Path } from '../../../schemas/errors.js';
-import type { CohortFilter } from '../../../schemas/sample.js';
+import type { CohortFilter, Sample } from '../../../schemas/sample.js';
 import { assertKnown, must } from './checks.js';
 
 /** The indexes of each cohort's samples. */
@@ -27,4 +27,13 @@ export function selectSamples(
   for (const cohortId of excludeCohortIds ?? [])
     for (const sample of must(cohorts.get(cohortId))) included[sample] = 0;
   return included;
+}
+
+export function passesFilter(
+  { analysis }: Sample,
+  { includeCohortIds, excludeCohortIds = [] }: CohortFilter,
+): boolean {
+  const isIn = (cohortIds: string[]) =>
+    analysis?.memberships.some(({ cohortId }) => cohortIds.includes(cohortId)) ?? false;
+  return (!includeCohortIds || isIn(includeCohortIds)) && !isIn(excludeCohortIds);
 }

@@ -4,7 +4,6 @@ import { type Cohort, Sample } from '../../../schemas/sample.js';
 import { createValidator } from '../../../schemas/validate.js';
 import type { Runtime, Samples } from '../ports.js';
 import { SAMPLES_PER_TURN } from '../ports.js';
-import { hasCriteria } from '../scoring/criteria/check-criteria.js';
 import { assertKnown, assertUnique } from './checks.js';
 
 const sampleShape = createValidator(Sample);
@@ -16,10 +15,7 @@ export interface DatasetScan {
     evaluationInputDigest: string;
     analysisInputDigest: string;
   };
-  /** The indexes of each cohort's samples. */
-  cohorts: Map<string, number[]>;
   sampleIds: ReadonlyMap<string, number>;
-  hasCriteria: boolean;
 }
 
 /** One pass that validates and digests every sample, and shows each to `visit`. */
@@ -35,7 +31,6 @@ export async function scanDataset(
     (index) => ['dataset', 'analysisCohorts', index, 'cohortId'],
   );
   const cohortsById = new Map(declared.map((cohort) => [cohort.cohortId, cohort]));
-  const cohorts = new Map(declared.map((cohort): [string, number[]] => [cohort.cohortId, []]));
   const sampleIds = new Map<string, number>();
   const [whole, execution, evaluation, analysis] = [
     createLineHash(),
@@ -43,7 +38,6 @@ export async function scanDataset(
     createLineHash(),
     createLineHash(),
   ];
-  let criteria = false;
 
   for (let index = 0; index < samples.length; index++) {
     const path = ['dataset', 'samples', index];
@@ -62,8 +56,7 @@ export async function scanDataset(
     execution.add(canonicalJson({ controls, executionContext, input, sampleId }));
     evaluation.add(canonicalJson({ evaluationContext, expected }));
     analysis.add(canonicalJson(sample.analysis ?? null));
-    for (const cohortId of cohortsOf(sample, index, cohortsById)) cohorts.get(cohortId)?.push(index);
-    criteria ||= hasCriteria(sample);
+    checkCohorts(sample, index, cohortsById);
     const pending = visit(sample, index);
     if (pending) await pending;
     if (index % SAMPLES_PER_TURN === SAMPLES_PER_TURN - 1) await runtime.pause();
@@ -74,11 +67,11 @@ export async function scanDataset(
     evaluationInputDigest: evaluation.digest(),
     analysisInputDigest: analysis.digest(),
   };
-  return { digests, cohorts, sampleIds, hasCriteria: criteria };
+  return { digests, sampleIds };
 }
 
-function cohortsOf(sample: Sample, index: number, declared: ReadonlyMap<string, Cohort>): string[] {
-  if (!sample.analysis) return [];
+function checkCohorts(sample: Sample, index: number, declared: ReadonlyMap<string, Cohort>): void {
+  if (!sample.analysis) return;
   const pathOf = (at: number) => ['dataset', 'samples', index, 'analysis', 'memberships', at, 'cohortId'];
   const cohortIds = sample.analysis.memberships.map(({ cohortId }) => cohortId);
   assertUnique(cohortIds, pathOf);
@@ -91,7 +84,6 @@ function cohortsOf(sample: Sample, index: number, declared: ReadonlyMap<string, 
       refuse(pathOf(at), `is a second cohort of the partition "${cohort.cohortSetId}"; keep one`);
     partitions.add(cohort.cohortSetId);
   }
-  return cohortIds;
 }
 
 /** Hashes in large pieces, since each call into the hash costs more than a short line does. */

@@ -1,91 +1,106 @@
 import type { Path } from '../../../schemas/errors.js';
-import { refuse } from '../../../schemas/errors.js';
 import type { EvaluatorSpec } from '../../../schemas/evaluator.js';
 import type { Json } from '../../../schemas/json.js';
 import type { Plan, RuntimeIdentity } from '../../../schemas/plan.js';
-import type { ResolveService, Runtime, Samples } from '../ports.js';
-import { createScorer, SCORER_VERSIONS } from '../scoring/create-scorer.js';
-import { forSomeSamples } from '../scoring/for-some-samples.js';
+import type { Sample } from '../../../schemas/sample.js';
+import type { ResolveService, Runtime } from '../ports.js';
+import { SCORER_VERSIONS } from '../scoring/create-scorer.js';
+import { hasCriteria } from '../scoring/criteria/check-criteria.js';
+import type { DraftScorer } from '../scoring/draft-scorer.js';
+import { draftScorer } from '../scoring/draft-scorer.js';
 import type { Scorer } from '../scoring/scorer.js';
-import { eachSample } from '../scoring/sources.js';
 import { assertUnique, must } from './checks.js';
-import type { Cohorts } from './cohorts.js';
-import { checkCohortFilter, selectSamples } from './cohorts.js';
+import { checkCohortFilter } from './cohorts.js';
 import { assertAtMost } from './limits.js';
 import { checkMetric, metricsOf } from './metrics.js';
 import { checkConfig, sealReference } from './references.js';
 
-interface Context {
-  samples: Samples;
-  cohorts: Cohorts;
-  resolve: ResolveService;
-  runtime: Runtime;
+interface Draft {
+  scorer: DraftScorer;
+  /** The services that it has resolved, by fingerprint. */
+  runtimes: Map<string, { identity: RuntimeIdentity; config: Json; path: Path }>;
 }
 
-export async function sealEvaluators(
-  specs: EvaluatorSpec[],
-  { samples, cohorts, resolve, runtime }: Context,
-): Promise<{ scorers: Scorer[]; evaluators: Plan['evaluators'] }> {
-  const scorers: Scorer[] = [];
-  const evaluators: Plan['evaluators'] = [];
-  for (const [index, declared] of specs.entries()) {
-    const runtimes = new Map<string, { identity: RuntimeIdentity; config: Json; path: Path }>();
-    const recordingResolve: ResolveService = (kind, ref, path) => {
-      const service = resolve(kind, ref, path);
+/** Seals a contract's evaluators, as the samples go by. */
+export class EvaluatorSealer {
+  /** For one trial of every sample. */
+  callCount = 0;
+  private readonly drafts: Draft[];
+  /** Assertions that an author wrote into the samples are never left unscored, so this joins in if any has some. */
+  private implied: Draft | undefined;
+  /** What was wrong with the criteria of a sample that came before that. */
+  private earlyFault: unknown;
+
+  constructor(
+    specs: EvaluatorSpec[],
+    cohortIds: readonly string[],
+    private readonly resolve: ResolveService,
+    private readonly runtime: Runtime,
+  ) {
+    for (const [index, { cohortFilter }] of specs.entries())
+      checkCohortFilter(cohortFilter, cohortIds, ['evaluators', index]);
+    this.drafts = specs.map((spec, index) => this.draft(spec, index));
+    if (!specs.some(({ evaluatorKind }) => evaluatorKind === 'criteria'))
+      this.implied = this.draft({ evaluatorKind: 'criteria' }, specs.length);
+  }
+
+  add(sample: Sample, index: number): void {
+    if (this.implied && hasCriteria(sample)) {
+      if (this.earlyFault) throw this.earlyFault;
+      this.drafts.push(this.implied);
+      this.implied = undefined;
+    }
+    for (const { scorer } of this.drafts) this.callCount += scorer.add(sample, index);
+    try {
+      if (sample.evaluationContext !== undefined) this.implied?.scorer.add(sample, index);
+    } catch (error) {
+      this.earlyFault ??= error;
+    }
+  }
+
+  async finish(): Promise<{ scorers: Scorer[]; evaluators: Plan['evaluators'] }> {
+    const scorers: Scorer[] = [];
+    const evaluators: Plan['evaluators'] = [];
+    for (const [index, { scorer: draft, runtimes }] of this.drafts.entries()) {
+      const scorer = draft.finish();
+      const { spec, instrument, metrics } = scorer;
+      assertAtMost('metrics', metricsOf({ evaluators }).length + metrics.length, ['evaluators', index]);
+      for (const metric of metrics) checkMetric(metric, ['evaluators', index]);
+      for (const { identity, config, path } of runtimes.values())
+        await checkConfig(identity, config, path, this.runtime);
+      scorers.push(scorer);
+      evaluators.push({
+        evaluatorId: spec.evaluatorId,
+        spec,
+        scorerVersion: SCORER_VERSIONS[spec.evaluatorKind],
+        instrument,
+        metrics,
+        runtimes: [...runtimes.values()].map(({ identity }) => identity),
+      });
+    }
+    assertUnique(
+      evaluators.map(({ evaluatorId }) => evaluatorId),
+      (index) => ['evaluators', index, 'evaluatorId'],
+    );
+    const owners = evaluators.flatMap(({ metrics }, index) => metrics.map(() => index));
+    assertUnique(
+      metricsOf({ evaluators }).map(({ metricId }) => metricId),
+      (at) => ['evaluators', must(owners[at])],
+    );
+    return { scorers, evaluators };
+  }
+
+  private draft(spec: EvaluatorSpec, index: number): Draft {
+    const runtimes: Draft['runtimes'] = new Map();
+    const resolve: ResolveService = (kind, ref, path) => {
+      const service = this.resolve(kind, ref, path);
       const identity = sealReference(kind, service, ref, path);
       runtimes.set(identity.fingerprint, { identity, config: must(ref.config), path });
       return service;
     };
-    const scorer = openScorer(declared, index, { samples, cohorts, resolve: recordingResolve, runtime });
-    const { spec, instrument, metrics } = scorer;
-    assertAtMost('metrics', metricsOf({ evaluators }).length + metrics.length, ['evaluators', index]);
-    for (const metric of metrics) checkMetric(metric, ['evaluators', index]);
-    for (const { identity, config, path } of runtimes.values())
-      await checkConfig(identity, config, path, runtime);
-    // An evaluator may have read every sample.
-    await runtime.pause();
-    scorers.push(scorer);
-    evaluators.push({
-      evaluatorId: spec.evaluatorId,
-      spec,
-      scorerVersion: SCORER_VERSIONS[spec.evaluatorKind],
-      instrument,
-      metrics,
-      runtimes: [...runtimes.values()].map(({ identity }) => identity),
-    });
+    return {
+      scorer: draftScorer(spec, { path: ['evaluators', index], resolve, matcher: this.runtime.matcher }),
+      runtimes,
+    };
   }
-  assertUnique(
-    evaluators.map(({ evaluatorId }) => evaluatorId),
-    (index) => ['evaluators', index, 'evaluatorId'],
-  );
-  const owners = evaluators.flatMap(({ metrics }, index) => metrics.map(() => index));
-  assertUnique(
-    metricsOf({ evaluators }).map(({ metricId }) => metricId),
-    (at) => ['evaluators', must(owners[at])],
-  );
-  return { scorers, evaluators };
-}
-
-export function openScorer(
-  spec: EvaluatorSpec,
-  index: number,
-  { samples, cohorts, resolve, runtime }: Context,
-): Scorer {
-  const path = ['evaluators', index];
-  const create = (own: Samples) =>
-    createScorer(spec, { path, samples: own, resolve, matcher: runtime.matcher });
-  if (!spec.cohortFilter) return create(samples);
-  checkCohortFilter(spec.cohortFilter, [...cohorts.keys()], path);
-  const included = selectSamples(cohorts, samples.length, spec.cohortFilter);
-  if (!included.includes(1)) refuse([...path, 'cohortFilter'], 'leaves no sample to score; widen it');
-  return forSomeSamples(included, samples, create);
-}
-
-/** For one trial of every sample. */
-export function countCalls(scorers: readonly Scorer[], samples: Samples): number {
-  const calling = scorers.flatMap(({ callsFor }) => callsFor ?? []);
-  let calls = 0;
-  if (calling.length > 0)
-    for (const [sample] of eachSample(samples)) for (const callsFor of calling) calls += callsFor(sample);
-  return calls;
 }

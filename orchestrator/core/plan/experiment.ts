@@ -4,7 +4,7 @@ import type { Sampling, SeedCoupling } from '../../../schemas/experiment.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { assertKnown, assertUnique, refuseCapability } from './checks.js';
-import { unitKeyOf } from './design.js';
+import { unitKeyOf } from './design-builder.js';
 import type { SealedVariant } from './variants.js';
 
 const SAMPLING = ['experiment', 'sampling'];

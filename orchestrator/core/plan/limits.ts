@@ -8,7 +8,7 @@ const LIMITS = {
   comparisons: 200,
   'pairs of a treatment and a metric': 10_000,
   analyses: 10_000,
-  /** Trials times metrics. A run keeps nine bytes in memory for each. */
+  /** Trials times metrics. A run keeps ten bytes in memory for each. */
   scores: 100_000_000,
 };
 

@@ -13,6 +13,7 @@ import {
 import { createValidator, suggest } from '../../../schemas/validate.js';
 import type { Matcher, Runtime } from '../ports.js';
 import { refuseCapability } from './checks.js';
+import { checkOutputSchema } from './refusals.js';
 
 const descriptors = createValidator(Descriptor);
 
@@ -44,6 +45,7 @@ export async function checkConfig(
   runtime: Runtime,
 ): Promise<void> {
   await checkCompiles(identity, path, runtime);
+  checkOutputSchema(identity.descriptor, config, [...path, 'config']);
   await checkSchema(identity, 'config', config, [...path, 'config'], runtime);
 }
 

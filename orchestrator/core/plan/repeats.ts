@@ -1,6 +1,7 @@
 import { refuse } from '../../../schemas/errors.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { Sample } from '../../../schemas/sample.js';
+import { shorten } from './sample-names.js';
 
 /** The same for rows that set the same task and are graded alike, whatever their ids and labels. */
 export function contentOf({
@@ -20,8 +21,7 @@ export class RepeatCounter {
   private example = '';
 
   add(sample: Sample, unit: number): void {
-    // 52 bits of the digest keep a million rows small, and a rare clash only counts one repeat too many.
-    const content = Number.parseInt(contentOf(sample).slice(-13), 16);
+    const content = shorten(contentOf(sample));
     const first = this.firstUnits.get(content);
     if (first === undefined) this.firstUnits.set(content, unit);
     else if (first !== unit && this.repeats++ === 0) this.example = sample.sampleId;

@@ -8,12 +8,10 @@ import type { ResolveService, Runtime, Samples } from '../ports.js';
 import type { Scorer } from '../scoring/scorer.js';
 import { sealAnalyses } from './analyses.js';
 import { assertUnique, must } from './checks.js';
-import type { Cohorts } from './cohorts.js';
 import { sealComparisons } from './comparisons.js';
 import { scanDataset } from './dataset.js';
 import { sealDecision } from './decision.js';
-import { Design } from './design.js';
-import { countCalls, sealEvaluators } from './evaluators.js';
+import { EvaluatorSealer } from './evaluators.js';
 import { sealExperiment } from './experiment.js';
 import { assertAtMost } from './limits.js';
 import { metricsOf } from './metrics.js';
@@ -21,16 +19,16 @@ import { sealPolicy } from './policy.js';
 import { checkConfig, checkSchema, sealReference } from './references.js';
 import { RepeatCounter } from './repeats.js';
 import { checkReporting } from './reporting.js';
+import type { SampleIndex } from './sample-index.js';
+import { SampleIndexer } from './sample-index.js';
 import { withStageDigests } from './stages.js';
 import { checkExceptions, checkSampleFits, checkVariant, sealArtifact } from './variants.js';
 
 /** A plan together with the live parts that run it. */
-export interface Sealed {
+export interface Sealed extends SampleIndex {
   plan: Plan;
   planDigest: string;
   samples: Samples;
-  design: Design;
-  cohorts: Cohorts;
   /** The digests of the archives that its trials would be sent. */
   workspaces: ReadonlySet<string>;
   /** By variant. */
@@ -74,19 +72,26 @@ export async function sealPlan(
     await checkConfig(identity, must(executor.config), executorPath(index), runtime);
 
   const experiment = sealExperiment(contract.experiment, variants);
-  const design = new Design(experiment, variantIds, samples.length);
+  const indexer = new SampleIndexer({
+    experiment,
+    variants,
+    dataset: { sampleCount: samples.length, analysisCohorts },
+  });
   const withInputSchema = [
     ...new Map(variants.map(({ runtime: identity }) => [serviceKey(identity.descriptor), identity])).values(),
   ].filter(({ descriptor }) => descriptor.schemas?.input);
   const workspaces = new Set<string>();
   const repeats = contract.decision && !experiment.repeatedRows ? new RepeatCounter() : undefined;
+  const cohortIds = analysisCohorts.map(({ cohortId }) => cohortId);
+  const sealer = new EvaluatorSealer(contract.evaluators ?? [], cohortIds, resolve, runtime);
   const scan = await scanDataset(samples, analysisCohorts, runtime, (sample, index) => {
-    const unit = design.add(sample, index);
+    const unit = indexer.add(sample);
     repeats?.add(sample, unit);
     for (const variant of variants) {
       const digest = checkSampleFits(variant, sample, index)?.workspace?.digest;
       if (digest) workspaces.add(digest);
     }
+    sealer.add(sample, index);
     if (withInputSchema.length === 0) return undefined;
     return Promise.all(
       withInputSchema.map((identity) =>
@@ -94,21 +99,13 @@ export async function sealPlan(
       ),
     ).then();
   });
-  design.close();
+  const sampleIndex = indexer.finish();
+  const { design } = sampleIndex;
   repeats?.assertFew(samples.length);
 
-  const specs = contract.evaluators ?? [];
-  // Assertions that an author wrote into the samples are never silently left unscored.
-  if (scan.hasCriteria && !specs.some(({ evaluatorKind }) => evaluatorKind === 'criteria'))
-    specs.push({ evaluatorKind: 'criteria' });
-  if (specs.length === 0 && !executeOnly)
+  const { scorers, evaluators } = await sealer.finish();
+  if (evaluators.length === 0 && !executeOnly)
     refuse(['evaluators'], 'nothing would be scored; add an evaluator such as {evaluatorKind: exact-match}');
-  const { scorers, evaluators } = await sealEvaluators(specs, {
-    samples,
-    cohorts: scan.cohorts,
-    resolve,
-    runtime,
-  });
   const metrics = metricsOf({ evaluators });
   assertAtMost('scores', design.coordinateCount * metrics.length, ['dataset']);
   for (const [index, variant] of variants.entries()) {
@@ -118,7 +115,7 @@ export async function sealPlan(
 
   checkReporting({ variants, evaluators: executeOnly ? [] : evaluators, policy }, scorers);
 
-  const declared = { variantIds, metrics, cohortIds: [...scan.cohorts.keys()] };
+  const declared = { variantIds, metrics, cohortIds };
   const comparisons = sealComparisons(contract.comparisons, declared);
   const analyses = sealAnalyses(contract.analyses, comparisons, declared);
   const decision =
@@ -131,17 +128,19 @@ export async function sealPlan(
   const passes = design.trialCount / samples.length;
   const plan = withStageDigests({
     schemaVersion: 'evalmesh.plan/v1',
+    format: 2,
     contractId: contract.contractId,
     contractVersion: contract.version,
     dataset: {
       datasetId: dataset.datasetId,
+      version: dataset.version,
       sampleCount: samples.length,
       requires: dataset.requires,
       analysisCohorts,
       annotations: {
-        ...dataset.annotations,
         version: dataset.version,
         contentDigest: scan.digests.datasetDigest,
+        ...dataset.annotations,
       },
     },
     variants,
@@ -155,7 +154,7 @@ export async function sealPlan(
       units: design.unitCount,
       trials: design.trialCount,
       executorCalls: design.trialCount,
-      evaluatorCalls: countCalls(scorers, samples) * passes,
+      evaluatorCalls: sealer.callCount * passes,
     },
     digests: scan.digests,
   });
@@ -164,8 +163,7 @@ export async function sealPlan(
     plan: freeze(copy(plan)),
     planDigest: digestJson(plan),
     samples,
-    design,
-    cohorts: scan.cohorts,
+    ...sampleIndex,
     workspaces,
     executors,
     scorers,
@@ -178,8 +176,14 @@ function copy<T>(value: T): T {
 }
 
 /** In-process services are handed parts of the plan, and must not be able to change them. */
-function freeze<T>(value: T): T {
+export function freeze<T>(value: T): T {
   if (typeof value === 'object' && value !== null)
     for (const child of Object.values(Object.freeze(value))) freeze(child);
   return value;
+}
+
+/** The same run, with more said in its plan. */
+export function amendPlan(sealed: Sealed, fields: Pick<Plan, 'reuse' | 'seriesMembership'>): Sealed {
+  const plan = freeze(copy({ ...sealed.plan, ...fields }));
+  return { ...sealed, plan, planDigest: digestJson(plan) };
 }

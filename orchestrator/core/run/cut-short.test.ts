@@ -4,7 +4,9 @@ import { expect, test } from 'vitest';
 import { EvalmeshError } from '../../../schemas/errors.js';
 import { declarationOf, executorOf, scoring } from '../../../test/support/declarations.js';
 import { seal } from '../../apps/library/evaluation.js';
+import { FileShelf } from '../../platform/runs/file-shelf.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
+import { buildOn, withSources } from '../reuse/build-on.js';
 import { runPlan } from './run.js';
 
 const retry = { maxAttempts: 2, retryableErrorCodes: ['busy'], backoff: { backoffKind: 'none' } };
@@ -12,7 +14,7 @@ const retry = { maxAttempts: 2, retryableErrorCodes: ['busy'], backoff: { backof
 /** Every fourth sample needs a retry. */
 async function carryOn(
   earlier,
-  { size = 8, stopping = 'fixed', policy, reuse, cancelAt, confirmServices } = {},
+  { size = 8, stopping = 'fixed', policy, source, cancelAt, confirmService } = {},
 ) {
   const { evaluators, decision } = scoring(({ bindings }) => Number(bindings.output === 'new'), {
     scale: { min: 0, max: 1 },
@@ -25,23 +27,28 @@ async function carryOn(
     decision: { ...decision, stopping },
     policy: { execution: { retry, maxConcurrency: 2 }, eventDelivery: { writerMode: 'required' }, ...policy },
   };
-  const sealed = await seal(declarationOf(size, declared, executor));
+  const own = await seal(declarationOf(size, declared, executor));
+  const sealed = source ? withSources(own, [source], {}) : own;
+  const reused =
+    source &&
+    (await buildOn(sealed, [source], { shelf: new FileShelf(), runtime: systemRuntime, depth: 'execution' }));
   const [journal, held, cancel] = [[...earlier], [], new AbortController()];
   const write = (event) => {
     const records = event.data.recordDigest ? [held.shift()] : [];
     if (journal.push({ events: [event], records }) === cancelAt) cancel.abort();
   };
-  const { report } = await runPlan(sealed, {
+  const { report, error } = await runPlan(sealed, {
     runId: 'r',
     runtime: systemRuntime,
-    reuse,
-    confirmServices,
+    reused,
+    confirmService,
     signal: cancel.signal,
     history: Readable.from(earlier),
     evidence: { append: (records) => void held.push(...records), read: () => [] },
     eventWriter: { write },
   });
-  return { plan: sealed.plan, report, journal, records: () => journal.map(({ records }) => records) };
+  const records = () => journal.map(({ records }) => ({ runId: 'r', records }));
+  return { runId: 'r', plan: sealed.plan, report, error, journal, records, calls: executor.calls };
 }
 
 async function* resumptions(options, step = 1) {
@@ -49,8 +56,7 @@ async function* resumptions(options, step = 1) {
   for (let cut = journal.length; cut >= 0; cut -= step) yield carryOn(journal.slice(0, cut), options);
 }
 
-const rescore = async (source, options) =>
-  (await carryOn([], { ...options, reuse: { source, depth: 'execution' } })).report;
+const rescore = async (source, options) => (await carryOn([], { ...options, source })).report;
 
 test.each([
   ['the last score', { budget: { evaluation: { maxInvocations: 15 } } }],
@@ -79,24 +85,23 @@ test('a sequential run that was resumed while retries were due can be reused', a
   }
 });
 
-test('an execution that was cancelled before a retry is not complete', async () => {
-  const { journal } = await carryOn([]);
-  for (const cancelAt of journal.keys()) {
-    const source = await carryOn([], { cancelAt });
-    if (source.report.bundles.execution.bundleStatus === 'completed')
-      expect((await rescore(source)).error).toBeUndefined();
-  }
+test('a run that has journalled a changed identity stays failed, whoever answers after a resume', async () => {
+  const code = 'service-identity-changed';
+  const { journal } = await carryOn([], {
+    confirmService: () => Promise.reject(new EvalmeshError(code, 'x')),
+  });
+  const failedAt = journal.findIndex(({ events }) => events[0].eventKind === 'execution.run.failed');
+  const { report } = await carryOn(journal.slice(0, failedAt + 1));
+  expect([report.error?.code, report.decision.verdict]).toEqual([code, undefined]);
+  expect(report.bundles.execution.bundleStatus).toBe('failed');
 });
 
-test.each(['service-identity-changed', 'service-identity-unconfirmed'])(
-  'a run that has journalled %s stays failed, whoever answers after a resume',
-  async (code) => {
-    const { journal } = await carryOn([], {
-      confirmServices: () => Promise.reject(new EvalmeshError(code, 'x')),
-    });
-    const failedAt = journal.findIndex(({ events }) => events[0].eventKind === 'execution.run.failed');
-    const { report } = await carryOn(journal.slice(0, failedAt + 1));
-    expect([report.error?.code, report.decision.verdict]).toEqual([code, undefined]);
-    expect(report.bundles.execution.bundleStatus).toBe('failed');
-  },
-);
+test('a run whose service is away at the end is left to be resumed, and its next owner asks again', async () => {
+  const away = new EvalmeshError('service-identity-unconfirmed', 'x');
+  const { journal, report, error } = await carryOn([], { confirmService: () => Promise.reject(away) });
+  expect([report, error]).toEqual([undefined, away]);
+  const asked = [];
+  const resumed = await carryOn(journal, { confirmService: async (service) => void asked.push(service) });
+  expect([resumed.report.decision.verdict, resumed.calls]).toEqual(['PROGRESS', []]);
+  expect(asked.sort()).toEqual(['evaluator:score@1', 'executor:solver@1']);
+});

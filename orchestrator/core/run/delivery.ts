@@ -2,8 +2,8 @@ import type { EventData, EventKind, RunEvent } from '../../../schemas/event.js';
 import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { SealedRecord } from '../../../schemas/record.js';
 import type { EventWriter, EvidenceStore, Runtime } from '../ports.js';
+import type { RunLifecycle } from './lifecycle.js';
 import type { Observer } from './observer.js';
-import type { Stop } from './status.js';
 
 const MAX_BATCH_EVENTS = 500;
 const MAX_BATCH_CHARACTERS = 2_000_000;
@@ -18,7 +18,7 @@ interface Batch {
 export interface DeliveryOptions {
   runId: string;
   runtime: Runtime;
-  stop: Stop;
+  lifecycle: RunLifecycle;
   policy: SealedPolicy['eventDelivery'];
   evidence: EvidenceStore;
   writer?: EventWriter;
@@ -109,6 +109,9 @@ export class Delivery {
 
   private fail(code: string, message: string): void {
     this.broken = true;
-    this.options.stop.abort({ status: 'failed', error: { code, stage: 'infrastructure', message } });
+    this.options.lifecycle.end('aborted', {
+      status: 'failed',
+      error: { code, stage: 'infrastructure', message },
+    });
   }
 }

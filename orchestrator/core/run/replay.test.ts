@@ -3,7 +3,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { EvalmeshError } from '../../../schemas/errors.js';
 import { declarationOf, executorOf, scoring } from '../../../test/support/declarations.js';
-import { run, seal } from '../../apps/library/evaluation.js';
+import { evaluate, seal } from '../../apps/library/evaluation.js';
+import { openSources } from '../../apps/library/sources.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
 import { runPlan } from './run.js';
 
@@ -112,10 +113,11 @@ test('a call that is lost with every owner fails in the end', async () => {
 
 /** Suspends a run as soon as it has written an event of this kind, and has a second owner finish it. */
 async function handedOver(declaration, kind, options = {}) {
-  const sealed = await seal({
+  const own = await seal({
     ...declaration,
     policy: { ...declaration.policy, eventDelivery: { writerMode: 'required' } },
   });
+  const { sealed, reused } = await openSources(own, options);
   const [journal, suspend] = [[], new AbortController()];
   let records = [];
   const writeBatch = (events) => {
@@ -128,7 +130,7 @@ async function handedOver(declaration, kind, options = {}) {
     runtime: systemRuntime,
     evidence: { append: (more) => void records.push(...more), read: () => [] },
     eventWriter: { writeBatch },
-    ...options,
+    reused,
   };
   expect(await runPlan(sealed, { ...shared, suspend: suspend.signal })).toEqual({ suspended: true });
   return (await runPlan(sealed, { ...shared, history: Readable.from([...journal]) })).report;
@@ -151,9 +153,9 @@ test('a hand-over spends nothing on calls that it announced and never sent', asy
 });
 
 test('a resumed re-scoring counts its failures as an unbroken one does', async () => {
-  const reuse = { source: await run(await seal(declarationOf(600))), depth: 'execution' };
+  const from = [await evaluate(declarationOf(600))];
   const flaky = scoring(({ bindings }) => (bindings.input % 5 ? 1 : { failure: { code: 'down' } }));
-  const report = await handedOver(declarationOf(600, flaky), 'evaluation.record.completed', { reuse });
+  const report = await handedOver(declarationOf(600, flaky), 'evaluation.record.completed', { from });
   expect(report.bundles.evaluation.coverage).toMatchObject({
     completed: 960,
     failed: 240,
@@ -165,10 +167,10 @@ test('an execution is not reusable after a swap, even if something else stopped 
   const executor = executorOf(({ variantId }) =>
     variantId === 'new' ? { failure: { code: 'transport-error' } } : undefined,
   );
-  const confirmServices = () => Promise.reject(new EvalmeshError('service-identity-changed', 'swapped'));
+  const confirmService = () => Promise.reject(new EvalmeshError('service-identity-changed', 'swapped'));
   const { report } = await runPlan(
     await seal(declarationOf(1, { policy: { failure: { failureMode: 'fail-fast' } } }, executor)),
-    { runId: 'r', runtime: systemRuntime, evidence: { append() {}, read: () => [] }, confirmServices },
+    { runId: 'r', runtime: systemRuntime, evidence: { append() {}, read: () => [] }, confirmService },
   );
-  expect(report.bundles.execution.bundleStatus).toBe('failed');
+  expect(report.error).toMatchObject({ code: 'service-identity-changed', services: ['executor:solver@1'] });
 });

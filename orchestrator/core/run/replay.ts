@@ -1,9 +1,12 @@
-import { IDENTITY_CHANGED, IDENTITY_UNCONFIRMED } from '../../../schemas/calls.js';
+import { IDENTITY_CHANGED } from '../../../schemas/calls.js';
 import type { RunEvent } from '../../../schemas/event.js';
-import type { CallRecord, EvidenceRecord, Stage } from '../../../schemas/record.js';
+import type { CallRecord, EvidenceRecord, ScoreRecord, Stage } from '../../../schemas/record.js';
+import { outputOf } from '../calls/capture.js';
+import { isRetryDue } from '../calls/retry.js';
 import { must } from '../plan/checks.js';
+import { changedScorers } from '../plan/open.js';
 import type { History } from '../ports.js';
-import type { Inherited, RunState } from './state.js';
+import type { Journalled, RunState } from './state.js';
 
 /**
  * Rebuilds a run from what its earlier owners wrote.
@@ -11,6 +14,8 @@ import type { Inherited, RunState } from './state.js';
  */
 export async function replay(run: RunState, history: History): Promise<void> {
   const open = new Map<string, { stage: Stage; data: RunEvent<'execution.attempt.abandoned'>['data'] }>();
+  const { plan } = run.sealed;
+  const areScoresCurrent = plan.format !== undefined && !changedScorers(plan);
 
   for await (const { events, records } of history) {
     let named = 0;
@@ -21,8 +26,15 @@ export async function replay(run: RunState, history: History): Promise<void> {
       // biome-ignore lint/style/noRestrictedGlobals: parses a recorded time, and reads no clock
       if (eventKind === 'execution.run.started') run.started = { at: event.time, ms: Date.parse(event.time) };
       if ('reasonCode' in data) recallDoubt(run, data.reasonCode);
-      if ('recordDigest' in data)
-        inherit(run, JSON.parse(must(records[named++]).text), data.recordDigest, 'callId' in data);
+      if ('recordDigest' in data) {
+        const record: EvidenceRecord = JSON.parse(must(records[named++]).text);
+        if (record.recordKind === 'score') replayScore(run, record, data.recordDigest, areScoresCurrent);
+        else {
+          // Format 1 did not say in a record that it was reused.
+          if (!('callId' in data)) record.reusedFrom ??= plan.reuse?.runIds[0];
+          replayCall(run, record, data.recordDigest);
+        }
+      }
       if (!('callId' in data)) continue;
 
       const { coordinate, callId, attemptNumber } = data;
@@ -44,48 +56,50 @@ export async function replay(run: RunState, history: History): Promise<void> {
 }
 
 /** The last check of the services leaves no record, and by now the right ones may answer again. */
-function recallDoubt({ stop }: RunState, code: string | undefined): void {
-  if (code !== IDENTITY_CHANGED && code !== IDENTITY_UNCONFIRMED) return;
-  const message = 'An earlier owner of this run could not confirm that its services were the sealed ones.';
-  stop.discredit({ code, stage: 'infrastructure', message });
+function recallDoubt(run: RunState, code: string | undefined): void {
+  if (code === IDENTITY_CHANGED)
+    run.doubt(
+      'infrastructure',
+      'An earlier owner of this run found that a service was no longer the sealed one.',
+    );
 }
 
-function inherit(run: RunState, record: EvidenceRecord, digest: string, called: boolean): void {
-  if (record.recordKind === 'score') {
-    if (record.observations.some(({ reasonCode }) => reasonCode === 'budget-exhausted'))
-      run.budget.recallRefusal('evaluation', record.coordinate);
-    run.settleScore(record, digest);
-    return;
+/** Scores stand, unless an upgrade has changed a scorer since: one run must not mix two instruments. */
+function replayScore(run: RunState, record: ScoreRecord, digest: string, isCurrent: boolean): void {
+  if (record.observations.some(({ reasonCode }) => reasonCode === 'budget-exhausted'))
+    run.budget.recallRefusal('evaluation', record.coordinate);
+  if (isCurrent) run.settleScore(record, digest);
+}
+
+function replayCall(run: RunState, record: CallRecord, digest: string): void {
+  const { stage, coordinate, callId, callStatus, retrying, attempts, reusedFrom } = record;
+  if (!reusedFrom) {
+    const service = run.serviceOf(record);
+    if (service) run.called.add(service);
+    run.budget.spend(stage, coordinate, attempts.at(-1));
+    if (!retrying && isRetryDue(attempts, run.sealed.plan.policy[stage].retry))
+      run.budget.recallRefusal(stage, coordinate);
   }
-  const { stage, coordinate, callId, callStatus, retrying, attempts, output } = record;
-  if (called) run.budget.spend(stage, coordinate, attempts.at(-1));
-  if (called && wasRefusedRetry(run, record)) run.budget.recallRefusal(stage, coordinate);
   if (!retrying) run.settleCall({ record, digest });
-  // Nothing more is done with an execution that is not to be scored, or with a reply that was not captured.
-  const needed =
+  // Nothing more is done with an execution that is not to be scored, or with a reply that was not kept.
+  const isNeeded =
     retrying ||
-    (stage === 'execution' ? !run.options.executeOnly : callStatus !== 'completed' || output !== undefined);
-  inheritedCall(run, coordinate, callId).recorded = needed ? { record, digest } : undefined;
-  if (!needed && stage === 'execution') run.inherited.delete(coordinate);
-}
-
-function wasRefusedRetry({ sealed }: RunState, { stage, retrying, attempts }: CallRecord): boolean {
-  const { maxAttempts, retryableErrorCodes } = sealed.plan.policy[stage].retry;
-  if (retrying || !retryableErrorCodes.includes(attempts.at(-1)?.error?.code ?? '')) return false;
-  // An earlier run's attempts end with one that has no backoff.
-  const earlier = attempts.slice(0, -1).findLastIndex(({ backoffMs }) => backoffMs === undefined) + 1;
-  return attempts.length - earlier < maxAttempts;
+    (stage === 'execution'
+      ? !run.options.executeOnly
+      : callStatus !== 'completed' || outputOf(record) !== undefined);
+  journalledCall(run, coordinate, callId).recorded = isNeeded ? { record, digest } : undefined;
+  if (!isNeeded && stage === 'execution') run.journalled.delete(coordinate);
 }
 
 function abandon(run: RunState, stage: Stage, coordinate: number, callId: string): void {
-  inheritedCall(run, coordinate, callId).abandoned++;
+  journalledCall(run, coordinate, callId).abandoned++;
   run.budget.spend(stage, coordinate);
-  run.ledger.addLost(stage, coordinate);
+  run.totals.addLost(stage, coordinate);
 }
 
-function inheritedCall({ inherited }: RunState, coordinate: number, callId: string): Inherited {
-  const calls = inherited.get(coordinate) ?? new Map<string, Inherited>();
+function journalledCall({ journalled }: RunState, coordinate: number, callId: string): Journalled {
+  const calls = journalled.get(coordinate) ?? new Map<string, Journalled>();
   const call = calls.get(callId) ?? { abandoned: 0 };
-  inherited.set(coordinate, calls.set(callId, call));
+  journalled.set(coordinate, calls.set(callId, call));
   return call;
 }

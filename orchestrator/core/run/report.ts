@@ -1,68 +1,95 @@
 import type { EvidenceStatus } from '../../../schemas/analysis.js';
+import { IDENTITY_CHANGED } from '../../../schemas/calls.js';
 import type { RunStatus } from '../../../schemas/event.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { Stage } from '../../../schemas/record.js';
-import type { AnalysisResult, ExecutionBundle, Report } from '../../../schemas/report.js';
+import type { AnalysisResult, ExecutionBundle, FailureGroup, Report } from '../../../schemas/report.js';
 import { findAllWrong } from '../analysis/all-wrong.js';
 import { decide } from '../analysis/decide.js';
-import type { Measured } from '../analysis/measured.js';
 import { summarizeMetric } from '../analysis/summarize.js';
 import { must } from '../plan/checks.js';
 import { metricsOf } from '../plan/metrics.js';
-import { reuses } from '../reuse.js';
+import { changedScorers } from '../plan/open.js';
+import { evaluationCoverage, executionCoverage, forEachGap, summarizeLatency } from '../table/coverage.js';
 import type { RunState } from './state.js';
-
-/** What the way that the trials were run adds to the execution's bundle. */
-export type Course = Pick<ExecutionBundle, 'sequential' | 'retried'>;
 
 type Analyses = Record<string, AnalysisResult>;
 
-function outcomeOf({ stop: { halt } }: RunState): { bundleStatus: RunStatus; reasonCode?: string } {
-  if (halt?.status === 'failed') return { bundleStatus: 'failed', reasonCode: halt.error.code };
-  if (halt?.status === 'budget-exhausted') return { bundleStatus: halt.status, reasonCode: halt.code };
-  return { bundleStatus: halt?.status === 'cancelled' ? 'cancelled' : 'completed' };
+function outcomeOf({ lifecycle: { ending } }: RunState): { bundleStatus: RunStatus; reasonCode?: string } {
+  if (ending?.status === 'failed') return { bundleStatus: 'failed', reasonCode: ending.error.code };
+  if (ending?.status === 'budget-exhausted') return { bundleStatus: ending.status, reasonCode: ending.code };
+  return { bundleStatus: ending?.status === 'cancelled' ? 'cancelled' : 'completed' };
 }
 
-/** A reused stage keeps its bundle, and so its digest. */
-export function buildBundles(run: RunState, course: Course): Report['bundles'] {
-  const {
-    ledger,
-    budget,
-    sealed,
-    options: { runId, reuse },
-  } = run;
+export function buildBundles(run: RunState): Report['bundles'] {
+  const { table, totals, budget, sealed, options } = run;
   const { executionPlanDigest, evaluationPlanDigest } = sealed.plan.digests;
   const outcome = outcomeOf(run);
   const shared = (stage: Stage) => ({
-    runId,
+    runId: options.runId,
     ...outcome,
-    recordsDigest: ledger.digests[stage].digest(),
+    recordsDigest: totals.digests[stage].digest(),
     unverifiedCost: budget.unverified.has(stage) || undefined,
   });
 
-  const coverage = ledger.executionCoverage(outcome.bundleStatus === 'budget-exhausted');
-  // An execution that is whole stays reusable, whatever then befell the scoring.
-  const { cutShort, discredited } = run.stop;
-  const whole =
-    coverage.started === coverage.planned && coverage.cancelled === 0 && !cutShort && !discredited;
-  const execution = reuses(reuse, 'execution')
-    ? reuse.source.report.bundles.execution
-    : {
-        ...shared('execution'),
-        ...(whole && { bundleStatus: 'completed' as const, reasonCode: undefined }),
-        executionPlanDigest,
-        coverage,
-        ...course,
-      };
-  const evaluation = reuses(reuse, 'evaluation')
-    ? reuse.source.report.bundles.evaluation
-    : {
-        ...shared('evaluation'),
-        evaluationPlanDigest,
-        executionBundleDigest: digestJson(execution),
-        coverage: ledger.evaluationCoverage(),
-      };
+  const { countedUnits, design } = table;
+  const coverage = executionCoverage(table, outcome.bundleStatus === 'budget-exhausted');
+  // An execution that is whole has completed, whatever then befell the scoring.
+  const isWhole =
+    coverage.started === coverage.planned &&
+    coverage.cancelled === 0 &&
+    outcome.reasonCode !== IDENTITY_CHANGED;
+  const own: ExecutionBundle = {
+    ...shared('execution'),
+    ...(isWhole && { bundleStatus: 'completed', reasonCode: undefined }),
+    executionPlanDigest,
+    coverage,
+    sequential: countedUnits === undefined ? undefined : { countedUnits, totalUnits: design.unitCount },
+  };
+  const execution = findSameExecution(run, own) ?? own;
+  const evaluation = {
+    ...shared('evaluation'),
+    evaluationPlanDigest,
+    executionBundleDigest: digestJson(execution),
+    coverage: evaluationCoverage(table),
+  };
   return { execution, evaluation };
+}
+
+/** A run that took one source's whole execution, and nothing else, keeps its bundle and so its digest. */
+function findSameExecution(
+  { sealed, totals, options }: RunState,
+  own: ExecutionBundle,
+): ExecutionBundle | undefined {
+  const [earlier] = options.reused?.recorded.bundles ?? [];
+  if (
+    !earlier ||
+    sealed.plan.reuse?.runIds.length !== 1 ||
+    totals.reuse.summarize().variants.some(({ made }) => made > 0)
+  )
+    return undefined;
+  const shapeOf = ({
+    executionPlanDigest,
+    bundleStatus,
+    coverage,
+    sequential,
+    unverifiedCost,
+  }: ExecutionBundle) =>
+    digestJson({ executionPlanDigest, bundleStatus, coverage, sequential, unverifiedCost });
+  return shapeOf(earlier) === shapeOf(own) ? earlier : undefined;
+}
+
+function listFailures({ sealed: { plan }, table, totals }: RunState): FailureGroup[] {
+  const failures = totals.failures.copy();
+  forEachGap(table, (coordinate, metricId, code) => {
+    const { sample, variant } = table.design.locate(coordinate);
+    const { variantId } = must(plan.variants[variant]);
+    failures.add(
+      { stage: 'evaluation', variantId, metricId, code, exampleSampleId: must(table.sampleIds[sample]) },
+      coordinate,
+    );
+  });
+  return failures.list();
 }
 
 export function analysisDigest(
@@ -77,22 +104,18 @@ export function analysisDigest(
   });
 }
 
-export function buildReport(
-  run: RunState,
-  bundles: Report['bundles'],
-  data: Measured,
-  analyses: Analyses,
-): Report {
+export function buildReport(run: RunState, bundles: Report['bundles'], analyses: Analyses): Report {
   const {
-    ledger,
-    stop,
-    sealed: { plan, planDigest, host, samples },
+    table,
+    totals,
+    lifecycle: { ending },
+    sealed: { plan, planDigest, host },
     options,
   } = run;
-  const { runId, runtime, reuse, executeOnly } = options;
+  const { runId, runtime, reused, executeOnly } = options;
   const runStatus = outcomeOf(run).bundleStatus;
   const evidenceStatus = evidenceStatusOf(runStatus, analyses, executeOnly);
-  const trust = reuse?.source.report.provenance.trust ?? 'declared';
+  const trust = reused?.recorded.isUntrusted ? 'unknown' : 'declared';
   const gates = [
     runStatus !== 'completed' && 'decision-run-not-completed',
     trust === 'unknown' && 'decision-execution-provenance-indeterminate',
@@ -101,14 +124,13 @@ export function buildReport(
   ].filter((gate) => typeof gate === 'string');
   const variants = plan.variants.map(({ variantId }, variant) => ({
     variantId,
-    coverage: ledger.executionCoverage(bundles.execution.coverage.budgetCensored > 0, variant),
-    latencyMs: ledger.latency(variant),
-    rateLimitedMs: ledger.rateLimitedMs[variant],
-    usage: must(ledger.executionUsage[variant]),
+    coverage: executionCoverage(table, bundles.execution.coverage.budgetCensored > 0, variant),
+    latencyMs: summarizeLatency(table, variant),
+    ...must(totals.variants[variant]),
     metrics: Object.fromEntries(
       (executeOnly ? [] : metricsOf(plan)).map((metric) => [
         metric.metricId,
-        summarizeMetric(metric, variant, data),
+        summarizeMetric(metric, variant, table),
       ]),
     ),
   }));
@@ -131,8 +153,16 @@ export function buildReport(
           ? 'conclusive'
           : 'inconclusive',
     },
-    error: stop.halt?.status === 'failed' ? stop.halt.error : undefined,
-    provenance: { trust, reused: reuse && { runId: reuse.source.report.runId, depth: reuse.depth } },
+    error:
+      ending?.status === 'failed'
+        ? { ...ending.error, services: run.swapped.size > 0 ? [...run.swapped].sort() : undefined }
+        : undefined,
+    provenance: {
+      trust,
+      reused: plan.reuse?.depth && { runId: must(plan.reuse.runIds[0]), depth: plan.reuse.depth },
+      scorerVersions: changedScorers(plan),
+    },
+    reuse: plan.reuse && totals.reuse.summarize(),
     bundles,
     bundleDigests: {
       execution: digestJson(bundles.execution),
@@ -142,12 +172,9 @@ export function buildReport(
         decision && digestJson({ decisionPlanDigest: plan.digests.decisionPlanDigest, analysis, decision }),
     },
     variants,
-    evaluationUsage: ledger.evaluationUsage,
-    failures: ledger.listFailures(
-      (sample) => must(samples.at(sample)).sampleId,
-      plan.variants.map(({ variantId }) => variantId),
-    ),
-    judgeAgreement: ledger.agreement.list(),
+    evaluationUsage: totals.evaluationUsage,
+    failures: listFailures(run),
+    judgeAgreement: totals.agreement.list(),
     analyses,
     decision,
     summaries: options.summaries === undefined ? host.summaries : options.summaries,

@@ -1,22 +1,25 @@
+import { IDENTITY_CHANGED } from '../../../schemas/calls.js';
 import { EvalmeshError, refuse } from '../../../schemas/errors.js';
 import { canonicalJson, digestJson } from '../../../schemas/json.js';
 import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { analyze } from '../analysis/analyze.js';
-import { measured } from '../analysis/measured.js';
 import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
-import { reuses } from '../reuse.js';
+import { isAbsent } from '../reuse/absent.js';
+import type { ScoreTable } from '../table/score-table.js';
+import { type RunError, within } from './lifecycle.js';
 import { replay } from './replay.js';
-import { analysisDigest, buildBundles, buildReport, type Course } from './report.js';
+import { analysisDigest, buildBundles, buildReport } from './report.js';
 import { type RunOptions, RunState } from './state.js';
-import { type RunError, within } from './status.js';
 import { runTrials } from './trials.js';
 
 const OBSERVER_WAIT_MS = 1000;
 
 export type RunOutcome =
-  { suspended: true } | { suspended?: undefined; report: Report; observerFailed: boolean };
+  /** Left for another owner. `error` is the outage that made this one give up. */
+  | { suspended: true; error?: unknown }
+  | { suspended?: undefined; report: Report; table: ScoreTable; observerFailed: boolean };
 
 /** Takes a sealed plan through execution, evaluation, analysis and decision, to its report. */
 export async function runPlan(sealed: Sealed, options: RunOptions): Promise<RunOutcome> {
@@ -38,49 +41,43 @@ export async function runPlan(sealed: Sealed, options: RunOptions): Promise<RunO
     });
   }
   const interrupt = () => {
-    if (suspend?.aborted) run.stop.drain({ status: 'suspended' });
-    if (signal?.aborted) run.stop.abort({ status: 'cancelled' });
+    if (suspend?.aborted) run.lifecycle.end('closed', { status: 'suspended' });
+    if (signal?.aborted) run.lifecycle.end('aborted', { status: 'cancelled' });
   };
   for (const source of [signal, suspend]) source?.addEventListener('abort', interrupt);
-  let course: Course;
   try {
     interrupt();
     run.stalls.start();
-    course = await measure(run);
+    await measure(run);
   } finally {
     run.stalls.stop();
     for (const source of [signal, suspend]) source?.removeEventListener('abort', interrupt);
     await run.delivery.flushed();
   }
-  if (run.stop.halt?.status === 'suspended') return { suspended: true };
-  await confirmServices(run);
-  const report = await conclude(run, course);
+  if (run.lifecycle.ending?.status !== 'suspended') await confirmServices(run);
+  const { ending } = run.lifecycle;
+  if (ending?.status === 'suspended') return { suspended: true, error: ending.error };
+  const report = await conclude(run);
   if (run.observer) await within(options.runtime, OBSERVER_WAIT_MS, run.observer.idle);
-  return { report, observerFailed: run.observer?.failed ?? false };
+  return { report, table: run.table, observerFailed: run.observer?.failed ?? false };
 }
 
-function fail({ stop }: RunState, error: RunError): void {
-  stop.abort({ status: 'failed', error });
+function fail({ lifecycle }: RunState, error: RunError): void {
+  lifecycle.end('aborted', { status: 'failed', error });
 }
 
-async function measure(run: RunState): Promise<Course> {
+async function measure(run: RunState): Promise<void> {
   const {
     sealed: { plan, planDigest },
-    options: { history, reuse, executeOnly },
+    options: { history, executeOnly },
   } = run;
   const { executionPlanDigest, evaluationPlanDigest } = plan.digests;
   const planned = plan.work.trials;
   if (history) await replay(run, history);
-  const executes = !reuses(reuse, 'execution');
-  if (executes) void run.announce('execution.run.started', { planDigest, executionPlanDigest, planned });
-  if (!executeOnly && !reuses(reuse, 'evaluation')) {
-    const executionBundleDigest = executes
-      ? undefined
-      : run.options.reuse?.source.report.bundleDigests.execution;
-    void run.announce('evaluation.run.started', { evaluationPlanDigest, executionBundleDigest, planned });
-  }
-  if (executes && !run.stop.halt) await preflight(run);
-  return runTrials(run);
+  void run.announce('execution.run.started', { planDigest, executionPlanDigest, planned });
+  if (!executeOnly) void run.announce('evaluation.run.started', { evaluationPlanDigest, planned });
+  if (!run.lifecycle.ending) await preflight(run);
+  await runTrials(run);
 }
 
 /** Fails closed: an executor that cannot say that the requirements are met gets no call. */
@@ -88,9 +85,10 @@ async function preflight(run: RunState): Promise<void> {
   const { requires = {} } = run.sealed.plan.dataset;
   if (Object.values(requires).every((names) => names.length === 0)) return;
   for (const [name, executor] of new Map(run.sealed.executors.map((each) => [serviceKey(each), each]))) {
+    if (isAbsent(executor)) continue;
     const asked = (async () =>
       (await executor.preflight?.(requires)) ?? ['it has no Preflight to check them'])();
-    const unmet = (await run.stop.waitFor(asked.catch(() => ['its Preflight failed']))) ?? [];
+    const unmet = (await run.lifecycle.waitFor(asked.catch(() => ['its Preflight failed']))) ?? [];
     if (unmet.length > 0) {
       const message = `${name} does not meet the dataset's requirements: ${unmet.join('; ')}`
         .slice(0, 2000)
@@ -100,47 +98,55 @@ async function preflight(run: RunState): Promise<void> {
   }
 }
 
-async function confirmServices({ options, stop }: RunState): Promise<void> {
-  try {
-    await options.confirmServices?.();
-  } catch (error) {
-    if (!(error instanceof EvalmeshError)) throw error;
-    stop.discredit({ code: error.code, stage: 'infrastructure', message: error.message });
-  }
+/** A service that is away is an outage, so a run that would otherwise count is left to be resumed. */
+async function confirmServices(run: RunState): Promise<void> {
+  const { options, lifecycle } = run;
+  const confirm = async (service: string) => {
+    try {
+      await options.confirmService?.(service);
+    } catch (error) {
+      if (!(error instanceof EvalmeshError)) throw error;
+      if (error.code === IDENTITY_CHANGED) run.doubt('infrastructure', error.message, service);
+      else return error;
+    }
+    return undefined;
+  };
+  const error = (await Promise.all([...run.called].map(confirm))).find(Boolean);
+  if (!error) return;
+  if (options.signal?.aborted) lifecycle.end('aborted', { status: 'cancelled' });
+  if ((lifecycle.ending?.status ?? 'completed') === 'completed')
+    lifecycle.end('closed', { status: 'suspended', error });
 }
 
-async function conclude(run: RunState, course: Course): Promise<Report> {
+async function conclude(run: RunState): Promise<Report> {
   const {
-    sealed,
-    ledger,
-    stop,
+    sealed: { plan },
+    table,
+    lifecycle,
     delivery,
-    options: { runtime, reuse, executeOnly, storeReport },
+    options: { runtime, executeOnly, storeResult },
   } = run;
-  const bundles = buildBundles(run, course);
+  const bundles = buildBundles(run);
   for (const stage of executeOnly ? (['execution'] as const) : (['execution', 'evaluation'] as const)) {
     const { bundleStatus, reasonCode } = bundles[stage];
-    if (!reuses(reuse, stage))
-      void run.announce(`${stage}.run.${bundleStatus}`, {
-        bundleDigest: digestJson(bundles[stage]),
-        reasonCode,
-      });
+    void run.announce(`${stage}.run.${bundleStatus}`, {
+      bundleDigest: digestJson(bundles[stage]),
+      reasonCode,
+    });
   }
 
-  const data = measured(sealed, ledger.columns, bundles.execution);
   let analyses: Report['analyses'] = {};
-  if (reuses(reuse, 'analysis')) analyses = reuse.source.report.analyses;
-  else if (!executeOnly) {
+  if (!executeOnly) {
     void run.announce('analysis.run.started', {
-      analysisPlanDigest: sealed.plan.digests.analysisPlanDigest,
+      analysisPlanDigest: plan.digests.analysisPlanDigest,
       evaluationBundleDigest: digestJson(bundles.evaluation),
     });
-    analyses = await analyze(data, runtime);
+    analyses = await analyze(plan, table, runtime);
     void run.announce('analysis.run.completed', { bundleDigest: analysisDigest(run, bundles, analyses) });
   }
 
-  const halt = stop.halt;
-  const report = buildReport(run, bundles, data, analyses);
+  const { ending } = lifecycle;
+  const report = buildReport(run, bundles, analyses);
   if (report.decision) {
     const { decisionStatus, verdict, reasonCodes } = report.decision;
     void run.announce(decisionStatus === 'decided' ? 'decision.completed' : 'decision.not-decided', {
@@ -150,13 +156,15 @@ async function conclude(run: RunState, course: Course): Promise<Report> {
     });
   }
   await delivery.flushed();
-  if (stop.halt === halt) {
-    await storeReport?.(report);
+  if (lifecycle.ending === ending) {
+    await storeResult?.(report, table);
     await delivery.emit('report.materialized', {
       reportDigest: digestJson(report),
       runStatus: report.status.runStatus,
     });
   }
   // If even these last events could not be written, the run has failed and gives no verdict.
-  return JSON.parse(canonicalJson(stop.halt === halt ? report : buildReport(run, bundles, data, analyses)));
+  return JSON.parse(
+    canonicalJson(lifecycle.ending === ending ? report : buildReport(run, bundles, analyses)),
+  );
 }

@@ -36,7 +36,7 @@ export class SequentialMonitor {
     }: { analysisId: string; threshold?: number; equivalence?: number },
   ) {
     this.question = must(questionsOf(run.sealed.plan).find((question) => question.analysisId === analysisId));
-    this.reader = new UnitReader(run.sealed, run.ledger.columns, this.question);
+    this.reader = new UnitReader(run.table, this.question);
     const options = { level: this.question.level, bounds: must(valueBounds(this.question)) };
     const pair = () => ({
       floor: createAnytimeTest(threshold - equivalence, options),
@@ -47,11 +47,21 @@ export class SequentialMonitor {
   }
 
   /** Holds calls back, so that little is spent past the point where the run stops. */
-  async waitForRoom(position: number): Promise<void> {
-    const { stop } = this.run;
-    while (!stop.halt && position >= this.countedUnits + Math.max(MIN_LEAD_UNITS, this.countedUnits / 4)) {
-      await stop.waitFor(new Promise<void>((resolve) => (this.wake = resolve)));
-    }
+  waitForRoom(position: number): Promise<void> {
+    return this.waitUntil(
+      () => position < this.countedUnits + Math.max(MIN_LEAD_UNITS, this.countedUnits / 4),
+    );
+  }
+
+  /** Until every unit before this position has been counted. */
+  waitUntilCounted(position: number): Promise<void> {
+    return this.waitUntil(() => position <= this.countedUnits);
+  }
+
+  private async waitUntil(isReady: () => boolean): Promise<void> {
+    const { lifecycle } = this.run;
+    while (!lifecycle.ending && !isReady())
+      await lifecycle.waitFor(new Promise<void>((resolve) => (this.wake = resolve)));
   }
 
   /** Counts each unit whose turn has come and whose trials have all been scored. */
@@ -69,24 +79,18 @@ export class SequentialMonitor {
         (this.hasMargin && low.floor.above && high.ceiling.below)
       ) {
         this.stoppedAt = this.countedUnits;
-        this.run.stop.drain({ status: 'completed' });
+        this.run.lifecycle.end('draining', { status: 'completed' });
       }
     }
     this.wake?.();
   }
 
   private next(): number | undefined {
-    const {
-      ledger,
-      sealed: { design },
-    } = this.run;
+    const { table } = this.run;
     const unit = this.stoppedAt === undefined ? this.units[this.countedUnits] : undefined;
     if (unit === undefined) return undefined;
-    const perSample = { length: design.trials * design.variantCount };
-    this.awaited ??= design
-      .samplesOf(unit)
-      .flatMap((sample) => Array.from(perSample, (_, offset) => design.coordinate(sample, 0, 0) + offset));
-    while (this.awaited.length > 0 && ledger.isScored(must(this.awaited.at(-1)))) this.awaited.pop();
+    this.awaited ??= table.design.trialsOf(unit);
+    while (this.awaited.length > 0 && table.isScored(must(this.awaited.at(-1)))) this.awaited.pop();
     if (this.awaited.length > 0) return undefined;
     this.awaited = undefined;
     return unit;

@@ -3,27 +3,36 @@ import type { HostFields } from '../../../schemas/contract.js';
 import type { EventData, EventKind, RunEvent } from '../../../schemas/event.js';
 import { digestBytes, digestJson } from '../../../schemas/json.js';
 import type {
-  Attempt,
   CallRecord,
   EvidenceRecord,
   ScoreRecord,
   SealedRecord,
   Stage,
 } from '../../../schemas/record.js';
+import { showsSwap } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
+import type { CallIdentity } from '../calls/attempt.js';
 import { Budget } from '../calls/budget.js';
 import { Gate } from '../calls/gate.js';
+import { ReportingWatch } from '../calls/reporting-watch.js';
 import { Slots } from '../calls/slots.js';
 import { Stalls } from '../calls/stalls.js';
 import { Throttle } from '../calls/throttle.js';
+import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
 import type { EventWriter, EvidenceStore, History, Runtime } from '../ports.js';
-import type { Reuse } from '../reuse.js';
+import type { Reused } from '../reuse/build-on.js';
+import type { Recall } from '../reuse/recall.js';
+import { recallCall } from '../reuse/recall.js';
+import { scoringStatus } from '../table/coverage.js';
+import type { ScoreTable } from '../table/score-table.js';
+import { createTable } from '../table/score-table.js';
 import { Delivery } from './delivery.js';
+import type { RunError } from './lifecycle.js';
+import { RunLifecycle } from './lifecycle.js';
 import { Observer } from './observer.js';
-import { Stop } from './status.js';
-import { Ledger } from './totals.js';
+import { Totals } from './totals.js';
 
 export interface RunOptions extends HostFields {
   runId: string;
@@ -36,7 +45,8 @@ export interface RunOptions extends HostFields {
   onEvent?: (event: RunEvent) => unknown;
   /** Default 256. */
   eventBufferCapacity?: number;
-  reuse?: Reuse;
+  /** The calls of the runs that the plan builds on. */
+  reused?: Reused;
   executeOnly?: boolean;
 
   /** What earlier owners of this run wrote. */
@@ -50,10 +60,10 @@ export interface RunOptions extends HostFields {
   scope?: string;
   /** By `registryId@version`, shared between runs. */
   gates?: Map<string, Gate>;
-  /** Throws an `EvalmeshError` unless every service that was called is still the one that was sealed. */
-  confirmServices?(): Promise<void>;
+  /** Throws an `EvalmeshError` unless a service that this run called, under any owner, is still the sealed one. */
+  confirmService?(serviceKey: string): Promise<void>;
   /** Awaited before the event that names the report. */
-  storeReport?(report: Report): Promise<void>;
+  storeResult?(report: Report, table: ScoreTable): Promise<void>;
 }
 
 export interface Recorded {
@@ -62,7 +72,7 @@ export interface Recorded {
 }
 
 /** What an earlier owner left of a call that has not been scored yet. */
-export interface Inherited {
+export interface Journalled {
   recorded?: Recorded;
   abandoned: number;
 }
@@ -75,20 +85,24 @@ interface Lane {
 
 /** Everything that one run's trials share. */
 export class RunState {
-  readonly stop = new Stop();
-  readonly ledger: Ledger;
+  readonly lifecycle = new RunLifecycle();
+  readonly table: ScoreTable;
+  readonly totals: Totals;
   readonly budget: Budget;
   readonly stalls: Stalls;
+  readonly reporting: ReportingWatch;
   readonly delivery: Delivery;
   readonly observer: Observer | undefined;
   readonly salt: string;
   readonly idempotencyPrefix: string;
   /** By coordinate, then by call id. */
-  readonly inherited = new Map<number, Map<string, Inherited>>();
+  readonly journalled = new Map<number, Map<string, Journalled>>();
+  /** The services that this run has called, and those that changed their identity, by `registryId@version`. */
+  readonly called = new Set<string>();
+  readonly swapped = new Set<string>();
   readonly announced = new Set<EventKind>();
   started: { at: string; ms: number };
 
-  private readonly reporting = new Set<Service>();
   private readonly mayLead: boolean;
   private readonly stages: Record<Stage, Throttle>;
   private readonly lanes = new Map<Service, Lane>();
@@ -100,14 +114,16 @@ export class RunState {
     const { runId, runtime, evidence, eventWriter: writer, onEvent, scope } = options;
     const { policy } = sealed.plan;
     this.started = { at: runtime.timestamp(), ms: runtime.now() };
+    this.reporting = new ReportingWatch(options.executeOnly ? [] : sealed.scorers, this.lifecycle);
     this.stalls = new Stalls(runtime);
-    this.ledger = new Ledger(sealed);
-    this.budget = new Budget(policy.budget, this.stop, () => runtime.now() - this.started.ms);
+    this.table = createTable(sealed.plan, sealed);
+    this.totals = new Totals(sealed);
+    this.budget = new Budget(policy.budget, this.lifecycle, () => runtime.now() - this.started.ms);
     this.observer = onEvent && new Observer(onEvent, options.eventBufferCapacity ?? 256);
     this.delivery = new Delivery({
       runId,
       runtime,
-      stop: this.stop,
+      lifecycle: this.lifecycle,
       policy: policy.eventDelivery,
       evidence,
       writer,
@@ -152,38 +168,49 @@ export class RunState {
     if (!this.announced.has(kind)) await this.delivery.emit(kind, data);
   }
 
+  /** What is recorded of a call: in this run's own journal, or else in an earlier run's. */
+  recall(coordinate: number, call: CallIdentity): Recall | undefined {
+    const recorded = this.journalled.get(coordinate)?.get(call.callId)?.recorded;
+    return recorded
+      ? { use: 'own', recorded }
+      : recallCall(this.sealed.plan, this.options.reused?.recorded, call);
+  }
+
   settleCall({ record, digest }: Recorded): void {
-    this.ledger.addCall(record, digest);
-    const { stage, callStatus, attempts } = record;
+    const { stage, coordinate, callStatus } = record;
+    this.table.add(record);
+    this.totals.addCall(record);
+    if (stage === 'execution') this.totals.digests.execution.set(coordinate, digest);
     if (callStatus === 'completed') return;
-    if (callStatus === 'cancelled') this.stop.abort({ status: 'cancelled' });
-    else if (attempts.at(-1)?.error?.code === IDENTITY_CHANGED) {
-      const message =
-        'A service changed its version or its facets during the run, so the results would mix two systems.';
-      this.stop.discredit({ code: IDENTITY_CHANGED, stage, message });
+    if (callStatus === 'cancelled') this.lifecycle.end('aborted', { status: 'cancelled' });
+    else if (showsSwap(record)) {
+      this.doubt(
+        stage,
+        'A service changed its version or its facets during the run, so the results would mix two systems.',
+        this.serviceOf(record),
+      );
     } else if (stage === 'execution') this.applyFailurePolicy(stage);
   }
 
-  /** Stops at the first reply which shows that an executor does not report what is to be scored. */
-  checkReported(service: Service, { attemptStatus, usage }: Attempt): void {
-    if (attemptStatus !== 'completed' || this.reporting.has(service) || this.options.executeOnly) return;
-    const reads = (part: 'providerCost' | 'usage') =>
-      this.sealed.scorers.some((scorer) => scorer.reads[part]);
-    const tokens = usage?.totalTokens ?? usage?.inputTokens ?? usage?.outputTokens;
-    const [code, what] =
-      reads('providerCost') && !usage?.providerCost
-        ? ['provider-cost-unreported', 'cost']
-        : reads('usage') && tokens === undefined
-          ? ['usage-unreported', 'token counts']
-          : [];
-    if (!code) return void this.reporting.add(service);
-    const message = `The contract scores the ${what} of calls, and ${serviceKey(service)} answered without any. Have it report that, or remove the assertion or metric.`;
-    this.stop.drain({ status: 'failed', error: { code, stage: 'execution', message } });
+  /** Undefined for a scoring call of format 1. */
+  serviceOf({ stage, service, coordinate }: CallRecord): string | undefined {
+    const { plan, design } = this.sealed;
+    return stage === 'evaluation'
+      ? service
+      : serviceKey(must(plan.variants[coordinate % design.variantCount]).executor);
+  }
+
+  /** Fails the run, because a service is no longer the one that was sealed. */
+  doubt(stage: RunError['stage'], message: string, service?: string): void {
+    if (service) this.swapped.add(service);
+    this.lifecycle.end('aborted', { status: 'failed', error: { code: IDENTITY_CHANGED, stage, message } });
   }
 
   settleScore(record: ScoreRecord, digest: string): void {
-    this.ledger.addScore(record, digest);
-    this.inherited.delete(record.coordinate);
+    this.table.add(record);
+    this.totals.addScore(record, scoringStatus(this.table, record.coordinate));
+    this.totals.digests.evaluation.set(record.coordinate, digest);
+    this.journalled.delete(record.coordinate);
     this.budget.forget(record.coordinate);
     this.applyFailurePolicy('evaluation');
   }
@@ -191,12 +218,12 @@ export class RunState {
   private applyFailurePolicy(stage: Stage): void {
     const { failure } = this.sealed.plan.policy;
     // Calls that the budget refused did not fail.
-    if (failure.failureMode === 'continue' || this.stop.halt?.status === 'budget-exhausted') return;
+    if (failure.failureMode === 'continue' || this.lifecycle.ending?.status === 'budget-exhausted') return;
     const [allowed, rule] =
       failure.failureMode === 'fail-fast' ? [0, 'fail-fast'] : [failure.maxFailures, 'threshold'];
-    if (this.ledger.failed[stage] <= allowed) return;
+    if (this.totals.failed[stage] <= allowed) return;
     const code = `${stage === 'evaluation' ? 'evaluation-' : ''}failure-policy-${rule}`;
-    this.stop.drain({
+    this.lifecycle.end('draining', {
       status: 'failed',
       error: { code, stage, message: `More ${stage} calls failed than the policy allows (${allowed}).` },
     });

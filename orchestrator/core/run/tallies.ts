@@ -27,7 +27,11 @@ export function addUsage(totals: StageUsage, { usage }: Attempt): void {
 const MAX_FAILURE_GROUPS = 200;
 
 export class FailureTally {
-  private readonly groups = new Map<string, { group: FailureGroup; coordinate: number }>();
+  constructor(private readonly groups = new Map<string, { group: FailureGroup; coordinate: number }>()) {}
+
+  copy(): FailureTally {
+    return new FailureTally(new Map(this.groups));
+  }
 
   add(failure: Omit<FailureGroup, 'count'>, coordinate: number): void {
     const keyOf = (code: string) =>

@@ -1,74 +1,129 @@
-import type { Block, CallOptions } from '../calls/call.js';
-import type { Course } from './report.js';
-import { startReused } from './reused-trials.js';
-import { runTrial } from './run-trial.js';
+// The one loop that takes a run through its trials: for each call, take what is recorded, or else make it.
+
+import type { CallIdentity } from '../calls/attempt.js';
+import type { Block } from '../calls/call.js';
+import { executeTrial, identifyExecution } from '../calls/execute.js';
+import type { TrialSubject } from '../calls/keys.js';
+import { subjectOf } from '../calls/keys.js';
+import { scoreTrial } from '../calls/score.js';
+import { isSequential } from '../plan/stages.js';
+import { SAMPLES_PER_TURN } from '../ports.js';
+import type { Recall } from '../reuse/recall.js';
 import { schedule } from './schedule.js';
 import { SequentialMonitor } from './sequential.js';
 import type { RunState } from './state.js';
 import { Window } from './window.js';
 
+/** Recorded trials wait only for the journal, so more of them are under way at once. */
 const REUSE_WINDOW = 512;
 
-export async function runTrials(run: RunState): Promise<Course> {
-  const { reuse } = run.options;
-  const { execution, evaluation } = run.sealed.plan.policy;
+interface OpenTrial {
+  subject: TrialSubject;
+  call: CallIdentity;
+  recall: Recall | undefined;
+}
+
+export async function runTrials(run: RunState): Promise<void> {
+  const {
+    sealed: { plan, design },
+    options: { reused, executeOnly },
+  } = run;
+  const { execution, evaluation } = plan.policy;
   // Room for calls being announced, in flight, being recorded and being scored.
   const size = 6 * execution.maxConcurrency + evaluation.maxConcurrency;
-  const window = new Window(run, reuse ? Math.max(size, REUSE_WINDOW) : size);
-  let course: () => Course;
+  const window = new Window(run, reused ? Math.max(size, REUSE_WINDOW) : size);
+  const decision =
+    plan.decision?.decisionKind === 'analysis' && isSequential(plan) && !executeOnly
+      ? plan.decision
+      : undefined;
+  const mayStop = decision !== undefined || reused?.unitLimit !== undefined;
+  const units = design.unitOrder(mayStop).subarray(0, reused?.unitLimit);
+  const monitor = decision && new SequentialMonitor(run, units, decision);
   try {
-    course = await (reuse ? startReused(run, window, reuse) : startScheduled(run, window));
+    await startTrials(run, window, units, monitor);
   } catch (error) {
-    run.stop.abort({ status: 'suspended' });
+    run.lifecycle.end('aborted', { status: 'suspended' });
     throw error;
   } finally {
     await window.close();
   }
   run.budget.repeatRefusals();
-  return course();
+  if (mayStop) run.table.countedUnits = monitor?.stoppedAt ?? units.length;
 }
 
-async function startScheduled(run: RunState, window: Window): Promise<() => Course> {
-  const { sealed, ledger, stop, options } = run;
-  const { decision } = sealed.plan;
-  const sequential =
-    decision?.decisionKind === 'analysis' && decision.stopping === 'sequential' && !options.executeOnly
-      ? decision
-      : undefined;
-  const units = sealed.design.unitOrder(sequential !== undefined);
-  const monitor = sequential && new SequentialMonitor(run, units, sequential);
-  const start = (coordinate: number, how: CallOptions) =>
+async function startTrials(
+  run: RunState,
+  window: Window,
+  units: Uint32Array,
+  monitor: SequentialMonitor | undefined,
+): Promise<void> {
+  const { sealed, table, lifecycle, options } = run;
+  const start = (trial: OpenTrial, block?: Block) =>
     window.start(async () => {
-      await runTrial(run, coordinate, how);
+      await runTrial(run, trial, block);
       monitor?.advance();
     });
 
   // What an earlier owner left to score or to retry comes first, even if the verdict is certain by now.
-  const begun = new Map<number, CallOptions>();
-  for (const [coordinate, calls] of run.inherited) {
-    if (ledger.isExecuted(coordinate)) begun.set(coordinate, {});
-    else if (calls.get('execute')?.recorded)
-      begun.set(coordinate, { block: { size: 1, admitted: run.budget.admitBlock(1) } });
-  }
+  const begun = new Set(
+    [...run.journalled]
+      .filter(([, calls]) => calls.get('execute')?.recorded)
+      .map(([coordinate]) => coordinate),
+  );
+  const resumed = [...begun].map((coordinate) => ({
+    coordinate,
+    block: table.isExecuted(coordinate) ? undefined : { size: 1, admitted: run.budget.admitBlock(1) },
+  }));
   monitor?.advance();
-  for (const [coordinate, how] of begun) await start(coordinate, how);
+  for (const { coordinate, block } of resumed) await start(openTrial(run, coordinate), block);
 
+  let wasRecorded = false;
   for (const group of schedule(sealed, units, monitor !== undefined)) {
     if (monitor) await monitor.waitForRoom(group.position);
-    if (stop.halt) break;
-    const blocks = new Map<number, Block>();
+    const due = new Map<number, { trial: OpenTrial; block: Block }>();
+    let calls = 0;
     for (const members of group.blocks) {
-      const due = members.filter((coordinate) => !ledger.isExecuted(coordinate) && !begun.has(coordinate));
-      const block = { size: due.length };
-      for (const coordinate of due) blocks.set(coordinate, block);
+      const block = { size: 0 };
+      for (const coordinate of members) {
+        if (table.isExecuted(coordinate) || begun.has(coordinate)) continue;
+        const trial = openTrial(run, coordinate);
+        if (trial.recall?.use !== 'take') block.size++;
+        due.set(coordinate, { trial, block });
+      }
+      calls += block.size;
     }
+    // Recorded trials may settle the verdict by themselves, so no call runs ahead of them.
+    if (monitor && wasRecorded && calls > 0) await monitor.waitUntilCounted(group.position);
+    wasRecorded = calls === 0;
+
+    // A spent budget is no reason to leave out what costs nothing.
+    const { ending } = lifecycle;
+    if (ending && !(ending.status === 'budget-exhausted' && options.reused && !monitor)) break;
     for (const coordinate of group.order) {
-      const block = blocks.get(coordinate);
-      const full = block && start(coordinate, { block });
+      const next = due.get(coordinate);
+      if (!next || (ending && next.trial.recall?.use !== 'take')) continue;
+      const full = start(next.trial, next.block);
       if (full) await full;
     }
+    if (ending && group.position % SAMPLES_PER_TURN === 0) await options.runtime.pause();
   }
-  return () => ({
-    sequential: monitor && { countedUnits: monitor.stoppedAt ?? units.length, totalUnits: units.length },
-  });
+}
+
+function openTrial(run: RunState, coordinate: number): OpenTrial {
+  const subject = subjectOf(run.sealed, coordinate);
+  const call = identifyExecution(run.sealed, subject);
+  return { subject, call, recall: run.recall(coordinate, call) };
+}
+
+async function runTrial(
+  run: RunState,
+  { subject, call, recall }: OpenTrial,
+  block: Block | undefined,
+): Promise<void> {
+  const { executeOnly } = run.options;
+  const execution = await executeTrial(run, subject, call, { recall, block });
+  // Scoring waits for a paid call to be durable, which puts it where the next calls are already under way.
+  if (recall?.use !== 'take' || executeOnly) await run.delivery.flushed();
+  if (!executeOnly && execution && execution.record.callStatus !== 'cancelled')
+    return scoreTrial(run, subject, execution);
 }

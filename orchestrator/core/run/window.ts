@@ -32,7 +32,7 @@ export class Window {
 
   private readonly crash = (cause: unknown): void => {
     this.error ??= { cause };
-    this.run.stop.abort({ status: 'suspended' });
+    this.run.lifecycle.end('aborted', { status: 'suspended' });
     this.release();
   };
 }

@@ -14,7 +14,8 @@ export const EXPECTED: Binding = { bindingId: 'expected', sourceKind: 'expected'
 const showsFailure = ({ sourceKind, pointer }: Binding) =>
   sourceKind === 'execution-facts' && /^(|\/attempts|\/terminal.*)$/.test(pointer);
 
-export function createCustom(spec: SpecOf<'custom'>, { samples, path, resolve }: SealingContext): Scorer {
+export function createCustom(spec: SpecOf<'custom'>, context: SealingContext): Scorer {
+  const { path, resolve } = context;
   const { evaluatorId, implementation, parameters } = spec;
   const service = resolve('evaluator', implementation, [...path, 'implementation']);
   const metrics =
@@ -30,7 +31,7 @@ export function createCustom(spec: SpecOf<'custom'>, { samples, path, resolve }:
     [...path, 'bindings'],
     'bindingId',
   );
-  for (const binding of bindings) requireSomewhere(samples, binding, [...path, 'bindings']);
+  for (const binding of bindings) requireSomewhere(context, binding, [...path, 'bindings']);
   const metricIds = metrics.map(({ metricId }) => metricId);
   const { config = {} } = implementation;
   const seesExecution = bindings.some(isOfExecution);

@@ -4,7 +4,6 @@ import { type Json, resolvePointer } from '../../../schemas/json.js';
 import { booleanMetric, type Gap, observe, sameJson, UNAVAILABLE } from './observation.js';
 import { sameAnswer } from './same-answer.js';
 import type { Scorer, SealingContext } from './scorer.js';
-import { eachSample } from './sources.js';
 
 export function matchExactly(
   actual: Json | undefined,
@@ -15,18 +14,20 @@ export function matchExactly(
   return strict ? sameJson(actual, expected) : sameAnswer(actual, expected);
 }
 
-export function createExactMatch(spec: SpecOf<'exact-match'>, { samples, path }: SealingContext): Scorer {
+export function createExactMatch(spec: SpecOf<'exact-match'>, { inspect, path }: SealingContext): Scorer {
   const { metricId = 'correct', actualPointer = '', expectedPointer = '', strict = false } = spec;
   const { evaluatorId = metricId === 'correct' ? 'exact-match' : `exact-match-${metricId}` } = spec;
-  for (const [sample] of eachSample(samples)) {
-    if (resolvePointer(sample.expected, expectedPointer) === undefined)
-      refuse(
-        path,
-        `sample "${sample.sampleId}" has no "expected${expectedPointer}" to match; add it, or leave the sample out`,
-      );
-  }
+  inspect({
+    add(sample) {
+      if (resolvePointer(sample.expected, expectedPointer) === undefined)
+        refuse(
+          path,
+          `sample "${sample.sampleId}" has no "expected${expectedPointer}" to match; add it, or leave the sample out`,
+        );
+    },
+  });
   return {
-    spec: { ...spec, evaluatorId, metricId, actualPointer, expectedPointer, strict },
+    spec: { ...spec, evaluatorId, metricId, actualPointer, expectedPointer, strict: strict || undefined },
     metrics: [booleanMetric(metricId)],
     reads: { output: true, trace: false },
     score({ sample, execution }) {

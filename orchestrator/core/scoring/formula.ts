@@ -52,7 +52,8 @@ const CALCULATORS: Record<SpecOf<'formula'>['calculatorId'], Calculator> = {
   },
 };
 
-export function createFormula(spec: SpecOf<'formula'>, { samples, path }: SealingContext): Scorer {
+export function createFormula(spec: SpecOf<'formula'>, context: SealingContext): Scorer {
+  const { path } = context;
   const { calculatorId, metric } = spec;
   const { names, calculate } = CALCULATORS[calculatorId];
   if (metric.valueType !== 'numeric')
@@ -62,7 +63,7 @@ export function createFormula(spec: SpecOf<'formula'>, { samples, path }: Sealin
     refuse([...path, 'bindings'], `${calculatorId} takes exactly these bindings: ${names.join(', ')}`);
   for (const binding of bindings) {
     const place = [...path, 'bindings', binding.bindingId];
-    requireSomewhere(samples, binding, place);
+    requireSomewhere(context, binding, place);
     if (binding.sourceKind === 'execution-facts' && binding.pointer === '/usage/providerCost/amount')
       refuse(place, 'would mix currencies; name one, as in /usage/providerCost/byCurrency/USD');
   }

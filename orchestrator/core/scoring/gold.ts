@@ -2,7 +2,7 @@ import { refuse } from '../../../schemas/errors.js';
 import { type Json, pointerKey, resolvePointer } from '../../../schemas/json.js';
 import type { Sample } from '../../../schemas/sample.js';
 import type { SealingContext } from './scorer.js';
-import { eachSample, requireSomewhere } from './sources.js';
+import { requireSomewhere } from './sources.js';
 
 export const LEAVE_OUT = 'leave the sample out with the evaluator\'s "cohortFilter"';
 
@@ -17,19 +17,30 @@ interface GoldRule {
 
 /** Refuses gold that could never be scored, before a call is paid for. Returns the reader of a sample's. */
 export function requireGold<Gold extends Json>(
-  { samples, path }: SealingContext,
+  context: SealingContext,
   { evaluatorId, pointer, field, problemOf }: GoldRule,
 ): (sample: Sample) => Gold {
-  requireSomewhere(samples, { sourceKind: 'expected', pointer }, [...path, field]);
-  for (const [sample, index] of eachSample(samples)) {
-    const gold = resolvePointer(sample.expected, pointer);
-    const problem = gold === undefined ? `it is missing; add it, or ${LEAVE_OUT}` : problemOf(gold);
-    if (problem)
-      refuse(
-        ['dataset', 'samples', index, 'expected', ...pointer.split('/').slice(1).map(pointerKey)],
-        `evaluator "${evaluatorId}" cannot use the gold of sample "${sample.sampleId}": ${problem}`,
-      );
-  }
+  requireSomewhere(context, { sourceKind: 'expected', pointer }, [...context.path, field]);
+  // Said at the end, since a pointer that fits no sample is the likelier mistake.
+  let first: { index: number; message: string } | undefined;
+  context.inspect({
+    add({ sampleId, expected }, index) {
+      const gold = resolvePointer(expected, pointer);
+      const problem = gold === undefined ? `it is missing; add it, or ${LEAVE_OUT}` : problemOf(gold);
+      if (problem)
+        first ??= {
+          index,
+          message: `evaluator "${evaluatorId}" cannot use the gold of sample "${sampleId}": ${problem}`,
+        };
+    },
+    finish() {
+      if (first)
+        refuse(
+          ['dataset', 'samples', first.index, 'expected', ...pointer.split('/').slice(1).map(pointerKey)],
+          first.message,
+        );
+    },
+  });
   return (sample) => resolvePointer(sample.expected, pointer) as Gold;
 }
 

@@ -13,23 +13,38 @@ import type { Json } from '../../../schemas/json.js';
 import type { Metric } from '../../../schemas/metric.js';
 import type { CallRecord, Observation } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
-import type { Matcher, ResolveService, Samples } from '../ports.js';
+import type { Matcher, ResolveService } from '../ports.js';
+
+/** Is shown each sample that the evaluator is for. Either step may refuse. */
+export interface Inspector {
+  add(sample: Sample, index: number): void;
+  finish?(): void;
+}
 
 export interface SealingContext {
   /** Where the evaluator stands in the contract, for refusals. */
   path: Path;
-  samples: Samples;
+  /** The dataset is read once for all evaluators, after they have been created. */
+  inspect(inspector: Inspector): void;
   /** Every service that is resolved here becomes part of the instrument's identity. */
   resolve: ResolveService;
   matcher: Matcher;
 }
 
 /** A call's reply once its retries are over. */
-export type Outcome<T> = { output: T; errorCode?: undefined } | { errorCode: string };
+export type CallResult<T> = { output: T; errorCode?: undefined } | { errorCode: string };
+
+/** One replicate of one member of a panel, and how its replies are read. */
+export interface Seat {
+  seatId: string;
+  isUsable(reply: string): boolean;
+  /** A reply that reads as the same scores, and gives no reasons. */
+  redact(reply: string): string;
+}
 
 /**
  * One finished execution. Its calls are journalled, limited, budgeted and retried, and their raw replies
- * are kept. `callId` must be unique within the trial and stable, so that a resumed run finds the reply.
+ * are kept. `callId` starts with the evaluator's id, URI-encoded, and is unique within the trial.
  */
 export interface Trial {
   sample: Sample;
@@ -38,17 +53,18 @@ export interface Trial {
     callId: string,
     judge: Judge,
     request: Omit<JudgeCall, keyof Call>,
-  ): Promise<Outcome<NonNullable<JudgeReply['output']>>>;
+    seat: Seat,
+  ): Promise<CallResult<NonNullable<JudgeReply['output']>>>;
   /** An attempt fails unless the reply has exactly one result for each of `metricIds`. */
   evaluate(
     callId: string,
     evaluator: Evaluator,
     request: Pick<EvaluateCall, 'bindings' | 'config' | 'parameters'>,
     metricIds: readonly string[],
-  ): Promise<Outcome<NonNullable<EvaluateReply['results']>>>;
+  ): Promise<CallResult<NonNullable<EvaluateReply['results']>>>;
 }
 
-/** An evaluator, checked against the dataset and ready to score. */
+/** An evaluator that is ready to score. Read its fields only once its inspectors have finished. */
 export interface Scorer {
   /** The declaration with every default filled in. */
   spec: EvaluatorSpec & { evaluatorId: string };

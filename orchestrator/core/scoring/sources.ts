@@ -1,13 +1,11 @@
 import { type Path, refuse } from '../../../schemas/errors.js';
 import { type Json, type JsonObject, resolvePointer } from '../../../schemas/json.js';
-import type { Sample } from '../../../schemas/sample.js';
 import type { Binding } from '../../../schemas/service.js';
 import { Trace } from '../../../schemas/trace.js';
 import { createValidator } from '../../../schemas/validate.js';
-import type { Samples } from '../ports.js';
 import { executionFacts } from './execution-facts.js';
 import { type Gap, invalid, UNAVAILABLE } from './observation.js';
-import type { Scorer, Trial } from './scorer.js';
+import type { Scorer, SealingContext, Trial } from './scorer.js';
 
 type Source = Omit<Binding, 'bindingId'>;
 
@@ -49,23 +47,27 @@ export function readsOf(sources: readonly Source[]): Scorer['reads'] {
   };
 }
 
-export function* eachSample(samples: Samples): Generator<[Sample, number]> {
-  for (let index = 0; index < samples.length; index++) {
-    const sample = samples.at(index);
-    if (sample) yield [sample, index];
-  }
-}
-
 /** A pointer that fits no sample is a mistake, better found before the calls are paid for. */
-export function requireSomewhere(samples: Samples, { sourceKind, pointer }: Source, path: Path): void {
+export function requireSomewhere(
+  { inspect }: SealingContext,
+  { sourceKind, pointer }: Source,
+  path: Path,
+): void {
   const field = SAMPLE_FIELDS[sourceKind];
   if (!field) return;
-  for (const [sample] of eachSample(samples))
-    if (resolvePointer(sample[field], pointer) !== undefined) return;
-  refuse(
-    path,
-    `reads "${field}${pointer}", which no sample has; add it to the samples, or read something else`,
-  );
+  let isFound = false;
+  inspect({
+    add(sample) {
+      isFound ||= resolvePointer(sample[field], pointer) !== undefined;
+    },
+    finish() {
+      if (!isFound)
+        refuse(
+          path,
+          `reads "${field}${pointer}", which no sample has; add it to the samples, or read something else`,
+        );
+    },
+  });
 }
 
 export function requireDistinct(ids: readonly string[], path: Path, field: string): void {

@@ -1,30 +1,27 @@
 import type { Metric } from '../../../schemas/metric.js';
-import type { Observation } from '../../../schemas/record.js';
 import type { RowCoverage } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
 import { boundsOf } from '../plan/metrics.js';
 
-const ROW_STATUSES = [
-  'notStarted',
-  'observed',
-  'missing',
-  'invalid',
-  'notApplicable',
-  'evaluationFailed',
-  'sourceUnavailable',
-  'declined',
-] as const;
 /** `declined` is "not applicable" from an evaluator that saw the output. */
-export type RowStatus = (typeof ROW_STATUSES)[number];
+export type RowStatus =
+  | 'notStarted'
+  | 'observed'
+  | 'missing'
+  | 'invalid'
+  | 'notApplicable'
+  | 'evaluationFailed'
+  | 'sourceUnavailable'
+  | 'declined';
 
-const STATUS_CODES: Record<Observation['observationStatus'], number> = {
-  observed: 1,
-  missing: 2,
-  invalid: 3,
-  'not-applicable': 4,
-  failed: 5,
-  'source-unavailable': 6,
-};
+/** A status, and why it is not `observed`. */
+export interface RowState {
+  status: RowStatus;
+  code?: string;
+}
+
+/** A service that invents a code for every call must not outgrow two bytes a row. */
+const MAX_STATES = 60_000;
 
 /** One metric's reading for each coordinate. Booleans are 0 and 1. */
 export interface Rows {
@@ -58,25 +55,32 @@ export function countedStatus(
 }
 
 export class Column implements Rows {
-  private readonly statuses: Uint8Array;
-  private readonly values: Float64Array;
-  private readonly ranges = new Map<number, [number, number]>();
+  /** Those that occur. */
+  readonly states: RowState[] = [{ status: 'notStarted' }];
+  /** By coordinate: a position in `states`. */
+  readonly stateIds: Uint16Array;
+  readonly values: Float64Array;
+  readonly ranges = new Map<number, [number, number]>();
+  private readonly positions = new Map<string, number>();
 
   constructor(size: number) {
-    this.statuses = new Uint8Array(size);
+    this.stateIds = new Uint16Array(size);
     this.values = new Float64Array(size);
   }
 
-  set(coordinate: number, { observationStatus, sawOutput, value, range }: Observation): void {
-    this.statuses[coordinate] = sawOutput
-      ? ROW_STATUSES.indexOf('declined')
-      : STATUS_CODES[observationStatus];
-    if (typeof value === 'number' || typeof value === 'boolean') this.values[coordinate] = Number(value);
+  set(coordinate: number, state: RowState, value = 0, range?: [number, number]): void {
+    this.stateIds[coordinate] = this.positionOf(state);
+    this.values[coordinate] = value;
     if (range) this.ranges.set(coordinate, range);
+    else if (this.ranges.size > 0) this.ranges.delete(coordinate);
+  }
+
+  state(coordinate: number): RowState {
+    return must(this.states[must(this.stateIds[coordinate])]);
   }
 
   status(coordinate: number): RowStatus {
-    return must(ROW_STATUSES[must(this.statuses[coordinate])]);
+    return this.state(coordinate).status;
   }
 
   value(coordinate: number): number {
@@ -85,6 +89,16 @@ export class Column implements Rows {
 
   range(coordinate: number): [number, number] | undefined {
     return this.ranges.size > 0 ? this.ranges.get(coordinate) : undefined;
+  }
+
+  private positionOf({ status, code }: RowState): number {
+    const key = code === undefined ? status : `${status} ${code}`;
+    const known = this.positions.get(key);
+    if (known !== undefined) return known;
+    if (this.states.length >= MAX_STATES && code && code !== 'other')
+      return this.positionOf({ status, code: 'other' });
+    this.positions.set(key, this.states.length);
+    return this.states.push({ status, code }) - 1;
   }
 }
 

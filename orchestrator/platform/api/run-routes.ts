@@ -9,6 +9,7 @@ import { contractShape } from '../../../schemas/contract.js';
 import { EvalmeshError, InputError, refuse } from '../../../schemas/errors.js';
 import { ReuseDepth } from '../../../schemas/event.js';
 import { canonicalJson, parseJson } from '../../../schemas/json.js';
+import type { Plan } from '../../../schemas/plan.js';
 import { createValidator } from '../../../schemas/validate.js';
 import type { Principal } from '../access/keys.js';
 import { AccessLedger } from '../access/ledger.js';
@@ -24,6 +25,7 @@ import { planRun, submitRun } from '../runs/submit.js';
 import { authorize } from './caller.js';
 
 const MAX_BLOB_BYTES = 4 * 2 ** 30;
+const MAX_SOURCES = 100;
 const depths = createValidator(ReuseDepth);
 
 export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator): void {
@@ -44,17 +46,21 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
 
     async planRun(request, context) {
       const caller = authorize(context, 'dispatcher');
-      const { plan, planDigest, reuse, notices } = await planRun(
+      const { plan, planDigest, survey, notices } = await planRun(
         orchestrator,
         caller,
         await admit(caller, toRunRequest(request, context)),
       );
-      return { planDigest, planJson: canonicalJson(plan), reuse, notices };
+      const calls = [
+        ...plan.variants.map(({ variantId }, at) => ({ variantId, ...survey.variants[at] })),
+        survey.scoring,
+      ];
+      return { planDigest, planJson: canonicalJson(plan), reuse: reuseOf(plan), notices, calls };
     },
 
     async submitRun(request, context) {
       const caller = authorize(context, 'dispatcher');
-      const { tenant, runId, reuse, notices } = await submitRun(
+      const { tenant, runId, plan, notices } = await submitRun(
         orchestrator,
         caller,
         await admit(caller, toRunRequest(request, context)),
@@ -63,7 +69,7 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
       const run = await runStatus(orchestrator, { tenant, runId });
       if (run.finishTime && (await AccessLedger.read(store, tenant)).erasedRuns.has(runId))
         await (await import('../operations/erasure.js')).eraseAgain(orchestrator, caller, runId);
-      return { run, reuse, notices };
+      return { run, reuse: reuseOf(plan), notices };
     },
 
     async *watchRun({ runId, fromSequence }, context) {
@@ -109,15 +115,28 @@ function toRunRequest(
   { requestHeader }: HandlerContext,
 ): RunRequest {
   const { contractJson, reuse } = request;
+  if (reuse && reuse.moreRunIds.length >= MAX_SOURCES)
+    refuse(
+      ['reuse', 'moreRunIds'],
+      `names over ${MAX_SOURCES} runs; build on the latest of each line`,
+      'too-large',
+    );
   return {
     contract: contractShape.parse(parseContract(contractJson)),
     reuse: reuse && {
       runId: reuse.runId,
+      moreRunIds: reuse.moreRunIds.length > 0 ? reuse.moreRunIds : undefined,
+      fresh: reuse.fresh.length > 0 ? reuse.fresh : undefined,
       depth: reuse.depth === undefined ? undefined : depths.parse(reuse.depth, ['reuse', 'depth']),
     },
     executeOnly: ('executeOnly' in request && request.executeOnly) || undefined,
     traceparent: requestHeader.get('traceparent')?.slice(0, 55),
   };
+}
+
+function reuseOf({ reuse }: Plan) {
+  const [runId, ...moreRunIds] = reuse?.runIds ?? [];
+  return reuse && { runId, moreRunIds, depth: reuse.depth, fresh: reuse.fresh };
 }
 
 function parseContract(text: string): unknown {

@@ -5,36 +5,35 @@ import { evidenceAddress } from '../../store/evidence.js';
 import type { Store } from '../../store/store.js';
 import { AccessLedger } from '../access/ledger.js';
 import { keepTable } from '../results/result.js';
-import type { StoredRun } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { Holdings } from './holdings.js';
 
 /** The ids of runs whose erasure has begun and not ended, for a server to complete after a crash. */
 export const openErasures = (store: Store, tenant: string) => store.bucket<string>('erasures', tenant);
 
-/** Erases one run, and names the runs that still hold some of the same gold. */
+/** Erases a run and every run that reused its calls, and names those that still hold some of the same gold. */
 export async function eraseGold(store: Store, caller: Caller, runId: string, reasonCode?: string) {
   await store.run(caller.tenant, runId).receipt();
   const holdings = await Holdings.survey(store, caller.tenant);
-  const reader = holdings.derivedFrom(runId).find(({ finished }) => !finished);
+  const derived = holdings.derivedFrom(runId);
+  const reader = derived.find(({ finished }) => !finished);
   if (reader) {
     const message = `run ${reader.ref.runId} is built on ${runId} and has not finished; let it finish, or cancel it`;
     throw new EvalmeshError('RUN_IN_USE', message);
   }
-  await eraseRuns(store, caller, holdings, [runId], { reasonCode });
+  const derivedRunIds = derived.map(({ ref }) => ref.runId).sort();
+  await eraseRuns(store, caller, holdings, [runId, ...derivedRunIds], { reasonCode });
 
   const { erasedRuns } = await AccessLedger.read(store, caller.tenant);
-  const own = new Set(holdings.byRunId.get(runId)?.gold);
-  const sharing = [...holdings.byRunId.values()].filter(({ gold }) => gold.some((digest) => own.has(digest)));
-  const keptAmong = (runs: StoredRun[]) =>
-    runs
-      .map(({ ref }) => ref.runId)
-      .filter((id) => !erasedRuns.has(id))
-      .sort();
-  return {
-    derivedRunIds: keptAmong(holdings.derivedFrom(runId)),
-    sharingRunIds: keptAmong(sharing.map(({ run }) => run)),
-  };
+  const { gold = [], sourceIds = [], originIds = [] } = holdings.byRunId.get(runId) ?? {};
+  const own = new Set(gold);
+  const sharing = [...holdings.byRunId].flatMap(([id, holding]) =>
+    holding.gold.some((digest) => own.has(digest)) ? id : [],
+  );
+  const sharingRunIds = [...new Set([...sharing, ...sourceIds, ...originIds])]
+    .filter((id) => !erasedRuns.has(id))
+    .sort();
+  return { derivedRunIds, sharingRunIds };
 }
 
 /** Repeating an erased run's submission uploads its gold again. A server's next sweep takes it away. */
@@ -53,15 +52,21 @@ export async function eraseRuns(
 ): Promise<void> {
   const { erasedRuns } = await AccessLedger.read(store, tenant);
   const open = openErasures(store, tenant);
-  for (const runId of runIds) {
+  // Scores are no gold, but a table that no receipt names can be built only while the evidence is there.
+  const readers = runIds.flatMap((runId) => [
+    runId,
+    ...holdings.derivedFrom(runId).map(({ ref }) => ref.runId),
+  ]);
+  for (const runId of new Set(readers))
+    if (!erasedRuns.has(runId)) await keepTable(store, { tenant, runId }, actor).catch(unlessStoreFails);
+  // Copies go first, so that a run is never on record as erased while one is left.
+  const startOf = (runId: string) => holdings.byRunId.get(runId)?.run.submitted.time ?? '';
+  for (const runId of [...new Set(runIds)].sort((a, b) => (startOf(a) < startOf(b) ? 1 : -1))) {
     await open.put(runId, runId);
     if (erasedRuns.has(runId)) {
       await store.broker.shred(evidenceAddress({ tenant, runId }));
       continue;
     }
-    // Scores are no gold, but they can be tabled only while the evidence is there.
-    for (const ref of [{ tenant, runId }, ...holdings.derivedFrom(runId).map((run) => run.ref)])
-      await keepTable(store, ref, actor).catch(unlessStoreFails);
     await store.run(tenant, runId).erase(actor, reasonCode);
   }
 

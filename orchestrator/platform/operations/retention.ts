@@ -53,7 +53,8 @@ export async function sweep(
   const expired = [...holdings.byRunId]
     .filter(([runId, { run }]) => isOld(run.finished?.time) && !erasedRuns.has(runId))
     .map(([runId]) => runId)
-    .filter((runId) => holdings.derivedFrom(runId).every(({ finished }) => finished));
+    .filter((runId) => holdings.derivedFrom(runId).every(({ finished }) => finished))
+    .flatMap((runId) => [runId, ...holdings.holdersOfCalls(runId).map(({ ref }) => ref.runId)]);
   const caller = { tenant, actor: ACTOR };
   await eraseRuns(store, caller, holdings, interrupted);
   // What has been uploaded again is about to be used, or else goes in its own time.

@@ -4,16 +4,21 @@ import { questionsOf } from '../../core/analysis/questions.js';
 import { assessComparability, type ComparisonScope, type Subject } from '../../core/comparability.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
 import { SAMPLES_PER_TURN } from '../../core/ports.js';
+import { sharesCalls } from '../../core/reuse/origins.js';
 import type { Store } from '../../store/store.js';
 import { type PageRequest, pageOf } from '../runs/paging.js';
 import { summarize } from '../runs/run-index.js';
 import { systemRuntime } from '../runtime/runtime.js';
+import { openFinished } from './finished.js';
 import { chooseMetric, type ScoreMetric, scoreMetrics } from './metrics.js';
-import { type Arm, Pairing } from './pairing.js';
+import type { Arm } from './pairing.js';
+import { pairedDifference } from './pairing.js';
 import { estimateOf, explainReason } from './reasons.js';
-import { openFinished, type Result, withTable } from './result.js';
+import { type Result, withTable } from './result.js';
 import { SAMPLE_PAGE_SIZES } from './samples.js';
 import { contrast, Scores } from './scores.js';
+import type { SharedRows } from './shared-rows.js';
+import { findSharedRows } from './shared-rows.js';
 
 const SCOPES: ComparisonScope[] = ['evaluation', 'analysis', 'decision'];
 
@@ -38,33 +43,36 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
   assertKnown(comparisonScope, SCOPES, 'scope', ['comparisonScope']);
   const open = (runId: string) => openFinished(store, { tenant, runId });
   const [left, right] = [await open(query.leftRunId), await open(query.rightRunId)];
-  const assessment = assessComparability({
+  const input = {
     left,
     right,
     comparisonScope: comparisonScope as ComparisonScope,
     subjects: subjects.length > 0 ? subjects : undefined,
-  });
-  const { sharedExecution } = assessment;
+  };
+  const isComparable =
+    assessComparability({ ...input, sharesRows: true }).comparabilityStatus !== 'incompatible';
+  const rows = isComparable ? await findSharedRows(store, left, right) : undefined;
+  const assessment = assessComparability({ ...input, sharesRows: rows && rows.counts.shared > 0 });
   const metric = chooseMetric(right, query.metricId);
   const answer = {
     left: summarize(left.run, left.report),
     right: summarize(right.run, right.report),
     comparability: { ...assessment, reasons: assessment.reasons.map(explainReason) },
+    rows: rows?.counts,
   };
-  if (assessment.comparabilityStatus === 'incompatible' || !metric) return answer;
+  if (assessment.comparabilityStatus === 'incompatible' || !metric || !rows) return answer;
 
   const [before, after] = await Promise.all([withTable(store, left), withTable(store, right)]);
-  const pairing = new Pairing(before, after);
   const deciding = decidingMetricIds(right.plan);
   const differences = [];
   let flips: Flip[] = [];
   for (const { subjectId, leftVariantId, rightVariantId } of assessment.subjects) {
     const arms: [Arm, Arm] = [armOf(before, leftVariantId), armOf(after, rightVariantId)];
-    const isSame = sharedExecution && leftVariantId === rightVariantId;
+    const isSame = leftVariantId === rightVariantId && sharesCalls(left.report, right.report, leftVariantId);
     for (const each of scoreMetrics(right.plan)) {
-      const { difference, ...means } = await pairing.difference(arms, each);
+      const { difference, ...means } = await pairedDifference(arms, rows, each);
       const { estimate, unitCount, plannedUnitCount } = estimateOf(difference);
-      const own = await findFlips(subjectId, arms, each);
+      const own = await findFlips(subjectId, arms, rows, each);
       const regressedSamples = own.filter(({ change }) => change === 'regressed').length;
       if (each.metricId === metric.metricId) flips = flips.concat(own);
       differences.push({
@@ -101,17 +109,25 @@ function armOf(result: Result, variantId: string): Arm {
 }
 
 /** As with a verdict, a claim must hold whatever the missing readings were. */
-function changeOf({ worstCase, direction }: AnalysisResult): string {
+function changeOf({ worstCase, direction, bounds, method }: AnalysisResult): string {
   if (!worstCase || (worstCase.lower <= 0 && worstCase.upper >= 0)) return 'unclear';
-  return worstCase.lower > 0 === (direction === 'higher-is-better') ? 'improved' : 'regressed';
+  if (worstCase.lower > 0 !== (direction === 'higher-is-better')) return 'regressed';
+  // One rare value that the samples missed could undo any gain in an unbounded mean.
+  return bounds || method === 'order-statistics' ? 'improved' : 'unclear';
 }
 
-async function findFlips(subjectId: string, [left, right]: [Arm, Arm], metric: ScoreMetric): Promise<Flip[]> {
+async function findFlips(
+  subjectId: string,
+  [left, right]: [Arm, Arm],
+  { pairs }: SharedRows,
+  metric: ScoreMetric,
+): Promise<Flip[]> {
   const [lefts, rights] = [new Scores(left.result, metric), new Scores(right.result, metric)];
   const flips: Flip[] = [];
-  for (const [sample, sampleId] of right.result.table.sampleIds.entries()) {
-    if (sample % SAMPLES_PER_TURN === 0) await systemRuntime.pause();
-    const [before, after] = [lefts.of(sample, left.variant), rights.of(sample, right.variant)];
+  for (const [at, [earlier, sample]] of pairs.entries()) {
+    const sampleId = must(right.result.table.sampleIds[sample]);
+    if (at % SAMPLES_PER_TURN === 0) await systemRuntime.pause();
+    const [before, after] = [lefts.of(earlier, left.variant), rights.of(sample, right.variant)];
     const { change = 'unchanged' } = contrast(metric, before, after) ?? {};
     if (change !== 'unchanged')
       flips.push({ subjectId, sampleId, left: must(before.value), right: must(after.value), change });

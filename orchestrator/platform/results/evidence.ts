@@ -1,13 +1,16 @@
 // The only way from a result to its gold.
+
 import { LRUCache } from 'lru-cache';
 import { EvalmeshError } from '../../../schemas/errors.js';
 import type { CallRecord, EvidenceRecord, ScoreRecord } from '../../../schemas/record.js';
+import { callsIn, stageOf } from '../../../schemas/record.js';
 import { must } from '../../core/plan/checks.js';
 import type { Store } from '../../store/store.js';
+import { assertNotErased } from './finished.js';
 import { readLine } from './line-index.js';
-import { assertNotErased, goldRunIds, type Result } from './result.js';
-import { belongsTo } from './score-table.js';
-import { coordinateOf, isAssigned } from './scores.js';
+import type { Locations } from './locations.js';
+import { openLocations } from './locations.js';
+import type { Result } from './result.js';
 
 /** In messages, of up to half a MiB each. */
 const CACHED_MESSAGES = 96;
@@ -31,6 +34,7 @@ export class EvidenceReader {
   private constructor(
     private readonly store: Store,
     private readonly result: Result,
+    readonly locations: Locations,
     private readonly purpose: 'sample' | 'export',
   ) {}
 
@@ -42,33 +46,38 @@ export class EvidenceReader {
     purpose: 'sample' | 'export',
   ): Promise<EvidenceReader> {
     const { tenant } = result.run.ref;
-    await assertNotErased(store, result);
+    const runIds = await assertNotErased(store, result.run);
+    const sourceIds = result.report.reuse?.sources.map(({ runId }) => runId) ?? [];
     const access = store.access(tenant);
     await Promise.all(
-      goldRunIds(result).map((runId) => access.append(actor, 'gold.read', { purpose, runId })),
+      [...new Set([result.run.ref.runId, ...runIds, ...sourceIds])].map((runId) =>
+        access.append(actor, 'gold.read', { purpose, runId }),
+      ),
     );
-    return new EvidenceReader(store, result, purpose);
+    return new EvidenceReader(store, result, await openLocations(store, result), purpose);
   }
 
   /** By variant, and then by trial. */
   async trials(sample: number): Promise<TrialEvidence[]> {
-    const { result } = this;
-    const { table, plan } = result;
+    const { table, plan } = this.result;
+    const { lastLinks, links } = this.locations;
     const trials = new Map<number, TrialEvidence>();
     for (const variant of plan.variants.keys()) {
-      if (!isAssigned(table, sample, variant)) continue;
+      if (!table.design.runs(sample, variant)) continue;
       for (let trialIndex = 0; trialIndex < plan.experiment.trials; trialIndex++)
-        trials.set(coordinateOf(result, sample, trialIndex, variant), { variant, trialIndex, calls: [] });
+        trials.set(table.design.coordinate(sample, trialIndex, variant), { variant, trialIndex, calls: [] });
     }
     // Latest first, so the first record of a call is the one that stands.
-    for (let link = must(table.lastLinks[sample]); link >= 0; link = must(table.links.previous[link])) {
-      const index = must(table.links.frames[link]);
+    for (let link = must(lastLinks[sample]); link >= 0; link = must(links.previous[link])) {
+      const index = must(links.frames[link]);
       const frame = this.frame(index);
       if (this.purpose === 'export') this.readAhead(index);
       for (const record of must((await frame).get(must(table.sampleIds[sample]))).toReversed()) {
         const trial = must(trials.get(record.coordinate));
-        if (record.recordKind === 'score') trial.score ??= record;
-        else if (record.stage === 'execution') trial.execution ??= record;
+        if (record.recordKind === 'score') {
+          if (!trial.score) trial.calls.unshift(...callsIn(record));
+          trial.score ??= { ...record, reusedCalls: undefined };
+        } else if (record.stage === 'execution') trial.execution ??= record;
         else if (!trial.calls.some(({ callId }) => callId === record.callId)) trial.calls.unshift(record);
       }
     }
@@ -76,7 +85,7 @@ export class EvidenceReader {
   }
 
   private readAhead(index: number): void {
-    for (let next = index + 1, messages = 0; next < this.result.table.frames.length; next++) {
+    for (let next = index + 1, messages = 0; next < this.locations.frames.length; next++) {
       messages += this.sizeOf(next);
       if (messages > AHEAD_MESSAGES) return;
       if (!this.frames.has(next)) this.frame(next).catch(() => {});
@@ -93,16 +102,15 @@ export class EvidenceReader {
   }
 
   private sizeOf(index: number): number {
-    return must(this.result.table.frames[index]).ref.sequences.length;
+    return must(this.locations.frames[index]).ref.sequences.length;
   }
 
   private async fetch(index: number): Promise<Frame> {
-    const { run, report, table } = this.result;
-    const { runId, ref } = must(table.frames[index]);
+    const { runId, stage, ref } = must(this.locations.frames[index]);
     const frame: Frame = new Map();
-    for (const { text } of await this.store.run(run.ref.tenant, runId).records(ref)) {
+    for (const { text } of await this.store.run(this.result.run.ref.tenant, runId).records(ref)) {
       const record: EvidenceRecord = JSON.parse(text);
-      if (!belongsTo(report, runId, record)) continue;
+      if (stage && stageOf(record) !== stage) continue;
       if (!frame.has(record.sampleId)) frame.set(record.sampleId, []);
       frame.get(record.sampleId)?.push(record);
     }
@@ -117,7 +125,7 @@ export async function getSample(store: Store, result: Result, actor: string, sam
     throw new EvalmeshError('SAMPLE_NOT_FOUND', `run ${run.ref.runId} has no sample "${sampleId}"`);
   const reader = await EvidenceReader.open(store, result, actor, 'sample');
   const [sampleJson, trials] = await Promise.all([
-    readLine(store.blobs(run.ref.tenant), table.lines, sample),
+    readLine(store.blobs(run.ref.tenant), reader.locations.lines, sample),
     reader.trials(sample),
   ]);
   let size = sampleJson.length;
@@ -133,7 +141,7 @@ export async function getSample(store: Store, result: Result, actor: string, sam
   };
   return {
     sampleJson,
-    counted: table.counted[sample] === 1,
+    counted: table.counts(sample),
     trials: trials.map(({ variant, trialIndex, execution, score, calls }) => ({
       variantId: must(plan.variants[variant]).variantId,
       trialIndex,

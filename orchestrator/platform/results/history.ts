@@ -51,6 +51,7 @@ export async function contractHistory(
   );
   const partitionStarts = firstPositions(runs, ({ lineage }) => lineage.partitionId);
   const versionStarts = firstPositions(runs, ({ summary }) => summary.contractVersion);
+  const measurementOf = joinMeasurements(runs);
   const earlierVersions = predecessors(all);
 
   async function describe(run: ScoredRun) {
@@ -79,7 +80,8 @@ export async function contractHistory(
         continue;
       }
       const measurements = partitions.get(lineage.partitionId) ?? new Map<string, Entry[]>();
-      measurements.set(lineage.measurementId, [...(measurements.get(lineage.measurementId) ?? []), entry]);
+      const measurementId = measurementOf(lineage.measurementId);
+      measurements.set(measurementId, [...(measurements.get(measurementId) ?? []), entry]);
       partitions.set(lineage.partitionId, measurements);
     }
   }
@@ -110,6 +112,23 @@ const tokenOf = ({ summary }: ScoredRun) => Buffer.from(summary.runId).toString(
 function once<Key, Value>(compute: (key: Key) => Value): (key: Key) => Value {
   const known = new Map<Key, Value>();
   return (key) => known.get(key) ?? must(known.set(key, compute(key)).get(key));
+}
+
+/** Runs that share any call, directly or through others, are one measurement. */
+function joinMeasurements(runs: ScoredRun[]): (runId: string) => string {
+  const parents = new Map<string, string>();
+  const rootOf = (runId: string): string => {
+    let root = runId;
+    while (parents.has(root)) root = must(parents.get(root));
+    return root;
+  };
+  for (const { lineage } of runs) {
+    for (const originId of lineage.otherOriginIds ?? []) {
+      const [first, other] = [rootOf(lineage.measurementId), rootOf(originId)];
+      if (first !== other) parents.set(other, first);
+    }
+  }
+  return rootOf;
 }
 
 function firstPositions(runs: ScoredRun[], keyOf: (run: ScoredRun) => string): Map<string, number> {

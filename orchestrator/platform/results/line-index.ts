@@ -8,14 +8,14 @@ const NEWLINE = 10;
 export interface LineIndex {
   digest: string;
   /** Where each line starts, and then where the last one ends. */
-  offsets: Float64Array;
+  offsets: number[];
   parts: (BlobPart & { start: number; end: number })[];
 }
 
 export async function indexLines(
   blobs: Blobs,
   digest: string,
-  visit: (line: string) => void,
+  visit?: (line: string) => void,
 ): Promise<LineIndex> {
   const offsets = [0];
   const parts: LineIndex['parts'] = [];
@@ -25,7 +25,7 @@ export async function indexLines(
     let from = 0;
     for (let to = bytes.indexOf(NEWLINE); to >= 0; from = to + 1, to = bytes.indexOf(NEWLINE, from)) {
       const piece = bytes.subarray(from, to);
-      visit((pending.length > 0 ? Buffer.concat([...pending, piece]) : piece).toString());
+      visit?.((pending.length > 0 ? Buffer.concat([...pending, piece]) : piece).toString());
       pending = [];
       offsets.push(size + to + 1);
     }
@@ -34,10 +34,10 @@ export async function indexLines(
     size += bytes.length;
   }
   if (pending.length > 0) {
-    visit(Buffer.concat(pending).toString());
+    visit?.(Buffer.concat(pending).toString());
     offsets.push(size);
   }
-  return { digest, offsets: Float64Array.from(offsets), parts };
+  return { digest, offsets, parts };
 }
 
 export async function readLine(

@@ -1,20 +1,19 @@
-// Two comparable runs, dressed as one run with two variants, so that the Core's own analysis applies.
-import type { Plan } from '../../../schemas/plan.js';
+// The shared rows of two runs as one table with two variants, so that the Core's own analysis applies.
+
 import type { AnalysisResult } from '../../../schemas/report.js';
-import { analyze } from '../../core/analysis/analyze.js';
-import { type Measured, measured } from '../../core/analysis/measured.js';
+import { answerQuestion } from '../../core/analysis/analyze.js';
+import type { Question } from '../../core/analysis/questions.js';
 import { UnitReader } from '../../core/analysis/readings.js';
 import { must } from '../../core/plan/checks.js';
 import { Design } from '../../core/plan/design.js';
-import { isSequential } from '../../core/plan/stages.js';
+import { boundsOf, rangeOf } from '../../core/plan/metrics.js';
 import { mean } from '../../core/statistics/mean.js';
-import type { Rows } from '../../core/table/column.js';
+import { meanOfTrials } from '../../core/table/reducers.js';
+import { ScoreTable } from '../../core/table/score-table.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import type { ScoreMetric } from './metrics.js';
 import type { Result } from './result.js';
-import { coordinateOf, isAssigned, Scores } from './scores.js';
-
-const SIDES = ['left', 'right'];
+import type { SharedRows } from './shared-rows.js';
 
 export interface Arm {
   result: Result;
@@ -27,111 +26,93 @@ export interface PairedDifference {
   rightMean?: number;
 }
 
-export class Pairing {
-  private readonly data: Measured;
-
-  /** Comparable runs have the same samples, units, strata, trials and seed, so either can stand for both. */
-  constructor(left: Result, right: Result) {
-    const { plan, table } = right;
-    const stratumKey = table.strata && '/executionContext';
-    const experiment: Plan['experiment'] = {
-      ...plan.experiment,
-      repeatedRows: undefined,
-      sampling: { samplingKind: 'paired', clusterKey: '/input', stratumKey },
-    };
-    const design = new Design(experiment, SIDES, table.sampleIds.length);
-    for (const [sample, unit] of table.units.entries())
-      design.add({ sampleId: '', input: unit, executionContext: table.strata?.[unit] }, sample);
-    design.close();
-
-    // The earlier of two stopping times is a stopping time, and both runs took their units in one order.
-    const stops = [left, right].flatMap(
-      ({ plan: own, report }) =>
-        report.bundles.execution.sequential?.countedUnits ?? (isSequential(own) ? design.unitCount : []),
-    );
-    const sequential = { countedUnits: Math.min(...stops), totalUnits: design.unitCount };
-    const variants = SIDES.map((variantId) => ({ ...must(plan.variants[0]), variantId }));
-    this.data = measured(
-      {
-        plan: { ...plan, experiment, variants },
-        planDigest: '',
-        design,
-        samples: [],
-        cohorts: new Map(),
-        workspaces: new Set(),
-        executors: [],
-        scorers: [],
-        host: {},
-      },
-      new Map(),
-      stops.length > 0 ? { sequential } : {},
-    );
-  }
-
-  /** Right minus left. */
-  async difference(arms: [left: Arm, right: Arm], metric: ScoreMetric): Promise<PairedDifference> {
-    const { metricId } = metric;
-    const { sealed: base, units } = this.data;
-    const comparison = { comparisonId: 'runs', treatmentVariantId: 'right', metricId };
-    const plan: Plan = {
-      ...base.plan,
-      evaluators: [{ ...must(base.plan.evaluators[0]), metrics: [metric] }],
-      comparisons: [
-        {
-          comparisonId: 'runs',
-          controlVariantId: 'left',
-          treatmentVariantIds: ['right'],
-          metricIds: [metricId],
-        },
-      ],
-      analyses: [
-        {
-          analysisKind: 'comparison-interval',
-          analysisId: 'runs',
-          ...comparison,
-          confidence: { level: 0.95 },
-        },
-      ],
-    };
-    const sealed = { ...base, plan };
-    const columns = new Map([[metricId, joinRows(sealed.design, arms, metric)]]);
-    const difference = must((await analyze({ ...this.data, sealed, columns }, systemRuntime)).runs);
-
-    const reader = new UnitReader(sealed, columns, { metricId, cohortFilter: undefined });
-    const [lefts, rights]: [number[], number[]] = [[], []];
-    for (const unit of units) {
-      const [before, after] = reader.readPair(sealed.design.samplesOf(unit), 0, 1) ?? [];
-      if (!before || !after || Number.isNaN(before.observed)) continue;
-      lefts.push(before.observed);
-      rights.push(after.observed);
-    }
-    return lefts.length > 0 ? { difference, leftMean: mean(lefts), rightMean: mean(rights) } : { difference };
+/** Its units are numbered in the order in which they count. */
+class PairedTable extends ScoreTable {
+  override unitOrder(): Uint32Array {
+    return this.design.unitOrder(false);
   }
 }
 
-function joinRows(design: Design, arms: Arm[], metric: ScoreMetric): Rows {
-  const sides = arms.map((arm) => ({ ...arm, rows: new Scores(arm.result, metric).rows }));
-  const locate = (joined: number) => {
-    const { sample, trial, variant: side } = design.locate(joined);
-    const { result, variant, rows } = must(sides[side]);
-    return {
-      rows,
-      at: coordinateOf(result, sample, trial, variant),
-      isRun: isAssigned(result.table, sample, variant),
-    };
+/** Right minus left. */
+export async function pairedDifference(
+  arms: [left: Arm, right: Arm],
+  { pairs }: SharedRows,
+  metric: ScoreMetric,
+): Promise<PairedDifference> {
+  const { metricId, direction, quantile: probability } = metric;
+  const table = joinTables(arms, pairs, metric);
+  const { plan } = arms[1].result;
+  const variants = ['left', 'right'].map((variantId) => ({ ...must(plan.variants[0]), variantId }));
+  const question: Question = {
+    analysisId: 'runs',
+    metricId,
+    direction,
+    bounds: boundsOf(metric),
+    quantile: probability === undefined ? undefined : { probability, range: rangeOf(metric) },
+    reduce: meanOfTrials,
+    variant: 1,
+    control: 0,
+    cohortFilter: undefined,
+    decides: false,
+    level: 0.95,
   };
-  return {
-    status(joined) {
-      const { rows, at, isRun } = locate(joined);
-      return isRun ? rows.status(at) : 'notApplicable';
-    },
-    value(joined) {
-      const { rows, at } = locate(joined);
-      return rows.value(at);
-    },
-    range(joined) {
-      const { rows, at } = locate(joined);
-      return rows.range(at);
-    },
-  };
+  const answer = (own: Question) => answerQuestion(own, { ...plan, variants }, table, systemRuntime);
+  const difference = await answer(question);
+  if (question.quantile) {
+    const [left, right] = await Promise.all(
+      [0, 1].map((variant) => answer({ ...question, variant, control: undefined })),
+    );
+    return { difference, leftMean: left?.estimate, rightMean: right?.estimate };
+  }
+
+  const reader = new UnitReader(table, { metricId });
+  const [lefts, rights]: [number[], number[]] = [[], []];
+  for (const unit of table.unitsThatCount()) {
+    const [before, after] = reader.readPair(table.design.samplesOf(unit), 0, 1) ?? [];
+    if (!before || !after || Number.isNaN(before.observed)) continue;
+    lefts.push(before.observed);
+    rights.push(after.observed);
+  }
+  return lefts.length > 0 ? { difference, leftMean: mean(lefts), rightMean: mean(rights) } : { difference };
+}
+
+function joinTables(arms: Arm[], pairs: SharedRows['pairs'], metric: ScoreMetric): ScoreTable {
+  // If either run could stop early, the one that stopped first sets the order and the end.
+  const tables = arms.map(({ result }) => result.table);
+  const [leftStop = Infinity, rightStop = Infinity] = tables.map(({ countedUnits }) => countedUnits);
+  const side = leftStop < rightStop ? 0 : 1;
+  const lead = must(tables[side]);
+  const { units: leadUnits, strata, seed, trials } = lead.design.shape;
+  const used = new Set(pairs.map((pair) => must(leadUnits[pair[side]])));
+  const order = lead.unitOrder().filter((unit) => used.has(unit));
+  const numbers = new Uint32Array(lead.design.unitCount);
+  for (const [position, unit] of order.entries()) numbers[unit] = position;
+
+  const units = Uint32Array.from(pairs, (pair) => must(numbers[must(leadUnits[pair[side]])]));
+  const design = new Design({
+    seed,
+    trials,
+    variantCount: 2,
+    units,
+    strata: strata && Array.from(order, (unit) => must(strata[unit])),
+  });
+  const table = new PairedTable({ design, sampleIds: [], cohorts: new Map() }, [metric.metricId]);
+  if (lead.countedUnits !== undefined)
+    table.countedUnits = lead.unitsThatCount().filter((unit) => used.has(unit)).length;
+
+  const column = must(table.metrics.get(metric.metricId));
+  for (const [arm, { result, variant }] of arms.entries()) {
+    const rows = result.table.rowsOf(metric);
+    for (const [joined, pair] of pairs.entries()) {
+      const sample = must(pair[arm]);
+      if (!result.table.counts(sample)) continue;
+      for (let trial = 0; trial < trials; trial++) {
+        const at = result.table.design.coordinate(sample, trial, variant);
+        const status = result.table.design.runs(sample, variant) ? rows.status(at) : 'notApplicable';
+        const range = rows.range(at);
+        column.set(design.coordinate(joined, trial, arm), { status }, rows.value(at), range && [...range]);
+      }
+    }
+  }
+  return table;
 }

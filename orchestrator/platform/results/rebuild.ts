@@ -2,11 +2,12 @@ import { EvalmeshError } from '../../../schemas/errors.js';
 import { isStoreFailure } from '../../store/errors.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { restoreVersions } from '../runs/versions.js';
-import { remakeTable } from './result.js';
+import { remakeLocations } from './locations.js';
+import { remakeTable, withTable } from './result.js';
 
 const RUNS_AT_ONCE = 4;
 
-/** Makes a tenant's run list, score tables and version bindings anew. Runs may start and end meanwhile. */
+/** Makes a tenant's run list, sample indexes and version bindings anew. Runs may start and end meanwhile. */
 export async function rebuildViews({ store, index, shared }: Orchestrator, tenant: string) {
   // In this order, since a run is in the journal before it is in the list.
   const listed = await index.all(tenant);
@@ -22,7 +23,10 @@ export async function rebuildViews({ store, index, shared }: Orchestrator, tenan
       try {
         const run = await index.rebuild(ref);
         const report = await run.report();
-        if (report) await remakeTable(store, { run, plan: await run.plan(), report });
+        if (!report) continue;
+        const finished = { run, plan: await run.plan(), report };
+        await remakeTable(store, finished);
+        await remakeLocations(store, await withTable(store, finished));
       } catch (error) {
         if (!(error instanceof EvalmeshError) || isStoreFailure(error)) throw error;
         skipped.push({ runId: ref.runId, errorCode: error.code });

@@ -1,10 +1,10 @@
 import { assertKnown, must } from '../../core/plan/checks.js';
 import { SAMPLES_PER_TURN } from '../../core/ports.js';
+import type { ScoreTable } from '../../core/table/score-table.js';
 import { type PageRequest, pageOf } from '../runs/paging.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import { chooseMetric, choosePair, type Pair, type ScoreMetric, scoreMetrics } from './metrics.js';
 import type { Result } from './result.js';
-import type { ScoreTable } from './score-table.js';
 import { contrast, Scores } from './scores.js';
 
 const FLAGS = { regressed: 1, improved: 2, unchanged: 4, failed: 8, notCounted: 16 };
@@ -99,7 +99,7 @@ async function rank(
     flags[sample] =
       (change ? FLAGS[change] : 0) |
       (isFailed ? FLAGS.failed : 0) |
-      (table.counted[sample] ? 0 : FLAGS.notCounted);
+      (table.counts(sample) ? 0 : FLAGS.notCounted);
     groups[sample] = [
       change === 'regressed',
       isFailed,

@@ -1,9 +1,10 @@
 import { must } from '../../core/plan/checks.js';
 import { DUST } from '../../core/statistics/strata.js';
-import { compositeRows, countedStatus, type Rows } from '../../core/table/column.js';
+import type { Column } from '../../core/table/column.js';
+import { countedStatus, type Rows } from '../../core/table/column.js';
+import { meanOfTrials } from '../../core/table/reducers.js';
 import type { ScoreMetric } from './metrics.js';
 import type { Result } from './result.js';
-import type { Cells, Outcome, ScoreTable } from './score-table.js';
 
 export type Change = 'regressed' | 'improved' | 'unchanged';
 
@@ -16,70 +17,50 @@ export interface SampleScore {
   hasFailed: boolean;
 }
 
-export function isAssigned({ assignment }: ScoreTable, sample: number, variant: number): boolean {
-  return !assignment || assignment[sample] === variant;
-}
-
-export function coordinateOf({ plan }: Result, sample: number, trial: number, variant: number): number {
-  return (sample * plan.experiment.trials + trial) * plan.variants.length + variant;
-}
-
-export function outcomeOf({ outcomes }: ScoreTable, cells: Cells, coordinate: number): Outcome {
-  return must(outcomes[must(cells.outcomes[coordinate])]);
-}
-
 /** One metric of one run. Without a metric, a completed call is all that there is to have. */
 export class Scores {
   readonly rows: Rows;
   /** Where a missing score's reason is looked for. */
-  private readonly causes: Cells[];
+  private readonly causes: Column[];
 
   constructor(
     private readonly result: Result,
     private readonly metric: ScoreMetric | undefined,
   ) {
     const { table } = result;
-    const cellsOf = ({ metricId }: { metricId: string }) => must(table.metrics.get(metricId));
-    const rowsOf = (cells: Cells): Rows => ({
-      status: (coordinate) => outcomeOf(table, cells, coordinate).status,
-      value: (coordinate) => must(cells.values[coordinate]),
-      range: (coordinate) => cells.ranges.get(coordinate),
-    });
-    const parts = metric?.components?.map((part) => ({ ...part, rows: rowsOf(cellsOf(part.metric)) }));
-    this.rows = parts ? compositeRows(parts) : rowsOf(metric ? cellsOf(metric) : table.calls);
-    this.causes = [
-      table.calls,
-      ...(parts?.map((part) => part.metric) ?? (metric ? [metric] : [])).map(cellsOf),
-    ];
+    const parts = metric?.components?.map((part) => part.metric) ?? (metric ? [metric] : []);
+    this.rows = metric ? table.rowsOf(metric) : table.calls;
+    this.causes = [table.calls, ...parts.map(({ metricId }) => must(table.metrics.get(metricId)))];
   }
 
   /** Over one trial, or by default all of them. */
   of(sample: number, variant: number, onlyTrial?: number): SampleScore {
     const { result, rows } = this;
     const { table, plan } = result;
-    if (!isAssigned(table, sample, variant)) return { status: 'not-run', scoredTrials: 0, hasFailed: false };
-    let [applicable, scoredTrials, sum, isWhole, isFailure] = [0, 0, 0, true, false];
+    if (!table.design.runs(sample, variant)) return { status: 'not-run', scoredTrials: 0, hasFailed: false };
+    let [applicable, isWhole, isFailure] = [0, true, false];
+    const values: number[] = [];
     let code: string | undefined;
     for (let trial = onlyTrial ?? 0; trial <= (onlyTrial ?? plan.experiment.trials - 1); trial++) {
-      const coordinate = coordinateOf(result, sample, trial, variant);
+      const coordinate = table.design.coordinate(sample, trial, variant);
       const status = countedStatus(rows, coordinate, plan.variants.length);
       if (status === 'notApplicable') continue;
       applicable++;
       if (status === 'observed') {
-        scoredTrials++;
-        sum += rows.value(coordinate);
+        values.push(rows.value(coordinate));
         if (rows.range(coordinate)) [isWhole, isFailure] = [false, true];
         continue;
       }
       isWhole = false;
-      const causes = this.causes.map((cells) => outcomeOf(table, cells, coordinate));
+      const causes = this.causes.map((column) => column.state(coordinate));
       code ??= causes.find((cause) => cause.code)?.code;
       isFailure ||= status !== 'notStarted' || causes[0]?.status === 'sourceUnavailable';
     }
 
-    const value = this.metric && scoredTrials > 0 ? sum / scoredTrials : undefined;
+    const scoredTrials = values.length;
+    const value = this.metric && scoredTrials > 0 ? meanOfTrials(values) : undefined;
     let status: SampleScore['status'];
-    if (!table.counted[sample]) status = 'not-counted';
+    if (!table.counts(sample)) status = 'not-counted';
     else if (applicable === 0) status = 'not-applicable';
     else if (value !== undefined) status = isWhole ? 'scored' : 'partial';
     else status = isFailure ? 'failed' : 'not-run';

@@ -4,10 +4,12 @@ import { canonicalJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
 import type { Submission } from '../../../schemas/submission.js';
-import type { ReuseSource } from '../../core/reuse.js';
+import { writeTable } from '../../core/table/format.js';
+import type { ScoreTable } from '../../core/table/score-table.js';
 import type { RunFrame } from '../../store/run-journal.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
+import { systemRuntime } from '../runtime/runtime.js';
 
 /**
  * What a run's journal says of it. Every document is fetched by a digest that an authenticated frame names.
@@ -56,27 +58,11 @@ export class StoredRun {
     return digest === undefined ? undefined : this.read(digest);
   }
 
-  /** The finished run, with each stage's evidence read from the run that made it. */
-  async source(): Promise<ReuseSource> {
-    const {
-      store,
-      ref: { tenant, runId },
-    } = this;
-    const [plan, report] = await Promise.all([this.plan(), this.report()]);
-    if (!report) {
-      throw new EvalmeshError(
-        'RUN_UNFINISHED',
-        `run ${runId} ${this.finished ? 'ended without a report' : 'has not finished; let it finish first'}`,
-      );
-    }
-    return {
-      plan,
-      report,
-      async *records(stage) {
-        for await (const { records } of store.run(tenant, report.bundles[stage].runId).history())
-          if (records.length > 0) yield records;
-      },
-    };
+  async requireReport(): Promise<Report> {
+    const report = await this.report();
+    if (report) return report;
+    const cause = this.finished ? 'ended without a report' : 'has not finished; let it finish first';
+    throw new EvalmeshError('RUN_UNFINISHED', `run ${this.ref.runId} ${cause}`);
   }
 
   private read<T extends Plan | Report | Submission>(digest: string): Promise<T> {
@@ -98,4 +84,14 @@ export function storeDocument(
   document: Plan | Report | Submission,
 ): Promise<string> {
   return store.blobs(tenant).put(canonicalJson(document));
+}
+
+export function storeTable(store: Store, tenant: string, table: ScoreTable): Promise<string> {
+  async function* chunks() {
+    for (const line of writeTable(table)) {
+      yield Buffer.from(line);
+      await systemRuntime.pause();
+    }
+  }
+  return store.blobs(tenant).put(chunks());
 }

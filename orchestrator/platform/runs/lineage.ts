@@ -1,15 +1,17 @@
 import { digestJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
-import { measurementDesign } from '../../core/comparability.js';
-import { measurementOf } from '../../core/reuse.js';
+import { measurementDesign, planAsRun } from '../../core/comparability.js';
+import { originsOf } from '../../core/reuse/origins.js';
 import type { StoredRun } from './documents.js';
 
 /** Where a scored run stands in its contract's history. */
 export interface Lineage {
   /** The same for runs whose designs are compatible. */
   partitionId: string;
+  /** The run that made the oldest of its executor calls, and any others that made some. */
   measurementId: string;
+  otherOriginIds?: string[];
   reportDigest: string;
 }
 
@@ -18,9 +20,11 @@ export async function lineageOf(run: StoredRun, report: Report | undefined): Pro
   const reportDigest = run.last.receipt?.reportDigest;
   if (!reportDigest || !report?.variants.some(({ metrics }) => Object.keys(metrics).length > 0))
     return undefined;
+  const [measurementId = report.runId, ...otherOriginIds] = originsOf(report);
   return {
-    partitionId: partitionOf(await run.plan()),
-    measurementId: measurementOf(report).runId,
+    partitionId: partitionOf(planAsRun({ plan: await run.plan(), report })),
+    measurementId,
+    otherOriginIds,
     reportDigest,
   };
 }

@@ -1,100 +1,197 @@
 import type { RunServices } from '../../../registry/directory.js';
-import type { ServicesByKind } from '../../../schemas/calls.js';
 import type { Contract } from '../../../schemas/contract.js';
 import { InputError, refuse } from '../../../schemas/errors.js';
-import type { ReuseDepth } from '../../../schemas/event.js';
+import { digestJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
-import { type ServiceKind, serviceKey } from '../../../schemas/service.js';
+import { descriptorOf, type ServiceKind, serviceKey } from '../../../schemas/service.js';
+import type { Submission } from '../../../schemas/submission.js';
+import { differingPaths } from '../../core/differences.js';
+import { must } from '../../core/plan/checks.js';
+import { openPlan } from '../../core/plan/open.js';
+import { planDifferences } from '../../core/plan/plan-differences.js';
+import type { SealOptions } from '../../core/plan/seal.js';
 import { type Sealed, sealPlan } from '../../core/plan/seal.js';
 import type { ResolveService } from '../../core/ports.js';
-import { chooseDepth, type Reuse, reuses } from '../../core/reuse.js';
+import { absentService, describedIn } from '../../core/reuse/absent.js';
+import type { Reused } from '../../core/reuse/build-on.js';
+import { buildOn, withSources } from '../../core/reuse/build-on.js';
+import { isSameInFormat1 } from '../../core/reuse/format-1.js';
+import type { Source } from '../../core/reuse/sources.js';
 import type { Store } from '../../store/store.js';
-import { AccessLedger } from '../access/ledger.js';
 import { readWorkspace } from '../access/uploads.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import { openSamples } from './dataset.js';
 import { StoredRun } from './documents.js';
+import { FileShelf } from './file-shelf.js';
 import type { Orchestrator } from './orchestrator.js';
+import { assertReusable, openSource, resolveSelectors, sourceIdsOf } from './sources.js';
 
-export interface RunRequest {
-  contract: Contract;
-  reuse?: { runId: string; depth?: ReuseDepth };
-  executeOnly?: boolean;
-  traceparent?: string;
-}
+export type RunRequest = Omit<Submission, 'schemaVersion'>;
 
-/** A sealed plan with its services and its samples open. */
+/** A plan with its services, its samples and its sources open. */
 export interface Prepared {
   sealed: Sealed;
   services: RunServices;
-  reuse?: Reuse;
-  /**
-   * Why a service that the run has to call cannot be found. Only an `accepted` run is sealed in spite of it.
-   */
-  lacking?: InputError;
+  reused?: Reused;
   close(): void;
 }
 
-/**
- * `accepted` is the plan of a run that already exists, which can be read or cancelled without its services.
- */
-export async function prepareRun(
-  { store, services: directory }: Orchestrator,
+/** What a plan is given its live parts from. */
+interface Parts extends SealOptions {
+  /** Reads the sources, and refuses a run that needs a service which is not there. */
+  finish(sealed: Sealed): Promise<Reused | undefined>;
+}
+
+/** Seals a new run. Nothing is called. */
+export async function sealRun(
+  orchestrator: Orchestrator,
   tenant: string,
   request: RunRequest,
-  accepted?: Plan,
 ): Promise<Prepared> {
-  const { executeOnly, traceparent } = request;
-  const contract = requireJournal(request.contract);
+  const { store } = orchestrator;
+  const { reuse, contract } = request;
+  const selectors = reuse ? [reuse.runId, ...(reuse.moreRunIds ?? [])] : [];
+  const runs = await openRuns(
+    store,
+    tenant,
+    await resolveSelectors(orchestrator, tenant, contract.contractId, selectors),
+  );
+  for (const run of runs) await assertReusable(store, run);
+  const sources = await Promise.all(runs.map((run) => openSource(store, run)));
+  return withParts(orchestrator, tenant, request, { sources }, async (parts) => {
+    const own = await sealPlan(requireJournal(contract), parts);
+    const sealed = reuse ? withSources(own, sources, reuse) : own;
+    return { sealed, reused: await parts.finish(sealed) };
+  });
+}
+
+/** Takes up a run from its stored plan. One that is only to be cancelled needs none of its services. */
+export async function reopenRun(
+  orchestrator: Orchestrator,
+  run: StoredRun,
+  isCancelled = false,
+): Promise<Prepared> {
+  const { store } = orchestrator;
+  const { tenant } = run.ref;
+  const [accepted, submission] = await Promise.all([run.plan(), run.submission()]);
+  const runIds = sourceIdsOf(accepted, submission);
+  const sources = await Promise.all(
+    (await openRuns(store, tenant, runIds)).map((each) => openSource(store, each)),
+  );
+  return withParts(orchestrator, tenant, submission, { sources, accepted }, async (parts) => {
+    const own = await openPlan(accepted, submission.contract, parts);
+    // Format 1 did not name its source in the plan, whose digest has to stand.
+    const sealed =
+      submission.reuse && !accepted.reuse
+        ? { ...withSources(own, sources, submission.reuse), planDigest: own.planDigest }
+        : own;
+    return { sealed, reused: isCancelled ? undefined : await parts.finish(sealed) };
+  });
+}
+
+/** Where a request differs from the run that has its id. An equal contract is not sealed again. */
+export async function findChanges(
+  orchestrator: Orchestrator,
+  run: StoredRun,
+  request: RunRequest,
+): Promise<string[]> {
+  const [accepted, first] = await Promise.all([run.plan(), run.submission()]);
+  const optionsOf = ({ reuse, executeOnly = false }: RunRequest) => {
+    // Format 1 stored the depth that it had chosen, and not the one that was asked for.
+    const depth = accepted.format || reuse?.depth === 'failed-calls' ? reuse?.depth : undefined;
+    return { reuse: reuse && { ...reuse, depth }, executeOnly };
+  };
+  const paths = differingPaths(optionsOf(first), optionsOf(request));
+  const prepared = await withParts(
+    orchestrator,
+    run.ref.tenant,
+    request,
+    { sources: [], accepted },
+    async (parts) => {
+      const isEqual = digestJson(first.contract) === digestJson(request.contract);
+      if (isEqual) paths.push(...changedServices(accepted, parts.resolve));
+      else
+        paths.push(
+          ...planDifferences(accepted, (await sealPlan(requireJournal(request.contract), parts)).plan),
+        );
+      return {};
+    },
+  );
+  prepared.close();
+  return paths;
+}
+
+function changedServices(plan: Plan, resolve: ResolveService): string[] {
+  const places = [
+    ...plan.variants.map(({ runtime }, at) => [runtime, ['variants', at, 'runtime']] as const),
+    ...plan.evaluators.flatMap(({ runtimes }, index) =>
+      runtimes.map((runtime, at) => [runtime, ['evaluators', index, 'runtimes', at]] as const),
+    ),
+  ];
+  return places.flatMap(([{ serviceKind, descriptor }, path]) => {
+    const today = descriptorOf(resolve(serviceKind, descriptor, path));
+    return !plan.format && isSameInFormat1(descriptor, today)
+      ? []
+      : differingPaths(descriptor, today, [...path, 'descriptor']);
+  });
+}
+
+const openRuns = (store: Store, tenant: string, runIds: string[]) =>
+  Promise.all(runIds.map((runId) => StoredRun.open(store, { tenant, runId })));
+
+async function withParts<T>(
+  { store, services: directory }: Orchestrator,
+  tenant: string,
+  { contract, reuse, executeOnly, traceparent }: RunRequest,
+  { sources, accepted }: { sources: Source[]; accepted?: Plan },
+  use: (parts: Parts) => Promise<T>,
+): Promise<T & Pick<Prepared, 'services' | 'close'>> {
   const blobs = store.blobs(tenant);
-  const [source, services] = await Promise.all([
-    request.reuse &&
-      StoredRun.open(store, { tenant, runId: request.reuse.runId }).then((run) => run.source()),
-    directory.load(tenant, {
-      traceparent,
-      includeRetired: accepted !== undefined,
-      fetchResource: (digest) => readWorkspace(blobs, digest),
-    }),
-  ]);
+  const services = await directory.load(tenant, {
+    traceparent,
+    includeRetired: accepted !== undefined,
+    fetchResource: (digest) => readWorkspace(blobs, digest),
+  });
   const samples = await openSamples(blobs, contract.dataset);
-  const close = () => samples.close?.();
+  const shelf = new FileShelf();
+  const close = () => {
+    samples.close?.();
+    shelf.close();
+  };
+
+  // A service that is not there stands as it was last described, in case none of its calls is lacking.
+  const plans = accepted ? [accepted] : latestFirst(sources).map(({ plan }) => plan);
+  const absent = new Map<string, { kind: ServiceKind; error: InputError }>();
+  const resolve: ResolveService = (kind, ref, path) => {
+    try {
+      return services.resolve(kind, ref, path);
+    } catch (error) {
+      const descriptor = describedIn(plans, kind, ref);
+      if (!descriptor || !(error instanceof InputError)) throw error;
+      absent.set(serviceKey(ref), { kind, error });
+      return absentService(kind, descriptor);
+    }
+  };
+  const runtime = systemRuntime;
+  async function finish(sealed: Sealed): Promise<Reused | undefined> {
+    if (sources.length > 0) {
+      const reasons = new Map([...absent].map(([key, { error }]) => [key, must(error.issues[0]).message]));
+      const depth =
+        accepted && !accepted.format && reuse?.depth !== 'failed-calls' ? 'execution' : reuse?.depth;
+      return buildOn(sealed, sources, { shelf, runtime, executeOnly, depth, absent: reasons });
+    }
+    for (const { kind, error } of absent.values()) if (kind === 'executor' || !executeOnly) throw error;
+    return undefined;
+  }
   try {
-    const absent = new Map<ServiceKind, InputError>();
-    const resolve = orRecorded(services.resolve, accepted ?? source?.plan, absent);
-    const sealed = await sealPlan(contract, { samples, resolve, runtime: systemRuntime, executeOnly });
-    const reuse = source && { source, depth: chooseDepth(sealed.plan, source, request.reuse?.depth) };
-    if (reuse && !accepted) await assertReadable(store, tenant, reuse);
-    if (executeOnly && reuses(reuse, 'execution'))
-      refuse([], 'there is nothing to execute, since the execution is reused; leave out execute-only');
-    const isCalled = (kind: ServiceKind) =>
-      kind === 'executor' ? !reuses(reuse, 'execution') : !executeOnly && !reuses(reuse, 'evaluation');
-    const lacking = [...absent].find(([kind]) => isCalled(kind))?.[1];
-    if (lacking && !accepted) throw lacking;
-    return { sealed, services, reuse, lacking, close };
+    return { ...(await use({ samples, resolve, runtime, executeOnly, finish })), services, close };
   } catch (error) {
     close();
     throw error;
   }
 }
 
-async function assertReadable(store: Store, tenant: string, reuse: Reuse): Promise<void> {
-  const { erasedRuns } = await AccessLedger.read(store, tenant);
-  const { execution, evaluation } = reuse.source.report.bundles;
-  for (const { runId } of reuses(reuse, 'evaluation') ? [execution, evaluation] : [execution]) {
-    if (erasedRuns.has(runId))
-      refuse(
-        [],
-        `the gold of run ${runId} has been erased, so it cannot be reused; run afresh`,
-        'reuse-invalid',
-        'GOLD_ERASED',
-      );
-  }
-}
-
-/** Every service that a plan names. */
-export function runtimesOf({ variants, evaluators }: Plan) {
-  return [...variants.map(({ runtime }) => runtime), ...evaluators.flatMap(({ runtimes }) => runtimes)];
-}
+const latestFirst = (sources: Source[]) => sources.toSorted((a, b) => (a.startedAt < b.startedAt ? 1 : -1));
 
 function requireJournal(contract: Contract): Contract {
   const eventDelivery = { writerMode: 'required' as const, ...contract.policy?.eventDelivery };
@@ -105,25 +202,4 @@ function requireJournal(contract: Contract): Contract {
     );
   }
   return { ...contract, policy: { ...contract.policy, eventDelivery } };
-}
-
-/** A reused stage needs no service, so one that is absent stands as the earlier plan recorded it. */
-function orRecorded(
-  resolve: ResolveService,
-  plan: Plan | undefined,
-  absent: Map<ServiceKind, InputError>,
-): ResolveService {
-  const recorded = plan ? runtimesOf(plan) : [];
-  return (kind, ref, path) => {
-    try {
-      return resolve(kind, ref, path);
-    } catch (error) {
-      const identity = recorded.find(
-        ({ serviceKind, descriptor }) => serviceKind === kind && serviceKey(descriptor) === serviceKey(ref),
-      );
-      if (!identity || !(error instanceof InputError)) throw error;
-      absent.set(kind, error);
-      return identity.descriptor as ServicesByKind[typeof kind];
-    }
-  };
 }

@@ -1,6 +1,6 @@
 import type { RunStatus } from '../../../schemas/event.js';
 import type { Report } from '../../../schemas/report.js';
-import { measurementOf } from '../../core/reuse.js';
+import { originsOf } from '../../core/reuse/origins.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
 import type { Progress } from './activity.js';
@@ -58,7 +58,7 @@ export function summarize(
     decisionStatus: report?.decision?.decisionStatus,
     verdict: report?.decision?.verdict,
     errorCode: finished?.data.errorCode,
-    executionRunId: report && measurementOf(report).runId,
+    executionRunId: report && originsOf(report)[0],
     progress: report && progressOf(report),
   };
 }

@@ -46,10 +46,8 @@ function dropLatest(): void {
 }
 
 async function spool(content: AsyncIterable<Uint8Array>, see?: (chunk: Uint8Array) => void): Promise<number> {
-  const path = join(tmpdir(), `evalmesh-${randomUUID()}`);
-  const descriptor = onDisk(() => openSync(path, 'wx+', 0o600));
+  const descriptor = openNamelessFile();
   try {
-    rmSync(path);
     for await (const chunk of content) {
       see?.(chunk);
       onDisk(() => writeFileSync(descriptor, chunk));
@@ -61,7 +59,14 @@ async function spool(content: AsyncIterable<Uint8Array>, see?: (chunk: Uint8Arra
   }
 }
 
-function onDisk<T>(write: () => T): T {
+export function openNamelessFile(): number {
+  const path = join(tmpdir(), `evalmesh-${randomUUID()}`);
+  const descriptor = onDisk(() => openSync(path, 'wx+', 0o600));
+  rmSync(path);
+  return descriptor;
+}
+
+export function onDisk<T>(write: () => T): T {
   try {
     return write();
   } catch (cause) {

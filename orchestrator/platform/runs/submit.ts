@@ -5,13 +5,17 @@ import { refuse } from '../../../schemas/errors.js';
 import { canonicalJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Submission } from '../../../schemas/submission.js';
-import { differingPaths, listPaths } from '../../core/differences.js';
-import { stageInputs } from '../../core/plan/stages.js';
+import { listPaths } from '../../core/differences.js';
+import { must } from '../../core/plan/checks.js';
+import { surveyRun } from '../../core/reuse/build-on.js';
+import type { Survey } from '../../core/reuse/survey.js';
 import type { RunRef } from '../../store/subjects.js';
 import { admitWorkspaces, type Dispatcher } from '../access/uploads.js';
+import { systemRuntime } from '../runtime/runtime.js';
 import { readDocument, StoredRun, storeDocument } from './documents.js';
 import type { Orchestrator } from './orchestrator.js';
-import { type Prepared, prepareRun, type RunRequest } from './prepare.js';
+import type { Prepared, RunRequest } from './prepare.js';
+import { findChanges, reopenRun, sealRun } from './prepare.js';
 import { bindVersions, breakingNotices, checkVersions, predecessors } from './versions.js';
 
 const MAX_RUN_ID_LENGTH = 128;
@@ -19,7 +23,6 @@ const MAX_RUN_ID_LENGTH = 128;
 export interface Planned {
   plan: Plan;
   planDigest: string;
-  reuse: Submission['reuse'];
   notices: string[];
 }
 
@@ -27,9 +30,9 @@ export async function planRun(
   orchestrator: Orchestrator,
   caller: Dispatcher,
   request: RunRequest,
-): Promise<Planned> {
+): Promise<Planned & { survey: Survey }> {
   const { tenant } = caller;
-  const prepared = await prepareRun(orchestrator, tenant, request);
+  const prepared = await sealRun(orchestrator, tenant, request);
   try {
     if (orchestrator.shared) await admitWorkspaces(orchestrator.store, caller, prepared.sealed.workspaces);
     const unbound = orchestrator.shared
@@ -37,7 +40,9 @@ export async function planRun(
       : [];
     const isNew = unbound.includes('contract');
     return {
-      ...describe(prepared),
+      plan: prepared.sealed.plan,
+      planDigest: prepared.sealed.planDigest,
+      survey: await surveyRun(prepared.sealed, prepared.reused, { runtime: systemRuntime }),
       notices: isNew ? await noticesOf(orchestrator, tenant, prepared.sealed.plan) : [],
     };
   } finally {
@@ -59,41 +64,50 @@ export async function submitRun(
   const { store, index, shared } = orchestrator;
   const ref = { tenant: caller.tenant, runId };
   const existing = await StoredRun.find(store, ref);
-  const prepared = await prepareRun(orchestrator, caller.tenant, request, await existing?.plan());
-  const planned = describe(prepared);
+  let prepared = existing ? undefined : await createRun(orchestrator, caller, runId, request);
   try {
-    if (shared) await admitWorkspaces(store, caller, prepared.sealed.workspaces);
-    const unbound = shared && !existing ? await checkVersions(store, caller, prepared.sealed) : [];
-    if (shared && (existing || unbound.includes('contract')))
-      planned.notices = await noticesOf(orchestrator, caller.tenant, planned.plan, runId);
-    const bind = (datasetDigest: string) =>
-      bindVersions(store, caller, prepared.sealed, unbound, datasetDigest);
-    const created = !existing && (await create(orchestrator, caller, runId, request, planned, bind));
     const run = existing ?? (await StoredRun.open(store, ref));
-    if (!created) await assertSameRun(run, request, planned);
-    if (prepared.lacking && !run.finished) throw prepared.lacking;
+    if (!prepared) {
+      await assertSameRun(orchestrator, run, request);
+      if (!run.finished) prepared = await reopenRun(orchestrator, run);
+    }
+    const plan = prepared?.sealed.plan ?? (await run.plan());
+    const notices = shared ? await noticesOf(orchestrator, caller.tenant, plan, runId) : [];
     await index.refresh(run);
-    if (run.finished) prepared.close();
-    else await orchestrator.dispatch(ref, prepared);
+    if (run.finished) prepared?.close();
+    else await orchestrator.dispatch(ref, must(prepared));
+    return { ...ref, plan, planDigest: run.submitted.data.planDigest, notices };
   } catch (error) {
-    prepared.close();
+    prepared?.close();
     throw error;
   }
-  return { ...planned, ...ref };
+}
+
+/** Undefined if a rival with the same run id came first. */
+async function createRun(
+  orchestrator: Orchestrator,
+  caller: Dispatcher,
+  runId: string,
+  request: RunRequest,
+): Promise<Prepared | undefined> {
+  const { store, shared } = orchestrator;
+  const prepared = await sealRun(orchestrator, caller.tenant, request);
+  const { sealed } = prepared;
+  let isCreated = false;
+  try {
+    if (shared) await admitWorkspaces(store, caller, sealed.workspaces);
+    const unbound = shared ? await checkVersions(store, caller, sealed) : [];
+    const bind = (datasetDigest: string) => bindVersions(store, caller, sealed, unbound, datasetDigest);
+    isCreated = await create(orchestrator, caller, runId, request, sealed.plan, bind);
+    return isCreated ? prepared : undefined;
+  } finally {
+    if (!isCreated) prepared.close();
+  }
 }
 
 /** Sorts by time, and is short enough to type. */
 function newRunId(): string {
   return `${new Date().toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-')}-${randomBytes(4).toString('hex')}`;
-}
-
-function describe({ sealed: { plan, planDigest }, reuse }: Prepared): Planned {
-  return {
-    plan,
-    planDigest,
-    reuse: reuse && { runId: reuse.source.report.runId, depth: reuse.depth },
-    notices: [],
-  };
 }
 
 /** A version is marked in its first run. */
@@ -116,14 +130,14 @@ async function create(
   { tenant, actor }: Caller,
   runId: string,
   request: RunRequest,
-  { plan, reuse }: Planned,
+  plan: Plan,
   bind: (datasetDigest: string) => Promise<void>,
 ): Promise<boolean> {
   const { samples = [], digest, ...dataset } = request.contract.dataset;
   const datasetDigest =
     digest ?? (await store.blobs(tenant).put(samples.map((sample) => `${canonicalJson(sample)}\n`).join('')));
   const contract: Contract = { ...request.contract, dataset: { ...dataset, digest: datasetDigest } };
-  const submission: Submission = { ...request, schemaVersion: 'evalmesh.submission/v1', contract, reuse };
+  const submission: Submission = { ...request, schemaVersion: 'evalmesh.submission/v2', contract };
   const [planDigest, submissionDigest] = await Promise.all([
     storeDocument(store, tenant, plan),
     storeDocument(store, tenant, submission),
@@ -140,22 +154,8 @@ async function create(
   });
 }
 
-async function assertSameRun(
-  run: StoredRun,
-  { executeOnly = false }: RunRequest,
-  { plan, planDigest, reuse }: Planned,
-): Promise<void> {
-  const [first, firstPlan] = await Promise.all([run.submission(), run.plan()]);
-  const paths = differingPaths(
-    { reuse: first.reuse, executeOnly: first.executeOnly ?? false },
-    { reuse, executeOnly },
-  );
-  if (planDigest !== run.submitted.data.planDigest) {
-    const declared = differingPaths({ ...firstPlan, digests: undefined }, { ...plan, digests: undefined });
-    paths.push(
-      ...(declared.length > 0 ? declared : differingPaths(stageInputs(firstPlan), stageInputs(plan))),
-    );
-  }
+async function assertSameRun(orchestrator: Orchestrator, run: StoredRun, request: RunRequest): Promise<void> {
+  const paths = await findChanges(orchestrator, run, request);
   if (paths.length === 0) return;
   const message = `run "${run.ref.runId}" exists with another plan, which differs in ${listPaths(paths)}; use a new run id`;
   refuse([], message, 'run-id-taken', 'RUN_ID_TAKEN');

@@ -6,6 +6,7 @@ import type { Plan } from '../../../schemas/plan.js';
 import { measurementDesign } from '../../core/comparability.js';
 import { differingPaths, listPaths } from '../../core/differences.js';
 import { must } from '../../core/plan/checks.js';
+import { datasetVersionOf } from '../../core/plan/dataset-version.js';
 import type { Sealed } from '../../core/plan/seal.js';
 import { STAGES, stageInputs } from '../../core/plan/stages.js';
 import type { Samples } from '../../core/ports.js';
@@ -32,7 +33,7 @@ const bindings = (store: Store, tenant: string) => store.bucket<Binding>('versio
 function keyOf(kind: Kind, { contractId, contractVersion, dataset }: Plan): [Kind, string, string] {
   return kind === 'contract'
     ? [kind, contractId, contractVersion]
-    : [kind, dataset.datasetId, String(dataset.annotations.version)];
+    : [kind, dataset.datasetId, datasetVersionOf({ dataset })];
 }
 
 /** Refuses a version that is bound to other content, and returns those that are not bound yet. */
@@ -131,7 +132,7 @@ function contractDifference(bound: Plan, plan: Plan): string | undefined {
     // A release that changes a scorer changes no contract.
     const evaluators = own.evaluators.map((evaluator) => ({ ...evaluator, scorerVersion: undefined }));
     const inputs = stageInputs({ ...own, evaluators });
-    const dataset = { datasetId: own.dataset.datasetId, version: own.dataset.annotations.version };
+    const dataset = { datasetId: own.dataset.datasetId, version: datasetVersionOf(own) };
     return STAGES.map((stage) => ({ ...inputs[stage], dataset }));
   };
   const [left, right] = [contentOf(bound), contentOf(plan)];

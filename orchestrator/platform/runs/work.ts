@@ -2,6 +2,8 @@ import { EvalmeshError, InputError } from '../../../schemas/errors.js';
 import type { RunEvent } from '../../../schemas/event.js';
 import { digestJson } from '../../../schemas/json.js';
 import { serviceKey } from '../../../schemas/service.js';
+import { must } from '../../core/plan/checks.js';
+import { runtimesOf } from '../../core/plan/open.js';
 import type { History } from '../../core/ports.js';
 import { runPlan } from '../../core/run/run.js';
 import { FencedError } from '../../store/errors.js';
@@ -9,12 +11,13 @@ import type { RunWriter } from '../../store/run-writer.js';
 import type { RunRef } from '../../store/subjects.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import { Activity, forgetRun } from './activity.js';
-import { StoredRun, storeDocument } from './documents.js';
+import { StoredRun, storeDocument, storeTable } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
-import { type Prepared, prepareRun, runtimesOf } from './prepare.js';
+import type { Prepared } from './prepare.js';
+import { reopenRun } from './prepare.js';
 
 /** No other owner would fare better after these, so the run ends as failed. */
-const FATAL_CODES = ['STORE_CORRUPT', 'GOLD_ERASED', 'BLOB_NOT_FOUND', 'PLAN_CHANGED'];
+const FATAL_CODES = ['STORE_CORRUPT', 'GOLD_ERASED', 'BLOB_NOT_FOUND'];
 
 /**
  * Claims a run and carries it on from wherever its journal ends. `done` resolves once the run has finished or
@@ -82,10 +85,7 @@ async function work(
       activity.start(),
       StoredRun.open(store, ref).then((claimed) => index.refresh(claimed)),
     ]);
-    prepared ??= await prepareRun(orchestrator, ref.tenant, submission, await run.plan());
-    if (prepared.sealed.planDigest !== run.submitted.data.planDigest)
-      throw new EvalmeshError('PLAN_CHANGED', 'the contract no longer seals to the plan that was accepted');
-    if (prepared.lacking && !activity.abort.signal.aborted) throw prepared.lacking;
+    prepared ??= await reopenRun(orchestrator, run, activity.abort.signal.aborted);
     await own(orchestrator, ref, activity, writer, prepared, submission.executeOnly);
   } catch (error) {
     if (error instanceof InputError || (error instanceof EvalmeshError && FATAL_CODES.includes(error.code)))
@@ -104,7 +104,7 @@ async function own(
   { tenant, runId }: RunRef,
   activity: Activity,
   writer: RunWriter,
-  { sealed, services, reuse }: Prepared,
+  { sealed, services, reused }: Prepared,
   executeOnly?: boolean,
 ): Promise<void> {
   const { plan, planDigest } = sealed;
@@ -136,6 +136,7 @@ async function own(
     }
   }
 
+  let tableDigest: string | undefined;
   const outcome = await runPlan(sealed, {
     runId,
     scope: tenant,
@@ -145,19 +146,28 @@ async function own(
     history: history(),
     signal: activity.abort.signal,
     suspend: activity.suspend.signal,
-    reuse,
+    reused,
     executeOnly,
     gates,
-    confirmServices: () => services.confirmIdentity(),
-    storeReport: async (report) => void (await storeDocument(store, tenant, report)),
+    confirmService: (key) => services.confirmIdentity(key),
+    async storeResult(report, table) {
+      [tableDigest] = await Promise.all([
+        storeTable(store, tenant, table),
+        storeDocument(store, tenant, report),
+      ]);
+    },
   });
   if (lost) throw lost.error;
-  if (outcome.suspended) return writer.release();
+  if (outcome.suspended) {
+    await writer.release();
+    if (outcome.error) throw outcome.error;
+    return;
+  }
   const { report } = outcome;
   await writer.finish({
     runStatus: report.status.runStatus,
     planDigest,
-    bundleDigests: report.bundleDigests,
+    bundleDigests: { ...report.bundleDigests, table: must(tableDigest) },
     reportDigest: digestJson(report),
     errorCode: report.error?.code,
   });

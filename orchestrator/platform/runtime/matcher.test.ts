@@ -68,7 +68,7 @@ const inChild = (body) =>
     'tsx',
     '--input-type=module',
     '-e',
-    `import { createMatcher } from './orchestrator/matcher/matcher.ts'; const matcher = createMatcher(); ${body}`,
+    `import { createMatcher } from './orchestrator/platform/runtime/matcher.ts'; const matcher = createMatcher(); ${body}`,
   ]);
 
 it('holds the process open only while it has work', async () => {

@@ -30,7 +30,7 @@ export async function* exportRun(
   if (!request.gold) return yield* inParts(write(result));
 
   const reader = await EvidenceReader.open(store, result, actor, 'export');
-  const samples = await openSamples(store.blobs(tenant), { digest: result.table.lines.digest });
+  const samples = await openSamples(store.blobs(tenant), { digest: reader.locations.lines.digest });
   const gold: Gold = async (index) => ({
     sample: must(samples.at(index)),
     trials: await reader.trials(index),

@@ -4,11 +4,12 @@ import { must } from '../../core/plan/checks.js';
 import { SAMPLES_PER_TURN } from '../../core/ports.js';
 import { chooseMetric, choosePair } from '../../platform/results/metrics.js';
 import type { Result } from '../../platform/results/result.js';
-import { contrast, coordinateOf, isAssigned, outcomeOf, Scores } from '../../platform/results/scores.js';
+import { contrast, Scores } from '../../platform/results/scores.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
 import { explainCode } from '../causes.js';
 import { formatOf } from '../numbers.js';
 import { explainOutcome } from '../outcome.js';
+import { explainReuse } from '../reuse.js';
 import { excerpts, type Gold } from './writer.js';
 
 interface Fault {
@@ -36,7 +37,7 @@ export async function* writeJunit(result: Result, gold?: Gold): AsyncGenerator<s
   const { kind, label, sentences } = isUndecided
     ? { ...outcome, kind: 'undecided', label: 'NO VERDICT' }
     : outcome;
-  const summary = `${label}: ${sentences.join(' ')}`;
+  const summary = `${label}: ${[...sentences, ...explainReuse(report)].join(' ')}`;
   const verdict: Case = {
     name: 'verdict',
     fault:
@@ -45,7 +46,8 @@ export async function* writeJunit(result: Result, gold?: Gold): AsyncGenerator<s
         : { element: kind === 'blocked' ? 'failure' : 'error', type: label, message: summary },
   };
   const caseOf = createCases(result);
-  const samplesOf = (variant: number) => table.order.filter((sample) => isAssigned(table, sample, variant));
+  const order = table.sampleOrder();
+  const samplesOf = (variant: number) => order.filter((sample) => table.design.runs(sample, variant));
 
   // The counts come before the cases.
   const newTally = (): Tally => ({ tests: 0, failures: 0, errors: 0, skipped: 0 });
@@ -125,8 +127,8 @@ function createCases(result: Result): (sample: number, variant: number) => Case 
   return (sample, variant) => {
     let [ms, callCode]: [number, string | undefined] = [0, undefined];
     for (let trial = 0; trial < plan.experiment.trials; trial++) {
-      const coordinate = coordinateOf(result, sample, trial, variant);
-      const { status, code } = outcomeOf(table, table.calls, coordinate);
+      const coordinate = table.design.coordinate(sample, trial, variant);
+      const { status, code } = table.calls.state(coordinate);
       if (status === 'sourceUnavailable') callCode ??= code;
       ms += must(table.calls.values[coordinate]);
     }

@@ -1,6 +1,8 @@
 // A comment for a pull request, which has to stay short whatever the size of the run.
+
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
+import { datasetVersionOf } from '../../core/plan/dataset-version.js';
 import type { Result } from '../../platform/results/result.js';
 import { listSamples } from '../../platform/results/samples.js';
 import { explainFailure } from '../causes.js';
@@ -16,18 +18,15 @@ export async function* writeMarkdown(result: Result, gold?: Gold): AsyncGenerato
   const { plan, report } = result;
   const { contractId, contractVersion, dataset } = plan;
   const { label, sentences } = explainOutcome(plan, report);
-  const { reused } = report.provenance;
-  const footer = [
-    `Run ${report.runId}: ${countOf(dataset.sampleCount, 'sample')} of ${dataset.datasetId} ${dataset.annotations.version}.`,
-    ...(reused ? [explainReuse(reused)] : []),
-  ];
+  const footer = `Run ${report.runId}: ${countOf(dataset.sampleCount, 'sample')} of ${dataset.datasetId} ${datasetVersionOf({ dataset })}.`;
   const blocks = [
     `## ${label}: ${plain(`${contractId} ${contractVersion}`)}`,
     paragraph(sentences.join(' ')),
+    paragraph(explainReuse(report).join(' ')),
     formatScores(plan, report),
     formatFailures(report),
     ...(await formatRegressions(result, gold)),
-    plain(footer.join(' ')),
+    plain(footer),
   ];
   yield `${blocks.filter(Boolean).join('\n\n')}\n`;
 }

@@ -4,7 +4,7 @@ import { must } from '../../core/plan/checks.js';
 import { isQuantitative, metricsOf } from '../../core/plan/metrics.js';
 import { scoreMetrics } from '../../platform/results/metrics.js';
 import type { Result } from '../../platform/results/result.js';
-import { coordinateOf, isAssigned, outcomeOf, Scores } from '../../platform/results/scores.js';
+import { Scores } from '../../platform/results/scores.js';
 import { type Gold, textOf } from './writer.js';
 
 const ROWS_AT_ONCE = 256;
@@ -16,8 +16,8 @@ async function* batchesOf(result: Result, gold?: Gold) {
   const metrics = scoreMetrics(plan).map((metric) => ({ ...metric, scores: new Scores(result, metric) }));
 
   function rowOf(sample: number, variant: number, trialIndex: number) {
-    const coordinate = coordinateOf(result, sample, trialIndex, variant);
-    const { status, code } = outcomeOf(table, table.calls, coordinate);
+    const coordinate = table.design.coordinate(sample, trialIndex, variant);
+    const { status, code } = table.calls.state(coordinate);
     const callStatus =
       status === 'observed'
         ? 'completed'
@@ -30,7 +30,7 @@ async function* batchesOf(result: Result, gold?: Gold) {
       sampleId: must(table.sampleIds[sample]),
       variantId: must(plan.variants[variant]).variantId,
       trialIndex,
-      counted: table.counted[sample] === 1,
+      counted: table.counts(sample),
       callStatus,
       errorCode: code,
       durationMs: callStatus === 'not-run' ? undefined : table.calls.values[coordinate],
@@ -42,11 +42,11 @@ async function* batchesOf(result: Result, gold?: Gold) {
   }
 
   let batch = [];
-  for (const sample of table.order) {
+  for (const sample of table.sampleOrder()) {
     const own = gold && (await gold(sample));
     let at = 0;
     for (const variant of plan.variants.keys()) {
-      if (!isAssigned(table, sample, variant)) continue;
+      if (!table.design.runs(sample, variant)) continue;
       for (let trial = 0; trial < plan.experiment.trials; trial++)
         batch.push({ row: rowOf(sample, variant, trial), sample: own?.sample, evidence: own?.trials[at++] });
     }

@@ -8,7 +8,7 @@ export interface SampleGold {
   trials: TrialEvidence[];
 }
 
-/** Quickest when samples are asked for in the table's `order`. */
+/** Quickest when samples are asked for in the table's `sampleOrder`. */
 export type Gold = (sample: number) => Promise<SampleGold>;
 
 /** A writer that is given no `gold` has no way to reach any. */

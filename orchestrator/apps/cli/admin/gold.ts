@@ -11,9 +11,9 @@ export async function erase(runId: string, options: AdminOptions & { reason?: st
   const lines = [
     `Erased the gold of run ${runId}. Its report and scores stay.`,
     derivedRunIds.length > 0 &&
-      `These runs were built on it, and may hold copies until they are erased too: ${listPaths(derivedRunIds)}`,
+      `These runs reused its calls, and were erased with it: ${listPaths(derivedRunIds)}`,
     sharingRunIds.length > 0 &&
-      `Its dataset or workspaces stay until these runs are erased too: ${listPaths(sharingRunIds)}`,
+      `Its dataset, its workspaces or the calls that it reused stay until these runs are erased too: ${listPaths(sharingRunIds)}`,
   ];
   for (const line of lines) if (line) console.log(printable(line));
 }

@@ -56,16 +56,16 @@ describe('rows as people save them', () => {
 
   it('takes a blank answer in YAML for none', async () => {
     expect((await load('a.yaml', '- input: a\n  expected:\n')).samples).toEqual([
-      { sampleId: '1', input: 'a' },
+      { sampleId: '1', numbered: true, input: 'a' },
     ]);
   });
 
   it('numbers rows that have no id, leaves an empty answer out, and keeps bare quotes between tabs', async () => {
     const { samples } = await load('a.tsv', 'input\texpected\na 5" pipe, cut\t\n\nb\tc\nd\t ');
     expect(samples).toEqual([
-      { sampleId: '1', input: 'a 5" pipe, cut' },
-      { sampleId: '2', input: 'b', expected: 'c' },
-      { sampleId: '3', input: 'd' },
+      { sampleId: '1', numbered: true, input: 'a 5" pipe, cut' },
+      { sampleId: '2', numbered: true, input: 'b', expected: 'c' },
+      { sampleId: '3', numbered: true, input: 'd' },
     ]);
   });
 
@@ -147,6 +147,7 @@ describe('a YAML number that would not stay as typed', () => {
     expect((await load('a.yaml', row)).samples).toEqual([
       {
         sampleId: '1',
+        numbered: true,
         input: [2.5, -3, 1, '2.70'],
         annotations: { difficulty: 0.5 },
         evaluationContext: { assertions: [{ type: 'cost_max', value: 0.1 }] },
@@ -223,7 +224,9 @@ describe('columns', () => {
 
   it('keeps remarks as annotations, unasked', async () => {
     const { samples } = await load('a.csv', 'input,Remarks\na,hard');
-    expect(samples).toEqual([{ sampleId: '1', input: 'a', annotations: { Remarks: 'hard' } }]);
+    expect(samples).toEqual([
+      { sampleId: '1', numbered: true, input: 'a', annotations: { Remarks: 'hard' } },
+    ]);
   });
 
   it('makes overlapping cohorts of a list of labels', async () => {

@@ -69,6 +69,7 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
   /** `values` follow the names last given to `useNames`. An empty cell is `undefined`. */
   function compile(values: readonly (Json | undefined)[]): Sample {
     const sample: JsonObject = { sampleId: String(++count) };
+    if (!layout.some(({ uses }) => uses.some(({ field }) => field === 'sampleId'))) sample.numbered = true;
     const memberships: Membership[] = [];
     for (const [at, { name, uses }] of layout.entries()) {
       const value = values[at];

@@ -5,6 +5,7 @@ import {
 import { refuse } from '../../../../schemas/errors.js';
 import type { Plan } from '../../../../schemas/plan.js';
 import { countOf, formatCount, formatOf } from '../../../views/numbers.js';
+import { explainRows, SHARED_CALLS } from '../../../views/reuse.js';
 import { readPages } from '../paging.js';
 import { formatTable } from '../table.js';
 import { paint, type Style } from '../terminal.js';
@@ -77,7 +78,7 @@ function parsePair(text: string) {
   };
 }
 
-function formatAssessment({ left, right, comparability }: CompareRunsResponse): string {
+function formatAssessment({ left, right, comparability, rows }: CompareRunsResponse): string {
   const { comparabilityStatus = '', reasons = [], sharedExecution } = comparability ?? {};
   const [style, standing] = STANDINGS[comparabilityStatus] ?? [];
   const lines = reasons.map(({ axis, summary, paths }) =>
@@ -88,8 +89,11 @@ function formatAssessment({ left, right, comparability }: CompareRunsResponse): 
   return [
     `${paint(comparabilityStatus.toUpperCase(), style)}  ${paint(`A (${left?.runId}) and B (${right?.runId}) ${standing}.`)}`,
     ...lines.map((line) => paint(`  - ${line}`)),
-    ...(sharedExecution ? ['They scored the same calls, so they are one measurement and not two.'] : []),
-  ].join('\n');
+    explainRows(rows),
+    sharedExecution && SHARED_CALLS,
+  ]
+    .filter(Boolean)
+    .join('\n');
 }
 
 function formatDifferences({ differences }: CompareRunsResponse, plan: Plan): string | false {

@@ -1,20 +1,28 @@
+import type { CallCounts } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
 import type { Plan } from '../../../../schemas/plan.js';
 import { serviceKey } from '../../../../schemas/service.js';
+import { datasetVersionOf } from '../../../core/plan/dataset-version.js';
 import { countOf, formatDuration } from '../../../views/numbers.js';
+import { explainPlannedCalls } from '../../../views/reuse.js';
 import { paint } from '../terminal.js';
 
 function listSome(names: readonly string[], most: number): string {
   return names.slice(0, most).join(', ') + (names.length > most ? `, and ${names.length - most} more` : '');
 }
 
-export function formatPlan(plan: Plan, planDigest: string, ignoredColumns: readonly string[]): string {
+export function formatPlan(
+  plan: Plan,
+  planDigest: string,
+  ignoredColumns: readonly string[],
+  calls: readonly CallCounts[],
+): string {
   const { dataset, variants, evaluators, experiment, decision, policy, work } = plan;
   const { maxConcurrency, timeoutMs, retry } = policy.execution;
   const limit = timeoutMs === null ? 'no time limit' : `${formatDuration(timeoutMs)} each`;
   const sections: Record<string, string[]> = {
     Contract: [`${plan.contractId} ${plan.contractVersion}`],
     Dataset: [
-      `${dataset.datasetId} ${dataset.annotations.version}, ${countOf(dataset.sampleCount, 'sample')}`,
+      `${dataset.datasetId} ${datasetVersionOf(plan)}, ${countOf(dataset.sampleCount, 'sample')}`,
       ...(ignoredColumns.length > 0
         ? [
             `ignores ${countOf(ignoredColumns.length, 'column')}: ${listSome(
@@ -41,6 +49,7 @@ export function formatPlan(plan: Plan, planDigest: string, ignoredColumns: reado
       `${countOf(work.executorCalls, 'executor call')} and ${countOf(work.evaluatorCalls, 'scoring call')}, before retries and reuse`,
       `up to ${maxConcurrency} at a time, ${limit}, ${countOf(retry.maxAttempts, 'attempt')}`,
     ],
+    Reuse: plan.reuse ? explainPlannedCalls(plan.reuse.runIds, calls) : [],
     Digest: [planDigest],
   };
   return Object.entries(sections)

@@ -1,11 +1,10 @@
-import { explainReuse } from '../../../views/reuse.js';
-import { note, paint, printJson } from '../terminal.js';
+import { note, printJson } from '../terminal.js';
 import { formatPlan } from './format-plan.js';
 import { type ContractOptions, sendContract } from './request.js';
 import { withSession } from './session.js';
 
 export async function plan(file: string, options: ContractOptions): Promise<void> {
-  const { planDigest, planJson, reuse, notices, ignoredColumns } = await withSession(options, (session) =>
+  const { planDigest, planJson, reuse, notices, calls, ignoredColumns } = await withSession(options, (session) =>
     sendContract(file, options, session, (runs, request) => runs.planRun(request)),
   );
   for (const notice of notices) note(notice);
@@ -15,8 +14,8 @@ export async function plan(file: string, options: ContractOptions): Promise<void
       planDigest,
       reuse: reuse && { runId: reuse.runId, depth: reuse.depth },
       ignoredColumns,
+      calls: calls.map(({ variantId, reused, made }) => ({ variantId, reused, made })),
       plan: sealed,
     });
-  console.log(formatPlan(sealed, planDigest, ignoredColumns));
-  if (reuse) console.log(`\n${paint(explainReuse(reuse))}`);
+  console.log(formatPlan(sealed, planDigest, ignoredColumns, calls));
 }

@@ -11,28 +11,29 @@ import { serverOf } from '../target.js';
 import type { Session, SessionOptions } from './session.js';
 
 export interface ContractOptions extends SessionOptions {
-  from?: string;
+  from?: string[];
+  fresh?: string[];
   retryFailed?: boolean;
   json?: boolean;
 }
 
 interface Request {
   contractJson: string;
-  reuse?: { runId: string; depth?: string };
+  reuse?: { runId: string; moreRunIds: string[]; depth?: string; fresh?: string[] };
 }
 
 /** Uploads a contract's files and sends it. A refusal comes back with the user's own file and line. */
 export async function sendContract<T>(
   file: string,
-  { from, retryFailed, services, ...target }: ContractOptions,
+  { from: [runId, ...moreRunIds] = [], fresh, retryFailed, services, ...target }: ContractOptions,
   session: Session,
   send: (runs: Client<typeof RunService>, request: Request) => Promise<T>,
 ): Promise<T & Pick<LoadedContract, 'ignoredColumns'>> {
-  if (retryFailed && from === undefined)
-    refuse([], '--retry-failed needs --from, with the run whose calls to repeat');
+  if ((retryFailed || fresh) && runId === undefined)
+    refuse([], `${fresh ? '--fresh' : '--retry-failed'} needs --from, with the run whose calls to repeat`);
   let connecting: Promise<Connection> | undefined;
   async function client() {
-    connecting = session.connect();
+    connecting = session.connect(file);
     return (await connecting).client(RunService);
   }
   const upload = async (path: string) => uploadFile(await client(), path);
@@ -43,7 +44,7 @@ export async function sendContract<T>(
   });
   const runs = await client();
   const reuse =
-    from === undefined ? undefined : { runId: from, depth: retryFailed ? 'failed-calls' : undefined };
+    runId === undefined ? undefined : { runId, moreRunIds, fresh, depth: retryFailed ? 'failed-calls' : undefined };
   const reply = await send(runs, { contractJson: JSON.stringify(contract), reuse }).catch((caught) => {
     const error = fromApiError(caught);
     throw locate(services || serverOf(target) ? error : suggestServicesFile(error, file));

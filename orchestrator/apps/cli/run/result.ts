@@ -4,6 +4,7 @@ import type { Report } from '../../../../schemas/report.js';
 import { explainCode } from '../../../views/causes.js';
 import { formatCount } from '../../../views/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../../views/outcome.js';
+import { explainReuse } from '../../../views/reuse.js';
 import { paint, printJson } from '../terminal.js';
 import { findFailureMessage } from './failure-messages.js';
 import type { Session } from './session.js';
@@ -37,7 +38,12 @@ export async function printResult(
     const { schemaVersion: _version, status: standing, ...rest } = report;
     const { execution, evaluation } = report.bundles;
     printJson({
-      ...{ runId, status, planDigest, summary: `${label}: ${sentences.join(' ')}` },
+      ...{
+        runId,
+        status,
+        planDigest,
+        summary: `${label}: ${[...sentences, ...explainReuse(report)].join(' ')}`,
+      },
       coverage: { execution: execution.coverage, evaluation: evaluation.coverage },
       evidenceStatus: standing.evidenceStatus,
       ...rest,

@@ -26,14 +26,13 @@ export async function runContract(
   session: Session,
 ): Promise<GetRunResponse> {
   const { runId: chosenId, executeOnly } = options;
-  const { run, reuse, notices } = await sendContract(file, options, session, (runs, request) =>
+  const { run, notices } = await sendContract(file, options, session, (runs, request) =>
     runs.submitRun({ ...request, runId: chosenId, executeOnly }),
   );
   const runId = run?.runId ?? '';
   for (const notice of notices) note(notice);
   const isFinished = run !== undefined && !isUnfinished(run);
   note(isFinished ? `Run ${runId} has already ended. This is its recorded result.` : `Run ${runId}`);
-  if (reuse && options.json) note(explainReuse(reuse));
 
   const advice = adviseOnResuming(file, options, runId);
   if (!isFinished) session.adviceOnInterrupt = `Interrupted. ${advice}`;
@@ -56,11 +55,12 @@ function adviseOnResuming(file: string, options: RunOptions, runId: string): str
     ];
     return `The run goes on at the server. To follow it, or to stop it:\n  ${follow}\n  ${cancel}`;
   }
-  const { service = [], services, from, retryFailed, executeOnly, json } = options;
+  const { service = [], services, from = [], fresh = [], retryFailed, executeOnly, json } = options;
   const flags = [
     service.flatMap((url) => ['--service', url]),
     services && ['--services', services],
-    from && ['--from', from],
+    from.flatMap((runId) => ['--from', runId]),
+    fresh.flatMap((variantId) => ['--fresh', variantId]),
     retryFailed && '--retry-failed',
     executeOnly && '--execute-only',
     json && '--json',

@@ -19,7 +19,7 @@ export function Overview(props: Reported) {
   const { plan, report } = props;
   const { kind, label, sentences } = explainOutcome(plan, report);
   const [reason, ...rest] = sentences;
-  const { reused } = report.provenance;
+  const reuse = explainReuse(report);
   // To have completed is not to have passed.
   const tone = kind === 'passed' && !report.decision ? 'plain' : TONES[kind];
   return (
@@ -28,7 +28,7 @@ export function Overview(props: Reported) {
         <h2>{label}</h2>
         <p className="lead">{reason}</p>
         {rest.length > 0 && <p>{rest.join(' ')}</p>}
-        {reused && <p className="muted">{explainReuse(reused)}</p>}
+        {reuse.length > 0 && <p>{reuse.join(' ')}</p>}
       </section>
       <Forest {...props} tone={tone} />
       <Failures {...props} />

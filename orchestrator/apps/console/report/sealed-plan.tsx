@@ -1,5 +1,6 @@
 import type { Plan, RuntimeIdentity } from '../../../../schemas/plan.js';
 import { serviceKey } from '../../../../schemas/service.js';
+import { datasetVersionOf } from '../../../core/plan/dataset-version.js';
 import { countOf, formatDuration } from '../../../views/numbers.js';
 import { Card, dotted, Facts, Table } from '../ui/layout.js';
 import { Fields } from '../ui/values.js';
@@ -23,7 +24,7 @@ export function SealedPlan({ plan, planDigest }: { plan: Plan; planDigest: strin
               </>
             ),
             Contract: `${plan.contractId}, version ${plan.contractVersion}`,
-            Dataset: `${dataset.datasetId}, version ${dataset.annotations.version}, ${countOf(dataset.sampleCount, 'sample')}`,
+            Dataset: `${dataset.datasetId}, version ${datasetVersionOf({ dataset })}, ${countOf(dataset.sampleCount, 'sample')}`,
             Design: `${experiment.sampling.samplingKind}, ${countOf(experiment.trials, 'trial')} of each sample`,
             Limits: dotted(
               `${maxConcurrency} at a time`,

@@ -5,6 +5,7 @@ import type {
 } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import type { Plan } from '../../../../schemas/plan.js';
 import { formatCount, formatOf } from '../../../views/numbers.js';
+import { explainRows, SHARED_CALLS } from '../../../views/reuse.js';
 import { api, queries, recentRunsQuery, runQuery } from '../api.js';
 import { IntervalChart, rangeOf } from '../charts/interval.js';
 import { type Params, pathTo } from '../paths.js';
@@ -82,7 +83,8 @@ function Comparison(compared: Compared) {
       <section className={`banner verdict ${tone}`} aria-label="Comparability">
         <h2>{comparabilityStatus.toUpperCase()}</h2>
         <p className="lead">{sentence}</p>
-        {sharedExecution && <p>Both scored the same calls: they are one measurement, and not two.</p>}
+        {explainRows(compared.rows) && <p>{explainRows(compared.rows)}</p>}
+        {sharedExecution && <p>{SHARED_CALLS}</p>}
         <Reasons
           reasons={reasons.map((reason) => ({
             ...reason,

@@ -8,7 +8,7 @@ import { matchExactly } from '../exact-match.js';
 import { createPanel } from '../judging/panel.js';
 import { booleanMetric, gapOf, observe, scaledMetric, UNAVAILABLE } from '../observation.js';
 import type { Scorer, SealingContext, Trial } from '../scorer.js';
-import { eachSample, select } from '../sources.js';
+import { select } from '../sources.js';
 import { examine, layerOf, RULES, type Subject, type Verdict, whenSettled } from './assertion-types.js';
 import { checkAssertions, checkCriteria, criteriaOf } from './check-criteria.js';
 import {
@@ -30,7 +30,8 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
   const { evaluatorId = 'criteria', assertions: shared = [], judges } = spec;
   const panel = judges && createPanel({ ...spec, judges }, context);
   const remote = new RemoteCriteria(encodeURIComponent(evaluatorId), panel, context);
-  const { metricIds, readsTrace, readsCost } = survey(shared, remote, context);
+  const found = survey(shared, remote, context);
+  const { metricIds } = found;
 
   const onlyShared: Criteria = { assertions: shared };
 
@@ -42,13 +43,19 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
 
   return {
     spec: { ...spec, ...panel?.spec, evaluatorId },
-    instrument: remote.instrument,
-    metrics: metricIds.map((metricId) =>
-      metricId === 'pass' ? booleanMetric(metricId) : scaledMetric(metricId, 1, 5),
-    ),
+    get instrument() {
+      return remote.instrument;
+    },
+    get metrics() {
+      return metricIds.map((metricId) =>
+        metricId === 'pass' ? booleanMetric(metricId) : scaledMetric(metricId, 1, 5),
+      );
+    },
     // Always the output, so that a call which failed quickly does not pass `latency_max`.
-    reads: { output: true, trace: readsTrace || remote.readsTrace, providerCost: readsCost },
-    callsFor: remote.isUsed ? (sample) => remote.callsFor(criteriaFor(sample)) : undefined,
+    get reads() {
+      return { output: true, trace: found.readsTrace || remote.readsTrace, providerCost: found.readsCost };
+    },
+    callsFor: (sample) => remote.callsFor(criteriaFor(sample)),
     notApplicable(sample) {
       const used = addMetrics(new Set(), criteriaFor(sample));
       return metricIds.filter((metricId) => !used.has(metricId));
@@ -68,23 +75,23 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
   };
 }
 
-/** Checks every sample in one pass, and keeps only what the dataset as a whole uses. */
-function survey(shared: Assertion[], remote: RemoteCriteria, { samples, path }: SealingContext) {
+/** Checks every sample, and keeps only what the dataset as a whole uses. */
+function survey(shared: Assertion[], remote: RemoteCriteria, { inspect, path }: SealingContext) {
   const used = addMetrics(new Set(), { assertions: shared });
-  let [readsTrace, readsCost] = [false, false];
+  const found = { metricIds: [] as string[], readsTrace: false, readsCost: false };
 
   function admit(assertions: readonly Assertion[], sampleId: string, at: Path): void {
     for (const [index, assertion] of assertions.entries()) {
       const { uses } = RULES[assertion.type];
-      if (assertion.type === 'cost_max') readsCost = true;
-      if (uses === 'trace') readsTrace = true;
+      if (assertion.type === 'cost_max') found.readsCost = true;
+      if (uses === 'trace') found.readsTrace = true;
       else if (uses) remote.admitAssertion(assertion, sampleId, [...at, index]);
       if (assertion.children) admit(assertion.children, sampleId, at);
     }
   }
 
   const sharedPath = [...path, 'assertions'];
-  for (const [sample, index] of eachSample(samples)) {
+  function add(sample: Sample, index: number): void {
     checkCriteria(sample, ['dataset', 'samples', index]);
     checkAssertions(shared, sample, sharedPath);
     const criteria = criteriaOf(sample);
@@ -97,24 +104,24 @@ function survey(shared: Assertion[], remote: RemoteCriteria, { samples, path }: 
     ]);
     admit(shared, sample.sampleId, sharedPath);
     if (criteria.rubric) remote.admitRubric(sample.sampleId);
-    if (criteria.checks?.some(({ actual }) => actual.sourceKind === 'trace')) readsTrace = true;
+    if (criteria.checks?.some(({ actual }) => actual.sourceKind === 'trace')) found.readsTrace = true;
     if (addMetrics(used, criteria).size > MAX_DIMENSIONS + SUMMARY_METRICS.length)
       refuse(
         path,
         `the rubrics have over ${MAX_DIMENSIONS} dimension names, and each is a metric; share names between samples`,
       );
   }
-  if (used.size === 0)
-    refuse(
-      path,
-      'has nothing to score; add "assertions" here, or assertions, checks or a rubric to a sample\'s "evaluationContext"',
-    );
-  const dimensions = [...used].filter((metricId) => !SUMMARY_METRICS.includes(metricId)).sort();
-  return {
-    metricIds: [...SUMMARY_METRICS.filter((metricId) => used.has(metricId)), ...dimensions],
-    readsTrace,
-    readsCost,
-  };
+  function finish(): void {
+    if (used.size === 0)
+      refuse(
+        path,
+        'has nothing to score; add "assertions" here, or assertions, checks or a rubric to a sample\'s "evaluationContext"',
+      );
+    const dimensions = [...used].filter((metricId) => !SUMMARY_METRICS.includes(metricId)).sort();
+    found.metricIds.push(...SUMMARY_METRICS.filter((metricId) => used.has(metricId)), ...dimensions);
+  }
+  inspect({ add, finish });
+  return found;
 }
 
 function addMetrics(used: Set<string>, { assertions = [], checks = [], rubric = {} }: Criteria): Set<string> {

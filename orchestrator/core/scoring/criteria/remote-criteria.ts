@@ -42,10 +42,6 @@ export class RemoteCriteria implements Remote {
     return this.templates.size > 0 ? describeTemplates([...this.templates.values()]) : undefined;
   }
 
-  get isUsed(): boolean {
-    return this.templates.size + this.evaluators.size > 0;
-  }
-
   callsFor({ assertions = [], rubric }: Criteria): number {
     const count = (use: string) => assertions.filter(({ type }) => RULES[type].uses === use).length;
     return count('evaluator') + (count('judge') + (rubric ? 1 : 0)) * (this.panel?.callCount ?? 0);

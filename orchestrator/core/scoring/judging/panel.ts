@@ -72,11 +72,25 @@ export function createPanel(spec: PanelSpec, { path, resolve }: SealingContext):
       const { output, input = '', trace } = question;
       const toolTexts = trace?.toolCalls.flatMap((call) => [call.tool, call.input, call.output]) ?? [];
       const judgedText = [output, input, ...toolTexts].map(asText).join('\n');
+      const read = (reply: string) => readReply(reply, metricIds, judgedText);
+      const isUsable = (reply: string) => !read(reply).some(isGap);
+      const redact = (reply: string) => {
+        const scores = read(reply).map((reading, at) => ({
+          metricId: metricIds[at],
+          score: isGap(reading) ? null : reading.score,
+          reason: '(not kept)',
+        }));
+        return JSON.stringify({ scores });
+      };
       const replies = await Promise.all(
         seats.map(async ({ memberId, seatId, service, settings }) => {
-          const outcome = await trial.invoke(`${name}/${seatId}`, service, { ...request, ...settings });
-          const readings =
-            outcome.errorCode === undefined ? readReply(outcome.output, metricIds, judgedText) : [];
+          const outcome = await trial.invoke(
+            `${name}/${seatId}`,
+            service,
+            { ...request, ...settings },
+            { seatId, isUsable, redact },
+          );
+          const readings = outcome.errorCode === undefined ? read(outcome.output) : [];
           return {
             memberId,
             readings,

@@ -10,7 +10,7 @@ import { createPanel } from './panel.js';
 import { describeTemplates, rubricTemplate } from './prompts.js';
 
 export function createRubricJudge(spec: SpecOf<'rubric-judge'>, context: SealingContext): Scorer {
-  const { path, samples } = context;
+  const { path } = context;
   const { evaluatorId, rubrics, actualPointer = '', inputPointer, expectedPointer } = spec;
   const { tracePolicy = 'none', tracePointer = '', classification = 'public' } = spec;
   for (const field of ['metricId', 'criterionId'] as const)
@@ -32,7 +32,7 @@ export function createRubricJudge(spec: SpecOf<'rubric-judge'>, context: Sealing
     ['expected', expectedPointer],
   ] as const) {
     if (pointer === undefined) continue;
-    requireSomewhere(samples, { sourceKind, pointer }, [...path, `${sourceKind}Pointer`]);
+    requireSomewhere(context, { sourceKind, pointer }, [...path, `${sourceKind}Pointer`]);
     bindings.push({ bindingId: sourceKind, sourceKind, pointer });
   }
 

@@ -265,14 +265,14 @@ export const EraseGoldRequestSchema: GenMessage<EraseGoldRequest> = /*@__PURE__*
  */
 export type EraseGoldResponse = Message<"evalmesh.v1.EraseGoldResponse"> & {
   /**
-   * Runs that were built on this one, and are not erased. Their own evidence can quote or copy its outputs.
+   * Runs that reused this one's calls, directly or not. They have been erased with it.
    *
    * @generated from field: repeated string derived_run_ids = 1;
    */
   derivedRunIds: string[];
 
   /**
-   * Runs that are not erased, and for whose sake this one's dataset or a workspace is kept.
+   * Runs that are not erased, and that hold its dataset, a workspace, or calls which it reused from them.
    *
    * @generated from field: repeated string sharing_run_ids = 2;
    */

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/run_service.proto.
  */
 export const file_evalmesh_v1_run_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch1ldmFsbWVzaC92MS9ydW5fc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiugMKA1J1bhIOCgZydW5faWQYASABKAkSDgoGc3RhdHVzGAIgASgJEhMKC2NvbnRyYWN0X2lkGAMgASgJEhgKEGNvbnRyYWN0X3ZlcnNpb24YBCABKAkSEwoLcGxhbl9kaWdlc3QYBSABKAkSDQoFYWN0b3IYBiABKAkSEwoLY3JlYXRlX3RpbWUYByABKAkSGAoLZmluaXNoX3RpbWUYCCABKAlIAIgBARIcCg9kZWNpc2lvbl9zdGF0dXMYCSABKAlIAYgBARIUCgd2ZXJkaWN0GAogASgJSAKIAQESFwoKZXJyb3JfY29kZRgLIAEoCUgDiAEBEh0KEGV4ZWN1dGlvbl9ydW5faWQYDCABKAlIBIgBARInCghwcm9ncmVzcxgNIAEoCzIVLmV2YWxtZXNoLnYxLlByb2dyZXNzEhgKC3dhaXRpbmdfZm9yGA4gASgJSAWIAQFCDgoMX2ZpbmlzaF90aW1lQhIKEF9kZWNpc2lvbl9zdGF0dXNCCgoIX3ZlcmRpY3RCDQoLX2Vycm9yX2NvZGVCEwoRX2V4ZWN1dGlvbl9ydW5faWRCDgoMX3dhaXRpbmdfZm9yIjwKCFByb2dyZXNzEg0KBXRvdGFsGAEgASgNEhEKCWNvbXBsZXRlZBgCIAEoDRIOCgZmYWlsZWQYAyABKA0iNQoFUmV1c2USDgoGcnVuX2lkGAEgASgJEhIKBWRlcHRoGAIgASgJSACIAQFCCAoGX2RlcHRoIiIKEVVwbG9hZEJsb2JSZXF1ZXN0Eg0KBWNodW5rGAEgASgMIiQKElVwbG9hZEJsb2JSZXNwb25zZRIOCgZkaWdlc3QYASABKAkiSgoOUGxhblJ1blJlcXVlc3QSFQoNY29udHJhY3RfanNvbhgBIAEoCRIhCgVyZXVzZRgCIAEoCzISLmV2YWxtZXNoLnYxLlJldXNlIm0KD1BsYW5SdW5SZXNwb25zZRITCgtwbGFuX2RpZ2VzdBgBIAEoCRIRCglwbGFuX2pzb24YAiABKAkSIQoFcmV1c2UYAyABKAsyEi5ldmFsbWVzaC52MS5SZXVzZRIPCgdub3RpY2VzGAQgAygJIoIBChBTdWJtaXRSdW5SZXF1ZXN0EhUKDWNvbnRyYWN0X2pzb24YASABKAkSIQoFcmV1c2UYAiABKAsyEi5ldmFsbWVzaC52MS5SZXVzZRITCgZydW5faWQYAyABKAlIAIgBARIUCgxleGVjdXRlX29ubHkYBCABKAhCCQoHX3J1bl9pZCJmChFTdWJtaXRSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4SIQoFcmV1c2UYAiABKAsyEi5ldmFsbWVzaC52MS5SZXVzZRIPCgdub3RpY2VzGAMgAygJIk8KD1dhdGNoUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkSGgoNZnJvbV9zZXF1ZW5jZRgCIAEoDUgAiAEBQhAKDl9mcm9tX3NlcXVlbmNlIkYKEFdhdGNoUnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuEhMKC2V2ZW50c19qc29uGAIgAygJIh8KDUdldFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJImwKDkdldFJ1blJlc3BvbnNlEh0KA3J1bhgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bhIRCglwbGFuX2pzb24YAiABKAkSGAoLcmVwb3J0X2pzb24YAyABKAlIAIgBAUIOCgxfcmVwb3J0X2pzb24iogEKD0xpc3RSdW5zUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRIYCgtjb250cmFjdF9pZBgDIAEoCUgAiAEBEhMKBnN0YXR1cxgEIAEoCUgBiAEBEhMKBnNlYXJjaBgFIAEoCUgCiAEBQg4KDF9jb250cmFjdF9pZEIJCgdfc3RhdHVzQgkKB19zZWFyY2giSwoQTGlzdFJ1bnNSZXNwb25zZRIeCgRydW5zGAEgAygLMhAuZXZhbG1lc2gudjEuUnVuEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChBDYW5jZWxSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSIyChFDYW5jZWxSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4ytQQKClJ1blNlcnZpY2USVAoKVXBsb2FkQmxvYhIeLmV2YWxtZXNoLnYxLlVwbG9hZEJsb2JSZXF1ZXN0Gh8uZXZhbG1lc2gudjEuVXBsb2FkQmxvYlJlc3BvbnNlIgOQAgIoARJJCgdQbGFuUnVuEhsuZXZhbG1lc2gudjEuUGxhblJ1blJlcXVlc3QaHC5ldmFsbWVzaC52MS5QbGFuUnVuUmVzcG9uc2UiA5ACAhJPCglTdWJtaXRSdW4SHS5ldmFsbWVzaC52MS5TdWJtaXRSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuU3VibWl0UnVuUmVzcG9uc2UiA5ACAhJOCghXYXRjaFJ1bhIcLmV2YWxtZXNoLnYxLldhdGNoUnVuUmVxdWVzdBodLmV2YWxtZXNoLnYxLldhdGNoUnVuUmVzcG9uc2UiA5ACATABEkYKBkdldFJ1bhIaLmV2YWxtZXNoLnYxLkdldFJ1blJlcXVlc3QaGy5ldmFsbWVzaC52MS5HZXRSdW5SZXNwb25zZSIDkAIBEkwKCExpc3RSdW5zEhwuZXZhbG1lc2gudjEuTGlzdFJ1bnNSZXF1ZXN0Gh0uZXZhbG1lc2gudjEuTGlzdFJ1bnNSZXNwb25zZSIDkAIBEk8KCUNhbmNlbFJ1bhIdLmV2YWxtZXNoLnYxLkNhbmNlbFJ1blJlcXVlc3QaHi5ldmFsbWVzaC52MS5DYW5jZWxSdW5SZXNwb25zZSIDkAICYgZwcm90bzM");
+  fileDesc("Ch1ldmFsbWVzaC92MS9ydW5fc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiugMKA1J1bhIOCgZydW5faWQYASABKAkSDgoGc3RhdHVzGAIgASgJEhMKC2NvbnRyYWN0X2lkGAMgASgJEhgKEGNvbnRyYWN0X3ZlcnNpb24YBCABKAkSEwoLcGxhbl9kaWdlc3QYBSABKAkSDQoFYWN0b3IYBiABKAkSEwoLY3JlYXRlX3RpbWUYByABKAkSGAoLZmluaXNoX3RpbWUYCCABKAlIAIgBARIcCg9kZWNpc2lvbl9zdGF0dXMYCSABKAlIAYgBARIUCgd2ZXJkaWN0GAogASgJSAKIAQESFwoKZXJyb3JfY29kZRgLIAEoCUgDiAEBEh0KEGV4ZWN1dGlvbl9ydW5faWQYDCABKAlIBIgBARInCghwcm9ncmVzcxgNIAEoCzIVLmV2YWxtZXNoLnYxLlByb2dyZXNzEhgKC3dhaXRpbmdfZm9yGA4gASgJSAWIAQFCDgoMX2ZpbmlzaF90aW1lQhIKEF9kZWNpc2lvbl9zdGF0dXNCCgoIX3ZlcmRpY3RCDQoLX2Vycm9yX2NvZGVCEwoRX2V4ZWN1dGlvbl9ydW5faWRCDgoMX3dhaXRpbmdfZm9yIjwKCFByb2dyZXNzEg0KBXRvdGFsGAEgASgNEhEKCWNvbXBsZXRlZBgCIAEoDRIOCgZmYWlsZWQYAyABKA0iWgoFUmV1c2USDgoGcnVuX2lkGAEgASgJEhIKBWRlcHRoGAIgASgJSACIAQESFAoMbW9yZV9ydW5faWRzGAMgAygJEg0KBWZyZXNoGAQgAygJQggKBl9kZXB0aCJSCgpDYWxsQ291bnRzEhcKCnZhcmlhbnRfaWQYASABKAlIAIgBARIOCgZyZXVzZWQYAiABKA0SDAoEbWFkZRgDIAEoDUINCgtfdmFyaWFudF9pZCIiChFVcGxvYWRCbG9iUmVxdWVzdBINCgVjaHVuaxgBIAEoDCIkChJVcGxvYWRCbG9iUmVzcG9uc2USDgoGZGlnZXN0GAEgASgJIkoKDlBsYW5SdW5SZXF1ZXN0EhUKDWNvbnRyYWN0X2pzb24YASABKAkSIQoFcmV1c2UYAiABKAsyEi5ldmFsbWVzaC52MS5SZXVzZSKVAQoPUGxhblJ1blJlc3BvbnNlEhMKC3BsYW5fZGlnZXN0GAEgASgJEhEKCXBsYW5fanNvbhgCIAEoCRIhCgVyZXVzZRgDIAEoCzISLmV2YWxtZXNoLnYxLlJldXNlEg8KB25vdGljZXMYBCADKAkSJgoFY2FsbHMYBSADKAsyFy5ldmFsbWVzaC52MS5DYWxsQ291bnRzIoIBChBTdWJtaXRSdW5SZXF1ZXN0EhUKDWNvbnRyYWN0X2pzb24YASABKAkSIQoFcmV1c2UYAiABKAsyEi5ldmFsbWVzaC52MS5SZXVzZRITCgZydW5faWQYAyABKAlIAIgBARIUCgxleGVjdXRlX29ubHkYBCABKAhCCQoHX3J1bl9pZCJmChFTdWJtaXRSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4SIQoFcmV1c2UYAiABKAsyEi5ldmFsbWVzaC52MS5SZXVzZRIPCgdub3RpY2VzGAMgAygJIk8KD1dhdGNoUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkSGgoNZnJvbV9zZXF1ZW5jZRgCIAEoDUgAiAEBQhAKDl9mcm9tX3NlcXVlbmNlIkYKEFdhdGNoUnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuEhMKC2V2ZW50c19qc29uGAIgAygJIh8KDUdldFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJImwKDkdldFJ1blJlc3BvbnNlEh0KA3J1bhgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bhIRCglwbGFuX2pzb24YAiABKAkSGAoLcmVwb3J0X2pzb24YAyABKAlIAIgBAUIOCgxfcmVwb3J0X2pzb24iogEKD0xpc3RSdW5zUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRIYCgtjb250cmFjdF9pZBgDIAEoCUgAiAEBEhMKBnN0YXR1cxgEIAEoCUgBiAEBEhMKBnNlYXJjaBgFIAEoCUgCiAEBQg4KDF9jb250cmFjdF9pZEIJCgdfc3RhdHVzQgkKB19zZWFyY2giSwoQTGlzdFJ1bnNSZXNwb25zZRIeCgRydW5zGAEgAygLMhAuZXZhbG1lc2gudjEuUnVuEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChBDYW5jZWxSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSIyChFDYW5jZWxSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4ytQQKClJ1blNlcnZpY2USVAoKVXBsb2FkQmxvYhIeLmV2YWxtZXNoLnYxLlVwbG9hZEJsb2JSZXF1ZXN0Gh8uZXZhbG1lc2gudjEuVXBsb2FkQmxvYlJlc3BvbnNlIgOQAgIoARJJCgdQbGFuUnVuEhsuZXZhbG1lc2gudjEuUGxhblJ1blJlcXVlc3QaHC5ldmFsbWVzaC52MS5QbGFuUnVuUmVzcG9uc2UiA5ACAhJPCglTdWJtaXRSdW4SHS5ldmFsbWVzaC52MS5TdWJtaXRSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuU3VibWl0UnVuUmVzcG9uc2UiA5ACAhJOCghXYXRjaFJ1bhIcLmV2YWxtZXNoLnYxLldhdGNoUnVuUmVxdWVzdBodLmV2YWxtZXNoLnYxLldhdGNoUnVuUmVzcG9uc2UiA5ACATABEkYKBkdldFJ1bhIaLmV2YWxtZXNoLnYxLkdldFJ1blJlcXVlc3QaGy5ldmFsbWVzaC52MS5HZXRSdW5SZXNwb25zZSIDkAIBEkwKCExpc3RSdW5zEhwuZXZhbG1lc2gudjEuTGlzdFJ1bnNSZXF1ZXN0Gh0uZXZhbG1lc2gudjEuTGlzdFJ1bnNSZXNwb25zZSIDkAIBEk8KCUNhbmNlbFJ1bhIdLmV2YWxtZXNoLnYxLkNhbmNlbFJ1blJlcXVlc3QaHi5ldmFsbWVzaC52MS5DYW5jZWxSdW5SZXNwb25zZSIDkAICYgZwcm90bzM");
 
 /**
  * A run at a glance.
@@ -84,7 +84,7 @@ export type Run = Message<"evalmesh.v1.Run"> & {
   errorCode?: string | undefined;
 
   /**
-   * The run that called the executors. Runs that share it are one measurement.
+   * The run that made the oldest of its executor calls. Runs that share it are not independent.
    *
    * @generated from field: optional string execution_run_id = 12;
    */
@@ -142,24 +142,40 @@ export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
   messageDesc(file_evalmesh_v1_run_service, 1);
 
 /**
- * Builds a run on an earlier one.
+ * Builds a run on earlier ones: it makes only the calls that none of them has recorded.
  *
  * @generated from message evalmesh.v1.Reuse
  */
 export type Reuse = Message<"evalmesh.v1.Reuse"> & {
   /**
+   * A run's id, or "@latest" for the contract's latest run. A response has the id.
+   *
    * @generated from field: string run_id = 1;
    */
   runId: string;
 
   /**
-   * "execution" (score again), "evaluation" (analyse again), "analysis" (decide again), or
-   * "failed-calls" (repeat the calls that timed out or lost their connection).
-   * Default: the deepest of the first three that the contract leaves unchanged.
+   * In a request, "failed-calls" also repeats failed calls. "execution" refuses a run that would call
+   * an executor, and "evaluation" and "analysis" one that would make any call. In a response, it is
+   * "failed-calls" or the deepest stage in which the plan is the same as that of `run_id`, if any is.
    *
    * @generated from field: optional string depth = 2;
    */
   depth?: string | undefined;
+
+  /**
+   * Further runs to take calls from.
+   *
+   * @generated from field: repeated string more_run_ids = 3;
+   */
+  moreRunIds: string[];
+
+  /**
+   * Variants, or evaluators, to call whatever is recorded.
+   *
+   * @generated from field: repeated string fresh = 4;
+   */
+  fresh: string[];
 };
 
 /**
@@ -168,6 +184,39 @@ export type Reuse = Message<"evalmesh.v1.Reuse"> & {
  */
 export const ReuseSchema: GenMessage<Reuse> = /*@__PURE__*/
   messageDesc(file_evalmesh_v1_run_service, 2);
+
+/**
+ * The calls of one variant, or the scoring calls, without retries and without stopping early.
+ *
+ * @generated from message evalmesh.v1.CallCounts
+ */
+export type CallCounts = Message<"evalmesh.v1.CallCounts"> & {
+  /**
+   * Absent for the scoring calls.
+   *
+   * @generated from field: optional string variant_id = 1;
+   */
+  variantId?: string | undefined;
+
+  /**
+   * @generated from field: uint32 reused = 2;
+   */
+  reused: number;
+
+  /**
+   * Counts every scoring call for an output that is not known yet, though some may prove to be recorded.
+   *
+   * @generated from field: uint32 made = 3;
+   */
+  made: number;
+};
+
+/**
+ * Describes the message evalmesh.v1.CallCounts.
+ * Use `create(CallCountsSchema)` to create a new message.
+ */
+export const CallCountsSchema: GenMessage<CallCounts> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_run_service, 3);
 
 /**
  * @generated from message evalmesh.v1.UploadBlobRequest
@@ -186,7 +235,7 @@ export type UploadBlobRequest = Message<"evalmesh.v1.UploadBlobRequest"> & {
  * Use `create(UploadBlobRequestSchema)` to create a new message.
  */
 export const UploadBlobRequestSchema: GenMessage<UploadBlobRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 3);
+  messageDesc(file_evalmesh_v1_run_service, 4);
 
 /**
  * @generated from message evalmesh.v1.UploadBlobResponse
@@ -203,7 +252,7 @@ export type UploadBlobResponse = Message<"evalmesh.v1.UploadBlobResponse"> & {
  * Use `create(UploadBlobResponseSchema)` to create a new message.
  */
 export const UploadBlobResponseSchema: GenMessage<UploadBlobResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 4);
+  messageDesc(file_evalmesh_v1_run_service, 5);
 
 /**
  * @generated from message evalmesh.v1.PlanRunRequest
@@ -227,7 +276,7 @@ export type PlanRunRequest = Message<"evalmesh.v1.PlanRunRequest"> & {
  * Use `create(PlanRunRequestSchema)` to create a new message.
  */
 export const PlanRunRequestSchema: GenMessage<PlanRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 5);
+  messageDesc(file_evalmesh_v1_run_service, 6);
 
 /**
  * @generated from message evalmesh.v1.PlanRunResponse
@@ -246,8 +295,6 @@ export type PlanRunResponse = Message<"evalmesh.v1.PlanRunResponse"> & {
   planJson: string;
 
   /**
-   * With its depth filled in.
-   *
    * @generated from field: evalmesh.v1.Reuse reuse = 3;
    */
   reuse?: Reuse | undefined;
@@ -258,6 +305,13 @@ export type PlanRunResponse = Message<"evalmesh.v1.PlanRunResponse"> & {
    * @generated from field: repeated string notices = 4;
    */
   notices: string[];
+
+  /**
+   * For each variant, and then for the scoring.
+   *
+   * @generated from field: repeated evalmesh.v1.CallCounts calls = 5;
+   */
+  calls: CallCounts[];
 };
 
 /**
@@ -265,7 +319,7 @@ export type PlanRunResponse = Message<"evalmesh.v1.PlanRunResponse"> & {
  * Use `create(PlanRunResponseSchema)` to create a new message.
  */
 export const PlanRunResponseSchema: GenMessage<PlanRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 6);
+  messageDesc(file_evalmesh_v1_run_service, 7);
 
 /**
  * @generated from message evalmesh.v1.SubmitRunRequest
@@ -302,7 +356,7 @@ export type SubmitRunRequest = Message<"evalmesh.v1.SubmitRunRequest"> & {
  * Use `create(SubmitRunRequestSchema)` to create a new message.
  */
 export const SubmitRunRequestSchema: GenMessage<SubmitRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 7);
+  messageDesc(file_evalmesh_v1_run_service, 8);
 
 /**
  * @generated from message evalmesh.v1.SubmitRunResponse
@@ -329,7 +383,7 @@ export type SubmitRunResponse = Message<"evalmesh.v1.SubmitRunResponse"> & {
  * Use `create(SubmitRunResponseSchema)` to create a new message.
  */
 export const SubmitRunResponseSchema: GenMessage<SubmitRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 8);
+  messageDesc(file_evalmesh_v1_run_service, 9);
 
 /**
  * @generated from message evalmesh.v1.WatchRunRequest
@@ -353,7 +407,7 @@ export type WatchRunRequest = Message<"evalmesh.v1.WatchRunRequest"> & {
  * Use `create(WatchRunRequestSchema)` to create a new message.
  */
 export const WatchRunRequestSchema: GenMessage<WatchRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 9);
+  messageDesc(file_evalmesh_v1_run_service, 10);
 
 /**
  * @generated from message evalmesh.v1.WatchRunResponse
@@ -377,7 +431,7 @@ export type WatchRunResponse = Message<"evalmesh.v1.WatchRunResponse"> & {
  * Use `create(WatchRunResponseSchema)` to create a new message.
  */
 export const WatchRunResponseSchema: GenMessage<WatchRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 10);
+  messageDesc(file_evalmesh_v1_run_service, 11);
 
 /**
  * @generated from message evalmesh.v1.GetRunRequest
@@ -394,7 +448,7 @@ export type GetRunRequest = Message<"evalmesh.v1.GetRunRequest"> & {
  * Use `create(GetRunRequestSchema)` to create a new message.
  */
 export const GetRunRequestSchema: GenMessage<GetRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 11);
+  messageDesc(file_evalmesh_v1_run_service, 12);
 
 /**
  * @generated from message evalmesh.v1.GetRunResponse
@@ -425,7 +479,7 @@ export type GetRunResponse = Message<"evalmesh.v1.GetRunResponse"> & {
  * Use `create(GetRunResponseSchema)` to create a new message.
  */
 export const GetRunResponseSchema: GenMessage<GetRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 12);
+  messageDesc(file_evalmesh_v1_run_service, 13);
 
 /**
  * @generated from message evalmesh.v1.ListRunsRequest
@@ -466,7 +520,7 @@ export type ListRunsRequest = Message<"evalmesh.v1.ListRunsRequest"> & {
  * Use `create(ListRunsRequestSchema)` to create a new message.
  */
 export const ListRunsRequestSchema: GenMessage<ListRunsRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 13);
+  messageDesc(file_evalmesh_v1_run_service, 14);
 
 /**
  * @generated from message evalmesh.v1.ListRunsResponse
@@ -490,7 +544,7 @@ export type ListRunsResponse = Message<"evalmesh.v1.ListRunsResponse"> & {
  * Use `create(ListRunsResponseSchema)` to create a new message.
  */
 export const ListRunsResponseSchema: GenMessage<ListRunsResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 14);
+  messageDesc(file_evalmesh_v1_run_service, 15);
 
 /**
  * @generated from message evalmesh.v1.CancelRunRequest
@@ -507,7 +561,7 @@ export type CancelRunRequest = Message<"evalmesh.v1.CancelRunRequest"> & {
  * Use `create(CancelRunRequestSchema)` to create a new message.
  */
 export const CancelRunRequestSchema: GenMessage<CancelRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 15);
+  messageDesc(file_evalmesh_v1_run_service, 16);
 
 /**
  * @generated from message evalmesh.v1.CancelRunResponse
@@ -524,7 +578,7 @@ export type CancelRunResponse = Message<"evalmesh.v1.CancelRunResponse"> & {
  * Use `create(CancelRunResponseSchema)` to create a new message.
  */
 export const CancelRunResponseSchema: GenMessage<CancelRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 16);
+  messageDesc(file_evalmesh_v1_run_service, 17);
 
 /**
  * Seals, dispatches and follows runs. Documents travel as JSON text; their schemas are published

@@ -1,0 +1,64 @@
+// A call's key digests what the service is, and all that it is sent which can change its answer. Positions,
+// run ids, time limits and concurrency are not in it. A change here makes every recorded call new again.
+
+import type { Service } from '../../../schemas/calls.js';
+import { canonicalJson, digestJson, hash } from '../../../schemas/json.js';
+import type { Plan } from '../../../schemas/plan.js';
+import type { CallRecord } from '../../../schemas/record.js';
+import type { Sample } from '../../../schemas/sample.js';
+import { identityDigest } from '../../../schemas/service.js';
+import { must } from '../plan/checks.js';
+import type { SampleName } from '../plan/sample-names.js';
+import type { Sealed } from '../plan/seal.js';
+import { controlsOf } from '../plan/variants.js';
+
+export type TrialIds = Pick<CallRecord, 'coordinate' | 'variantId' | 'sampleId' | 'trialIndex'>;
+
+/** One repetition of one sample under one variant. */
+export interface TrialSubject {
+  ids: TrialIds;
+  variant: number;
+  sample: Sample;
+  name: SampleName;
+}
+
+const digests = new WeakMap<object, string>();
+
+function once<T extends object>(owner: T, digest: (owner: T) => string): string {
+  if (!digests.has(owner)) digests.set(owner, digest(owner));
+  return must(digests.get(owner));
+}
+
+/** 132 bits. */
+const keyOf = (parts: unknown[]) => hash('sha256', canonicalJson(parts), 'base64url').slice(0, 22);
+
+export function subjectOf({ plan, design, samples, names }: Sealed, coordinate: number): TrialSubject {
+  const { sample: index, trial: trialIndex, variant } = design.locate(coordinate);
+  const sample = must(samples.at(index));
+  const { variantId } = must(plan.variants[variant]);
+  const ids = { coordinate, variantId, sampleId: sample.sampleId, trialIndex };
+  return { ids, variant, sample, name: names.of(sample, index) };
+}
+
+/** A lone variant gets the seeds that it would share in a pair, so that adding a second repeats no call. */
+export function trialSeedOf({ experiment }: Plan, { ids, name }: TrialSubject): string | undefined {
+  const { seedCoupling, samplingKind } = experiment.sampling;
+  if (seedCoupling === 'uncontrolled') return undefined;
+  const isShared = seedCoupling === 'shared-within-block' || samplingKind === 'solo';
+  return digestJson([experiment.seed, name.name, ids.trialIndex, isShared ? null : ids.variantId]);
+}
+
+export function executionKey(plan: Plan, subject: TrialSubject): string {
+  const { ids, sample, name } = subject;
+  const variant = must(plan.variants[subject.variant]);
+  const system = once(variant, ({ variantId, runtime, artifact, runtimeContext }) =>
+    digestJson({ artifact, fingerprint: runtime.fingerprint, runtimeContext, variantId }),
+  );
+  const controls = canonicalJson(controlsOf(variant, sample) ?? {});
+  return keyOf([system, name.task, name.name, ids.trialIndex, trialSeedOf(plan, subject) ?? null, controls]);
+}
+
+/** `shown` is the request, with whatever tells it apart from an equal one, such as a judge's seat. */
+export function scoringKey({ ids, name }: TrialSubject, service: Service, shown: object): string {
+  return keyOf([once(service, identityDigest), ids.variantId, name.name, ids.trialIndex, shown]);
+}

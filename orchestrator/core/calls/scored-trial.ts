@@ -1,0 +1,125 @@
+import { list } from '../../../schemas/fields.js';
+import type { EvaluateReply } from '../../../schemas/calls.js';
+import { MetricResult } from '../../../schemas/calls.js';
+import type { Json } from '../../../schemas/json.js';
+import type { CallRecord, Observation } from '../../../schemas/record.js';
+import type { Sample } from '../../../schemas/sample.js';
+import { createValidator } from '../../../schemas/validate.js';
+import { must } from '../plan/checks.js';
+import type { Sealed } from '../plan/seal.js';
+import { NOT_APPLICABLE } from '../scoring/criteria/layers.js';
+import { observe, UNAVAILABLE } from '../scoring/observation.js';
+import type { CallResult, Scorer, Trial } from '../scoring/scorer.js';
+import type { Answer, CallIdentity, Operation } from './attempt.js';
+import type { TrialSubject } from './keys.js';
+import { scoringKey } from './keys.js';
+
+const resultsShape = createValidator(list(MetricResult));
+
+/** Gives a call's record and reply, or undefined if it could not be made. */
+type Perform = (
+  operation: Operation,
+) => Promise<{ record: CallRecord; output: Json | undefined } | undefined>;
+
+/** A trial as scorers see it. It turns their requests into calls, and leaves the making of them to `perform`. */
+export class ScoredTrial implements Trial {
+  readonly sample: Sample;
+  readonly execution: CallRecord;
+  /** By key, so that a question which is asked twice is paid for once. */
+  private calls: Map<string, ReturnType<Perform>> | undefined;
+
+  constructor(
+    private readonly subject: TrialSubject,
+    execution: CallRecord,
+    private readonly perform: Perform,
+  ) {
+    this.sample = subject.sample;
+    // What a failed call left behind is evidence, and no evaluator may score it.
+    this.execution =
+      execution.callStatus === 'completed'
+        ? execution
+        : { ...execution, output: undefined, trace: undefined };
+  }
+
+  score(scorer: Scorer): Observation[] | Promise<Observation[]> {
+    if (this.execution.callStatus === 'completed' || scorer.scoresFailures) return scorer.score(this);
+    const exempt = scorer.notApplicable?.(this.sample) ?? [];
+    return scorer.metrics.map(({ metricId }) =>
+      observe(metricId, exempt.includes(metricId) ? NOT_APPLICABLE : UNAVAILABLE),
+    );
+  }
+
+  invoke(...[callId, judge, request, seat]: Parameters<Trial['invoke']>): Promise<CallResult<string>> {
+    return this.call(
+      {
+        callId,
+        service: judge,
+        key: scoringKey(this.subject, judge, { request, seatId: seat.seatId }),
+        send: (complete) => judge.invoke(complete(structuredClone(request))),
+        isUsable: (output) => seat.isUsable(String(output)),
+        redact: (output) => seat.redact(String(output)),
+      },
+      (output) => typeof output === 'string',
+      'judge-output-missing',
+    );
+  }
+
+  evaluate(
+    ...[callId, evaluator, request, metricIds]: Parameters<Trial['evaluate']>
+  ): Promise<CallResult<MetricResult[]>> {
+    const { sampleId, variantId, trialIndex } = this.subject.ids;
+    const send: Operation['send'] = async (complete) => {
+      // An in-process evaluator must not change what other calls read.
+      const { results, ...rest }: EvaluateReply = await evaluator.evaluate(
+        complete({ ...structuredClone(request), sampleId, variantId, trialIndex }),
+      );
+      return { ...rest, output: Array.isArray(results) ? results.map(withoutNonFinite) : undefined };
+    };
+    const isComplete = (output: unknown): output is MetricResult[] =>
+      resultsShape.is(output) &&
+      output.length === metricIds.length &&
+      metricIds.every((metricId) => output.some((result) => result.metricId === metricId));
+    const key = scoringKey(this.subject, evaluator, { metricIds: metricIds.toSorted(), request });
+    const redact = (output: Json) => (output as MetricResult[]).map(({ evidence: _, ...result }) => result);
+    return this.call(
+      { callId, service: evaluator, key, send, redact },
+      isComplete,
+      'custom-evaluator-result-invalid',
+    );
+  }
+
+  private async call<T extends Json>(
+    operation: Omit<Operation, 'stage' | 'ownerId'>,
+    isWellFormed: (output: Json | undefined) => output is T,
+    code: string,
+  ): Promise<CallResult<T>> {
+    const check = ({ output }: Answer) => (isWellFormed(output) ? undefined : { code });
+    const ownerId = decodeURIComponent(must(operation.callId.split('/')[0]));
+    this.calls ??= new Map();
+    if (!this.calls.has(operation.key))
+      this.calls.set(operation.key, this.perform({ ...operation, stage: 'evaluation', ownerId, check }));
+    const finished = await this.calls.get(operation.key);
+    if (!finished) return { errorCode: 'budget-exhausted' };
+    const { output, record } = finished;
+    return record.callStatus === 'completed' && isWellFormed(output)
+      ? { output }
+      : { errorCode: record.attempts.at(-1)?.error?.code ?? code };
+  }
+}
+
+/** Shows `visit` each call that scoring this execution would take, and makes none. */
+export async function listScoringCalls(
+  { scorers }: Sealed,
+  subject: TrialSubject,
+  execution: CallRecord,
+  visit: (call: CallIdentity) => void,
+): Promise<void> {
+  const trial = new ScoredTrial(subject, execution, async (call) => void visit(call));
+  for (const scorer of scorers) if (scorer.callsFor?.(subject.sample)) await trial.score(scorer);
+}
+
+/** NaN and infinity spoil one metric, not the whole call, and JSON cannot hold them. */
+function withoutNonFinite(result: MetricResult): MetricResult {
+  if (typeof result?.value !== 'number' || Number.isFinite(result.value)) return result;
+  return { ...result, resultKind: 'invalid', value: undefined, reasonCode: 'custom-evaluator-value-invalid' };
+}

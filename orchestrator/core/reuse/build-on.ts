@@ -1,0 +1,130 @@
+import { refuse } from '../../../schemas/errors.js';
+import type { ReuseDepth } from '../../../schemas/event.js';
+import { serviceKey } from '../../../schemas/service.js';
+import { differingPaths, listPaths } from '../differences.js';
+import { assertKnown, must } from '../plan/checks.js';
+import { runtimesOf } from '../plan/open.js';
+import type { Sealed } from '../plan/seal.js';
+import { amendPlan } from '../plan/seal.js';
+import { STAGES, stageInputs } from '../plan/stages.js';
+import type { Runtime, Shelf } from '../ports.js';
+import type { RecordedCalls } from './recorded-calls.js';
+import { readSources, type Source } from './sources.js';
+import { type Survey, surveyCalls } from './survey.js';
+
+export const REUSE_INVALID = 'EVAL_RUNTIME_REUSE_INVALID';
+
+/** What the run takes from earlier ones. */
+export interface Reused {
+  recorded: RecordedCalls;
+  /** Present when the run can go no further than an earlier one's sequential stop. */
+  unitLimit?: number;
+}
+
+export interface ReuseRequest {
+  /** `failed-calls` makes failed calls again. `execution` allows no executor call, and the deeper two no call. */
+  depth?: ReuseDepth;
+  fresh?: string[];
+}
+
+/** Names the sources in the plan. */
+export function withSources(
+  sealed: Sealed,
+  sources: readonly Source[],
+  { depth, fresh }: ReuseRequest,
+): Sealed {
+  const { plan } = sealed;
+  const ownerIds = [
+    ...plan.variants.map(({ variantId }) => variantId),
+    ...plan.evaluators.map(({ evaluatorId }) => evaluatorId),
+  ];
+  for (const ownerId of fresh ?? [])
+    assertKnown(ownerId, ownerIds, 'variant or evaluator', ['reuse', 'fresh']);
+  const { digests } = must(sources[0]).plan;
+  const isSame = (stage: Exclude<ReuseDepth, 'failed-calls'>) =>
+    digests[`${stage}PlanDigest`] === plan.digests[`${stage}PlanDigest`];
+  const retryFailed = depth === 'failed-calls' || undefined;
+  const reuse = {
+    runIds: [...new Set(sources.map(({ runId }) => runId))],
+    retryFailed,
+    fresh: fresh?.length ? [...new Set(fresh)].sort() : undefined,
+    depth: retryFailed
+      ? depth
+      : fresh?.length
+        ? undefined
+        : (['analysis', 'evaluation', 'execution'] as const).find(isSame),
+  };
+  return amendPlan(sealed, { reuse });
+}
+
+export interface BuildOptions extends Pick<ReuseRequest, 'depth'> {
+  shelf: Shelf;
+  runtime: Runtime;
+  executeOnly?: boolean;
+  /** By `registryId@version`: why each service that is not running could not be found. */
+  absent?: ReadonlyMap<string, string>;
+}
+
+/** Reads the sources, and refuses a run that would need a call which it cannot or may not make. */
+export async function buildOn(
+  sealed: Sealed,
+  sources: readonly Source[],
+  options: BuildOptions,
+): Promise<Reused> {
+  const { plan } = sealed;
+  const { shelf, runtime, depth, absent = new Map() } = options;
+  const recorded = await readSources(sources, plan, shelf, runtime);
+  // Falling back to the fixed test, once a sequential one has run out of samples, would be a second chance.
+  const ranOut = recorded.bundles.some(
+    ({ executionPlanDigest, sequential }) =>
+      executionPlanDigest === plan.digests.executionPlanDigest &&
+      sequential?.countedUnits === sealed.design.unitCount,
+  );
+  const whole = { recorded, unitLimit: ranOut ? sealed.design.unitCount : undefined };
+  const barred = new Map<string, string>(absent);
+  for (const { serviceKind, descriptor } of runtimesOf(plan)) {
+    if (
+      depth === 'evaluation' ||
+      depth === 'analysis' ||
+      (depth === 'execution' && serviceKind === 'executor')
+    )
+      barred.set(serviceKey(descriptor), `reuse at the depth "${depth}" makes no such call`);
+  }
+  if (barred.size === 0) return whole;
+
+  const findLacking = async (reused: Reused) =>
+    [...(await surveyRun(sealed, reused, options)).madeByService].filter(([service]) => barred.has(service));
+  const lacking = await findLacking(whole);
+  if (lacking.length === 0) return whole;
+  // An early stop is a whole result, so it can be scored again without the calls that it saved.
+  for (const { sequential } of recorded.bundles) {
+    const stopped = { recorded, unitLimit: sequential?.countedUnits };
+    if (sequential?.totalUnits === sealed.design.unitCount && (await findLacking(stopped)).length === 0)
+      return stopped;
+  }
+  const earlier = must(sources[0]).plan;
+  const paths = STAGES.slice(0, 2).flatMap((stage) =>
+    differingPaths(stageInputs(earlier)[stage], stageInputs(plan)[stage]),
+  );
+  const causes = lacking.map(
+    ([service, calls]) =>
+      `${calls} ${calls === 1 ? 'call' : 'calls'} to ${service} ${calls === 1 ? 'is' : 'are'} lacking, and ${barred.get(service)}`,
+  );
+  const difference = paths.length > 0 ? `. The plans differ in ${listPaths(paths)}` : '';
+  return refuse(
+    [],
+    `${sources.map(({ runId }) => `run "${runId}"`).join(' and ')} did not record every call: ${causes.join('; ')}${difference}`,
+    'reuse-invalid',
+    REUSE_INVALID,
+  );
+}
+
+export function surveyRun(
+  sealed: Sealed,
+  reused: Reused | undefined,
+  { runtime, executeOnly }: Pick<BuildOptions, 'runtime' | 'executeOnly'>,
+): Promise<Survey> {
+  const { recorded, unitLimit } = reused ?? {};
+  const units = sealed.design.unitOrder(unitLimit !== undefined).subarray(0, unitLimit);
+  return surveyCalls(sealed, recorded, units, runtime, !executeOnly);
+}

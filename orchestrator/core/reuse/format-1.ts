@@ -1,0 +1,130 @@
+// Format 1 knew a call by its position. Its keys are worked out by going through its plan without calling.
+
+import { digestJson } from '../../../schemas/json.js';
+import type { Plan } from '../../../schemas/plan.js';
+import type { SealedPolicy } from '../../../schemas/policy.js';
+import type { CallRecord } from '../../../schemas/record.js';
+import { callsIn, showsSwap } from '../../../schemas/record.js';
+import type { Descriptor } from '../../../schemas/service.js';
+import { identityDigest, serviceKey } from '../../../schemas/service.js';
+import { captureMode, isKept } from '../calls/capture.js';
+import { executionKey, subjectOf } from '../calls/keys.js';
+import { listScoringCalls } from '../calls/scored-trial.js';
+import { must } from '../plan/checks.js';
+import { openPlan, runtimesOf } from '../plan/open.js';
+import { SampleNames } from '../plan/sample-names.js';
+import type { Sealed } from '../plan/seal.js';
+import type { ResolveService, Runtime, Samples } from '../ports.js';
+import { eachSample, SAMPLES_PER_TURN } from '../ports.js';
+import { absentService, describedIn } from './absent.js';
+import type { RecordedCalls } from './recorded-calls.js';
+import type { Entry, Source } from './sources.js';
+
+/** What the ready-made services of format 1 left in an answer, and today's take out. */
+const RAW_REPLY = /<\/?think>|^(data|event):/m;
+
+const isReadyMade = ({ capabilities }: Descriptor) => capabilities?.refuses !== undefined;
+
+/** Whether today's service is the one that format 1 described so, which knew less of what it runs and takes. */
+export function isSameInFormat1(old: Descriptor, today: Descriptor): boolean {
+  const { startedPrograms: _, ...facets } = today.fingerprintFacets ?? {};
+  const [oldFiles, files] = [old.fingerprintFacets?.files, facets.files];
+  // A script's imports have joined its files.
+  if (today.fingerprintBasis === 'content-derived' && Array.isArray(oldFiles) && Array.isArray(files) && oldFiles.every((digest) => files.includes(digest)))
+    facets.files = oldFiles;
+  const known = {
+    ...today,
+    fingerprintFacets: Object.keys(facets).length > 0 ? facets : old.fingerprintFacets && {},
+  };
+  if (isReadyMade(today)) Object.assign(known, { capabilities: old.capabilities, schemas: old.schemas });
+  return identityDigest(old) === identityDigest(known);
+}
+
+export function readFormat1(
+  source: Source,
+  today: Plan,
+  recorded: RecordedCalls,
+  swapped: Set<string>,
+  runtime: Runtime,
+): Promise<Entry[]> {
+  return source.withSamples(async (samples) => {
+    if (!samples) return [];
+    const places = await shelveCalls(source, recorded);
+    const sealed = await openWithoutServices(source.plan, today, samples, runtime);
+    // Nothing says whether an id was only a row's number, so each call is listed as it would be either way.
+    const numbered = new SampleNames();
+    for (const [sample, index] of eachSample(samples)) numbered.add(sample, index);
+
+    const entries: Entry[] = [];
+    const enter = (coordinate: number, callId: string, key: string, service: Descriptor) => {
+      const place = places.get(`${coordinate}/${callId}`);
+      if (place === undefined) return undefined;
+      const record = recorded.at(place);
+      if (showsSwap(record)) swapped.add(serviceKey(service));
+      const isRaw =
+        callId === 'execute' &&
+        isReadyMade(service) &&
+        typeof record.output === 'string' &&
+        RAW_REPLY.test(record.output);
+      if (!isRaw) entries.push({ key, place, service: serviceKey(service) });
+      return record;
+    };
+    for (let coordinate = 0; coordinate < sealed.design.coordinateCount; coordinate++) {
+      if (coordinate % SAMPLES_PER_TURN === 0) await runtime.pause();
+      if (!places.has(`${coordinate}/execute`)) continue;
+      const byId = subjectOf(sealed, coordinate);
+      const name = numbered.of(byId.sample, sealed.design.locate(coordinate).sample, true);
+      for (const subject of [byId, { ...byId, name }]) {
+        const executor = must(sealed.executors[subject.variant]);
+        const execution = must(enter(coordinate, 'execute', executionKey(sealed.plan, subject), executor));
+        await listScoringCalls(sealed, subject, execution, ({ callId, key, service }) => {
+          enter(coordinate, callId, key, service);
+        });
+      }
+    }
+    return entries;
+  });
+}
+
+/** By coordinate and call id. A later attempt replaces an earlier one. */
+async function shelveCalls(source: Source, recorded: RecordedCalls): Promise<Map<string, number>> {
+  const places = new Map<string, number>();
+  for await (const { runId, records } of source.records()) {
+    for (const call of records.flatMap(({ text }) => callsIn(JSON.parse(text)))) {
+      if (call.callStatus === 'cancelled') continue;
+      const text = JSON.stringify(call.key ? call : upgrade(call, source.plan.policy));
+      places.set(`${call.coordinate}/${call.callId}`, recorded.keep(text, runId));
+    }
+  }
+  return places;
+}
+
+/** Adds what a record now says itself, and format 1 left to its plan. */
+function upgrade(call: CallRecord, policy: SealedPolicy): CallRecord {
+  const limit = policy[call.stage].timeoutMs ?? undefined;
+  const attempts = call.attempts.map((attempt) =>
+    attempt.error?.code === 'timeout' ? { ...attempt, timeLimitMs: limit } : attempt,
+  );
+  const withheld = (['output', 'trace'] as const).filter(
+    (part) => !isKept(captureMode(call, part, policy.evidence)),
+  );
+  return { ...call, attempts, withheld: withheld.length > 0 ? withheld : undefined };
+}
+
+/** With each service under today's description of it, and only the evaluators that make calls. */
+function openWithoutServices(old: Plan, today: Plan, samples: Samples, runtime: Runtime): Promise<Sealed> {
+  const current = (descriptor: Descriptor) =>
+    runtimesOf(today).find((each) => isSameInFormat1(descriptor, each.descriptor))?.descriptor ?? descriptor;
+  const variants = old.variants.map((variant) => {
+    const { configDigest } = variant.runtime;
+    const descriptor = current(variant.runtime.descriptor);
+    return {
+      ...variant,
+      runtime: { ...variant.runtime, fingerprint: digestJson({ descriptor, configDigest }) },
+    };
+  });
+  const plan = { ...old, variants, evaluators: old.evaluators.filter(({ runtimes }) => runtimes.length > 0) };
+  const resolve: ResolveService = (kind, ref) =>
+    absentService(kind, current(must(describedIn([old], kind, ref))));
+  return openPlan(plan, {}, { samples, resolve, runtime });
+}

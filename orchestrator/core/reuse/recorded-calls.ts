@@ -1,0 +1,46 @@
+import type { CallRecord } from '../../../schemas/record.js';
+import type { ExecutionBundle } from '../../../schemas/report.js';
+import { must } from '../plan/checks.js';
+import type { Shelf } from '../ports.js';
+
+/** Earlier runs' calls by key. The records lie on a shelf, so only the keys are in memory. */
+export class RecordedCalls {
+  /** A source's origin could not be verified. */
+  isUntrusted = false;
+  /** The sources' executions that are whole. */
+  readonly bundles: ExecutionBundle[] = [];
+  private readonly places = new Map<string, number>();
+  /** By place: the run whose record it is. */
+  private readonly runIds: string[] = [];
+
+  constructor(private readonly shelf: Shelf) {}
+
+  /** Keeps a record, which is not found until it is listed. Returns its place. */
+  keep(text: string, runId: string): number {
+    const place = this.shelf.put(text);
+    this.runIds[place] = runId;
+    return place;
+  }
+
+  at(place: number): CallRecord {
+    const record: CallRecord = JSON.parse(this.shelf.get(place));
+    record.reusedFrom ??= must(this.runIds[place]);
+    return record;
+  }
+
+  /** Of two calls with one key, a success beats a failure, and otherwise the later one stands. */
+  list(key: string, place: number): void {
+    const rival = this.places.get(key);
+    if (rival === undefined || rankOf(this.at(place)) >= rankOf(this.at(rival))) this.places.set(key, place);
+  }
+
+  find(key: string): CallRecord | undefined {
+    const place = this.places.get(key);
+    return place === undefined ? undefined : this.at(place);
+  }
+}
+
+function rankOf({ attempts }: CallRecord): string {
+  const { attemptStatus, late, startedAt } = must(attempts.at(-1));
+  return `${Number(attemptStatus === 'completed' || late === true)} ${startedAt}`;
+}

@@ -1,0 +1,73 @@
+import type { CallRecord } from '../../../schemas/record.js';
+import type { Descriptor } from '../../../schemas/service.js';
+import { serviceKey } from '../../../schemas/service.js';
+import type { CallIdentity } from '../calls/attempt.js';
+import { identifyExecution } from '../calls/execute.js';
+import { subjectOf } from '../calls/keys.js';
+import { listScoringCalls } from '../calls/scored-trial.js';
+import { must } from '../plan/checks.js';
+import type { Sealed } from '../plan/seal.js';
+import type { Runtime } from '../ports.js';
+import { SAMPLES_PER_TURN } from '../ports.js';
+import { recallCall } from './recall.js';
+import type { RecordedCalls } from './recorded-calls.js';
+
+interface Counts {
+  reused: number;
+  /** For a trial whose output is not known yet, every scoring call counts, though some may prove recorded. */
+  made: number;
+}
+
+/** The calls that a run would take and make, without retries and without stopping early. */
+export interface Survey {
+  /** By variant. */
+  variants: Counts[];
+  scoring: Counts;
+  /** The calls to make, by `registryId@version`. A scorer with several services counts unknown ones for each. */
+  madeByService: Map<string, number>;
+}
+
+export async function surveyCalls(
+  sealed: Sealed,
+  recorded: RecordedCalls | undefined,
+  units: Uint32Array,
+  runtime: Runtime,
+  isScored = true,
+): Promise<Survey> {
+  const { plan, design, scorers } = sealed;
+  const survey: Survey = {
+    variants: plan.variants.map(() => ({ reused: 0, made: 0 })),
+    scoring: { reused: 0, made: 0 },
+    madeByService: new Map(),
+  };
+  const toMake = (service: Descriptor, calls: number) => {
+    const key = serviceKey(service);
+    if (calls > 0) survey.madeByService.set(key, (survey.madeByService.get(key) ?? 0) + calls);
+  };
+  function count(counts: Counts, call: CallIdentity): CallRecord | undefined {
+    const recall = recallCall(plan, recorded, call);
+    const record = recall?.use === 'take' ? recall.record : undefined;
+    counts[record ? 'reused' : 'made']++;
+    if (!record) toMake(call.service, 1);
+    return record;
+  }
+
+  for (const [position, unit] of units.entries()) {
+    if (position % SAMPLES_PER_TURN === 0) await runtime.pause();
+    for (const coordinate of design.trialsOf(unit)) {
+      const subject = subjectOf(sealed, coordinate);
+      const execution = count(must(survey.variants[subject.variant]), identifyExecution(sealed, subject));
+      if (!isScored) continue;
+      if (execution) {
+        await listScoringCalls(sealed, subject, execution, (call) => void count(survey.scoring, call));
+        continue;
+      }
+      for (const [index, { callsFor }] of scorers.entries()) {
+        const calls = callsFor?.(subject.sample) ?? 0;
+        survey.scoring.made += calls;
+        for (const { descriptor } of must(plan.evaluators[index]).runtimes) toMake(descriptor, calls);
+      }
+    }
+  }
+  return survey;
+}

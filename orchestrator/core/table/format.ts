@@ -1,0 +1,98 @@
+// The stored form of a score table: JSON lines. The first is a header, and each other one adds values to a list.
+
+import { must } from '../plan/checks.js';
+import { Design } from '../plan/design.js';
+import type { Column, RowState } from './column.js';
+import { ScoreTable } from './score-table.js';
+
+const VALUES_PER_LINE = 50_000;
+
+interface Header {
+  schemaVersion: 'evalmesh.score-table/v1';
+  seed: string;
+  trials: number;
+  variantCount: number;
+  countedUnits?: number;
+  metricIds: string[];
+  cohortIds: string[];
+}
+
+interface Part {
+  list: string;
+  /** The metric or cohort that the list belongs to. The lists of the executor calls have none. */
+  of?: string;
+  values: unknown[];
+}
+
+type List = ArrayLike<unknown> & { slice(from: number, to: number): Iterable<unknown> };
+
+export function* writeTable({
+  design,
+  sampleIds,
+  cohorts,
+  calls,
+  metrics,
+  countedUnits,
+}: ScoreTable): Generator<string> {
+  const { units, strata, assignment, ...shape } = design.shape;
+  const header: Header = {
+    schemaVersion: 'evalmesh.score-table/v1',
+    ...shape,
+    countedUnits,
+    metricIds: [...metrics.keys()],
+    cohortIds: [...cohorts.keys()],
+  };
+  yield `${JSON.stringify(header)}\n`;
+  yield* writeLists({ sampleIds, units, strata, assignment });
+  for (const [cohortId, members] of cohorts) yield* writeLists({ members }, cohortId);
+  for (const [metricId, { states, stateIds, values, ranges }] of [[undefined, calls] as const, ...metrics])
+    yield* writeLists({ states, stateIds, values, ranges: [...ranges].sort(([a], [b]) => a - b) }, metricId);
+}
+
+function* writeLists(lists: Record<string, List | undefined>, of?: string): Generator<string> {
+  for (const [list, all = []] of Object.entries(lists)) {
+    for (let at = 0; at < all.length; at += VALUES_PER_LINE) {
+      const part: Part = { list, of, values: [...all.slice(at, at + VALUES_PER_LINE)] };
+      yield `${JSON.stringify(part)}\n`;
+    }
+  }
+}
+
+/** The lines are taken on trust, so check their digest. */
+export function readTable([first = '', ...lines]: readonly string[]): ScoreTable {
+  const { seed, trials, variantCount, countedUnits, metricIds, cohortIds }: Header = JSON.parse(first);
+  const parts = new Map<string, unknown[][]>();
+  for (const line of lines) {
+    const { list, of, values }: Part = JSON.parse(line);
+    const key = JSON.stringify([list, of]);
+    parts.set(key, [...(parts.get(key) ?? []), values]);
+  }
+  const read = <T = number>(list: string, of?: string) => {
+    const own = parts.get(JSON.stringify([list, of]));
+    return own && ([] as T[]).concat(...(own as T[][]));
+  };
+
+  const assignment = read('assignment');
+  const design = new Design({
+    seed,
+    trials,
+    variantCount,
+    units: Uint32Array.from(must(read('units'))),
+    strata: read('strata'),
+    assignment: assignment && Uint32Array.from(assignment),
+  });
+  const cohorts = new Map(cohortIds.map((cohortId) => [cohortId, read('members', cohortId) ?? []]));
+  const table = new ScoreTable({ design, sampleIds: must(read<string>('sampleIds')), cohorts }, metricIds);
+  table.countedUnits = countedUnits;
+  const fill = (column: Column, of?: string) => {
+    column.states.length = 0;
+    for (const state of must(read<RowState>('states', of))) column.states.push(state);
+    column.stateIds.set(must(read('stateIds', of)));
+    column.values.set(must(read('values', of)));
+    for (const [coordinate, range] of read<[number, [number, number]]>('ranges', of) ?? [])
+      column.ranges.set(coordinate, range);
+  };
+  fill(table.calls);
+  for (const [metricId, column] of table.metrics) fill(column, metricId);
+  return table;
+}

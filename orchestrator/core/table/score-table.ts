@@ -1,0 +1,131 @@
+import type { Metric } from '../../../schemas/metric.js';
+import type { Plan } from '../../../schemas/plan.js';
+import type { EvidenceRecord, Observation } from '../../../schemas/record.js';
+import { must } from '../plan/checks.js';
+import type { Cohorts } from '../plan/cohorts.js';
+import type { Design } from '../plan/design.js';
+import { metricsOf } from '../plan/metrics.js';
+import type { SampleIndex } from '../plan/sample-index.js';
+import { Column, compositeRows, type RowStatus, type Rows } from './column.js';
+
+const ROW_STATUSES: Record<Observation['observationStatus'], RowStatus> = {
+  observed: 'observed',
+  missing: 'missing',
+  invalid: 'invalid',
+  'not-applicable': 'notApplicable',
+  failed: 'evaluationFailed',
+  'source-unavailable': 'sourceUnavailable',
+};
+const CALL_STATUSES = {
+  completed: 'observed',
+  failed: 'sourceUnavailable',
+  cancelled: 'notStarted',
+} as const;
+
+/**
+ * A run's numbers, filled as it goes. Analyses, comparisons, sample lists and exports all read it. It holds
+ * ids, codes and numbers only, so it outlives an erasure.
+ */
+export class ScoreTable {
+  readonly design: Design;
+  readonly sampleIds: readonly string[];
+  readonly cohorts: Cohorts;
+  /** The executor calls: `observed` for one that completed, with its last attempt's duration as the value. */
+  readonly calls: Column;
+  readonly metrics: ReadonlyMap<string, Column>;
+  /** Present if the data chose, or could have chosen, when to stop: so many units of the random order count. */
+  countedUnits: number | undefined;
+  private counted: Set<number> | undefined;
+
+  constructor({ design, sampleIds, cohorts }: Omit<SampleIndex, 'names'>, metricIds: readonly string[]) {
+    this.design = design;
+    this.sampleIds = sampleIds;
+    this.cohorts = cohorts;
+    this.calls = new Column(design.coordinateCount);
+    this.metrics = new Map(metricIds.map((metricId) => [metricId, new Column(design.coordinateCount)]));
+  }
+
+  /** A later record replaces an earlier one. */
+  add(record: EvidenceRecord): void {
+    const { coordinate } = record;
+    if (record.recordKind === 'score') {
+      for (const {
+        metricId,
+        observationStatus,
+        sawOutput,
+        reasonCode,
+        value,
+        range,
+      } of record.observations) {
+        const status = sawOutput ? 'declined' : ROW_STATUSES[observationStatus];
+        const code =
+          status === 'observed'
+            ? undefined
+            : sawOutput
+              ? 'not-applicable-to-output'
+              : (reasonCode ?? observationStatus);
+        const number = typeof value === 'number' || typeof value === 'boolean' ? Number(value) : 0;
+        must(this.metrics.get(metricId)).set(coordinate, { status, code }, number, range);
+      }
+    } else if (record.stage === 'execution') {
+      const { callStatus, attempts } = record;
+      const { durationMs, stalledMs, error } = must(attempts.at(-1));
+      const code = callStatus === 'completed' ? undefined : (error?.code ?? callStatus);
+      const range: [number, number] | undefined = stalledMs
+        ? [durationMs, durationMs + stalledMs]
+        : undefined;
+      this.calls.set(coordinate, { status: CALL_STATUSES[callStatus], code }, durationMs, range);
+    }
+  }
+
+  isExecuted(coordinate: number): boolean {
+    return this.calls.stateIds[coordinate] !== 0;
+  }
+
+  isScored(coordinate: number): boolean {
+    for (const column of this.metrics.values()) return column.stateIds[coordinate] !== 0;
+    return false;
+  }
+
+  /** One metric, or a composite of several. */
+  rowsOf({
+    metricId,
+    components,
+  }: {
+    metricId: string;
+    components?: { metric: Metric; weight: number }[];
+  }): Rows {
+    const column = (id: string) => must(this.metrics.get(id));
+    return components
+      ? compositeRows(components.map((part) => ({ ...part, rows: column(part.metric.metricId) })))
+      : column(metricId);
+  }
+
+  /** Every unit, in the order in which the run took them. */
+  unitOrder(): Uint32Array {
+    return this.design.unitOrder(this.countedUnits !== undefined);
+  }
+
+  /** The samples in that order. */
+  sampleOrder(): number[] {
+    return Array.from(this.unitOrder()).flatMap((unit) => this.design.samplesOf(unit));
+  }
+
+  /** False for a sample that came after a sequential stop. Ask only once the run has ended. */
+  counts(sample: number): boolean {
+    if (this.countedUnits === undefined) return true;
+    this.counted ??= new Set(this.unitsThatCount());
+    return this.counted.has(must(this.design.shape.units[sample]));
+  }
+
+  unitsThatCount(): Uint32Array {
+    return this.unitOrder().subarray(0, this.countedUnits);
+  }
+}
+
+export function createTable(plan: Plan, samples: Omit<SampleIndex, 'names'>): ScoreTable {
+  return new ScoreTable(
+    samples,
+    metricsOf(plan).map(({ metricId }) => metricId),
+  );
+}

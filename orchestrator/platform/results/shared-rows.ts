@@ -1,0 +1,83 @@
+import type { Sample } from '../../../schemas/sample.js';
+import { must } from '../../core/plan/checks.js';
+import { contentOf } from '../../core/plan/repeats.js';
+import type { Store } from '../../store/store.js';
+import type { Finished } from './finished.js';
+import { indexLines } from './line-index.js';
+
+/** The rows that two runs share. */
+export interface SharedRows {
+  /** Each row's position in the left run and in the right, in the right run's order. */
+  pairs: [left: number, right: number][];
+  counts: Record<'shared' | 'changed' | 'leftOnly' | 'rightOnly', number>;
+}
+
+interface Row {
+  sampleId: string;
+  content: string;
+  isNumbered: boolean;
+}
+
+/** Pairs rows by id and content, and numbered ones by content alone. Undefined if that needs erased samples. */
+export async function findSharedRows(
+  store: Store,
+  left: Finished,
+  right: Finished,
+): Promise<SharedRows | undefined> {
+  const isSame = (digest: 'executionInputDigest' | 'evaluationInputDigest') =>
+    left.plan.digests[digest] === right.plan.digests[digest];
+  if (isSame('executionInputDigest') && isSame('evaluationInputDigest')) {
+    const shared = right.plan.dataset.sampleCount;
+    return {
+      pairs: Array.from({ length: shared }, (_, at) => [at, at]),
+      counts: { shared, changed: 0, leftOnly: 0, rightOnly: 0 },
+    };
+  }
+  const [lefts, rights] = [await readRows(store, left), await readRows(store, right)];
+  return lefts && rights && pairRows(lefts, rights);
+}
+
+async function readRows(store: Store, { run }: Finished): Promise<Row[] | undefined> {
+  const { datasetDigest } = run.submitted.data;
+  const blobs = store.blobs(run.ref.tenant);
+  if (!(await blobs.has(datasetDigest))) return undefined;
+  const rows: Row[] = [];
+  await indexLines(blobs, datasetDigest, (line) => {
+    const sample: Sample = JSON.parse(line);
+    rows.push({
+      sampleId: sample.sampleId,
+      content: contentOf(sample),
+      isNumbered: sample.numbered === true,
+    });
+  });
+  return rows;
+}
+
+function pairRows(lefts: Row[], rights: Row[]): SharedRows {
+  const byContent = [lefts, rights].some((rows) => rows.some(({ isNumbered }) => isNumbered));
+  const keyOf = ({ sampleId, content }: Row) => (byContent ? content : content + sampleId);
+  // Last first, so that equal rows are taken in their order.
+  const waiting = new Map<string, number[]>();
+  for (let at = lefts.length - 1; at >= 0; at--) {
+    const key = keyOf(must(lefts[at]));
+    if (!waiting.get(key)?.push(at)) waiting.set(key, [at]);
+  }
+  const pairs: SharedRows['pairs'] = [];
+  const unpaired = new Set<string>();
+  for (const [at, row] of rights.entries()) {
+    const partner = waiting.get(keyOf(row))?.pop();
+    if (partner === undefined) unpaired.add(row.sampleId);
+    else pairs.push([partner, at]);
+  }
+  const shared = pairs.length;
+  const changed = [...waiting.values()].flat().filter((at) => unpaired.has(must(lefts[at]).sampleId)).length;
+  return {
+    pairs,
+    counts: {
+      shared,
+      changed,
+      leftOnly: lefts.length - shared - changed,
+      rightOnly: rights.length - shared - changed,
+    },
+  };
+}

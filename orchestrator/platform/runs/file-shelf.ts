@@ -1,0 +1,41 @@
+import { closeSync, readSync, writeFileSync } from 'node:fs';
+import { must } from '../../core/plan/checks.js';
+import type { Shelf } from '../../core/ports.js';
+import { onDisk, openNamelessFile } from './spool.js';
+
+const BUFFERED_CHARACTERS = 2 ** 18;
+
+/** Earlier runs' records in a private file, so that they never fill the memory. */
+export class FileShelf implements Shelf {
+  private descriptor: number | undefined;
+  /** Where each text starts, and then where the last one ends. */
+  private readonly offsets = [0];
+  private pending = '';
+
+  put(text: string): number {
+    this.pending += text;
+    if (this.pending.length > BUFFERED_CHARACTERS) this.flush();
+    return this.offsets.push(must(this.offsets.at(-1)) + Buffer.byteLength(text)) - 2;
+  }
+
+  get(place: number): string {
+    this.flush();
+    const [start, end] = [must(this.offsets[place]), must(this.offsets[place + 1])];
+    const bytes = Buffer.allocUnsafe(end - start);
+    readSync(must(this.descriptor), bytes, 0, bytes.length, start);
+    return bytes.toString();
+  }
+
+  close(): void {
+    if (this.descriptor !== undefined) closeSync(this.descriptor);
+    this.descriptor = undefined;
+  }
+
+  private flush(): void {
+    if (!this.pending) return;
+    const descriptor = this.descriptor ?? openNamelessFile();
+    this.descriptor = descriptor;
+    onDisk(() => writeFileSync(descriptor, this.pending));
+    this.pending = '';
+  }
+}
