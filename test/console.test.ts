@@ -371,7 +371,7 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
     await page.getByLabel('After').fill('b1');
     await page.keyboard.press('Enter');
     await shows(region(page, 'Comparability'), /^CONDITIONAL.*They share 4 rows. Left out: 26 rows/s);
-    expect(await region(page, 'Differences').count()).toBe(0);
+    expect(await region(page, 'Differences').count()).toBe(1);
 
     await link(page, 'Runs').click();
     await shows(row(page, 'b1').locator('.badge.unsure'), 'no verdict');
