@@ -1,9 +1,9 @@
-import { findDifferences } from '../orchestrator/core/differences.js';
-import type { Address } from '../orchestrator/proxies/address.js';
 import type { Described } from '../orchestrator/proxies/describe.js';
+import { findDifferences } from '../schemas/differences.js';
 import { formatPath, refuse } from '../schemas/errors.js';
 import { canonicalJson } from '../schemas/json.js';
 import { type Descriptor, type ServiceKind, serviceKey } from '../schemas/service.js';
+import type { Address } from './address.js';
 
 /** One version of a service. Its kinds and descriptor never change. */
 export interface Entry {

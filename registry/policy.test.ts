@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { parseAddress } from '../orchestrator/proxies/address.js';
+import { parseAddress } from './address.js';
 import { compilePolicy } from './policy.js';
 
 // The policy only reads text: nothing here is looked up or connected to.

@@ -1,7 +1,7 @@
 import { BlockList, isIP } from 'node:net';
 import { isAbsolute, normalize } from 'node:path';
-import { type Address, SECRET_FIELDS } from '../orchestrator/proxies/address.js';
 import { refuse } from '../schemas/errors.js';
+import { type Address, SECRET_FIELDS } from './address.js';
 
 /** What the operator lets registrants make the orchestrator call and read. */
 export interface Policy {

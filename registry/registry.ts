@@ -1,7 +1,15 @@
-import { type Address, parseAddress, parseUrl } from '../orchestrator/proxies/address.js';
 import { CallError } from '../orchestrator/proxies/call-error.js';
 import type { Connection } from '../orchestrator/proxies/connection.js';
 import { describe } from '../orchestrator/proxies/describe.js';
+import type { AttachedServices } from '../orchestrator/proxies/directory/attached.js';
+import { Pool } from '../orchestrator/proxies/directory/pool.js';
+import {
+  createRunServices,
+  findEntry,
+  type LoadOptions,
+  type RunServices,
+  type ServiceDirectory,
+} from '../orchestrator/proxies/directory/run-services.js';
 import type { Endpoint } from '../orchestrator/proxies/endpoint.js';
 import type { Bucket } from '../orchestrator/store/bucket.js';
 import type { Store } from '../orchestrator/store/store.js';
@@ -9,17 +17,9 @@ import type { Caller } from '../schemas/access-event.js';
 import { refuse } from '../schemas/errors.js';
 import { canonicalJson, digestBytes } from '../schemas/json.js';
 import { identityDigest, type ServiceKind, type ServiceRef, serviceKey } from '../schemas/service.js';
-import type { AttachedServices } from './attached.js';
-import {
-  createRunServices,
-  findEntry,
-  type LoadOptions,
-  type RunServices,
-  type ServiceDirectory,
-} from './directory.js';
+import { type Address, parseAddress, parseUrl } from './address.js';
 import { type Entry, mergeEntry, toEntries } from './entry.js';
 import { compilePolicy, type Objection, type Policy } from './policy.js';
-import { Pool } from './pool.js';
 
 export interface EndpointHealth {
   url: string;

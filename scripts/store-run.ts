@@ -4,7 +4,7 @@ import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createClient } from '@connectrpc/connect';
-import { openLocalApi } from '../orchestrator/platform/api/local.js';
+import { openLocalApi } from '../orchestrator/apps/server/local.js';
 import { openStore } from '../orchestrator/store/store.js';
 import { AUDIT_STREAM, BLOB_STREAM, EVIDENCE_STREAM } from '../orchestrator/store/subjects.js';
 import { RunService } from '../proto/gen/evalmesh/v1/run_service_pb.js';

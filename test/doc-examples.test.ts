@@ -2,8 +2,8 @@
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { parse } from 'yaml';
-import { loadSamples } from '../orchestrator/apps/cli/files/dataset.js';
 import { parseEntries } from '../orchestrator/apps/cli/service/entries.js';
+import { loadSamples } from '../orchestrator/apps/files/dataset.js';
 import { readServerConfig } from '../orchestrator/apps/server/config.js';
 import { DecisionSpec } from '../schemas/analysis.js';
 import { RunEvent } from '../schemas/event.js';

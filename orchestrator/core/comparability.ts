@@ -1,7 +1,7 @@
+import { differingPaths } from '../../schemas/differences.js';
 import { refuse } from '../../schemas/errors.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
-import { differingPaths } from './differences.js';
 import { datasetVersionOf } from './plan/dataset-version.js';
 import { filtersOnCohorts, stageInputs } from './plan/stages.js';
 import { sharesCalls } from './reuse/origins.js';

@@ -1,6 +1,6 @@
+import { type Address, parseAddress } from '../../registry/address.js';
 import { refuse } from '../../schemas/errors.js';
 import { type Descriptor, type ServiceKind, serviceKey } from '../../schemas/service.js';
-import { type Address, parseAddress } from './address.js';
 import type { CallError, CallErrorCode } from './call-error.js';
 import { Connection } from './connection.js';
 

@@ -1,8 +1,8 @@
 import { create } from '@bufbuild/protobuf';
 import { ExecutorService } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
+import { formatSize, MAX_RESOURCE_BYTES } from '../../proto/wire/limits.js';
 import type { ExecuteCall, ExecuteReply, Executor, Reply, Session } from '../../schemas/calls.js';
 import type { Requirements } from '../../schemas/controls.js';
-import { formatSize, MAX_RESOURCE_BYTES } from '../../services/sdk/limits.js';
 import { RESOURCE_MISSING } from '../../services/sdk/resources.js';
 import type { Send } from './balancer.js';
 import { CallError } from './call-error.js';

@@ -5,8 +5,8 @@ import {
   type MultiplexResponse,
   MultiplexService,
 } from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
+import { letFlush, Outbox } from '../../proto/wire/outbox.js';
 import { Roster } from '../../schemas/roster.js';
-import { letFlush, Outbox } from '../../services/sdk/outbox.js';
 import { CallError } from './call-error.js';
 import { type CallOptions, wireTimeout } from './channel.js';
 import { fromGrpcError, type GrpcChannel } from './grpc-channel.js';

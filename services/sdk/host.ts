@@ -1,10 +1,10 @@
 import type { Identity } from '../../proto/gen/evalmesh/v1/call_pb.js';
+import { formatSize, MAX_CALL_BYTES, textSize } from '../../proto/wire/limits.js';
 import type { Failure, Reply } from '../../schemas/calls.js';
 import { InputError } from '../../schemas/errors.js';
 import { REPLY_SHARED, ReplyGuard, type Turn } from '../../schemas/reply-guard.js';
 import { type Descriptor, type ServiceKind, serviceKey } from '../../schemas/service.js';
 import { Gate, type Ticket } from './gate.js';
-import { formatSize, MAX_CALL_BYTES, textSize } from './limits.js';
 import type { Codec } from './messages.js';
 
 /** Answers a request, on either call path. It never rejects. */

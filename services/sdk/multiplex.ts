@@ -15,11 +15,11 @@ import type {
   MultiplexRequest,
   MultiplexResponse,
 } from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
+import { textSize } from '../../proto/wire/limits.js';
+import { letFlush, Outbox } from '../../proto/wire/outbox.js';
 import { Roster } from '../../schemas/roster.js';
 import { CANCELLED, Ticket } from './gate.js';
 import type { Responder } from './host.js';
-import { textSize } from './limits.js';
-import { letFlush, Outbox } from './outbox.js';
 
 export interface Responders {
   execute?: Responder<ExecuteRequest, ExecuteResponse>;

@@ -6,9 +6,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Code, ConnectError } from '@connectrpc/connect';
 import { LRUCache } from 'lru-cache';
+import { MAX_RESOURCE_BYTES } from '../../proto/wire/limits.js';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { digestBytes } from '../../schemas/json.js';
-import { MAX_RESOURCE_BYTES } from './limits.js';
 
 export const RESOURCE_MISSING = 'resource-missing';
 const MAX_CACHE_BYTES = 16 * MAX_RESOURCE_BYTES;

@@ -8,10 +8,10 @@ import {
   ExecutorService,
 } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
 import { JudgeService } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
+import { MAX_RESOURCE_BYTES } from '../../proto/wire/limits.js';
 import type { Evaluator, ExecuteCall, ExecuteReply, Executor, Judge } from '../../schemas/calls.js';
 import { CANCELLED, type Gate, TIMED_OUT, Ticket } from './gate.js';
 import type { Host, Responder } from './host.js';
-import { MAX_RESOURCE_BYTES } from './limits.js';
 import { evaluateCodec, executeCodec, invokeCodec, toDescribeResponse } from './messages.js';
 import type { Responders } from './multiplex.js';
 import { checkRequirements } from './preflight.js';

@@ -4,20 +4,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Code, ConnectError, type ConnectRouter, type HandlerContext } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { MultiplexService } from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
+import { addHealthRoutes } from '../../proto/wire/health.js';
+import { MAX_MESSAGE_BYTES } from '../../proto/wire/limits.js';
+import { type ListenOptions, listen } from '../../proto/wire/listen.js';
+import { closeOnSignal } from '../../proto/wire/shutdown.js';
 import type { Evaluator, Executor, Judge, ServicesByKind } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
 import { digestBytes } from '../../schemas/json.js';
 import { descriptorOf, type ServiceKind, serviceKey } from '../../schemas/service.js';
 import { assertService } from './define.js';
-import { addHealthRoutes } from './health.js';
 import { Host } from './host.js';
-import { MAX_MESSAGE_BYTES } from './limits.js';
-import { type ListenOptions, listen } from './listen.js';
 import { serveMultiplex } from './multiplex.js';
 import { type RegisterOptions, register } from './register.js';
 import { addEvaluatorRoutes, addExecutorRoutes, addJudgeRoutes } from './routes.js';
 import { Sessions } from './sessions.js';
-import { closeOnSignal } from './shutdown.js';
 
 export interface ServeOptions extends Omit<ListenOptions, 'port'> {
   /** Default: $PORT, or else a free one. */

@@ -1,6 +1,6 @@
 import { createClient } from '@connectrpc/connect';
 import { onTestFinished } from 'vitest';
-import { openLocalApi } from '../../orchestrator/platform/api/local.js';
+import { openLocalApi } from '../../orchestrator/apps/server/local.js';
 import { openStore } from '../../orchestrator/store/store.js';
 import { RunService } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { defineExecutor, serve } from '../../services/sdk/sdk.entry.js';

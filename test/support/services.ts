@@ -7,9 +7,9 @@ import { text } from 'node:stream/consumers';
 import type { ConnectRouter } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { onTestFinished } from 'vitest';
-import type { Address } from '../../orchestrator/proxies/address.js';
-import { attachServices } from '../../registry/attached.js';
-import type { LoadOptions } from '../../registry/directory.js';
+import { attachServices } from '../../orchestrator/proxies/directory/attached.js';
+import type { LoadOptions } from '../../orchestrator/proxies/directory/run-services.js';
+import type { Address } from '../../registry/address.js';
 import type { ExecuteCall } from '../../schemas/calls.js';
 import { defineExecutor, type ExecutorDefinition, serve } from '../../services/sdk/sdk.entry.js';
 

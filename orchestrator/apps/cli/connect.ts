@@ -1,7 +1,7 @@
 import type { DescService } from '@bufbuild/protobuf';
 import type { Client } from '@connectrpc/connect';
-import type { Attachment } from '../../../registry/attached.js';
 import { refuse } from '../../../schemas/errors.js';
+import type { Attachment } from '../../proxies/directory/attached.js';
 import { tuneHeap } from './heap.js';
 import { DEFAULT_DATA_DIR, serverOf, type TargetOptions } from './target.js';
 import { note } from './terminal.js';
@@ -65,7 +65,7 @@ async function connectLocal(dataDir: string, services: Addresses | Promise<Addre
   // The API's code loads, and the services start, while the broker does.
   const [store, { openLocalApi }] = await Promise.all([
     openStore({ dataDir, onNotice: note }),
-    import('../../platform/api/local.js'),
+    import('../server/local.js'),
   ]);
   const addresses = await Promise.resolve(services).catch(async (error) => {
     await store.close();

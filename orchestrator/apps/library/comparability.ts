@@ -6,7 +6,8 @@ export function assessComparability({
   left,
   right,
   ...options
-}: Omit<core.ComparabilityInput, 'sharesRows'> & Record<'left' | 'right', EvaluationResult>): core.Comparability {
+}: Omit<core.ComparabilityInput, 'sharesRows'> &
+  Record<'left' | 'right', EvaluationResult>): core.Comparability {
   const code = 'EVAL_RUNTIME_COMPARABILITY_INVALID';
   return core.assessComparability({ ...options, left: sourceOf(left, code), right: sourceOf(right, code) });
 }

@@ -23,7 +23,7 @@ export {
 export { DEFAULT_MAX_OUTPUT_BYTES as DEFAULT_SUBPROCESS_COMMAND_MAX_OUTPUT_BYTES } from '../../../services/resources/process.js';
 export type { Comparability } from '../../core/comparability.js';
 export type { EventWriter, EvidenceStore, Runtime } from '../../core/ports.js';
-export { loadSamples } from '../cli/files/dataset.js';
+export { loadSamples } from '../files/dataset.js';
 export { assessComparability } from './comparability.js';
 export type { Attestation, ContentDescriptor, ContentResolver, ContentStore, Verifier } from './content.js';
 export type { Declaration } from './declaration.js';

@@ -5,11 +5,17 @@ import { evaluate } from './core.entry.js';
 
 const samples = samplesOf(60).map((sample) => ({ ...sample, expected: sample.input }));
 const echoing = async (executor, policy = {}) =>
-  (await evaluate(declarationOf(0, { dataset: { datasetId: 'd', samples }, decision: undefined, policy }, executor))).report;
+  (
+    await evaluate(
+      declarationOf(0, { dataset: { datasetId: 'd', samples }, decision: undefined, policy }, executor),
+    )
+  ).report;
 
 test('a handler that reuses its reply gives each call its own answer', async () => {
   const reply = {};
-  const report = await echoing(executorOf(undefined, { execute: ({ input }) => Object.assign(reply, { output: input }) }));
+  const report = await echoing(
+    executorOf(undefined, { execute: ({ input }) => Object.assign(reply, { output: input }) }),
+  );
   expect(report.analyses['correct:new']).toMatchObject({ estimate: 1, unitCount: 60 });
 });
 
@@ -32,6 +38,8 @@ test('a handler that outlives its time limit keeps its slot', async () => {
     running--;
     return { output: input };
   };
-  const report = await echoing(executorOf(undefined, { capabilities: {}, execute }), { execution: { timeoutMs: 300 } });
+  const report = await echoing(executorOf(undefined, { capabilities: {}, execute }), {
+    execution: { timeoutMs: 300 },
+  });
   expect([most, report.analyses['correct:new'].estimate]).toEqual([1, 1]);
 });

@@ -7,7 +7,7 @@ import { choice, integer, list, nonBlank, optional, strict } from '../../../sche
 import { createValidator } from '../../../schemas/validate.js';
 import type { NatsOptions } from '../../store/connect.js';
 import type { StoreOptions } from '../../store/store.js';
-import { readDocument } from '../cli/files/document.js';
+import { readDocument } from '../files/document.js';
 import type { ReplicaOptions } from './replica.js';
 
 const DEFAULT_PORT = 8080;

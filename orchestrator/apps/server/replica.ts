@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Code, ConnectError } from '@connectrpc/connect';
+import type { ListenOptions } from '../../../proto/wire/listen.js';
 import type { Policy } from '../../../registry/policy.js';
 import { Registry } from '../../../registry/registry.js';
-import type { ListenOptions } from '../../../services/sdk/listen.js';
 import { serveApi } from '../../platform/api/server.js';
 import { createMonitor, type MonitorOptions } from '../../platform/operations/monitor.js';
 import { markServed } from '../../platform/operations/restore-mark.js';

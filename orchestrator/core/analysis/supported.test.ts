@@ -5,29 +5,51 @@ import { assessComparability, evaluate, prepareEvaluation } from '../../apps/lib
 import { explainOutcome } from '../../views/outcome.js';
 import { listScores } from '../../views/scores.js';
 
-const decisionOn = (analysisId, threshold = undefined) => ({ decisionKind: 'analysis', analysisId, threshold });
+const decisionOn = (analysisId, threshold = undefined) => ({
+  decisionKind: 'analysis',
+  analysisId,
+  threshold,
+});
 const solo = (declaration) => ({ ...declaration, variants: declaration.variants.slice(1) });
 
 describe('"not applicable" from an evaluator that saw the output', () => {
-  const excusing = scoring(({ bindings }) => (bindings.output ? 1 : { resultKind: 'not-applicable' }), { scale: { min: 0, max: 1 } });
-  const blankFrom = (limits) => executorOf(({ input, variantId }) => ({ output: input < limits[variantId] ? 'yes' : '' }));
+  const excusing = scoring(({ bindings }) => (bindings.output ? 1 : { resultKind: 'not-applicable' }), {
+    scale: { min: 0, max: 1 },
+  });
+  const blankFrom = (limits) =>
+    executorOf(({ input, variantId }) => ({ output: input < limits[variantId] ? 'yes' : '' }));
   const decision = decisionOn('score:new', 0.8);
 
   test('is missing, and stays planned', async () => {
-    const result = await evaluate(solo(declarationOf(100, { ...excusing, decision }, blankFrom({ new: 29 }))));
-    expect(result.decision).toMatchObject({ decisionStatus: 'not-decided', reasonCodes: ['decision-missing-data'] });
-    expect(listScores(result.plan, result.report)[0].rows[0].counts).toMatchObject({ planned: 100, scored: 29, failed: 71 });
+    const result = await evaluate(
+      solo(declarationOf(100, { ...excusing, decision }, blankFrom({ new: 29 }))),
+    );
+    expect(result.decision).toMatchObject({
+      decisionStatus: 'not-decided',
+      reasonCodes: ['decision-missing-data'],
+    });
+    expect(listScores(result.plan, result.report)[0].rows[0].counts).toMatchObject({
+      planned: 100,
+      scored: 29,
+      failed: 71,
+    });
     expect(result.report.failures).toMatchObject([{ code: 'not-applicable-to-output', count: 71 }]);
   });
 
   test('is set aside where it is said of both sides of a pair', async () => {
     const { analysisResults } = await evaluate(declarationOf(100, excusing, blankFrom({ old: 60, new: 50 })));
     expect(analysisResults['score:new-vs-old']).toMatchObject({ unitCount: 50, plannedUnitCount: 60 });
-    expect(analysisResults['score:new'].coverage).toMatchObject({ observed: 50, missing: 10, notApplicable: 40 });
+    expect(analysisResults['score:new'].coverage).toMatchObject({
+      observed: 50,
+      missing: 10,
+      notApplicable: 40,
+    });
   });
 
   test("does not pass one variant's threshold because the other is blank too", async () => {
-    const result = await evaluate(declarationOf(100, { ...excusing, decision }, blankFrom({ old: 29, new: 29 })));
+    const result = await evaluate(
+      declarationOf(100, { ...excusing, decision }, blankFrom({ old: 29, new: 29 })),
+    );
     expect(result.decision.reasonCodes).toEqual(['decision-missing-data']);
   });
 });
@@ -42,7 +64,10 @@ test('a cohort filter says which samples a metric is for, and the others need no
   const result = await evaluate(
     declarationOf(0, {
       dataset: { datasetId: 'd', samples, analysisCohorts },
-      evaluators: [{ evaluatorKind: 'exact-match', cohortFilter }, { ...custom, cohortFilter }],
+      evaluators: [
+        { evaluatorKind: 'exact-match', cohortFilter },
+        { ...custom, cohortFilter },
+      ],
     }),
   );
   expect(result.analysisResults['correct:new']).toMatchObject({ estimate: 0.8, unitCount: 30 });
@@ -57,23 +82,40 @@ describe('an unbounded metric', () => {
     usage: { totalTokens: variantId === 'old' ? 100 + (input % 7) : input % 10 === 0 ? 5000 : 90 },
   }));
   const gated = (count, fields, executor = spiky) =>
-    declarationOf(count, { evaluators: [{ evaluatorKind: 'measure', measure: 'tokens', ...fields }], decision: decisionOn('tokens:new-vs-old') }, executor);
+    declarationOf(
+      count,
+      {
+        evaluators: [{ evaluatorKind: 'measure', measure: 'tokens', ...fields }],
+        decision: decisionOn('tokens:new-vs-old'),
+      },
+      executor,
+    );
 
   test('is refused as the mean that decides, with both ways out', async () => {
-    await expect(prepareEvaluation(gated(50, {}))).rejects.toThrow(/"tokens" has no bounds.*"cap".*"quantile"/);
+    await expect(prepareEvaluation(gated(50, {}))).rejects.toThrow(
+      /"tokens" has no bounds.*"cap".*"quantile"/,
+    );
   });
 
   test('decides on capped values', async () => {
     const result = await evaluate(gated(300, { cap: 1000 }));
-    expect(result.analysisResults['tokens:new']).toMatchObject({ estimate: 181, bounds: { min: 0, max: 1000 } });
+    expect(result.analysisResults['tokens:new']).toMatchObject({
+      estimate: 181,
+      bounds: { min: 0, max: 1000 },
+    });
     expect(result.decision.verdict).toBe('REGRESSION');
   });
 
   test('decides on a quantile, and says which', async () => {
     const result = await evaluate(gated(300, { quantile: 0.95 }));
-    expect(result.analysisResults['tokens:new-vs-old']).toMatchObject({ method: 'order-statistics', estimate: 4894 });
+    expect(result.analysisResults['tokens:new-vs-old']).toMatchObject({
+      method: 'order-statistics',
+      estimate: 4894,
+    });
     expect(result.decision.verdict).toBe('REGRESSION');
-    expect(explainOutcome(result.plan, result.report).sentences[0]).toContain('worse than old on tokens (p95)');
+    expect(explainOutcome(result.plan, result.report).sentences[0]).toContain(
+      'worse than old on tokens (p95)',
+    );
     expect((await evaluate(gated(300, { quantile: 0.5 }))).decision.verdict).toBe('PROGRESS');
   });
 
@@ -83,7 +125,9 @@ describe('an unbounded metric', () => {
         ? { failure: { code: 'timeout' } }
         : { output: 'yes', usage: { totalTokens: variantId === 'old' ? 100 : 90 } },
     );
-    expect((await evaluate(gated(300, { quantile: 0.95 }, failing))).decision.reasonCodes).toEqual(['decision-missing-data']);
+    expect((await evaluate(gated(300, { quantile: 0.95 }, failing))).decision.reasonCodes).toEqual([
+      'decision-missing-data',
+    ]);
     expect((await evaluate(gated(300, { quantile: 0.5 }, failing))).decision.verdict).toBe('PROGRESS');
   });
 
@@ -94,10 +138,13 @@ describe('an unbounded metric', () => {
 
 describe('rows that repeat each other', () => {
   const samples = samplesOf(200).map((sample, at) => ({ ...sample, input: [0, 1, 2, 3, 9][at % 5] }));
-  const pasted = (experiment, rest = {}) => declarationOf(0, { dataset: { datasetId: 'd', samples }, experiment, ...rest });
+  const pasted = (experiment, rest = {}) =>
+    declarationOf(0, { dataset: { datasetId: 'd', samples }, experiment, ...rest });
 
   test('are refused under a decision until the contract says how they count', async () => {
-    await expect(prepareEvaluation(pasted({}))).rejects.toThrow(/experiment.repeatedRows: 195 of the 200 rows/);
+    await expect(prepareEvaluation(pasted({}))).rejects.toThrow(
+      /experiment.repeatedRows: 195 of the 200 rows/,
+    );
     expect((await evaluate(pasted({}, { decision: undefined }))).status).toBe('completed');
   });
 
@@ -113,13 +160,26 @@ describe('rows that repeat each other', () => {
 });
 
 test('a score that rests on some of its parts says so', async () => {
-  const assertions = [{ type: 'min_length', value: 1 }, { type: 'cost_max', value: 1 }];
+  const assertions = [
+    { type: 'min_length', value: 1 },
+    { type: 'cost_max', value: 1 },
+  ];
   const executor = executorOf(({ input }) => ({
     output: 'yes',
     usage: input === 0 ? { providerCost: { amount: 0.1, currency: 'USD' } } : undefined,
   }));
-  const { plan, report } = await evaluate(solo(declarationOf(2, { evaluators: [{ evaluatorKind: 'criteria', assertions }], decision: undefined }, executor)));
-  expect(listScores(plan, report).find(({ metricId }) => metricId === 'behavior').rows[0].value).toBe('5.00 (partial)');
+  const { plan, report } = await evaluate(
+    solo(
+      declarationOf(
+        2,
+        { evaluators: [{ evaluatorKind: 'criteria', assertions }], decision: undefined },
+        executor,
+      ),
+    ),
+  );
+  expect(listScores(plan, report).find(({ metricId }) => metricId === 'behavior').rows[0].value).toBe(
+    '5.00 (partial)',
+  );
   expect(explainOutcome(plan, report).sentences[0]).toContain('only in part');
 });
 

@@ -1,6 +1,6 @@
-import { list } from '../../../schemas/fields.js';
 import type { EvaluateReply } from '../../../schemas/calls.js';
 import { MetricResult } from '../../../schemas/calls.js';
+import { list } from '../../../schemas/fields.js';
 import type { Json } from '../../../schemas/json.js';
 import type { CallRecord, Observation } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';

@@ -1,5 +1,5 @@
+import { differingPaths } from '../../../schemas/differences.js';
 import type { Plan, RuntimeIdentity } from '../../../schemas/plan.js';
-import { differingPaths } from '../differences.js';
 import { isSameInFormat1 } from '../reuse/format-1.js';
 import { datasetVersionOf } from './dataset-version.js';
 import { runtimesOf } from './open.js';

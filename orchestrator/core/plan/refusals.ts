@@ -25,7 +25,7 @@ const MEDIA_PARTS: Json[] = ['image_url', 'input_image', 'input_audio', 'input_f
 const refuses = ({ capabilities }: Descriptor, what: Refusal) => capabilities?.refuses?.includes(what);
 
 export function checkVariantRefusals(variant: Plan['variants'][number], path: Path): void {
-  const { artifact, runtimeContext, } = variant;
+  const { artifact, runtimeContext } = variant;
   const { descriptor } = variant.runtime;
   const name = serviceKey(descriptor);
   const placeholder = artifact && refuses(descriptor, 'placeholders') && findPlaceholder(artifact);

@@ -1,7 +1,7 @@
+import { differingPaths, listPaths } from '../../../schemas/differences.js';
 import { refuse } from '../../../schemas/errors.js';
 import type { ReuseDepth } from '../../../schemas/event.js';
 import { serviceKey } from '../../../schemas/service.js';
-import { differingPaths, listPaths } from '../differences.js';
 import { assertKnown, must } from '../plan/checks.js';
 import { runtimesOf } from '../plan/open.js';
 import type { Sealed } from '../plan/seal.js';

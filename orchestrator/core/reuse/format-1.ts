@@ -30,7 +30,12 @@ export function isSameInFormat1(old: Descriptor, today: Descriptor): boolean {
   const { startedPrograms: _, ...facets } = today.fingerprintFacets ?? {};
   const [oldFiles, files] = [old.fingerprintFacets?.files, facets.files];
   // A script's imports have joined its files.
-  if (today.fingerprintBasis === 'content-derived' && Array.isArray(oldFiles) && Array.isArray(files) && oldFiles.every((digest) => files.includes(digest)))
+  if (
+    today.fingerprintBasis === 'content-derived' &&
+    Array.isArray(oldFiles) &&
+    Array.isArray(files) &&
+    oldFiles.every((digest) => files.includes(digest))
+  )
     facets.files = oldFiles;
   const known = {
     ...today,

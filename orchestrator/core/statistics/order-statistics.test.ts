@@ -6,8 +6,15 @@ const range = { min: -Infinity, max: Infinity };
 const ranks = (n) => ({ values: Float64Array.from({ length: n }, (_, at) => n - at), unitCount: n });
 
 test('the ranks are those of the binomial tables', () => {
-  expect(quantileInterval(ranks(100), { probability: 0.5, level: 0.95, range })).toEqual({ estimate: 50.5, lower: 40, upper: 61 });
-  expect(quantileInterval(ranks(100), { probability: 0.95, level: 0.95, range })).toMatchObject({ lower: 90, upper: 100 });
+  expect(quantileInterval(ranks(100), { probability: 0.5, level: 0.95, range })).toEqual({
+    estimate: 50.5,
+    lower: 40,
+    upper: 61,
+  });
+  expect(quantileInterval(ranks(100), { probability: 0.95, level: 0.95, range })).toMatchObject({
+    lower: 90,
+    upper: 100,
+  });
 });
 
 test('an end is open until there are just enough units to place it', () => {

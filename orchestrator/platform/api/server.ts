@@ -1,7 +1,8 @@
 import { createContextValues, type HandlerContext } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
-import { addHealthRoutes } from '../../../services/sdk/health.js';
-import { type Listener, type ListenOptions, listen } from '../../../services/sdk/listen.js';
+import { addHealthRoutes } from '../../../proto/wire/health.js';
+import { type Listener, type ListenOptions, listen } from '../../../proto/wire/listen.js';
+import { serveConsole } from '../../apps/server/console.js';
 import { authenticate, type Principal } from '../access/keys.js';
 import { createRateLimit } from '../access/rate-limit.js';
 import type { ApiCall, Monitor } from '../operations/monitor.js';
@@ -9,7 +10,6 @@ import { createReadiness, withProbes } from '../operations/probes.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { codeOf, recordKey, recordOutcome } from './call-record.js';
 import { principalKey, unauthenticated } from './caller.js';
-import { serveConsole } from './console.js';
 import { toApiError, translateErrors } from './errors.js';
 import { endRevokedStreams } from './revocation.js';
 import { addRoutes } from './routes.js';

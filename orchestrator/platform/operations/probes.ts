@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RequestHandler } from '../../../services/sdk/listen.js';
+import type { RequestHandler } from '../../../proto/wire/listen.js';
 import type { Store } from '../../store/store.js';
 import { AUDIT_STREAM } from '../../store/subjects.js';
 import type { Monitor } from './monitor.js';

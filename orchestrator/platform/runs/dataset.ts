@@ -1,8 +1,8 @@
 import type { Dataset } from '../../../schemas/contract.js';
 import { refuse } from '../../../schemas/errors.js';
-import { openSampleFile } from '../../apps/cli/files/sample-file.js';
 import type { Samples } from '../../core/ports.js';
 import type { Blobs } from '../../store/blobs.js';
+import { openSampleFile } from '../../store/sample-file.js';
 import { copyOfBlob } from './spool.js';
 
 export type OpenSamples = Samples & { close?(): void };

@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import type { Caller } from '../../../schemas/access-event.js';
 import type { Contract } from '../../../schemas/contract.js';
+import { listPaths } from '../../../schemas/differences.js';
 import { refuse } from '../../../schemas/errors.js';
 import { canonicalJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Submission } from '../../../schemas/submission.js';
-import { listPaths } from '../../core/differences.js';
 import { must } from '../../core/plan/checks.js';
 import { surveyRun } from '../../core/reuse/build-on.js';
 import type { Survey } from '../../core/reuse/survey.js';

@@ -1,10 +1,10 @@
 // On a shared server, the first run of a contract's or a dataset's version binds that version to its content.
 
+import { differingPaths, listPaths } from '../../../schemas/differences.js';
 import { InputError, type Issue } from '../../../schemas/errors.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { measurementDesign } from '../../core/comparability.js';
-import { differingPaths, listPaths } from '../../core/differences.js';
 import { must } from '../../core/plan/checks.js';
 import { datasetVersionOf } from '../../core/plan/dataset-version.js';
 import type { Sealed } from '../../core/plan/seal.js';

@@ -3,8 +3,8 @@ import { type Client, createClient } from '@connectrpc/connect';
 import { AdminService } from '../../../../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { refuse } from '../../../../schemas/errors.js';
 import type { Principal } from '../../../platform/access/keys.js';
-import type { LocalApi } from '../../../platform/api/local.js';
 import type { ServerFlags } from '../../server/config.js';
+import type { LocalApi } from '../../server/local.js';
 import { withClient } from '../connect.js';
 import { serverOf, type TargetOptions } from '../target.js';
 
@@ -41,7 +41,7 @@ export async function asOperator<T>(
   const [{ operatorOf }, { openServerStore }, { openLocalApi }] = await Promise.all([
     import('../../../platform/access/keys.js'),
     import('./store.js'),
-    import('../../../platform/api/local.js'),
+    import('../../server/local.js'),
   ]);
   const operator = operatorOf(tenant);
   const api = await openLocalApi(await openServerStore(flags), [], operator);

@@ -1,5 +1,5 @@
+import { listPaths } from '../../../../schemas/differences.js';
 import { refuse } from '../../../../schemas/errors.js';
-import { listPaths } from '../../../core/differences.js';
 import { printable, printJson } from '../terminal.js';
 import { type AdminOptions, withAdmin } from './client.js';
 

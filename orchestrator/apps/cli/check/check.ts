@@ -1,6 +1,6 @@
+import type { Address } from '../../../../registry/address.js';
 import { InputError, refuse } from '../../../../schemas/errors.js';
 import { canonicalJson, type Json, parseJson } from '../../../../schemas/json.js';
-import type { Address } from '../../../proxies/address.js';
 import { paint, printJson } from '../terminal.js';
 import { type CheckOptions, checkAddress, type ServiceReport } from './suite/check.js';
 

@@ -3,9 +3,9 @@ import {
   type RegisteredService,
   RegistryService,
 } from '../../../../proto/gen/evalmesh/v1/registry_service_pb.js';
+import { type Address, parseAddress } from '../../../../registry/address.js';
 import { refuse } from '../../../../schemas/errors.js';
 import { serviceKey } from '../../../../schemas/service.js';
-import { type Address, parseAddress } from '../../../proxies/address.js';
 import { withClient } from '../connect.js';
 import { readPages } from '../paging.js';
 import { formatTable } from '../table.js';

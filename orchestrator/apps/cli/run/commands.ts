@@ -37,9 +37,7 @@ export function addRunCommands(program: Command): void {
       '--run-id <id>',
       'makes the command safe to repeat: prints a finished run, resumes an interrupted one',
     )
-    .addOption(
-      new Option('--execute-only', 'record the outputs, to score later with --from'),
-    )
+    .addOption(new Option('--execute-only', 'record the outputs, to score later with --from'))
     .addOption(json)
     .addHelpText('after', EXIT_CODES)
     .action(async (contract, options) => {
@@ -83,7 +81,15 @@ function withServices(command: Command): Command {
   return mayStartDataDir(command)
     .option('--service <url>', 'a running service; repeat for each', collect)
     .option('--services <file>', 'a file of services to attach to or start')
-    .option('--from <run>', 'make only the calls that this run lacks: its id, or @latest; repeat for each', collect)
-    .option('--fresh <variant>', 'with --from: call this variant, or evaluator, whatever is recorded; repeat for each', collect)
+    .option(
+      '--from <run>',
+      'make only the calls that this run lacks: its id, or @latest; repeat for each',
+      collect,
+    )
+    .option(
+      '--fresh <variant>',
+      'with --from: call this variant, or evaluator, whatever is recorded; repeat for each',
+      collect,
+    )
     .option('--retry-failed', 'with --from: make again the calls that failed, where another try may help');
 }

@@ -4,8 +4,9 @@ import { type ContractOptions, sendContract } from './request.js';
 import { withSession } from './session.js';
 
 export async function plan(file: string, options: ContractOptions): Promise<void> {
-  const { planDigest, planJson, reuse, notices, calls, ignoredColumns } = await withSession(options, (session) =>
-    sendContract(file, options, session, (runs, request) => runs.planRun(request)),
+  const { planDigest, planJson, reuse, notices, calls, ignoredColumns } = await withSession(
+    options,
+    (session) => sendContract(file, options, session, (runs, request) => runs.planRun(request)),
   );
   for (const notice of notices) note(notice);
   const sealed = JSON.parse(planJson);

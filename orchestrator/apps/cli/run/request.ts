@@ -5,8 +5,8 @@ import { RunService } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js'
 import { InputError, refuse } from '../../../../schemas/errors.js';
 import { fromApiError } from '../../client/errors.js';
 import { uploadFile } from '../../client/upload.js';
+import { type LoadedContract, loadContract } from '../../files/contract.js';
 import type { Connection } from '../connect.js';
-import { type LoadedContract, loadContract } from '../files/contract.js';
 import { serverOf } from '../target.js';
 import type { Session, SessionOptions } from './session.js';
 
@@ -44,7 +44,9 @@ export async function sendContract<T>(
   });
   const runs = await client();
   const reuse =
-    runId === undefined ? undefined : { runId, moreRunIds, fresh, depth: retryFailed ? 'failed-calls' : undefined };
+    runId === undefined
+      ? undefined
+      : { runId, moreRunIds, fresh, depth: retryFailed ? 'failed-calls' : undefined };
   const reply = await send(runs, { contractJson: JSON.stringify(contract), reuse }).catch((caught) => {
     const error = fromApiError(caught);
     throw locate(services || serverOf(target) ? error : suggestServicesFile(error, file));

@@ -1,5 +1,5 @@
+import { closeOnSignal } from '../../../../proto/wire/shutdown.js';
 import { EvalmeshError } from '../../../../schemas/errors.js';
-import { closeOnSignal } from '../../../../services/sdk/shutdown.js';
 import { createFirstKey } from '../../../platform/access/keys.js';
 import { AccessLedger, listTenants } from '../../../platform/access/ledger.js';
 import type { Store } from '../../../store/store.js';

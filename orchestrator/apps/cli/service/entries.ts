@@ -1,5 +1,6 @@
 // The entries of a services file.
 import { type Static, Type } from '@sinclair/typebox';
+import { type Address, parseAddress } from '../../../../registry/address.js';
 import { InputError, refuse } from '../../../../schemas/errors.js';
 import {
   integer,
@@ -13,7 +14,6 @@ import {
 } from '../../../../schemas/fields.js';
 import type { Json, JsonObject } from '../../../../schemas/json.js';
 import { createValidator } from '../../../../schemas/validate.js';
-import { type Address, parseAddress } from '../../../proxies/address.js';
 
 const Program = strict({
   start: list(text, 1),

@@ -3,7 +3,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { resolvePointer } from '../../../../schemas/json.js';
 import { ancestry } from '../../../../services/resources/imports.js';
-import { readDocument } from '../files/document.js';
+import { readDocument } from '../../files/document.js';
 import { DEFAULT_DATA_DIR } from '../target.js';
 
 /** Real paths: the contract, its dataset, the repositories that hold copies of them, and the data directory. */

@@ -1,7 +1,7 @@
 // The process that `startServices` forks. It lives exactly as long as its channel to the parent.
 
-import type { Attachment } from '../../../../registry/attached.js';
 import { InputError } from '../../../../schemas/errors.js';
+import type { Attachment } from '../../../proxies/directory/attached.js';
 import { atEntry, type Entry } from './entries.js';
 import { fingerprintProgram } from './fingerprint.js';
 import { startProgram } from './program.js';

@@ -6,8 +6,8 @@ import { isObject, type JsonObject, tryParseJson } from '../../../../schemas/jso
 import { CATALOG, findReadyMade, type ReadyMade } from '../../../../services/catalog.js';
 import { readVariable } from '../../../../services/common/options.js';
 import { serve } from '../../../../services/sdk/serve.js';
-import { readDocument } from '../files/document.js';
-import { refuseAt } from '../files/place.js';
+import { readDocument } from '../../files/document.js';
+import { refuseAt } from '../../files/place.js';
 import { formatTable } from '../table.js';
 
 interface Flags {

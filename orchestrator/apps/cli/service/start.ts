@@ -3,10 +3,10 @@
 import { fork } from 'node:child_process';
 import { createRequire } from 'node:module';
 import { dirname, resolve } from 'node:path';
-import type { Attachment } from '../../../../registry/attached.js';
 import { EvalmeshError, InputError, type Issue } from '../../../../schemas/errors.js';
 import { ProcessTree } from '../../../../services/resources/process-tree.js';
-import { readDocument } from '../files/document.js';
+import type { Attachment } from '../../../proxies/directory/attached.js';
+import { readDocument } from '../../files/document.js';
 import { type Entry, parseEntries } from './entries.js';
 
 export interface StartedServices {

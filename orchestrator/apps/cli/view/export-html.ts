@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { ResultService } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { RunService } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { EvalmeshError } from '../../../../schemas/errors.js';
-import { CONSOLE_DIR } from '../../../platform/api/console.js';
 import { fromApiError } from '../../client/errors.js';
 import { type ReportData, readRun } from '../../console/report/run-data.js';
+import { CONSOLE_DIR } from '../../server/console.js';
 import type { Connection } from '../connect.js';
 
 /** A page is for reading. The other formats hold every sample. */

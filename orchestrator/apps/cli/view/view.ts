@@ -1,12 +1,12 @@
 import { randomBytes, timingSafeEqual } from 'node:crypto';
+import { closeOnSignal } from '../../../../proto/wire/shutdown.js';
 import { digestBytes } from '../../../../schemas/json.js';
-import { closeOnSignal } from '../../../../services/sdk/shutdown.js';
 import { LOCAL_PRINCIPAL } from '../../../platform/api/caller.js';
-import { openLocalApi } from '../../../platform/api/local.js';
 import { serveApi } from '../../../platform/api/server.js';
 import { StoredRun } from '../../../platform/runs/documents.js';
 import { openStore } from '../../../store/store.js';
 import { pathTo } from '../../console/paths.js';
+import { openLocalApi } from '../../server/local.js';
 import { assertServerUrl } from '../connect.js';
 import { DEFAULT_DATA_DIR, serverOf, type TargetOptions } from '../target.js';
 import { note } from '../terminal.js';

@@ -1,9 +1,10 @@
 // The conformance suite: tests whatever serves at an address, against the wire and its own declarations.
+
+import { type Address, parseAddress } from '../../../../../registry/address.js';
 import { refuse } from '../../../../../schemas/errors.js';
 import { isObject, type Json } from '../../../../../schemas/json.js';
 import { type ServiceKind, serviceKey } from '../../../../../schemas/service.js';
 import { suggest } from '../../../../../schemas/validate.js';
-import { type Address, parseAddress } from '../../../../proxies/address.js';
 import { CallError } from '../../../../proxies/call-error.js';
 import { type Described, describe } from '../../../../proxies/describe.js';
 import { checkMcp, checkMocks, checkToolPolicy, checkWorkspace } from './controls.js';

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Address } from '../../../../../registry/address.js';
 import type {
   Call,
   EvaluateReply,
@@ -13,7 +14,6 @@ import type {
 import { canonicalJson } from '../../../../../schemas/json.js';
 import type { Capabilities, Descriptor, ServiceKind } from '../../../../../schemas/service.js';
 import { must } from '../../../../core/plan/checks.js';
-import type { Address } from '../../../../proxies/address.js';
 import { Balancer } from '../../../../proxies/balancer.js';
 import { Connection } from '../../../../proxies/connection.js';
 import type { Described } from '../../../../proxies/describe.js';

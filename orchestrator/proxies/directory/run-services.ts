@@ -1,12 +1,12 @@
-import type { ResolveService } from '../orchestrator/core/ports.js';
-import { Balancer } from '../orchestrator/proxies/balancer.js';
-import type { Endpoint } from '../orchestrator/proxies/endpoint.js';
-import { createProxy, type ProxyOptions } from '../orchestrator/proxies/proxy.js';
-import type { ServicesByKind } from '../schemas/calls.js';
-import { refuse } from '../schemas/errors.js';
-import { type Descriptor, type ServiceKind, type ServiceRef, serviceKey } from '../schemas/service.js';
-import { suggest } from '../schemas/validate.js';
-import type { Entry } from './entry.js';
+import type { Entry } from '../../../registry/entry.js';
+import type { ServicesByKind } from '../../../schemas/calls.js';
+import { refuse } from '../../../schemas/errors.js';
+import { type Descriptor, type ServiceKind, type ServiceRef, serviceKey } from '../../../schemas/service.js';
+import { suggest } from '../../../schemas/validate.js';
+import type { ResolveService } from '../../core/ports.js';
+import { Balancer } from '../balancer.js';
+import type { Endpoint } from '../endpoint.js';
+import { createProxy, type ProxyOptions } from '../proxy.js';
 
 export interface LoadOptions extends ProxyOptions {
   /** For a run that was accepted before a version was retired. */

@@ -1,10 +1,10 @@
 // Turns flat rows, from any format, into samples.
-import { refuse } from '../../../../schemas/errors.js';
-import { isObject, type Json, type JsonObject, tryParseJson } from '../../../../schemas/json.js';
-import type { Cohort, Sample } from '../../../../schemas/sample.js';
-import { SAMPLE_SET_VERSION } from '../../../../schemas/sample-set.js';
-import { suggest } from '../../../../schemas/validate.js';
-import { looksLikeCriteria, sectionMeantBy } from '../../../core/scoring/criteria/misplaced.js';
+import { refuse } from '../../../schemas/errors.js';
+import { isObject, type Json, type JsonObject, tryParseJson } from '../../../schemas/json.js';
+import type { Cohort, Sample } from '../../../schemas/sample.js';
+import { SAMPLE_SET_VERSION } from '../../../schemas/sample-set.js';
+import { suggest } from '../../../schemas/validate.js';
+import { looksLikeCriteria, sectionMeantBy } from '../../core/scoring/criteria/misplaced.js';
 import { type ColumnMap, type Columns, fold, type Use } from './columns.js';
 
 const MAX_COHORTS_PER_COLUMN = 1000;

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { InputError } from '../../../../schemas/errors.js';
-import { canonicalJson } from '../../../../schemas/json.js';
-import { writeFile } from '../../../../test/support/files.js';
+import { InputError } from '../../../schemas/errors.js';
+import { canonicalJson } from '../../../schemas/json.js';
+import { writeFile } from '../../../test/support/files.js';
 import { readDocument } from './document.js';
 import { parseJsonText } from './json-text.js';
 import { parseYamlText } from './yaml-text.js';

@@ -1,8 +1,8 @@
 // The rules for a sample set's inputs that its schema cannot state.
 import { Ajv2020, type ValidateFunction } from 'ajv/dist/2020.js';
-import { type Path, refuse } from '../../../../schemas/errors.js';
-import { digestJson, type Json, type JsonObject } from '../../../../schemas/json.js';
-import type { AuthoredInput, AuthoredSample, Environment } from '../../../../schemas/sample-set.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
+import { digestJson, type Json, type JsonObject } from '../../../schemas/json.js';
+import type { AuthoredInput, AuthoredSample, Environment } from '../../../schemas/sample-set.js';
 
 type InputOf<Kind> = Extract<AuthoredInput, { inputKind: Kind }>;
 

@@ -1,8 +1,8 @@
 // Decides what each column of a table, or key of a row, is for.
 import { distance } from 'fastest-levenshtein';
-import type { Dataset } from '../../../../schemas/contract.js';
-import { type Path, refuse } from '../../../../schemas/errors.js';
-import { suggest } from '../../../../schemas/validate.js';
+import type { Dataset } from '../../../schemas/contract.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
+import { suggest } from '../../../schemas/validate.js';
 import { isSampleData } from './sample-data.js';
 
 export type Columns = NonNullable<Dataset['columns']>;

@@ -1,15 +1,15 @@
 import { statSync } from 'node:fs';
 import { dirname, extname } from 'node:path';
-import type { Requirements } from '../../../../schemas/controls.js';
-import { type Path, refuse } from '../../../../schemas/errors.js';
-import type { Cohort, Sample } from '../../../../schemas/sample.js';
+import type { Requirements } from '../../../schemas/controls.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
+import type { Cohort, Sample } from '../../../schemas/sample.js';
+import { MAX_SAMPLES } from '../../store/sample-file.js';
 import { type Columns, createColumnMap } from './columns.js';
 import { type Document, readDocument } from './document.js';
 import { parseJsonText } from './json-text.js';
 import { type Place, placeIssues, refuseAt } from './place.js';
 import { createRowCompiler } from './rows.js';
 import { isInlineData } from './sample-data.js';
-import { MAX_SAMPLES } from './sample-file.js';
 import { onPath, readLines } from './text-file.js';
 
 export interface DatasetOptions {

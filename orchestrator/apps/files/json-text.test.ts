@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { MAX_DEPTH } from '../../../../schemas/json.js';
+import { MAX_DEPTH } from '../../../schemas/json.js';
 import { parseJsonText } from './json-text.js';
 
 const mostly = (usual, rare) => fc.oneof({ arbitrary: usual, weight: 20 }, { arbitrary: rare, weight: 1 });

@@ -1,7 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { writeFile } from '../../../../test/support/files.js';
+import { writeFile } from '../../../test/support/files.js';
 import { loadSamples } from './dataset.js';
 
 const load = (name, content, columns?) => loadSamples(writeFile(name, content), { columns });

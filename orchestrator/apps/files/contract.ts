@@ -1,16 +1,16 @@
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import { type Contract, contractShape, type Dataset, type Variant } from '../../../../schemas/contract.js';
-import type { Controls } from '../../../../schemas/controls.js';
-import { type Path, refuse } from '../../../../schemas/errors.js';
-import { isObject, type Json } from '../../../../schemas/json.js';
-import type { Sample } from '../../../../schemas/sample.js';
+import { type Contract, contractShape, type Dataset, type Variant } from '../../../schemas/contract.js';
+import type { Controls } from '../../../schemas/controls.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
+import { isObject, type Json } from '../../../schemas/json.js';
+import type { Sample } from '../../../schemas/sample.js';
+import { writeSampleFile } from '../../store/sample-file.js';
 import { isInside } from './confine.js';
 import { type DatasetReader, mergeRequirements, readDataset } from './dataset.js';
 import { readDocument } from './document.js';
 import { placeIssues } from './place.js';
-import { writeSampleFile } from './sample-file.js';
 import { MIB, readText } from './text-file.js';
 
 const MAX_ARTIFACT_BYTES = 4 * MIB;

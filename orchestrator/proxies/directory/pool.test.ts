@@ -1,5 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { echo, startSdk } from '../test/support/services.js';
+import { echo, startSdk } from '../../../test/support/services.js';
 import { Pool } from './pool.js';
 
 it('drops an idle endpoint and its connection, keeps a busy one, and lets a holder connect again', async () => {

@@ -1,5 +1,5 @@
 // Which values of a document are a sample's data, as opposed to settings, where 0.50 plainly means a half.
-import type { Path } from '../../../../schemas/errors.js';
+import type { Path } from '../../../schemas/errors.js';
 
 const DATA_FIELDS = new Set(['sampleId', 'input', 'expected', 'executionContext', 'controls', 'cohorts']);
 const SETTINGS = new Set(['assertions', 'checks', 'rubric']);

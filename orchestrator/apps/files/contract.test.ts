@@ -2,9 +2,9 @@ import { chmodSync, readFileSync, statSync, symlinkSync, utimesSync } from 'node
 import { join } from 'node:path';
 import { extract } from 'tar';
 import { describe, expect, it } from 'vitest';
-import { InputError } from '../../../../schemas/errors.js';
-import { digestBytes } from '../../../../schemas/json.js';
-import { writeFile, writeFiles } from '../../../../test/support/files.js';
+import { InputError } from '../../../schemas/errors.js';
+import { digestBytes } from '../../../schemas/json.js';
+import { writeFile, writeFiles } from '../../../test/support/files.js';
 import { loadContract } from './contract.js';
 
 const inline = { samples: [{ sampleId: 'a', input: 1 }] };

@@ -1,5 +1,5 @@
-import { formatPath, type Path } from '../../schemas/errors.js';
-import { isObject } from '../../schemas/json.js';
+import { formatPath, type Path } from './errors.js';
+import { isObject } from './json.js';
 
 /** These repeat what other fields say, so they are named only when nothing else differs. */
 const DERIVED = ['configDigest', 'fingerprint'];

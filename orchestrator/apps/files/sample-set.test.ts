@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { digestJson } from '../../../../schemas/json.js';
-import { writeFile, writeFiles } from '../../../../test/support/files.js';
+import { digestJson } from '../../../schemas/json.js';
+import { writeFile, writeFiles } from '../../../test/support/files.js';
 import { loadSamples } from './dataset.js';
 
 const setOf = (...samples) => ({

@@ -1,7 +1,7 @@
 import { openSync, readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { writeFile } from '../../../../test/support/files.js';
+import { writeFile } from '../../test/support/files.js';
 import { openSampleFile, writeSampleFile } from './sample-file.js';
 
 const open = (path) => openSampleFile(openSync(path, 'r'));

@@ -1,9 +1,9 @@
-import { type Address, parseAddress } from '../orchestrator/proxies/address.js';
-import { describe } from '../orchestrator/proxies/describe.js';
-import { serviceKey } from '../schemas/service.js';
-import { createRunServices, type ServiceDirectory, type Source } from './directory.js';
-import { type Entry, mergeEntry, toEntries } from './entry.js';
+import { type Address, parseAddress } from '../../../registry/address.js';
+import { type Entry, mergeEntry, toEntries } from '../../../registry/entry.js';
+import { serviceKey } from '../../../schemas/service.js';
+import { describe } from '../describe.js';
 import { Pool } from './pool.js';
+import { createRunServices, type ServiceDirectory, type Source } from './run-services.js';
 
 export interface Attachment extends Address {
   /** The fingerprint of the program that was started at this address. */

@@ -2,7 +2,7 @@ import { createReadStream, createWriteStream, readdirSync, realpathSync, statSyn
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { Header, Pax } from 'tar';
-import { MAX_RESOURCE_BYTES } from '../../../../services/sdk/limits.js';
+import { MAX_RESOURCE_BYTES } from '../../../proto/wire/limits.js';
 import { isInside } from './confine.js';
 import { refuseAt } from './place.js';
 import { MIB, onPath } from './text-file.js';

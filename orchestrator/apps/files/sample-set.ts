@@ -1,17 +1,17 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import type { Controls, MockPlan, Requirements } from '../../../../schemas/controls.js';
-import { type Path, refuse } from '../../../../schemas/errors.js';
-import { isObject, type Json } from '../../../../schemas/json.js';
-import type { Sample } from '../../../../schemas/sample.js';
+import type { Controls, MockPlan, Requirements } from '../../../schemas/controls.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
+import { isObject, type Json } from '../../../schemas/json.js';
+import type { Sample } from '../../../schemas/sample.js';
 import {
   type AuthoredSample,
   type Mock,
   SAMPLE_SET_VERSION,
   SampleSet,
-} from '../../../../schemas/sample-set.js';
-import { createValidator } from '../../../../schemas/validate.js';
-import { checkCriteria } from '../../../core/scoring/criteria/check-criteria.js';
+} from '../../../schemas/sample-set.js';
+import { createValidator } from '../../../schemas/validate.js';
+import { checkCriteria } from '../../core/scoring/criteria/check-criteria.js';
 import { isInside } from './confine.js';
 import type { Document } from './document.js';
 import { type Place, refuseAt } from './place.js';

@@ -1,11 +1,11 @@
 // The stored form of a dataset: one sample per line, each in its RFC 8785 form.
 import { isUtf8 } from 'node:buffer';
 import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
-import { InputError, refuse } from '../../../../schemas/errors.js';
-import { canonicalJson, parseJson } from '../../../../schemas/json.js';
-import type { Sample } from '../../../../schemas/sample.js';
-import type { Samples } from '../../../core/ports.js';
-import { MAX_ROW_SIZE } from './text-file.js';
+import { InputError, refuse } from '../../schemas/errors.js';
+import { canonicalJson, parseJson } from '../../schemas/json.js';
+import type { Sample } from '../../schemas/sample.js';
+import { MAX_ROW_SIZE } from '../apps/files/text-file.js';
+import type { Samples } from '../core/ports.js';
 
 const BLOCK_BYTES = 2 ** 18;
 const NEWLINE = 10;

@@ -1,8 +1,8 @@
-import type { Address } from '../orchestrator/proxies/address.js';
-import { Connection } from '../orchestrator/proxies/connection.js';
-import { Endpoint } from '../orchestrator/proxies/endpoint.js';
-import { canonicalJson } from '../schemas/json.js';
-import type { ServiceKind } from '../schemas/service.js';
+import type { Address } from '../../../registry/address.js';
+import { canonicalJson } from '../../../schemas/json.js';
+import type { ServiceKind } from '../../../schemas/service.js';
+import { Connection } from '../connection.js';
+import { Endpoint } from '../endpoint.js';
 
 const IDLE_MS = 600_000;
 

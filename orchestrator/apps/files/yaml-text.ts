@@ -1,6 +1,6 @@
 import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Scalar } from 'yaml';
-import { InputError, type Issue, type Path } from '../../../../schemas/errors.js';
-import { isObject, type Json, MAX_DEPTH } from '../../../../schemas/json.js';
+import { InputError, type Issue, type Path } from '../../../schemas/errors.js';
+import { isObject, type Json, MAX_DEPTH } from '../../../schemas/json.js';
 import { refuseProblem } from './json-text.js';
 import { refuseAt } from './place.js';
 import { isInlineData } from './sample-data.js';

@@ -1,6 +1,6 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
-import type { Path } from '../../../../schemas/errors.js';
-import { type Json, MAX_DEPTH, tryParseJson } from '../../../../schemas/json.js';
+import type { Path } from '../../../schemas/errors.js';
+import { type Json, MAX_DEPTH, tryParseJson } from '../../../schemas/json.js';
 import { type Place, refuseAt } from './place.js';
 
 const PROBLEMS = {

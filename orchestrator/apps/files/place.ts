@@ -1,4 +1,4 @@
-import { InputError, type Path } from '../../../../schemas/errors.js';
+import { InputError, type Path } from '../../../schemas/errors.js';
 
 /** A spot in one of the user's files. */
 export interface Place {

@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, extname, join } from 'node:path';
-import type { RequestHandler } from '../../../services/sdk/listen.js';
-import { VIEWS } from '../../apps/console/paths.js';
+import type { RequestHandler } from '../../../proto/wire/listen.js';
+import { VIEWS } from '../console/paths.js';
 
 export const CONSOLE_DIR = join(
   dirname(createRequire(import.meta.url).resolve('evalmesh/package.json')),

@@ -1,13 +1,13 @@
 import { createRouterTransport, type Interceptor, type Transport } from '@connectrpc/connect';
-import { attachServices } from '../../../registry/attached.js';
+import type { Address } from '../../../registry/address.js';
 import { Registry } from '../../../registry/registry.js';
-import type { Address } from '../../proxies/address.js';
+import { LOCAL_PRINCIPAL, principalKey } from '../../platform/api/caller.js';
+import { translateErrors } from '../../platform/api/errors.js';
+import { addRoutes } from '../../platform/api/routes.js';
+import { createOrchestrator, type Orchestrator } from '../../platform/runs/orchestrator.js';
+import { startWork } from '../../platform/runs/work.js';
+import { attachServices } from '../../proxies/directory/attached.js';
 import type { Store } from '../../store/store.js';
-import { createOrchestrator, type Orchestrator } from '../runs/orchestrator.js';
-import { startWork } from '../runs/work.js';
-import { LOCAL_PRINCIPAL, principalKey } from './caller.js';
-import { translateErrors } from './errors.js';
-import { addRoutes } from './routes.js';
 
 export interface LocalApi {
   transport: Transport;

@@ -1,6 +1,6 @@
 import { extname } from 'node:path';
-import type { Path } from '../../../../schemas/errors.js';
-import type { Json } from '../../../../schemas/json.js';
+import type { Path } from '../../../schemas/errors.js';
+import type { Json } from '../../../schemas/json.js';
 import { findJsonLine, parseJsonText } from './json-text.js';
 import { type Place, placeIssues } from './place.js';
 import { MIB, readText } from './text-file.js';

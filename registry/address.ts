@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import { refuse } from '../../schemas/errors.js';
-import { CallError } from './call-error.js';
+import { CallError } from '../orchestrator/proxies/call-error.js';
+import { refuse } from '../schemas/errors.js';
 
 /** Where a service runs. Each `*Ref` is `env:NAME` or `file:/PATH`, never the secret itself. */
 export interface Address {
