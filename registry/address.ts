@@ -1,5 +1,3 @@
-import { readFile } from 'node:fs/promises';
-import { CallError } from '../orchestrator/proxies/call-error.js';
 import { refuse } from '../schemas/errors.js';
 
 /** Where a service runs. Each `*Ref` is `env:NAME` or `file:/PATH`, never the secret itself. */
@@ -14,11 +12,6 @@ export interface Address {
 }
 
 export const SECRET_FIELDS = ['tokenRef', 'caRef', 'certRef', 'keyRef'] as const;
-
-export interface Credentials {
-  headers: { authorization?: string };
-  tls: { ca?: string; cert?: string; key?: string };
-}
 
 const MAX_LENGTH = 1024;
 
@@ -45,20 +38,4 @@ export function parseUrl(text: string): string {
   if (url.username || url.password || url.search || url.hash)
     refuse([], "a service's URL cannot hold credentials, a query or a fragment; pass a token by reference");
   return url.origin + url.pathname.replace(/\/+$/, '');
-}
-
-/** Read at every new connection, so a rotated secret needs no restart. */
-export async function readCredentials(address: Address): Promise<Credentials> {
-  const [token, ca, cert, key] = await Promise.all(SECRET_FIELDS.map((field) => readSecret(address[field])));
-  if (token && !/^[ -~]+$/.test(token))
-    throw new CallError('unauthenticated', `the secret ${address.tokenRef} is not one line of ASCII`);
-  return { headers: token ? { authorization: `Bearer ${token}` } : {}, tls: { ca, cert, key } };
-}
-
-async function readSecret(ref: string | undefined): Promise<string | undefined> {
-  if (ref === undefined) return undefined;
-  const name = ref.slice(ref.indexOf(':') + 1);
-  const value = ref.startsWith('env:') ? process.env[name] : await readFile(name, 'utf8').catch(() => '');
-  if (typeof value === 'string' && value.trim()) return value.trim();
-  throw new CallError('unauthenticated', `the secret ${ref} is missing or empty where the orchestrator runs`);
 }

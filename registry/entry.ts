@@ -1,4 +1,3 @@
-import type { Described } from '../orchestrator/proxies/describe.js';
 import { findDifferences } from '../schemas/differences.js';
 import { formatPath, refuse } from '../schemas/errors.js';
 import { canonicalJson } from '../schemas/json.js';
@@ -16,11 +15,17 @@ export interface Entry {
   retireTime?: string;
 }
 
+/** One of the things that an address says it serves. */
+export interface Served {
+  kind: ServiceKind;
+  descriptor: Descriptor;
+}
+
 const MAX_ENDPOINTS = 256;
 const MAX_DIFFERENCES = 10;
 
 /** An entry for each version that an address serves. */
-export function toEntries(address: Address, described: readonly Described[]): Entry[] {
+export function toEntries(address: Address, described: readonly Served[]): Entry[] {
   const entries = new Map<string, Entry>();
   const createTime = new Date().toISOString();
   for (const { kind, descriptor } of described) {

@@ -5,8 +5,8 @@ import { createClient } from '@connectrpc/connect';
 import { execaNode } from 'execa';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createTransport } from '../orchestrator/apps/client/transport.js';
+import { serveSite } from '../orchestrator/apps/server/site.js';
 import { createKey, operatorOf } from '../orchestrator/platform/access/keys.js';
-import { serveApi } from '../orchestrator/platform/api/server.js';
 import { openStore } from '../orchestrator/store/store.js';
 import { AUDIT_STREAM, EVIDENCE_STREAM } from '../orchestrator/store/subjects.js';
 import { AuditService } from '../proto/gen/evalmesh/v1/audit_service_pb.js';
@@ -147,7 +147,7 @@ test("over a port, gold needs its own role, and another tenant's run does not ex
     gold: await keyFor('gold', 'default', ['auditor', 'gold']),
     stranger: await keyFor('stranger', 'other', ['auditor', 'gold']),
   };
-  const server = await serveApi(api.orchestrator, { port: 0 });
+  const server = await serveSite(api.orchestrator, { port: 0 });
   onTestFinished(() => server.close());
   const as = (name) => createClient(AuditService, createTransport({ url: server.url, apiKey: keys[name] }));
   const exported = (name) => collect(as(name).exportArchive({ runId: 'first', gold: true }));

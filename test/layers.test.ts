@@ -1,28 +1,35 @@
 // The linter is what keeps imports running one way, so each forbidden line is shown to fail it.
-import { copyFileSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { dirname, join, relative } from 'node:path';
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, relative } from 'node:path';
 import { execa } from 'execa';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
+import { writeFiles } from './support/files.js';
 
-/** Lowest first. */
-const LAYERS = [['schemas'], ['core'], ['proxies'], ['store'], ['platform', 'views', 'apps']];
+/** The orchestrator's folders, lowest first. */
+const LAYERS = ['core', 'proxies', 'store', 'platform', 'views', 'apps'].map(
+  (name) => `orchestrator/${name}`,
+);
 
-const folderOf = (name) =>
-  ['schemas', 'registry', 'services'].includes(name) ? name : `orchestrator/${name}`;
-const importing = (from, to) => [from, `export * from '${relative(folderOf(from), folderOf(to))}/x.js';`];
+/** What each folder may import. Every other import between two of them must fail. */
+const ALLOWED = {
+  schemas: [],
+  'proto/wire': ['schemas'],
+  registry: ['schemas', 'proto/wire'],
+  services: ['schemas', 'proto/wire'],
+  ...Object.fromEntries(
+    LAYERS.map((layer, at) => [layer, ['schemas', 'proto/wire', 'registry', ...LAYERS.slice(0, at)]]),
+  ),
+  'orchestrator/core': ['schemas'],
+};
 
-/** The lines that the linter lets through, each in a file of its own in the folder named. */
-async function admitted(lines) {
-  const cwd = mkdtempSync(join(tmpdir(), 'evalmesh-layers-'));
-  onTestFinished(() => rmSync(cwd, { recursive: true }));
-  copyFileSync('biome.json', join(cwd, 'biome.json'));
-  const files = lines.map(([name, line], at) => {
-    const file = join(folderOf(name), `probe-${at}.ts`);
-    mkdirSync(dirname(join(cwd, file)), { recursive: true });
-    writeFileSync(join(cwd, file), line);
-    return file;
-  });
+/** A line in the folder or file `from` that imports the file `to`. */
+function importing(from, to) {
+  return [from, `export * from '${relative(from.endsWith('.ts') ? dirname(from) : from, to)}';`];
+}
+
+/** The files, of those given by path, in which the linter finds a fault under a rule that matches. */
+async function refused(files, rule) {
+  const cwd = writeFiles({ ...files, 'biome.json': readFileSync('biome.json', 'utf8') });
   const options = ['--vcs-enabled=false', '--reporter=github', '--max-diagnostics=none'];
   const { stdout } = await execa('biome', ['lint', ...options], {
     cwd,
@@ -30,30 +37,53 @@ async function admitted(lines) {
     localDir: '.',
     reject: false,
   });
-  const refusals = stdout.split('\n').filter((line) => /^::error title=\S+Restricted/.test(line));
-  return lines.filter((_, at) => !refusals.some((refusal) => refusal.includes(`${files[at]},`)));
+  const faults = stdout.split('\n').filter((line) => rule.test(line.split(',')[0]));
+  return Object.keys(files).filter((file) => faults.some((fault) => fault.includes(`${file},`)));
 }
 
-test('every folder is in a layer', () => {
-  expect(LAYERS.flat()).toEqual(expect.arrayContaining(readdirSync('orchestrator')));
+/** The lines that the linter lets through. A line for a folder gets a file of its own. */
+async function admitted(lines) {
+  const paths = lines.map(([place], at) => (place.endsWith('.ts') ? place : `${place}/probe-${at}.ts`));
+  const files = Object.fromEntries(lines.map(([, line], at) => [paths[at], line]));
+  const faulty = await refused(files, /^::error title=\S+Restricted/);
+  return lines.filter((_, at) => !faulty.includes(paths[at]));
+}
+
+test('every folder of the orchestrator is a layer', () => {
+  expect(readdirSync('orchestrator').map((name) => `orchestrator/${name}`)).toEqual(LAYERS.toSorted());
 });
 
-test('a layer may import those below it, and none above', async () => {
-  const pairs = LAYERS.flatMap((layer, at) =>
-    layer.flatMap((lower) =>
-      LAYERS.slice(at + 1)
-        .flat()
-        .map((upper) => [lower, upper]),
-    ),
+test('a folder imports what is below it, and nothing else', async () => {
+  const folders = Object.keys(ALLOWED);
+  const linesFor = (isWanted) =>
+    folders.flatMap((from) =>
+      folders.filter((to) => isWanted(from, to)).map((to) => importing(from, `${to}/x.js`)),
+    );
+  const byPackageName = folders.map((from) => [from, "export * from 'evalmesh/sdk';"]);
+  expect(await admitted([...linesFor((from, to) => from !== to), ...byPackageName])).toEqual(
+    linesFor((from, to) => ALLOWED[from].includes(to)),
   );
-  const upward = pairs.map(([lower, upper]) => importing(lower, upper));
-  const downward = pairs.map(([lower, upper]) => importing(upper, lower));
-  expect(await admitted([...upward, ...downward])).toEqual(downward);
 });
 
-test('services import nothing of the orchestrator', async () => {
-  const lines = LAYERS.flat().map((name) => importing('services', name));
-  expect(await admitted(lines)).toEqual([importing('services', 'schemas')]);
+test('no other app reaches into the CLI', async () => {
+  const apps = readdirSync('orchestrator/apps').filter((name) => name !== 'cli');
+  const lines = apps.map((name) => importing(`orchestrator/apps/${name}`, 'orchestrator/apps/cli/x.js'));
+  expect(await admitted(lines)).toEqual([]);
+});
+
+test('services are imported only where the CLI starts them, and for one export of the library', async () => {
+  const library = 'orchestrator/apps/library/core.entry.ts';
+  const wrapper = 'services/command/subprocess-command.js';
+  const allowed = [
+    importing('orchestrator/apps/cli/service', 'services/catalog.js'),
+    importing('orchestrator/apps/cli/check/suite/controls.ts', 'services/catalog.js'),
+    importing(library, wrapper),
+  ];
+  const others = ['cli', 'cli/run', 'cli/check/suite', 'console', 'library', 'server'].map((name) =>
+    importing(`orchestrator/apps/${name}`, wrapper),
+  );
+  expect(await admitted([...allowed, ...others])).toEqual(allowed);
+  expect(await admitted([importing(library, 'services/catalog.js')])).toEqual([]);
 });
 
 test('the Core and its schemas reach no I/O, clock, environment or random source', async () => {
@@ -71,9 +101,8 @@ test('the Core and its schemas reach no I/O, clock, environment or random source
     'fetch("")',
     'console.log()',
   ];
-  const lines = ['core', 'schemas'].flatMap((name) => [
+  const lines = ['orchestrator/core', 'schemas'].flatMap((name) => [
     ...effects.map((effect) => [name, `export const value = ${effect};`]),
-    importing(name, 'services'),
   ]);
-  expect(await admitted([...lines, ['core', "export * from 'node:crypto';"]])).toEqual([]);
+  expect(await admitted([...lines, ['orchestrator/core', "export * from 'node:crypto';"]])).toEqual([]);
 });

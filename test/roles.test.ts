@@ -1,8 +1,10 @@
 // Every RPC of a real server, with every role, no key, a revoked key and another tenant's key.
+
 import { readFileSync } from 'node:fs';
 import { Code, createConnectRouter } from '@connectrpc/connect';
 import { createAsyncIterable } from '@connectrpc/connect/protocol';
 import { expect, it } from 'vitest';
+import { exportRun } from '../orchestrator/apps/server/exporter.js';
 import { addRoutes } from '../orchestrator/platform/api/routes.js';
 import { AdminService } from '../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { ROLES } from '../schemas/access-event.js';
@@ -76,7 +78,7 @@ it("admits each RPC's roles and no other key, and shows another tenant nothing",
   const keys = await Promise.all(roleSets.map((roles) => server.keyFor(roles)));
 
   const router = createConnectRouter();
-  addRoutes(router, server.orchestrator);
+  addRoutes(router, server.orchestrator, exportRun);
   const methods = new Map(router.handlers.map(({ method }) => [method.name, method]));
   const table = tableOf({ url, keyId: key.keyId });
   expect(new Set(table.map(([name]) => name.split(' ')[0]))).toEqual(new Set(methods.keys()));

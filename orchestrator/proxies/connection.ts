@@ -4,11 +4,12 @@ import { ExecutorService } from '../../proto/gen/evalmesh/v1/executor_service_pb
 import { JudgeService } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
 import type { MultiplexCall } from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
 import { formatSize, MAX_CALL_BYTES, textSize } from '../../proto/wire/limits.js';
-import { type Address, type Credentials, readCredentials } from '../../registry/address.js';
+import type { Address } from '../../registry/address.js';
 import { InputError } from '../../schemas/errors.js';
 import { type Descriptor, identityDigest, type ServiceKind } from '../../schemas/service.js';
 import { CallError } from './call-error.js';
 import { type CallOptions, type Channel, within } from './channel.js';
+import { type Credentials, readCredentials } from './credentials.js';
 import { createGrpcChannel } from './grpc-channel.js';
 import { createJsonChannel } from './json-channel.js';
 import { toDescriptor } from './messages.js';

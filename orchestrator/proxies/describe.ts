@@ -1,12 +1,11 @@
 import { type Address, parseAddress } from '../../registry/address.js';
+import type { Served } from '../../registry/entry.js';
 import { refuse } from '../../schemas/errors.js';
-import { type Descriptor, type ServiceKind, serviceKey } from '../../schemas/service.js';
+import { serviceKey } from '../../schemas/service.js';
 import type { CallError, CallErrorCode } from './call-error.js';
 import { Connection } from './connection.js';
 
-export interface Described {
-  kind: ServiceKind;
-  descriptor: Descriptor;
+export interface Described extends Served {
   protocol: Connection['protocol'];
 }
 

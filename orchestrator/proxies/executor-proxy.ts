@@ -1,16 +1,16 @@
 import { create } from '@bufbuild/protobuf';
 import { ExecutorService } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
+import { RESOURCE_MISSING } from '../../proto/wire/fields.js';
 import { formatSize, MAX_RESOURCE_BYTES } from '../../proto/wire/limits.js';
 import type { ExecuteCall, ExecuteReply, Executor, Reply, Session } from '../../schemas/calls.js';
 import type { Requirements } from '../../schemas/controls.js';
-import { RESOURCE_MISSING } from '../../services/sdk/resources.js';
 import type { Send } from './balancer.js';
 import { CallError } from './call-error.js';
 import { type CallOptions, within } from './channel.js';
 import type { Connection } from './connection.js';
 import type { Endpoint } from './endpoint.js';
 import { toExecuteReply, toExecuteRequest, toFailure } from './messages.js';
-import type { ProxyContext } from './proxy.js';
+import type { ProxyContext } from './proxy-context.js';
 
 const CLOSE_TIMEOUT_MS = 10_000;
 /** For a preflight, or an archive's upload. */

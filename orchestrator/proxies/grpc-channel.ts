@@ -3,9 +3,9 @@ import * as tls from 'node:tls';
 import { Code, ConnectError, type Transport } from '@connectrpc/connect';
 import { createGrpcTransport, Http2SessionManager } from '@connectrpc/connect-node';
 import { formatSize, HTTP2_OPTIONS, MAX_MESSAGE_BYTES } from '../../proto/wire/limits.js';
-import type { Credentials } from '../../registry/address.js';
 import { CallError, fromStatus } from './call-error.js';
 import { type Channel, wireTimeout } from './channel.js';
+import type { Credentials } from './credentials.js';
 
 export interface GrpcChannel extends Channel {
   readonly transport: Transport;

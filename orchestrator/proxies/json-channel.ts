@@ -7,10 +7,10 @@ import { Code } from '@connectrpc/connect';
 import { codeFromHttpStatus, codeFromString } from '@connectrpc/connect/protocol-connect';
 import { formatSize, MAX_MESSAGE_BYTES } from '../../proto/wire/limits.js';
 import { letFlush } from '../../proto/wire/outbox.js';
-import type { Credentials } from '../../registry/address.js';
 import { isObject, type Json } from '../../schemas/json.js';
 import { CallError, fromStatus } from './call-error.js';
 import { type Channel, wireTimeout } from './channel.js';
+import type { Credentials } from './credentials.js';
 import { LoopbackAgent } from './loopback-agent.js';
 
 /**

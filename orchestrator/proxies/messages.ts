@@ -4,6 +4,7 @@ import type * as wire from '../../proto/gen/evalmesh/v1/call_pb.js';
 import type * as evaluator from '../../proto/gen/evalmesh/v1/evaluator_service_pb.js';
 import type * as executor from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
 import type { InvokeRequest, InvokeResponse } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
+import { optionalJson } from '../../proto/wire/fields.js';
 import {
   type EvaluateCall,
   type EvaluateReply,
@@ -21,7 +22,6 @@ import { CODE_PATTERN, classification } from '../../schemas/fields.js';
 import { canonicalJson, type Json, parseJson } from '../../schemas/json.js';
 import { Descriptor, descriptorOf } from '../../schemas/service.js';
 import { createValidator } from '../../schemas/validate.js';
-import { optionalJson } from '../../services/sdk/messages.js';
 
 const descriptors = createValidator(Descriptor);
 const usages = createValidator(Usage);

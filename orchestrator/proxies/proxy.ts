@@ -1,5 +1,5 @@
 import { create } from '@bufbuild/protobuf';
-import { type Identity, IdentitySchema } from '../../proto/gen/evalmesh/v1/call_pb.js';
+import { IdentitySchema } from '../../proto/gen/evalmesh/v1/call_pb.js';
 import { EvaluatorService } from '../../proto/gen/evalmesh/v1/evaluator_service_pb.js';
 import { JudgeService } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
 import type { Evaluator, Judge, ServicesByKind } from '../../schemas/calls.js';
@@ -7,19 +7,7 @@ import type { Descriptor, ServiceKind } from '../../schemas/service.js';
 import type { Balancer } from './balancer.js';
 import { executorMethods } from './executor-proxy.js';
 import { toEvaluateReply, toEvaluateRequest, toInvokeRequest, toJudgeReply } from './messages.js';
-
-export interface ProxyOptions {
-  /** The run's W3C trace context, which every call carries. An invalid one is dropped. */
-  traceparent?: string;
-  /** Reads a workspace archive, for an executor that asks for it. */
-  fetchResource?(digest: string): Promise<Uint8Array>;
-}
-
-export interface ProxyContext extends ProxyOptions {
-  descriptor: Descriptor;
-  identity: Identity;
-  balancer: Balancer;
-}
+import type { ProxyContext, ProxyOptions } from './proxy-context.js';
 
 const TRACEPARENT = /^00-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2}$/;
 

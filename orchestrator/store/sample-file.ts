@@ -4,14 +4,13 @@ import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { InputError, refuse } from '../../schemas/errors.js';
 import { canonicalJson, parseJson } from '../../schemas/json.js';
 import type { Sample } from '../../schemas/sample.js';
-import { MAX_ROW_SIZE } from '../apps/files/text-file.js';
 import type { Samples } from '../core/ports.js';
 
 const BLOCK_BYTES = 2 ** 18;
 const NEWLINE = 10;
 export const MAX_SAMPLES = 10_000_000;
-// A row at its limit grows when its text is escaped.
-const MAX_LINE_BYTES = 2 * MAX_ROW_SIZE;
+// Twice what a dataset file's row may hold, since a row grows when its text is escaped.
+const MAX_LINE_BYTES = 64 * 2 ** 20;
 
 export interface SampleFile extends Samples {
   close(): void;

@@ -1,9 +1,11 @@
 // The service's half of the wire: requests become calls, and replies become responses.
 // Messages are written out whole, since `create` would cost more than the rest of a call.
+
 import type * as wire from '../../proto/gen/evalmesh/v1/call_pb.js';
 import type { EvaluateRequest, EvaluateResponse } from '../../proto/gen/evalmesh/v1/evaluator_service_pb.js';
 import type { ExecuteRequest, ExecuteResponse } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
 import type { InvokeRequest, InvokeResponse } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
+import { optionalJson } from '../../proto/wire/fields.js';
 import {
   type EvaluateCall,
   type EvaluateReply,
@@ -15,7 +17,7 @@ import {
   MetricResult,
   Usage,
 } from '../../schemas/calls.js';
-import { type Path, refuse } from '../../schemas/errors.js';
+import { refuse } from '../../schemas/errors.js';
 import {
   classification,
   code,
@@ -26,7 +28,7 @@ import {
   strict,
   text,
 } from '../../schemas/fields.js';
-import { canonicalJson, type Json } from '../../schemas/json.js';
+import { canonicalJson } from '../../schemas/json.js';
 import { withSignal } from '../../schemas/lazy-signal.js';
 import { type Descriptor, descriptorOf } from '../../schemas/service.js';
 import { createValidator, type Validator } from '../../schemas/validate.js';
@@ -186,10 +188,6 @@ function toUsageMessage({ providerCost, details, ...tokens }: Usage): wire.Usage
     providerCost: providerCost && { $typeName: 'evalmesh.v1.Cost', ...providerCost },
     detailsJson: optionalJson(details, ['usage', 'details']),
   };
-}
-
-export function optionalJson(value: Json | object | undefined, root?: Path): string | undefined {
-  return value === undefined ? undefined : canonicalJson(value, root);
 }
 
 const parseOptional = (text: string | undefined) => (text === undefined ? undefined : JSON.parse(text));

@@ -1,4 +1,5 @@
 // Workspace archives by digest, in a directory that only this process's user can read.
+
 import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { rename, writeFile } from 'node:fs/promises';
@@ -6,11 +7,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Code, ConnectError } from '@connectrpc/connect';
 import { LRUCache } from 'lru-cache';
+import { RESOURCE_MISSING } from '../../proto/wire/fields.js';
 import { MAX_RESOURCE_BYTES } from '../../proto/wire/limits.js';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { digestBytes } from '../../schemas/json.js';
 
-export const RESOURCE_MISSING = 'resource-missing';
 const MAX_CACHE_BYTES = 16 * MAX_RESOURCE_BYTES;
 
 const cached = new LRUCache<string, string>({

@@ -8,6 +8,7 @@ import {
   ExecutorService,
 } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
 import { JudgeService } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
+import { RESOURCE_MISSING } from '../../proto/wire/fields.js';
 import { MAX_RESOURCE_BYTES } from '../../proto/wire/limits.js';
 import type { Evaluator, ExecuteCall, ExecuteReply, Executor, Judge } from '../../schemas/calls.js';
 import { CANCELLED, type Gate, TIMED_OUT, Ticket } from './gate.js';
@@ -15,7 +16,7 @@ import type { Host, Responder } from './host.js';
 import { evaluateCodec, executeCodec, invokeCodec, toDescribeResponse } from './messages.js';
 import type { Responders } from './multiplex.js';
 import { checkRequirements } from './preflight.js';
-import { hasResource, putResource, RESOURCE_MISSING } from './resources.js';
+import { hasResource, putResource } from './resources.js';
 import type { Sessions } from './sessions.js';
 
 const CANCEL_GRACE_MS = 10;

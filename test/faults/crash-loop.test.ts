@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { ConnectedRegistry } from '../../orchestrator/proxies/directory/connected-registry.js';
 import { verifyRun } from '../../orchestrator/store/verify.js';
 import { RunService } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
-import { Registry } from '../../registry/registry.js';
 import { startServe } from '../support/cluster.js';
 import { startNats } from '../support/nats.js';
 import { contractOf, runsOf, served, solver } from '../support/runs.js';
@@ -33,7 +33,7 @@ test.runIf(process.env.FAULT_ROUNDS)(
         return { output: 'yes' };
       },
     });
-    const registry = new Registry(store);
+    const registry = new ConnectedRegistry(store);
     await registry.register({ tenant: 'default', actor: 'test' }, (await served(executor)).url);
     await registry.close();
 

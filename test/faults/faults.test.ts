@@ -5,8 +5,8 @@ import { expect, test, vi } from 'vitest';
 import { createRandom } from '../../orchestrator/core/statistics/random.js';
 import { cancellations, heartbeats, takeovers } from '../../orchestrator/platform/runs/activity.js';
 import { WORK_STREAM } from '../../orchestrator/platform/runs/queue.js';
+import { ConnectedRegistry } from '../../orchestrator/proxies/directory/connected-registry.js';
 import { AUDIT_STREAM, EVIDENCE_STREAM } from '../../orchestrator/store/subjects.js';
-import { Registry } from '../../registry/registry.js';
 import { Child, freePorts } from '../support/child.js';
 import { inPackage, startCluster } from '../support/cluster.js';
 import { writeFile } from '../support/files.js';
@@ -32,7 +32,7 @@ test(`runs come through faults unchanged (seed ${SEED})`, { timeout: 300_000 * R
     Promise.all([cluster.serve(store, config), cluster.serve(store, config)]),
     Promise.all(ports.map((PORT) => new Child(program, /Serving/, { PORT, CALL_LOG: callLog }).start())),
   ]);
-  const registry = new Registry(store);
+  const registry = new ConnectedRegistry(store);
   for (const port of ports)
     await registry.register({ tenant: 'default', actor: 'test' }, `http://127.0.0.1:${port}`);
   await registry.close();

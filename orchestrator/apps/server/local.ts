@@ -1,13 +1,14 @@
 import { createRouterTransport, type Interceptor, type Transport } from '@connectrpc/connect';
 import type { Address } from '../../../registry/address.js';
-import { Registry } from '../../../registry/registry.js';
 import { LOCAL_PRINCIPAL, principalKey } from '../../platform/api/caller.js';
 import { translateErrors } from '../../platform/api/errors.js';
 import { addRoutes } from '../../platform/api/routes.js';
 import { createOrchestrator, type Orchestrator } from '../../platform/runs/orchestrator.js';
 import { startWork } from '../../platform/runs/work.js';
 import { attachServices } from '../../proxies/directory/attached.js';
+import { ConnectedRegistry } from '../../proxies/directory/connected-registry.js';
 import type { Store } from '../../store/store.js';
+import { exportRun } from './exporter.js';
 
 export interface LocalApi {
   transport: Transport;
@@ -30,7 +31,7 @@ export async function openLocalApi(
     await store.close();
     throw error;
   });
-  const services = new Registry(store, attached);
+  const services = new ConnectedRegistry(store, attached);
   let giveUp: (error: unknown) => void;
   const lost = new Promise<never>((_, reject) => {
     giveUp = reject;
@@ -46,7 +47,7 @@ export async function openLocalApi(
     request.contextValues.set(principalKey, principal);
     return next(request);
   };
-  const transport = createRouterTransport((router) => addRoutes(router, orchestrator), {
+  const transport = createRouterTransport((router) => addRoutes(router, orchestrator, exportRun), {
     router: { interceptors: [translateErrors(console.error), asLocalUser] },
   });
   return {

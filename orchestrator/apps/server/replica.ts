@@ -3,8 +3,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Code, ConnectError } from '@connectrpc/connect';
 import type { ListenOptions } from '../../../proto/wire/listen.js';
 import type { Policy } from '../../../registry/policy.js';
-import { Registry } from '../../../registry/registry.js';
-import { serveApi } from '../../platform/api/server.js';
 import { createMonitor, type MonitorOptions } from '../../platform/operations/monitor.js';
 import { markServed } from '../../platform/operations/restore-mark.js';
 import { keepSweeping } from '../../platform/operations/retention.js';
@@ -12,8 +10,10 @@ import { warmResult } from '../../platform/results/locations.js';
 import { createOrchestrator, type Orchestrator } from '../../platform/runs/orchestrator.js';
 import { RunQueue } from '../../platform/runs/queue.js';
 import { Worker } from '../../platform/runs/worker.js';
+import { ConnectedRegistry } from '../../proxies/directory/connected-registry.js';
 import { openStore, type Store, type StoreOptions } from '../../store/store.js';
 import { addAuditConsumers, assertSharedKeys } from './join.js';
+import { serveSite } from './site.js';
 
 const DEFAULT_RUN_SLOTS = 256;
 const DEFAULT_DRAIN_MS = 20_000;
@@ -51,7 +51,7 @@ export async function startReplica(options: ReplicaOptions): Promise<Replica> {
 async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> {
   const { runSlots = DEFAULT_RUN_SLOTS } = options;
   await markServed(store);
-  const services = new Registry(store, options);
+  const services = new ConnectedRegistry(store, options);
   const [queue] = await Promise.all([
     RunQueue.open(store.broker),
     'nats' in options.store && assertSharedKeys(store),
@@ -72,7 +72,7 @@ async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> 
   const shutdown = new AbortController();
   setMaxListeners(0, shutdown.signal);
   const monitor = createMonitor(orchestrator, options);
-  const api = await serveApi(orchestrator, { ...options, monitor, shutdownSignal: shutdown.signal });
+  const api = await serveSite(orchestrator, { ...options, monitor, shutdownSignal: shutdown.signal });
   const worker = new Worker(orchestrator, queue, {
     runSlots,
     onError: monitor.onError,

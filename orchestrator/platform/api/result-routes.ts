@@ -1,12 +1,21 @@
 import type { ConnectRouter } from '@connectrpc/connect';
-import { ResultService } from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
+import { type ExportRunRequest, ResultService } from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
+import type { Caller } from '../../../schemas/access-event.js';
+import type { Store } from '../../store/store.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { authorize } from './caller.js';
+
+/** Writes a result in a format, in parts. Whoever asks for gold has been found to have the role. */
+export type Exporter = (store: Store, caller: Caller, request: ExportRunRequest) => AsyncIterable<string>;
 
 // A command that only runs a contract needs none of this code.
 const load = () => import('../results/results.js');
 
-export function addResultRoutes(router: ConnectRouter, orchestrator: Orchestrator): void {
+export function addResultRoutes(
+  router: ConnectRouter,
+  orchestrator: Orchestrator,
+  exportRun: Exporter,
+): void {
   const { store } = orchestrator;
   router.service(ResultService, {
     async listSamples(query, context) {
@@ -33,7 +42,7 @@ export function addResultRoutes(router: ConnectRouter, orchestrator: Orchestrato
 
     async *exportRun(request, context) {
       const caller = authorize(context, request.gold ? 'gold' : 'viewer');
-      for await (const text of (await load()).exportRun(store, caller, request)) yield { text };
+      for await (const text of exportRun(store, caller, request)) yield { text };
     },
 
     async rebuildViews(_, context) {

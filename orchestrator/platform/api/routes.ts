@@ -3,11 +3,12 @@ import type { Orchestrator } from '../runs/orchestrator.js';
 import { addAdminRoutes } from './admin-routes.js';
 import { addAuditRoutes } from './audit-routes.js';
 import { addRegistryRoutes } from './registry-routes.js';
-import { addResultRoutes } from './result-routes.js';
+import { addResultRoutes, type Exporter } from './result-routes.js';
 import { addRunRoutes } from './run-routes.js';
 
 /** The whole API. A server puts it on a port, and a local command calls it in its own process. */
-export function addRoutes(router: ConnectRouter, orchestrator: Orchestrator): void {
-  for (const add of [addRunRoutes, addResultRoutes, addRegistryRoutes, addAuditRoutes, addAdminRoutes])
+export function addRoutes(router: ConnectRouter, orchestrator: Orchestrator, exportRun: Exporter): void {
+  for (const add of [addRunRoutes, addRegistryRoutes, addAuditRoutes, addAdminRoutes])
     add(router, orchestrator);
+  addResultRoutes(router, orchestrator, exportRun);
 }

@@ -1,8 +1,12 @@
 import { createContextValues, type HandlerContext } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { addHealthRoutes } from '../../../proto/wire/health.js';
-import { type Listener, type ListenOptions, listen } from '../../../proto/wire/listen.js';
-import { serveConsole } from '../../apps/server/console.js';
+import {
+  type Listener,
+  type ListenOptions,
+  listen,
+  type RequestHandler,
+} from '../../../proto/wire/listen.js';
 import { authenticate, type Principal } from '../access/keys.js';
 import { createRateLimit } from '../access/rate-limit.js';
 import type { ApiCall, Monitor } from '../operations/monitor.js';
@@ -11,6 +15,7 @@ import type { Orchestrator } from '../runs/orchestrator.js';
 import { codeOf, recordKey, recordOutcome } from './call-record.js';
 import { principalKey, unauthenticated } from './caller.js';
 import { toApiError, translateErrors } from './errors.js';
+import type { Exporter } from './result-routes.js';
 import { endRevokedStreams } from './revocation.js';
 import { addRoutes } from './routes.js';
 
@@ -20,6 +25,9 @@ const DEFAULT_REQUESTS_PER_SECOND = 1000;
 const STRICT_JSON = { ignoreUnknownFields: false, textDecoder: new TextDecoder('utf-8', { fatal: true }) };
 
 export interface ApiOptions extends ListenOptions {
+  exportRun: Exporter;
+  /** Answers whatever is neither a call nor a probe. */
+  servePages: RequestHandler;
   /** Takes the place of the stored keys. */
   authenticate?(headers: Headers): Promise<Principal | undefined>;
   /** For each key, on this replica. */
@@ -60,10 +68,10 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
 
   const handler = connectNodeAdapter({
     routes(router) {
-      addRoutes(router, orchestrator);
+      addRoutes(router, orchestrator, options.exportRun);
       addHealthRoutes(router, isReady);
     },
-    fallback: withProbes(serveConsole, isReady, monitor),
+    fallback: withProbes(options.servePages, isReady, monitor),
     contextValues: (request) => createContextValues().set(recordKey, records.get(request)),
     requestGate,
     interceptors: [recordOutcome, translateErrors(onUnexpected), endRevokedStreams(identify)],

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { RequestHandler } from '../../../proto/wire/listen.js';
 import type { Store } from '../../store/store.js';
 import { AUDIT_STREAM } from '../../store/subjects.js';
-import type { Monitor } from './monitor.js';
 
 const PROBE_TIMEOUT_MS = 2000;
 
@@ -31,7 +30,7 @@ export function createReadiness({ broker }: Store, shutdown?: AbortSignal): () =
 export function withProbes(
   otherwise: RequestHandler,
   isReady: () => Promise<boolean>,
-  monitor?: Monitor,
+  monitor?: { metrics(): Promise<string> },
 ): RequestHandler {
   return async (request, response) => {
     const send = (status: number, text: string, type = 'text/plain') => {

@@ -1,6 +1,5 @@
 // What the API loads on the first call for a result.
 
-export { exportRun } from '../../views/export/export.js';
 export { compareRuns } from './compare.js';
 export { getSample } from './evidence.js';
 export { contractHistory } from './history.js';

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import type { Registry } from '../../../registry/registry.js';
 import type { Gate } from '../../core/calls/gate.js';
+import type { ConnectedRegistry } from '../../proxies/directory/connected-registry.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
 import type { Activity } from './activity.js';
@@ -9,7 +9,7 @@ import { RunIndex } from './run-index.js';
 
 export interface OrchestratorOptions {
   store: Store;
-  services: Registry;
+  services: ConnectedRegistry;
   /**
    * Called just before a new run's first event, so that a crash after it cannot leave the run without an
    * owner.

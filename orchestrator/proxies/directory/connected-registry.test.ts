@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
-import { Registry } from '../../../registry/registry.js';
 import type { Caller } from '../../../schemas/access-event.js';
 import { defineJudge } from '../../../services/sdk/sdk.entry.js';
 import { startNats, type TestNats } from '../../../test/support/nats.js';
 import { callOf, ECHO, echo, portOf, startPlain, startSdk } from '../../../test/support/services.js';
 import type { Store } from '../../store/store.js';
 import { attachServices } from './attached.js';
+import { ConnectedRegistry } from './connected-registry.js';
 
 let nats: TestNats;
 let store: Store;
@@ -22,7 +22,7 @@ beforeEach(() => {
 });
 
 function open(policy, on = store) {
-  const registry = new Registry(on, policy);
+  const registry = new ConnectedRegistry(on, policy);
   onTestFinished(() => registry.close());
   return registry;
 }

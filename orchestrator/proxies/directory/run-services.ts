@@ -1,12 +1,13 @@
 import type { Entry } from '../../../registry/entry.js';
+import { findEntry, listVersions } from '../../../registry/find-entry.js';
 import type { ServicesByKind } from '../../../schemas/calls.js';
 import { refuse } from '../../../schemas/errors.js';
-import { type Descriptor, type ServiceKind, type ServiceRef, serviceKey } from '../../../schemas/service.js';
-import { suggest } from '../../../schemas/validate.js';
+import { type Descriptor, type ServiceKind, serviceKey } from '../../../schemas/service.js';
 import type { ResolveService } from '../../core/ports.js';
 import { Balancer } from '../balancer.js';
 import type { Endpoint } from '../endpoint.js';
-import { createProxy, type ProxyOptions } from '../proxy.js';
+import { createProxy } from '../proxy.js';
+import type { ProxyOptions } from '../proxy-context.js';
 
 export interface LoadOptions extends ProxyOptions {
   /** For a run that was accepted before a version was retired. */
@@ -73,29 +74,4 @@ export function createRunServices(source: Source, options: LoadOptions = {}): Ru
 function sealedDescriptor({ descriptor, programs }: Entry): Descriptor {
   if (!programs?.length) return descriptor;
   return { ...descriptor, fingerprintFacets: { ...descriptor.fingerprintFacets, startedPrograms: programs } };
-}
-
-/** Exactly the version named. Its refusal lists the near ones, and substitutes none. */
-export function findEntry(
-  entries: readonly Entry[],
-  ref: ServiceRef,
-  advice: string,
-  path: Parameters<ResolveService>[2] = [],
-): Entry {
-  const versions = entries.filter(({ descriptor }) => descriptor.registryId === ref.registryId);
-  const entry = versions.find(({ descriptor }) => descriptor.version === ref.version);
-  if (entry) return entry;
-  const unknown = `${serviceKey(ref)} is not registered`;
-  if (versions.length > 0)
-    refuse([...path, 'version'], `${unknown}; ${listVersions(entries, ref)}`, 'unknown-service');
-  const ids = [...new Set(entries.map(({ descriptor }) => descriptor.registryId))];
-  const nearest = ids.length ? `, or correct the id: ${suggest(ref.registryId, ids)}` : '';
-  refuse([...path, 'registryId'], `${unknown}; ${advice}${nearest}`, 'unknown-service');
-}
-
-function listVersions(entries: readonly Entry[], { registryId }: ServiceRef): string {
-  const open = entries.filter((entry) => entry.descriptor.registryId === registryId && !entry.retireTime);
-  if (open.length === 0) return 'it has no version in use';
-  const versions = new Set(open.map(({ descriptor }) => JSON.stringify(descriptor.version)));
-  return `its versions are ${[...versions].join(', ')}`;
 }

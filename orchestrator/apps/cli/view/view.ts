@@ -2,11 +2,11 @@ import { randomBytes, timingSafeEqual } from 'node:crypto';
 import { closeOnSignal } from '../../../../proto/wire/shutdown.js';
 import { digestBytes } from '../../../../schemas/json.js';
 import { LOCAL_PRINCIPAL } from '../../../platform/api/caller.js';
-import { serveApi } from '../../../platform/api/server.js';
 import { StoredRun } from '../../../platform/runs/documents.js';
 import { openStore } from '../../../store/store.js';
 import { pathTo } from '../../console/paths.js';
 import { openLocalApi } from '../../server/local.js';
+import { serveSite } from '../../server/site.js';
 import { assertServerUrl } from '../connect.js';
 import { DEFAULT_DATA_DIR, serverOf, type TargetOptions } from '../target.js';
 import { note } from '../terminal.js';
@@ -41,7 +41,7 @@ async function viewLocal(runId: string | undefined, path: string, options: ViewO
   const local = await openLocalApi(store);
   try {
     if (runId !== undefined) await StoredRun.open(store, { tenant: LOCAL_PRINCIPAL.tenant, runId });
-    const listener = await serveApi(local.orchestrator, { port, authenticate });
+    const listener = await serveSite(local.orchestrator, { port, authenticate });
     closeOnSignal(() => listener.close(0).then(local.close));
     const link = `${listener.url}/${path}#key=${key}`;
     console.log(link);
