@@ -5,7 +5,7 @@ import type { Sealed } from '../../core/plan/seal.js';
 import type { Shelf } from '../../core/ports.js';
 import type { Reused } from '../../core/reuse/build-on.js';
 import { buildOn, REUSE_INVALID, withSources } from '../../core/reuse/build-on.js';
-import type { Source } from '../../core/reuse/sources.js';
+import type { Source } from '../../core/reuse/source.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
 import { type EvaluationResult, type ExecutedEvaluation, type HeldRun, sourceOf } from './result.js';
 

@@ -1,47 +1,18 @@
-import { type Call, type Failure, type Reply, type Service, Usage } from '../../../schemas/calls.js';
+import { type Call, type Failure, Usage } from '../../../schemas/calls.js';
 import { InputError } from '../../../schemas/errors.js';
-import { type Classification, CODE_PATTERN } from '../../../schemas/fields.js';
-import { canonicalJson, type Json } from '../../../schemas/json.js';
+import { CODE_PATTERN } from '../../../schemas/fields.js';
+import { canonicalJson } from '../../../schemas/json.js';
 import { withSignal } from '../../../schemas/lazy-signal.js';
-import type { Attempt, Stage } from '../../../schemas/record.js';
+import type { Attempt } from '../../../schemas/record.js';
 import { createValidator } from '../../../schemas/validate.js';
 import type { RunState } from '../run/state.js';
 import { neverStarted } from './gate.js';
+import type { Answer, Operation } from './operation.js';
+import { TIMED_OUT, underLimit } from './time-limit.js';
 
 const MAX_MESSAGE_LENGTH = 2000;
 const REPLY_FIELDS = new Set(['output', 'trace', 'usage', 'failure', 'classification', 'durationMs']);
 const usageShape = createValidator(Usage);
-
-/** A service's reply, whatever its kind. */
-export interface Answer extends Reply {
-  output?: Json;
-  trace?: Json;
-  classification?: Classification;
-}
-
-/** What is needed to find a call among recorded ones. */
-export interface CallIdentity {
-  stage: Stage;
-  /** Names it within its trial. */
-  callId: string;
-  /** The variant or evaluator that makes it. */
-  ownerId: string;
-  key: string;
-  service: Service;
-  /** Whether a reply that succeeded gives a score. Default: yes. */
-  isUsable?(output: Json): boolean;
-}
-
-export interface Operation extends CallIdentity {
-  /** The reply without its reasons and evidence, for a policy that keeps none. */
-  redact?(output: Json): Json;
-  /** `complete` adds the attempt's own fields to a request, which must be a new object each time. */
-  send(
-    complete: <Request extends object>(request: Request) => Request & Call,
-  ): Answer | undefined | Promise<Answer>;
-  /** Finds a fault in a reply that is otherwise a success. */
-  check?(answer: Answer): Failure | undefined | Promise<Failure | undefined>;
-}
 
 export interface Answered {
   answer: Answer;
@@ -126,21 +97,6 @@ export async function makeAttempt(
   }
 }
 
-/** A reply that took longer than the time limit is no success under it, and is one again under a longer limit. */
-export function underLimit(attempt: Attempt, timeLimitMs: number | undefined): Attempt {
-  if (attempt.attemptStatus !== 'completed' && !attempt.late) return attempt;
-  if (attempt.durationMs > (timeLimitMs ?? Infinity))
-    return { ...attempt, attemptStatus: 'failed', error: TIMED_OUT, late: true, timeLimitMs };
-  if (!attempt.late) return attempt;
-  return {
-    ...attempt,
-    attemptStatus: 'completed',
-    error: undefined,
-    late: undefined,
-    timeLimitMs: undefined,
-  };
-}
-
 const rounded = (ms: number) => Math.round(ms * 1000) / 1000;
 
 /** The service's own measure where it gave one, since ours includes whatever held us up. */
@@ -166,7 +122,6 @@ export function sleep({ lifecycle, budget, options }: RunState, delayMs: number)
   return lifecycle.waitFor(elapsed).finally(cancel);
 }
 
-const TIMED_OUT = { code: 'timeout' };
 const INTERRUPTED: Answer = { failure: { code: 'cancelled' } };
 
 /**

@@ -1,10 +1,11 @@
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
 import { serviceKey } from '../../../schemas/service.js';
 import type { Recall } from '../reuse/recall.js';
-import { type Recorded, type RunState, sealRecord } from '../run/state.js';
-import { type Answer, type Answered, makeAttempt, type Operation, sleep } from './attempt.js';
+import { type RunState, sealRecord } from '../run/state.js';
+import { type Answered, makeAttempt, sleep } from './attempt.js';
 import { classificationOf, outputOf, withhold } from './capture.js';
 import type { TrialIds } from './keys.js';
+import type { Answer, Operation, Recorded } from './operation.js';
 import { backoffOf, isRetryDue, triesOf } from './retry.js';
 
 /** A call that has been lost with this many owners is taken to be what kills them. */

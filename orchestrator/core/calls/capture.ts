@@ -4,7 +4,7 @@ import type { Json } from '../../../schemas/json.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { CallRecord } from '../../../schemas/record.js';
-import type { CallIdentity, Operation } from './attempt.js';
+import type { CallIdentity, Operation } from './operation.js';
 
 type Part = 'output' | 'trace';
 type Evidence = SealedPolicy['evidence'];

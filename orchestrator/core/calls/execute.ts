@@ -1,27 +1,15 @@
 import type { ExecuteCall, Executor, Failure, Session, TrialContext } from '../../../schemas/calls.js';
 import { must } from '../plan/checks.js';
-import type { Sealed } from '../plan/seal.js';
 import { controlsOf } from '../plan/variants.js';
 import type { Matcher } from '../ports.js';
 import { within } from '../run/lifecycle.js';
-import type { Recorded, RunState } from '../run/state.js';
-import type { Answer, CallIdentity, Operation } from './attempt.js';
+import type { RunState } from '../run/state.js';
 import { type CallOptions, performCall } from './call.js';
 import type { TrialSubject } from './keys.js';
-import { executionKey, trialSeedOf } from './keys.js';
+import { trialSeedOf } from './keys.js';
+import type { Answer, CallIdentity, Operation, Recorded } from './operation.js';
 
 const CLOSE_WAIT_MS = 5000;
-
-export function identifyExecution({ plan, executors }: Sealed, subject: TrialSubject): CallIdentity {
-  const service = must(executors[subject.variant]);
-  return {
-    stage: 'execution',
-    callId: 'execute',
-    ownerId: subject.ids.variantId,
-    key: executionKey(plan, subject),
-    service,
-  };
-}
 
 /** Runs one trial on its variant's executor. */
 export function executeTrial(

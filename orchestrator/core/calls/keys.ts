@@ -6,11 +6,13 @@ import { canonicalJson, digestJson, hash } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { CallRecord } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
-import { identityDigest } from '../../../schemas/service.js';
+import type { Descriptor } from '../../../schemas/service.js';
+import { descriptorOf } from '../../../schemas/service.js';
 import { must } from '../plan/checks.js';
 import type { SampleName } from '../plan/sample-names.js';
 import type { Sealed } from '../plan/seal.js';
 import { controlsOf } from '../plan/variants.js';
+import type { CallIdentity } from './operation.js';
 
 export type TrialIds = Pick<CallRecord, 'coordinate' | 'variantId' | 'sampleId' | 'trialIndex'>;
 
@@ -27,6 +29,12 @@ const digests = new WeakMap<object, string>();
 function once<T extends object>(owner: T, digest: (owner: T) => string): string {
   if (!digests.has(owner)) digests.set(owner, digest(owner));
   return must(digests.get(owner));
+}
+
+/** A service's identity, without how many calls it takes at once and whether it knows their price. */
+function behaviourOf(service: Descriptor): string {
+  const capabilities = { ...service.capabilities, maxInFlight: undefined, providerCost: undefined };
+  return digestJson({ ...descriptorOf(service), capabilities });
 }
 
 /** 132 bits. */
@@ -52,7 +60,13 @@ export function executionKey(plan: Plan, subject: TrialSubject): string {
   const { ids, sample, name } = subject;
   const variant = must(plan.variants[subject.variant]);
   const system = once(variant, ({ variantId, runtime, artifact, runtimeContext }) =>
-    digestJson({ artifact, fingerprint: runtime.fingerprint, runtimeContext, variantId }),
+    digestJson({
+      artifact,
+      config: runtime.configDigest,
+      runtimeContext,
+      service: behaviourOf(runtime.descriptor),
+      variantId,
+    }),
   );
   const controls = canonicalJson(controlsOf(variant, sample) ?? {});
   return keyOf([system, name.task, name.name, ids.trialIndex, trialSeedOf(plan, subject) ?? null, controls]);
@@ -60,5 +74,16 @@ export function executionKey(plan: Plan, subject: TrialSubject): string {
 
 /** `shown` is the request, with whatever tells it apart from an equal one, such as a judge's seat. */
 export function scoringKey({ ids, name }: TrialSubject, service: Service, shown: object): string {
-  return keyOf([once(service, identityDigest), ids.variantId, name.name, ids.trialIndex, shown]);
+  return keyOf([once(service, behaviourOf), ids.variantId, name.name, ids.trialIndex, shown]);
+}
+
+export function identifyExecution({ plan, executors }: Sealed, subject: TrialSubject): CallIdentity {
+  const service = must(executors[subject.variant]);
+  return {
+    stage: 'execution',
+    callId: 'execute',
+    ownerId: subject.ids.variantId,
+    key: executionKey(plan, subject),
+    service,
+  };
 }

@@ -1,10 +1,11 @@
 import type { CallRecord, Observation, ScoreRecord } from '../../../schemas/record.js';
 import { must } from '../plan/checks.js';
-import { type Recorded, type RunState, sealRecord } from '../run/state.js';
+import { type RunState, sealRecord } from '../run/state.js';
 import { scoringStatus } from '../table/coverage.js';
 import { performCall } from './call.js';
 import type { TrialSubject } from './keys.js';
 import { capture, checkValue } from './observations.js';
+import type { Recorded } from './operation.js';
 import { ScoredTrial } from './scored-trial.js';
 
 /** Scores one trial with every evaluator, and resolves once the scores are durable. */

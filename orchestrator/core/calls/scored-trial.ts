@@ -10,9 +10,9 @@ import type { Sealed } from '../plan/seal.js';
 import { NOT_APPLICABLE } from '../scoring/criteria/layers.js';
 import { observe, UNAVAILABLE } from '../scoring/observation.js';
 import type { CallResult, Scorer, Trial } from '../scoring/scorer.js';
-import type { Answer, CallIdentity, Operation } from './attempt.js';
 import type { TrialSubject } from './keys.js';
 import { scoringKey } from './keys.js';
+import type { Answer, CallIdentity, Operation } from './operation.js';
 
 const resultsShape = createValidator(list(MetricResult));
 

@@ -8,8 +8,9 @@ import type { Sealed } from '../plan/seal.js';
 import { amendPlan } from '../plan/seal.js';
 import { STAGES, stageInputs } from '../plan/stages.js';
 import type { Runtime, Shelf } from '../ports.js';
+import { readSources } from './read-sources.js';
 import type { RecordedCalls } from './recorded-calls.js';
-import { readSources, type Source } from './sources.js';
+import type { Source } from './source.js';
 import { type Survey, surveyCalls } from './survey.js';
 
 export const REUSE_INVALID = 'EVAL_RUNTIME_REUSE_INVALID';

@@ -1,6 +1,5 @@
 // Format 1 knew a call by its position. Its keys are worked out by going through its plan without calling.
 
-import { digestJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { CallRecord } from '../../../schemas/record.js';
@@ -18,7 +17,7 @@ import type { ResolveService, Runtime, Samples } from '../ports.js';
 import { eachSample, SAMPLES_PER_TURN } from '../ports.js';
 import { absentService, describedIn } from './absent.js';
 import type { RecordedCalls } from './recorded-calls.js';
-import type { Entry, Source } from './sources.js';
+import type { Entry, Source } from './source.js';
 
 /** What the ready-made services of format 1 left in an answer, and today's take out. */
 const RAW_REPLY = /<\/?think>|^(data|event):/m;
@@ -121,11 +120,10 @@ function openWithoutServices(old: Plan, today: Plan, samples: Samples, runtime: 
   const current = (descriptor: Descriptor) =>
     runtimesOf(today).find((each) => isSameInFormat1(descriptor, each.descriptor))?.descriptor ?? descriptor;
   const variants = old.variants.map((variant) => {
-    const { configDigest } = variant.runtime;
     const descriptor = current(variant.runtime.descriptor);
     return {
       ...variant,
-      runtime: { ...variant.runtime, fingerprint: digestJson({ descriptor, configDigest }) },
+      runtime: { ...variant.runtime, descriptor },
     };
   });
   const plan = { ...old, variants, evaluators: old.evaluators.filter(({ runtimes }) => runtimes.length > 0) };

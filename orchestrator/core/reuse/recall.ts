@@ -1,12 +1,11 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
-import type { CallIdentity } from '../calls/attempt.js';
-import { underLimit } from '../calls/attempt.js';
 import { captureMode, isKept, outputOf } from '../calls/capture.js';
+import type { CallIdentity, Recorded } from '../calls/operation.js';
 import { isRetryDue, isWorthRepeating } from '../calls/retry.js';
+import { underLimit } from '../calls/time-limit.js';
 import { must } from '../plan/checks.js';
-import type { Recorded } from '../run/state.js';
 import type { RecordedCalls } from './recorded-calls.js';
 
 /** What to do with what is recorded of a call. */

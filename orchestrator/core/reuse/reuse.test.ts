@@ -285,3 +285,14 @@ test('sealing reads each sample once, whatever the evaluators', async () => {
   expect(reads).toEqual([...Array(20).keys()]);
   expect(plan.dataset).toMatchObject({ version: '1', annotations: { version: 'mine' } });
 });
+
+test("a service's concurrency and prices are no part of a key, and its facets are", async () => {
+  const from = [await evaluate(declarationOf(5))];
+  const callsOf = async (overrides) => {
+    const executor = executorOf(undefined, overrides);
+    await evaluate(declarationOf(5, {}, executor), { from });
+    return executor.calls.length;
+  };
+  expect(await callsOf({ capabilities: { maxInFlight: 2, providerCost: 'required' } })).toBe(0);
+  expect(await callsOf({ fingerprintFacets: { model: 'other' } })).toBe(10);
+});

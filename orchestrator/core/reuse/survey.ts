@@ -1,9 +1,8 @@
 import type { CallRecord } from '../../../schemas/record.js';
 import type { Descriptor } from '../../../schemas/service.js';
 import { serviceKey } from '../../../schemas/service.js';
-import type { CallIdentity } from '../calls/attempt.js';
-import { identifyExecution } from '../calls/execute.js';
-import { subjectOf } from '../calls/keys.js';
+import { identifyExecution, subjectOf } from '../calls/keys.js';
+import type { CallIdentity } from '../calls/operation.js';
 import { listScoringCalls } from '../calls/scored-trial.js';
 import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';

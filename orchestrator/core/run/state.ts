@@ -12,9 +12,9 @@ import type {
 import { showsSwap } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
-import type { CallIdentity } from '../calls/attempt.js';
 import { Budget } from '../calls/budget.js';
 import { Gate } from '../calls/gate.js';
+import type { CallIdentity, Recorded } from '../calls/operation.js';
 import { ReportingWatch } from '../calls/reporting-watch.js';
 import { Slots } from '../calls/slots.js';
 import { Stalls } from '../calls/stalls.js';
@@ -64,11 +64,6 @@ export interface RunOptions extends HostFields {
   confirmService?(serviceKey: string): Promise<void>;
   /** Awaited before the event that names the report. */
   storeResult?(report: Report, table: ScoreTable): Promise<void>;
-}
-
-export interface Recorded {
-  record: CallRecord;
-  digest: string;
 }
 
 /** What an earlier owner left of a call that has not been scored yet. */

@@ -1,10 +1,10 @@
 // The one loop that takes a run through its trials: for each call, take what is recorded, or else make it.
 
-import type { CallIdentity } from '../calls/attempt.js';
 import type { Block } from '../calls/call.js';
-import { executeTrial, identifyExecution } from '../calls/execute.js';
+import { executeTrial } from '../calls/execute.js';
 import type { TrialSubject } from '../calls/keys.js';
-import { subjectOf } from '../calls/keys.js';
+import { identifyExecution, subjectOf } from '../calls/keys.js';
+import type { CallIdentity } from '../calls/operation.js';
 import { scoreTrial } from '../calls/score.js';
 import { isSequential } from '../plan/stages.js';
 import { SAMPLES_PER_TURN } from '../ports.js';

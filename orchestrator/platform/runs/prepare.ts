@@ -15,7 +15,7 @@ import { absentService, describedIn } from '../../core/reuse/absent.js';
 import type { Reused } from '../../core/reuse/build-on.js';
 import { buildOn, withSources } from '../../core/reuse/build-on.js';
 import { isSameInFormat1 } from '../../core/reuse/format-1.js';
-import type { Source } from '../../core/reuse/sources.js';
+import type { Source } from '../../core/reuse/source.js';
 import type { RunServices } from '../../proxies/directory/run-services.js';
 import type { Store } from '../../store/store.js';
 import { readWorkspace } from '../access/uploads.js';

@@ -4,7 +4,7 @@ import type { Plan } from '../../../schemas/plan.js';
 import type { Stage } from '../../../schemas/record.js';
 import { stageOf } from '../../../schemas/record.js';
 import type { Submission } from '../../../schemas/submission.js';
-import type { Source } from '../../core/reuse/sources.js';
+import type { Source } from '../../core/reuse/source.js';
 import type { Store } from '../../store/store.js';
 import { AccessLedger } from '../access/ledger.js';
 import { isOwnerAlive } from './activity.js';

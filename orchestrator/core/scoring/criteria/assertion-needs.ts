@@ -52,8 +52,11 @@ export const anyReference: Need = (assertion, { sampleId }, criteria) =>
 
 export const threshold =
   (min: number, max: number): Need =>
-  ({ threshold = min }) =>
-    unless(threshold >= min && threshold <= max, `needs "threshold" to be from ${min} to ${max}`);
+  ({ threshold = min, value }) =>
+    unless(
+      value === undefined,
+      'would ignore "value"; give its limit as "threshold", and any text as "reference"',
+    ) ?? unless(threshold >= min && threshold <= max, `needs "threshold" to be from ${min} to ${max}`);
 
 // ECMAScript reads these as plain characters, so the pattern would miss, and its negation always pass.
 const UNICODE_ESCAPE = /\\[pPu]\{/;

@@ -272,3 +272,8 @@ describe('sealing', () => {
     ]);
   });
 });
+
+it('refuses a limit that is given as "value", where it would be ignored', () => {
+  const assertions = [{ type: 'bleu_min', reference: 'a', value: 0.9 }];
+  expect(() => sealCriteria([{ assertions }])).toThrow('would ignore "value"');
+});

@@ -1,34 +1,13 @@
 import { IDENTITY_CHANGED } from '../../../schemas/calls.js';
 import type { Plan } from '../../../schemas/plan.js';
-import type { EvidenceRecord, SealedRecord } from '../../../schemas/record.js';
+import type { EvidenceRecord } from '../../../schemas/record.js';
 import { callsIn, showsSwap } from '../../../schemas/record.js';
-import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { must } from '../plan/checks.js';
-import type { Runtime, Samples, Shelf } from '../ports.js';
+import type { Runtime, Shelf } from '../ports.js';
 import { readFormat1 } from './format-1.js';
 import { RecordedCalls } from './recorded-calls.js';
-
-/** An earlier run, however it ended. */
-export interface Source {
-  runId: string;
-  startedAt: string;
-  plan: Plan;
-  report?: Report;
-  /** Why it failed. */
-  errorCode?: string;
-  /** Its authentic records, in order, each batch with the run that stored it. */
-  records(): AsyncIterable<{ runId: string; records: readonly SealedRecord[] }>;
-  /** Format 1 stored no keys, so they are worked out from its samples. Undefined if those are gone. */
-  withSamples<T>(use: (samples: Samples | undefined) => Promise<T>): Promise<T>;
-}
-
-/** A call that is ready to be listed, unless its service proves to be in doubt. */
-export interface Entry {
-  key: string;
-  place: number;
-  service: string | undefined;
-}
+import type { Entry, Source } from './source.js';
 
 export async function readSources(
   sources: readonly Source[],
