@@ -4,7 +4,7 @@ import { LOCAL_PRINCIPAL, principalKey } from '../../platform/api/caller.js';
 import { translateErrors } from '../../platform/api/errors.js';
 import { addRoutes } from '../../platform/api/routes.js';
 import { createOrchestrator, type Orchestrator } from '../../platform/runs/orchestrator.js';
-import { startWork } from '../../platform/runs/work.js';
+import { ownRun } from '../../platform/runs/own-run.js';
 import { attachServices } from '../../proxies/directory/attached.js';
 import { ConnectedRegistry } from '../../proxies/directory/connected-registry.js';
 import type { Store } from '../../store/store.js';
@@ -40,7 +40,7 @@ export async function openLocalApi(
   const orchestrator: Orchestrator = createOrchestrator({
     store,
     services,
-    dispatch: async (ref, prepared) => void startWork(orchestrator, ref, prepared).done.catch(giveUp),
+    dispatch: async (ref, prepared) => void ownRun(orchestrator, ref, prepared).done.catch(giveUp),
   });
 
   const asLocalUser: Interceptor = (next) => (request) => {

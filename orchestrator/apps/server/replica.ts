@@ -9,7 +9,7 @@ import { keepSweeping } from '../../platform/operations/retention.js';
 import { warmResult } from '../../platform/results/locations.js';
 import { createOrchestrator, type Orchestrator } from '../../platform/runs/orchestrator.js';
 import { RunQueue } from '../../platform/runs/queue.js';
-import { Worker } from '../../platform/runs/worker.js';
+import { QueueWorker } from '../../platform/runs/queue-worker.js';
 import { ConnectedRegistry } from '../../proxies/directory/connected-registry.js';
 import { openStore, type Store, type StoreOptions } from '../../store/store.js';
 import { addAuditConsumers, assertSharedKeys } from './join.js';
@@ -73,7 +73,7 @@ async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> 
   setMaxListeners(0, shutdown.signal);
   const monitor = createMonitor(orchestrator, options);
   const api = await serveSite(orchestrator, { ...options, monitor, shutdownSignal: shutdown.signal });
-  const worker = new Worker(orchestrator, queue, {
+  const worker = new QueueWorker(orchestrator, queue, {
     runSlots,
     onError: monitor.onError,
     onFinish(run, outcome) {

@@ -4,8 +4,8 @@ import type { RunRef } from '../../store/subjects.js';
 import { cancellations, type Heartbeat, heartbeats, isOwnerAlive, OWNER_SILENCE_MS } from './activity.js';
 import { StoredRun } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
+import { ownRun } from './own-run.js';
 import { type RunSummary, summarize } from './run-index.js';
-import { startWork } from './work.js';
 
 const POLL_MS = 200;
 
@@ -67,7 +67,7 @@ export async function cancelRun(
     // A run that has finished meanwhile may have been tidied before the request was stored.
     const run = await StoredRun.open(store, ref);
     if (active.has(keyOf(ref)) || run.finished || run.unclaimed || !(await isOwnerAlive(store, run))) {
-      const activity = startWork(orchestrator, ref);
+      const activity = ownRun(orchestrator, ref);
       activity.abort.abort();
       // If another owner got there first, it finds the request too.
       await activity.done.catch(() => {});

@@ -23,7 +23,7 @@ const FATAL_CODES = ['STORE_CORRUPT', 'GOLD_ERASED', 'BLOB_NOT_FOUND'];
  * Claims a run and carries it on from wherever its journal ends. `done` resolves once the run has finished or
  * been handed over, and rejects if this process lost it: to a later owner, to the broker, or to a fault.
  */
-export function startWork(orchestrator: Orchestrator, ref: RunRef, prepared?: Prepared): Activity {
+export function ownRun(orchestrator: Orchestrator, ref: RunRef, prepared?: Prepared): Activity {
   const { active, store } = orchestrator;
   const running = active.get(keyOf(ref));
   if (running) {

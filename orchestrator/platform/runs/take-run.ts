@@ -9,8 +9,8 @@ import type { RunRef } from '../../store/subjects.js';
 import { forgetRun, isOwnerAlive, takeovers } from './activity.js';
 import { StoredRun } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
+import { failRun, ownRun } from './own-run.js';
 import type { QueueEntry, RunQueue } from './queue.js';
-import { failRun, startWork } from './work.js';
 
 const RETRY_MS = 1000;
 /** An entry is made just before its run, so one without a run is kept for about a minute. */
@@ -27,47 +27,51 @@ export interface WorkerListeners {
   onError(error: unknown, run?: RunRef): void;
 }
 
-/** What the turns of one worker share. */
-export interface Shift extends WorkerListeners {
+/** What the runs of one worker share. */
+export interface WorkerState extends WorkerListeners {
   orchestrator: Orchestrator;
   queue: RunQueue;
   /** Runs that have been in two crashes in a row go one at a time, so that the next crash has one suspect. */
   probation: Slots;
-  ending: boolean;
+  isStopping: boolean;
 }
 
 /** It never rejects: an entry that is not removed comes round again. */
-export async function attend(shift: Shift, entry: QueueEntry): Promise<void> {
-  const { orchestrator, queue } = shift;
+export async function takeRun(state: WorkerState, entry: QueueEntry): Promise<void> {
+  const { orchestrator, queue } = state;
   const { store, active } = orchestrator;
   const { ref } = entry;
   try {
     const run = await StoredRun.find(store, ref);
-    if (!run) return await awaitSubmission(shift, entry);
-    if (run.finished || run.unclaimed || active.has(keyOf(ref))) await carryOn(shift, ref);
+    if (!run) return await awaitSubmission(state, entry);
+    if (run.finished || run.unclaimed || active.has(keyOf(ref))) await carryOn(state, ref);
     else if (await isOwnerAlive(store, run)) return;
-    else await takeOver(shift, ref);
+    else await takeOver(state, ref);
 
     const { finished } = await StoredRun.open(store, ref);
     if (finished) {
       entry.remove();
-      shift.onFinish(ref, finished.data);
+      state.onFinish(ref, finished.data);
     } else {
       entry.giveBack();
       queue.wake(ref.tenant);
     }
   } catch (error) {
-    shift.onError(error, ref);
+    state.onError(error, ref);
     const mayMend =
       error instanceof IntegrityError && error.isKeyUnknown && entry.deliveries < MAX_DELIVERIES_WITHOUT_KEY;
-    if (isDamage(error) && !mayMend) return giveUp(shift, entry, error.code);
+    if (isDamage(error) && !mayMend) return giveUp(state, entry, error.code);
     // The run's new owner holds the entry now.
     if (!(error instanceof FencedError)) entry.giveBack(RETRY_MS);
   }
 }
 
 /** No owner could read this run, or write its end. */
-async function giveUp({ orchestrator, onError }: Shift, entry: QueueEntry, errorCode: string): Promise<void> {
+async function giveUp(
+  { orchestrator, onError }: WorkerState,
+  entry: QueueEntry,
+  errorCode: string,
+): Promise<void> {
   try {
     await orchestrator.index.markDamaged(entry.ref, errorCode);
     await forgetRun(orchestrator.store, entry.ref);
@@ -77,7 +81,7 @@ async function giveUp({ orchestrator, onError }: Shift, entry: QueueEntry, error
   }
 }
 
-async function awaitSubmission({ orchestrator, queue }: Shift, entry: QueueEntry): Promise<void> {
+async function awaitSubmission({ orchestrator, queue }: WorkerState, entry: QueueEntry): Promise<void> {
   const { deliveries } = entry;
   if (deliveries < MAX_DELIVERIES_WITHOUT_RUN) return entry.giveBack(Math.min(RETRY_MS, 5 * 2 ** deliveries));
   entry.remove();
@@ -87,8 +91,8 @@ async function awaitSubmission({ orchestrator, queue }: Shift, entry: QueueEntry
 }
 
 /** A process cannot report its own death, so a takeover counts as a crash until it proves otherwise. */
-async function takeOver(shift: Shift, ref: RunRef): Promise<void> {
-  const { orchestrator, probation } = shift;
+async function takeOver(state: WorkerState, ref: RunRef): Promise<void> {
+  const { orchestrator, probation } = state;
   const counts = takeovers(orchestrator.store, ref.tenant);
   const fruitless = (await counts.get(ref.runId))?.value ?? 0;
   if (fruitless >= MAX_FRUITLESS_TAKEOVERS) return failRun(orchestrator, ref, 'worker-crashed');
@@ -102,9 +106,9 @@ async function takeOver(shift: Shift, ref: RunRef): Promise<void> {
   let isCrash = false;
   try {
     await counts.put(ref.runId, fruitless + 1);
-    await carryOn(shift, ref, () => {
+    await carryOn(state, ref, () => {
       endProbation();
-      counts.delete(ref.runId).catch((error) => shift.onError(error, ref));
+      counts.delete(ref.runId).catch((error) => state.onError(error, ref));
     });
   } catch (error) {
     isCrash = !(error instanceof FencedError || isWriterFailure(error));
@@ -120,17 +124,17 @@ async function takeOver(shift: Shift, ref: RunRef): Promise<void> {
  * Owns the run until it ends or is handed over.
  * If its journal fails, that is written down as soon as it can be.
  */
-async function carryOn(shift: Shift, ref: RunRef, onAdvance?: () => void): Promise<void> {
-  if (shift.ending) return;
-  const activity = startWork(shift.orchestrator, ref);
+async function carryOn(state: WorkerState, ref: RunRef, onAdvance?: () => void): Promise<void> {
+  if (state.isStopping) return;
+  const activity = ownRun(state.orchestrator, ref);
   activity.onAdvance = onAdvance;
-  for (let step = activity.done; ; step = failRun(shift.orchestrator, ref, 'event-writer-failed', activity)) {
+  for (let step = activity.done; ; step = failRun(state.orchestrator, ref, 'event-writer-failed', activity)) {
     try {
       await step;
       return;
     } catch (error) {
-      if (!isWriterFailure(error) || activity.epoch === undefined || shift.ending) throw error;
-      shift.onError(error, ref);
+      if (!isWriterFailure(error) || activity.epoch === undefined || state.isStopping) throw error;
+      state.onError(error, ref);
       await sleep(RETRY_MS);
     }
   }

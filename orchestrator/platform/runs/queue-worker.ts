@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Slots } from '../../core/calls/slots.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
 import type { QueueEntry, RunQueue } from './queue.js';
-import { attend, type Shift, type WorkerListeners } from './worker-turn.js';
+import { takeRun, type WorkerListeners, type WorkerState } from './take-run.js';
 
 const POLL_MS = 1000;
 /** A consumer can lag a moment behind its stream, so a wake-up is followed by a few quick looks. */
@@ -16,13 +16,13 @@ export interface WorkerOptions extends WorkerListeners {
 /**
  * Takes runs from the queue, one for each free slot, and gives each slot to the tenant that holds the fewest.
  */
-export class Worker {
-  private readonly turns = new Map<string, Promise<void>>();
+export class QueueWorker {
+  private readonly taken = new Map<string, Promise<void>>();
   private readonly held = new Map<string, number>();
   /** The tenants that may have a run waiting, the least recently served first. */
   private waiting = new Set<string>();
   private readonly woken = new Set<string>();
-  private readonly shift: Shift;
+  private readonly state: WorkerState;
   private nap = new AbortController();
   private napMs = POLL_MS;
 
@@ -31,18 +31,18 @@ export class Worker {
     private readonly queue: RunQueue,
     private readonly options: WorkerOptions,
   ) {
-    this.shift = { ...options, orchestrator, queue, probation: new Slots(1), ending: false };
+    this.state = { ...options, orchestrator, queue, probation: new Slots(1), isStopping: false };
     queue.onWake((tenant) => this.wake(tenant));
     void this.poll();
   }
 
   /** Takes no more, and hands each run over: when its calls in flight are recorded, or at once. */
   async stop(when: 'drained' | 'now'): Promise<void> {
-    this.shift.ending = true;
+    this.state.isStopping = true;
     this.nap.abort();
     const activities = [...this.orchestrator.active.values()];
     for (const activity of activities) activity.handOver(when);
-    await Promise.allSettled([...this.turns.values(), ...activities.map(({ done }) => done)]);
+    await Promise.allSettled([...this.taken.values(), ...activities.map(({ done }) => done)]);
   }
 
   private wake(tenant?: string): void {
@@ -52,7 +52,7 @@ export class Worker {
   }
 
   private async poll(): Promise<void> {
-    for (let listAt = 0; !this.shift.ending; ) {
+    for (let listAt = 0; !this.state.isStopping; ) {
       this.nap = new AbortController();
       try {
         if (performance.now() >= listAt) {
@@ -64,7 +64,7 @@ export class Worker {
         this.woken.clear();
         if (await this.takeOne()) continue;
       } catch (error) {
-        if (!this.shift.ending) this.options.onError(error);
+        if (!this.state.isStopping) this.options.onError(error);
       }
       await sleep(this.napMs, undefined, { signal: this.nap.signal }).catch(() => {});
       this.napMs = Math.min(this.napMs * 4, POLL_MS);
@@ -74,10 +74,10 @@ export class Worker {
   private async takeOne(): Promise<boolean> {
     const heldBy = (tenant: string) => this.held.get(tenant) ?? 0;
     for (const tenant of [...this.waiting].sort((a, b) => heldBy(a) - heldBy(b))) {
-      if (this.shift.ending || (this.turns.size >= this.options.runSlots && heldBy(tenant) > 0)) break;
+      if (this.state.isStopping || (this.taken.size >= this.options.runSlots && heldBy(tenant) > 0)) break;
       // A tenant's consumer that is between leaders must not hold up the others.
       const entry = await this.queue.take(tenant).catch((error) => {
-        if (!this.shift.ending) this.options.onError(error);
+        if (!this.state.isStopping) this.options.onError(error);
       });
       if (!entry) continue;
       this.waiting.delete(tenant);
@@ -92,17 +92,17 @@ export class Worker {
     const { ref } = entry;
     const count = (change: number) => this.held.set(ref.tenant, (this.held.get(ref.tenant) ?? 0) + change);
     // After an outage, a run can be delivered to the replica that still has it.
-    if (this.turns.has(keyOf(ref))) {
+    if (this.taken.has(keyOf(ref))) {
       entry.letGo();
       return;
     }
     count(1);
-    const turn = attend(this.shift, entry).finally(() => {
+    const taking = takeRun(this.state, entry).finally(() => {
       entry.letGo();
       count(-1);
-      this.turns.delete(keyOf(ref));
+      this.taken.delete(keyOf(ref));
       this.wake();
     });
-    this.turns.set(keyOf(ref), turn);
+    this.taken.set(keyOf(ref), taking);
   }
 }
