@@ -115,7 +115,8 @@ export async function verifySource({ tenant, runId }: RunRef, source: RunSource)
     }
     await requireDocument(source, 'plan', receipt.planDigest);
     const report = receipt.reportDigest && (await requireDocument(source, 'report', receipt.reportDigest));
-    const { table } = receipt.bundleDigests;
+    const { table, manifest } = receipt.bundleDigests;
+    if (manifest && (await source.isWhole?.(manifest)) === false) throw notWhole('manifest', manifest);
     if (table && (await source.isWhole?.(table)) === false) throw notWhole('score table', table);
     const { submissionDigest, datasetDigest } = first.data;
     if ((await source.isWhole?.(submissionDigest)) === false) throw notWhole('submission', submissionDigest);
@@ -132,7 +133,8 @@ export async function verifySource({ tenant, runId }: RunRef, source: RunSource)
       verified: true,
       runStatus,
       receipt,
-      reused: report ? reusedStages(report, runId) : [],
+      // A saved result holds all its evidence, and what it was built on may never have been saved.
+      reused: report && !manifest ? reusedStages(report, runId) : [],
     };
   } catch (error) {
     if (!(error instanceof IntegrityError)) throw error;

@@ -1,14 +1,8 @@
-import type { Static } from '@sinclair/typebox';
-import { type Classification, count, digest, optional, strict, text } from '../../../schemas/fields.js';
+import type { Classification } from '../../../schemas/fields.js';
 import type { Json } from '../../../schemas/json.js';
+import type { ContentDescriptor } from '../../platform/runs/saved/manifest.js';
 
-export const ContentDescriptor = strict({
-  mediaType: text,
-  digest,
-  size: optional(count),
-  uri: optional(text),
-});
-export type ContentDescriptor = Static<typeof ContentDescriptor>;
+export type { ContentDescriptor };
 
 export interface Content {
   value: Json;
@@ -32,6 +26,14 @@ export interface Attestation {
   verifiedProvenanceBundleDigests: string[];
   /** Decision digests. */
   verifiedPolicyExecutionDigests?: string[];
+}
+
+export interface ResultStore {
+  store: ContentStore;
+  resolver: ContentResolver;
+  /** Vouches only for what a trusted key signed when it was saved. */
+  verifier: Verifier;
+  close(): Promise<void>;
 }
 
 export interface Verifier {

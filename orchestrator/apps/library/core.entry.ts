@@ -25,7 +25,14 @@ export type { Comparability } from '../../core/comparability.js';
 export type { EventWriter, EvidenceStore, Runtime } from '../../core/ports.js';
 export { loadSamples } from '../files/dataset.js';
 export { assessComparability } from './comparability.js';
-export type { Attestation, ContentDescriptor, ContentResolver, ContentStore, Verifier } from './content.js';
+export type {
+  Attestation,
+  ContentDescriptor,
+  ContentResolver,
+  ContentStore,
+  ResultStore,
+  Verifier,
+} from './content.js';
 export type { Declaration } from './declaration.js';
 export {
   EvaluationEventConsumptionError,
@@ -36,7 +43,7 @@ export {
   prepareEvaluation,
 } from './evaluation.js';
 export type { EvaluationResult, ExecutedEvaluation } from './result.js';
-export { openResultStore, type ResultStore } from './result-store.js';
+export { openResultStore } from './result-store.js';
 export {
   type ReuseCause,
   reanalyze,

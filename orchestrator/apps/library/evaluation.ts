@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { EvalmeshError } from '../../../schemas/errors.js';
 import type { ReuseDepth } from '../../../schemas/event.js';
+import { canonicalJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { SealedRecord } from '../../../schemas/record.js';
 import { assertKnown, InvariantError } from '../../core/plan/checks.js';
 import { type Sealed, type SealOptions, sealPlan } from '../../core/plan/seal.js';
-import type { EvidenceStore } from '../../core/ports.js';
+import { type EvidenceStore, eachSample, type Samples } from '../../core/ports.js';
 import { surveyRun } from '../../core/reuse/build-on.js';
 import type { Survey } from '../../core/reuse/survey.js';
 import { runPlan } from '../../core/run/run.js';
@@ -73,7 +74,8 @@ export async function run(
   const { sealed, reused } = await openSources(own, { from, retryFailed, fresh }, depth);
   const outcome = await runPlan(sealed, { ...options, runId, runtime, evidence, reused, executeOnly });
   if (outcome.suspended) throw new InvariantError('a run that nobody can suspend was suspended');
-  const { plan, samples } = sealed;
+  const { plan } = sealed;
+  const samples = linesOf(sealed.samples);
   const source: HeldRun = { plan, report: outcome.report, samples, records: () => evidence.read() };
   if (outcome.observerFailed) throw new EvaluationEventConsumptionError(toResult(source));
   return source;
@@ -114,6 +116,11 @@ export async function executeEvaluation(
     'runtime',
   );
 }
+
+const linesOf = (samples: Samples) =>
+  async function* () {
+    for (const [sample] of eachSample(samples)) yield canonicalJson(sample);
+  };
 
 function memoryEvidence(): EvidenceStore {
   const batches: (readonly SealedRecord[])[] = [];

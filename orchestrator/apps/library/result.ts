@@ -4,14 +4,14 @@ import type { Plan } from '../../../schemas/plan.js';
 import type { EvidenceRecord, Stage } from '../../../schemas/record.js';
 import { callsIn, standsIn } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
-import type { EvidenceStore, Samples } from '../../core/ports.js';
+import type { EvidenceStore } from '../../core/ports.js';
 
 /** A finished run as the library holds it. */
 export interface HeldRun {
   plan: Plan;
   report: Report;
-  /** Absent once it has been loaded. */
-  samples?: Samples;
+  /** As lines of JSON. Absent for a result that format 1 saved. */
+  samples?: () => AsyncIterable<string>;
   records: EvidenceStore['read'];
 }
 

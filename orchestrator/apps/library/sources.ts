@@ -5,6 +5,7 @@ import type { Sealed } from '../../core/plan/seal.js';
 import type { Shelf } from '../../core/ports.js';
 import type { Reused } from '../../core/reuse/build-on.js';
 import { buildOn, REUSE_INVALID, withSources } from '../../core/reuse/build-on.js';
+import { withTodaysSamples } from '../../core/reuse/format-1.js';
 import type { Source } from '../../core/reuse/source.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
 import { type EvaluationResult, type ExecutedEvaluation, type HeldRun, sourceOf } from './result.js';
@@ -36,20 +37,18 @@ export async function openSources(
   return { sealed, reused: await buildOn(sealed, sources, { shelf, runtime: systemRuntime, depth }) };
 }
 
-/** A result that format 1 saved has no samples, so today's stand in as far as their digests are the same. */
 function toSource({ plan, report, records }: HeldRun, today: Sealed): Source {
-  const isSame = (digest: 'executionInputDigest' | 'evaluationInputDigest') =>
-    plan.digests[digest] === today.plan.digests[digest];
   const runId = plan.format ? report.runId : report.bundles.execution.runId;
-  return {
+  const source: Source = {
     runId: report.runId,
     startedAt: report.startedAt,
-    plan: plan.format || isSame('evaluationInputDigest') ? plan : { ...plan, evaluators: [] },
+    plan,
     report,
     errorCode: report.error?.code,
     async *records() {
       for await (const batch of records()) yield { runId, records: batch };
     },
-    withSamples: (use) => use(isSame('executionInputDigest') ? today.samples : undefined),
+    withSamples: (use) => use(undefined),
   };
+  return withTodaysSamples(source, today);
 }

@@ -1,35 +1,30 @@
-import { type Static, Type } from '@sinclair/typebox';
 import { EvalmeshError } from '../../../schemas/errors.js';
-import { list, strict, text } from '../../../schemas/fields.js';
 import { canonicalJson, digestBytes, digestJson, type Json } from '../../../schemas/json.js';
-import { Plan } from '../../../schemas/plan.js';
+import type { Plan } from '../../../schemas/plan.js';
 import { stageOf } from '../../../schemas/record.js';
-import { Report } from '../../../schemas/report.js';
+import type { Report } from '../../../schemas/report.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { planDifferences } from '../../core/plan/plan-differences.js';
-import { ContentDescriptor, type ContentResolver, type ContentStore, type Verifier } from './content.js';
+import {
+  ContentDescriptor,
+  manifestShape,
+  PAGE_MEDIA_TYPE,
+  pageShape,
+} from '../../platform/runs/saved/manifest.js';
+import type { ContentResolver, ContentStore, Verifier } from './content.js';
 import type { PreparedEvaluation } from './evaluation.js';
 import type { HeldRun } from './result.js';
 import { type EvaluationResult, type ExecutedEvaluation, sourceOf, toExecuted, toResult } from './result.js';
 
 export const EVALUATION_RESULT_MEDIA_TYPE = 'application/vnd.evalmesh.evaluation-result+json;version=1';
 export const EXECUTED_EVALUATION_MEDIA_TYPE = 'application/vnd.evalmesh.executed-evaluation+json;version=1';
-const RECORDS_MEDIA_TYPE = 'application/vnd.evalmesh.records+json;version=1';
 const PAGE_CHARACTERS = 1_000_000;
 
 export class EvaluationResultStoreError extends EvalmeshError {
   override name = 'EvaluationResultStoreError';
 }
 
-/** A manifest: the records are in pages of their own, so no document holds a whole run. */
-const Envelope = strict({ schemaVersion: text, plan: Plan, report: Report, pages: list(ContentDescriptor) });
-export type Envelope = Static<typeof Envelope>;
-
-const [envelopes, descriptors, pageShape] = [
-  createValidator(Envelope),
-  createValidator(ContentDescriptor),
-  createValidator(list(Type.String())),
-];
+const descriptors = createValidator(ContentDescriptor);
 
 const RESULT = {
   prefix: 'EVAL_RUNTIME_RESULT',
@@ -46,8 +41,6 @@ const EXECUTED = {
   attested: 'verifiedExecutedDigest',
 } as const;
 type Kind = typeof RESULT | typeof EXECUTED;
-
-export const isEnvelopeType = (mediaType: string): boolean => mediaType !== RECORDS_MEDIA_TYPE;
 
 interface LoadOptions {
   reference: ContentDescriptor;
@@ -91,8 +84,9 @@ function fail({ prefix }: Kind, code: string, message: string): never {
 async function guarded<T>(kind: Kind, code: string, message: string, step: () => Promise<T> | T): Promise<T> {
   try {
     return await step();
-  } catch {
-    return fail(kind, code, message);
+  } catch (error) {
+    const isErased = error instanceof EvalmeshError && error.code === 'GOLD_ERASED';
+    return fail(kind, code, isErased ? `${message} The gold of this result has been erased.` : message);
   }
 }
 
@@ -118,24 +112,29 @@ async function save(
       : fail(kind, 'STORE_FAILED', 'The content store described other content than it was given.');
   };
 
-  const pages: ContentDescriptor[] = [];
-  let [page, characters]: [string[], number] = [[], 0];
-  for (const stage of kind.stages) {
-    for await (const batch of source.records()) {
-      for (const record of batch.filter((each) => stageOf(JSON.parse(each.text)) === stage)) {
-        page.push(record.text);
-        characters += record.text.length;
-        if (characters < PAGE_CHARACTERS) continue;
-        pages.push(await put(page, RECORDS_MEDIA_TYPE));
-        [page, characters] = [[], 0];
-      }
+  async function putPages(lines: AsyncIterable<string>): Promise<ContentDescriptor[]> {
+    const pages: ContentDescriptor[] = [];
+    let [page, characters]: [string[], number] = [[], 0];
+    for await (const line of lines) {
+      page.push(line);
+      characters += line.length;
+      if (characters < PAGE_CHARACTERS) continue;
+      pages.push(await put(page, PAGE_MEDIA_TYPE));
+      [page, characters] = [[], 0];
     }
+    if (page.length > 0) pages.push(await put(page, PAGE_MEDIA_TYPE));
+    return pages;
   }
-  if (page.length > 0) pages.push(await put(page, RECORDS_MEDIA_TYPE));
-  return put(
-    { schemaVersion: kind.schemaVersion, plan: source.plan, report: source.report, pages } as Json,
-    kind.mediaType,
-  );
+  async function* records() {
+    for (const stage of kind.stages)
+      for await (const batch of source.records())
+        for (const { text } of batch) if (stageOf(JSON.parse(text)) === stage) yield text;
+  }
+
+  const { plan, report, samples } = source;
+  const pages = await putPages(records());
+  const samplePages = samples && (await putPages(samples()));
+  return put({ schemaVersion: kind.schemaVersion, plan, report, pages, samplePages } as Json, kind.mediaType);
 }
 
 async function load(
@@ -158,14 +157,14 @@ async function load(
       : invalid();
   };
 
-  const envelope = await fetchContent(reference);
+  const manifest = await fetchContent(reference);
   if (
-    !envelopes.is(envelope) ||
-    envelope.schemaVersion !== kind.schemaVersion ||
-    digestJson(envelope.plan) !== envelope.report.planDigest
+    !manifestShape.is(manifest) ||
+    manifest.schemaVersion !== kind.schemaVersion ||
+    digestJson(manifest.plan) !== manifest.report.planDigest
   )
     return invalid();
-  const { plan, report, pages } = envelope;
+  const { plan, report, pages, samplePages } = manifest;
   if (today && planDifferences(plan, today).length > 0)
     fail(kind, 'PLAN_MISMATCH', 'The result was measured under another plan; prepare the same declaration.');
 
@@ -191,23 +190,26 @@ async function load(
     },
   );
 
+  async function fetchPage(descriptor: ContentDescriptor): Promise<string[]> {
+    const page = await fetchContent(descriptor);
+    return pageShape.is(page) ? page : invalid();
+  }
   async function* records() {
-    for (const descriptor of pages) {
-      const page = await fetchContent(descriptor);
-      yield (pageShape.is(page) ? page : invalid()).map((record) => ({
-        text: record,
-        digest: digestBytes(record),
-      }));
-    }
+    for (const page of pages)
+      yield (await fetchPage(page)).map((text) => ({ text, digest: digestBytes(text) }));
+  }
+  async function* samples() {
+    for (const page of samplePages ?? []) yield* await fetchPage(page);
   }
   // Every page is read once now, so that a load is whole or does not happen.
-  for await (const _ of records());
+  for (const page of [...pages, ...(samplePages ?? [])]) await fetchPage(page);
 
   const claims = kind === RESULT ? Object.values(report.bundleDigests) : [report.bundleDigests.execution];
   return {
     plan,
     report: claims.every((claim) => vouched.includes(claim)) ? report : distrust(report),
     records,
+    samples: samplePages && samples,
   };
 }
 

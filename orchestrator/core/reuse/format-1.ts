@@ -44,6 +44,19 @@ export function isSameInFormat1(old: Descriptor, today: Descriptor): boolean {
   return identityDigest(old) === identityDigest(known);
 }
 
+/** A result that format 1 saved has no samples, so today's stand in as far as their digests are the same. */
+export function withTodaysSamples(source: Source, today: Sealed): Source {
+  const { plan } = source;
+  if (plan.format) return source;
+  const isSame = (digest: 'executionInputDigest' | 'evaluationInputDigest') =>
+    plan.digests[digest] === today.plan.digests[digest];
+  return {
+    ...source,
+    plan: isSame('evaluationInputDigest') ? plan : { ...plan, evaluators: [] },
+    withSamples: (use) => use(isSame('executionInputDigest') ? today.samples : undefined),
+  };
+}
+
 export function readFormat1(
   source: Source,
   today: Plan,

@@ -9,12 +9,20 @@ import type { Orchestrator } from '../runs/orchestrator.js';
 import { Holdings } from './holdings.js';
 
 /** The ids of runs whose erasure has begun and not ended, for a server to complete after a crash. */
-export const openErasures = (store: Store, tenant: string) => store.bucket<string>('erasures', tenant);
+const openErasures = (store: Store, tenant: string) => store.bucket<string>('erasures', tenant);
+
+export async function listInterrupted(store: Store, tenant: string): Promise<string[]> {
+  const { erasedRuns } = await AccessLedger.read(store, tenant);
+  return (await openErasures(store, tenant).list())
+    .map(({ value }) => value)
+    .filter((id) => erasedRuns.has(id));
+}
 
 /** Erases a run and every run that reused its calls, and names those that still hold some of the same gold. */
 export async function eraseGold(store: Store, caller: Caller, runId: string, reasonCode?: string) {
-  await store.run(caller.tenant, runId).receipt();
   const holdings = await Holdings.survey(store, caller.tenant);
+  const isUnreadable = holdings.unreadable.includes(runId);
+  if (!isUnreadable) await store.run(caller.tenant, runId).receipt();
   const derived = holdings.derivedFrom(runId);
   const reader = derived.find(({ finished }) => !finished);
   if (reader) {
@@ -23,6 +31,7 @@ export async function eraseGold(store: Store, caller: Caller, runId: string, rea
   }
   const derivedRunIds = derived.map(({ ref }) => ref.runId).sort();
   await eraseRuns(store, caller, holdings, [runId, ...derivedRunIds], { reasonCode });
+  if (isUnreadable) await eraseRuns(store, caller, holdings, await listInterrupted(store, caller.tenant));
 
   const { erasedRuns } = await AccessLedger.read(store, caller.tenant);
   const { gold = [], sourceIds = [], originIds = [] } = holdings.byRunId.get(runId) ?? {};
@@ -30,7 +39,7 @@ export async function eraseGold(store: Store, caller: Caller, runId: string, rea
   const sharing = [...holdings.byRunId].flatMap(([id, holding]) =>
     holding.gold.some((digest) => own.has(digest)) ? id : [],
   );
-  const sharingRunIds = [...new Set([...sharing, ...sourceIds, ...originIds])]
+  const sharingRunIds = [...new Set([...sharing, ...sourceIds, ...originIds, ...holdings.unreadable])]
     .filter((id) => !erasedRuns.has(id))
     .sort();
   return { derivedRunIds, sharingRunIds };
@@ -60,22 +69,30 @@ export async function eraseRuns(
   for (const runId of new Set(readers))
     if (!erasedRuns.has(runId)) await keepTable(store, { tenant, runId }, actor).catch(unlessStoreFails);
   // Copies go first, so that a run is never on record as erased while one is left.
-  const startOf = (runId: string) => holdings.byRunId.get(runId)?.run.submitted.time ?? '';
+  const startOf = (runId: string) => holdings.byRunId.get(runId)?.createTime ?? '';
   for (const runId of [...new Set(runIds)].sort((a, b) => (startOf(a) < startOf(b) ? 1 : -1))) {
     await open.put(runId, runId);
-    if (erasedRuns.has(runId)) {
-      await store.broker.shred(evidenceAddress({ tenant, runId }));
-      continue;
-    }
-    await store.run(tenant, runId).erase(actor, reasonCode);
+    if (erasedRuns.has(runId)) await store.broker.shred(evidenceAddress({ tenant, runId }));
+    else if (holdings.unreadable.includes(runId))
+      await eraseUnreadable(store, { tenant, actor }, runId, reasonCode);
+    else await store.run(tenant, runId).erase(actor, reasonCode);
   }
 
-  const needed = holdings.neededWithout((await AccessLedger.read(store, tenant)).erasedRuns);
+  const erased = (await AccessLedger.read(store, tenant)).erasedRuns;
+  // These erasures stay open until the damaged runs are erased or mended.
+  if (holdings.unreadableWithout(erased).length > 0) return;
+  const needed = holdings.neededWithout(erased);
   for (const runId of runIds) {
     for (const digest of holdings.byRunId.get(runId)?.gold ?? [])
       if (!needed.has(digest) && !spared?.has(digest)) await store.blobs(tenant).delete(digest);
     await open.delete(runId);
   }
+}
+
+/** Its receipt cannot be asked for, and nobody can carry it on. */
+async function eraseUnreadable(store: Store, { tenant, actor }: Caller, runId: string, reasonCode?: string) {
+  await store.access(tenant).append(actor, 'gold.erased', { runId, reasonCode });
+  await store.broker.shred(evidenceAddress({ tenant, runId }));
 }
 
 /** A run without a report, or with damaged evidence, has no table to lose. */

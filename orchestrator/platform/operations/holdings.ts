@@ -6,18 +6,18 @@ import { must } from '../../core/plan/checks.js';
 import { SAMPLES_PER_TURN } from '../../core/ports.js';
 import { undefinedIfDamaged } from '../../store/errors.js';
 import type { Store } from '../../store/store.js';
+import type { RunRef } from '../../store/subjects.js';
 import { openSamples } from '../runs/dataset.js';
 import { StoredRun } from '../runs/documents.js';
-import { sourceIdsOf } from '../runs/sources.js';
+import { RunIndex } from '../runs/run-index.js';
+import { type Links, linkRuns, type Surveyed, toSurveyed } from './links.js';
 
 const RUNS_AT_ONCE = 32;
 
-export interface Holding {
+export interface Holding extends Links {
   run: StoredRun;
-  /** The runs that it took calls from, or may yet. */
-  sourceIds: string[];
-  /** The runs that made those calls, where its report says. */
-  originIds?: string[];
+  createTime: string;
+  finishTime?: string;
   /** The digests of its dataset and its workspaces, with the dataset, which names workspaces, last. */
   gold: string[];
 }
@@ -25,7 +25,11 @@ export interface Holding {
 export class Holdings {
   private readonly children: Map<string, Holding[]> = new Map();
 
-  private constructor(readonly byRunId: ReadonlyMap<string, Holding>) {
+  private constructor(
+    readonly byRunId: ReadonlyMap<string, Holding>,
+    /** Runs that are too damaged to say what they hold. */
+    readonly unreadable: readonly string[],
+  ) {
     for (const holding of byRunId.values()) {
       for (const sourceId of new Set([...holding.sourceIds, ...(holding.originIds ?? [])]))
         if (!this.children.get(sourceId)?.push(holding)) this.children.set(sourceId, [holding]);
@@ -33,40 +37,54 @@ export class Holdings {
   }
 
   static async survey(store: Store, tenant: string): Promise<Holdings> {
-    const scans = new Map<string, Promise<string[]>>();
-    async function holdingOf(run: StoredRun): Promise<Holding> {
+    await new RunIndex(store).adopt(tenant);
+    const scans = new Map<string, Promise<string[] | undefined>>();
+    const unreadable: string[] = [];
+    async function read(ref: RunRef): Promise<(Surveyed & { gold: string[] })[]> {
+      const run = await StoredRun.open(store, ref).catch(undefinedIfDamaged);
       const [submission, plan, report] = await Promise.all([
-        run.submission(),
-        run.plan(),
-        run.report().catch(undefinedIfDamaged),
+        run?.submission().catch(undefinedIfDamaged),
+        run?.plan().catch(undefinedIfDamaged),
+        run?.report().catch(undefinedIfDamaged),
       ]);
-      const { variants } = plan;
+      // Either document says what the run uses.
+      const variants = plan?.variants ?? submission?.contract.variants;
+      if (!run || !variants) {
+        unreadable.push(ref.runId);
+        return [];
+      }
       const { datasetDigest } = run.submitted.data;
-      const takesWorkspaces = variants.some(({ runtime }) => runtime.descriptor.capabilities?.workspace);
+      const takesWorkspaces =
+        plan?.variants.some(({ runtime }) => runtime.descriptor.capabilities?.workspace) ?? true;
       if (takesWorkspaces && !scans.has(datasetDigest))
-        scans.set(datasetDigest, sampleWorkspaces(store, tenant, datasetDigest));
+        scans.set(datasetDigest, sampleWorkspaces(store, tenant, datasetDigest).catch(undefinedIfDamaged));
       const ofSamples = (takesWorkspaces && (await scans.get(datasetDigest))) || [];
-      const gold = [...variants.flatMap(variantWorkspaces), ...ofSamples, datasetDigest];
-      const named = sourceIdsOf(plan, submission);
-      const originIds = report?.reuse?.sources.map(({ runId }) => runId);
-      // A call that is made again keeps the messages of its earlier failures.
-      const tookNothing = originIds?.length === 0 && report?.failures.length === 0;
-      return { run, sourceIds: tookNothing ? [] : named, originIds, gold };
+      const gold = [
+        ...variants.flatMap(variantWorkspaces),
+        ...ofSamples,
+        ...(run.hasSamples ? [datasetDigest] : []),
+      ];
+      return [{ ...toSurveyed(run, { submission, plan, report }), gold }];
     }
     const refs = await store.listRuns(tenant);
-    const holdings: Holding[] = [];
-    for (let at = 0; at < refs.length; at += RUNS_AT_ONCE) {
-      const some = refs.slice(at, at + RUNS_AT_ONCE);
-      holdings.push(...(await Promise.all(some.map((ref) => StoredRun.open(store, ref).then(holdingOf)))));
-    }
-    return new Holdings(new Map(holdings.map((holding) => [holding.run.ref.runId, holding])));
+    const surveyed: (Surveyed & { gold: string[] })[] = [];
+    for (let at = 0; at < refs.length; at += RUNS_AT_ONCE)
+      surveyed.push(...(await Promise.all(refs.slice(at, at + RUNS_AT_ONCE).map(read))).flat());
+    const linksOf = linkRuns(surveyed);
+    const holdings = surveyed.map((each) => [each.run.ref.runId, { ...each, ...linksOf(each) }] as const);
+    return new Holdings(new Map(holdings), unreadable.sort());
+  }
+
+  /** While there is such a run, no dataset or workspace is known to be of no use. */
+  unreadableWithout(erased: ReadonlySet<string>): string[] {
+    return this.unreadable.filter((runId) => !erased.has(runId));
   }
 
   /** The runs that were built on this one, directly or not. */
   derivedFrom(runId: string): StoredRun[] {
     const found = new Set(this.children.get(runId));
     for (const { run } of found) for (const child of this.children.get(run.ref.runId) ?? []) found.add(child);
-    return [...found].map(({ run }) => run);
+    return [...found].flatMap(({ run }) => (run.ref.runId === runId ? [] : run));
   }
 
   /** The runs that hold a call which this one made. */
@@ -90,7 +108,7 @@ export class Holdings {
       run.submitted.data.planDigest,
       run.submitted.data.submissionDigest,
       run.last.receipt?.reportDigest ?? [],
-      run.last.receipt?.bundleDigests.table ?? [],
+      Object.values(run.last.receipt?.bundleDigests ?? {}),
     ]);
     return new Set(needed.flat());
   }

@@ -82,7 +82,7 @@ async function* replayErasures(orchestrator: Orchestrator, caller: Caller, event
   // An id may have been given to another run since the restore.
   const known = erasures.filter(({ data, time }) => {
     const run = holdings.byRunId.get(data.runId)?.run;
-    return run && run.submitted.time <= time;
+    return run ? run.submitted.time <= time : holdings.unreadable.includes(data.runId);
   });
   const unfinished = new Set(
     known
@@ -117,7 +117,13 @@ async function* replayErasures(orchestrator: Orchestrator, caller: Caller, event
 
   // A run that the backup lacks took its dataset with it, and the journal does not say which upload that was.
   if (known.length < erasures.length) for (const { digest } of uploaded) digests.add(digest);
-  const needed = holdings.neededWithout((await AccessLedger.read(store, tenant)).erasedRuns);
+  const erased = (await AccessLedger.read(store, tenant)).erasedRuns;
+  const [unreadable] = holdings.unreadableWithout(erased);
+  if (unreadable) {
+    yield `No dataset or upload was erased, since run ${unreadable} is damaged. Erase it, and reopen the tenant again.`;
+    return;
+  }
+  const needed = holdings.neededWithout(erased);
   const isDue = (digest: string) => digests.has(digest) && !needed.has(digest) && !spared.has(digest);
   for (const digest of [...digests].filter(isDue))
     if (await eraseUpload(store, caller, digest)) yield `Erased the upload ${digest}.`;

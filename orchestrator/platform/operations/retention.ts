@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Caller } from '../../../schemas/access-event.js';
+import { IntegrityError } from '../../store/errors.js';
 import type { Store } from '../../store/store.js';
 import { AccessLedger, listTenants } from '../access/ledger.js';
 import { noteUpload, uploads } from '../access/uploads.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
-import { eraseRuns, openErasures } from './erasure.js';
+import { eraseRuns, listInterrupted } from './erasure.js';
 import { Holdings } from './holdings.js';
 import type { Monitor } from './monitor.js';
 
@@ -36,8 +37,7 @@ export async function sweep(
   const { goldDays, erasedRuns, isClosed } = await AccessLedger.read(store, tenant);
   // A restored retention may be shorter than the one that was lost.
   if (isClosed) return;
-  const begun = (await openErasures(store, tenant).list()).map(({ value }) => value);
-  const interrupted = begun.filter((runId) => erasedRuns.has(runId));
+  const interrupted = await listInterrupted(store, tenant);
   const cutoffMs = nowMs - (goldDays ?? Infinity) * DAY_MS;
   const isOld = (time?: string) => time !== undefined && Date.parse(time) < cutoffMs;
   const [runs, uploaded] = goldDays
@@ -51,7 +51,7 @@ export async function sweep(
 
   const holdings = await Holdings.survey(store, tenant);
   const expired = [...holdings.byRunId]
-    .filter(([runId, { run }]) => isOld(run.finished?.time) && !erasedRuns.has(runId))
+    .filter(([runId, { finishTime }]) => isOld(finishTime) && !erasedRuns.has(runId))
     .map(([runId]) => runId)
     .filter((runId) => holdings.derivedFrom(runId).every(({ finished }) => finished))
     .flatMap((runId) => [runId, ...holdings.holdersOfCalls(runId).map(({ ref }) => ref.runId)]);
@@ -62,7 +62,14 @@ export async function sweep(
   const spared = new Set(recent.map(({ value }) => value.digest));
   await eraseRuns(store, caller, holdings, expired, { reasonCode: 'retention', spared });
 
-  const needed = holdings.neededWithout((await AccessLedger.read(store, tenant)).erasedRuns);
+  const erased = (await AccessLedger.read(store, tenant)).erasedRuns;
+  const [unreadable] = holdings.unreadableWithout(erased);
+  if (unreadable)
+    throw new IntegrityError(
+      `run ${unreadable}`,
+      'it is too damaged to say what it needs, so no dataset or upload is erased; mend or erase it',
+    );
+  const needed = holdings.neededWithout(erased);
   for (const { value } of await uploads(store, tenant).list())
     if (value.timeMs >= cutoffMs) needed.add(value.digest);
   for (const upload of stale) {

@@ -23,7 +23,7 @@ export async function rebuildViews({ store, index, shared }: Orchestrator, tenan
       try {
         const run = await index.rebuild(ref);
         const report = await run.report();
-        if (!report) continue;
+        if (!report || !run.hasSamples) continue;
         const finished = { run, plan: await run.plan(), report };
         await remakeTable(store, finished);
         await remakeLocations(store, await withTable(store, finished));

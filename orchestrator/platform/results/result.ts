@@ -1,3 +1,4 @@
+import { EvalmeshError } from '../../../schemas/errors.js';
 import { readTable, writeTable } from '../../core/table/format.js';
 import type { ScoreTable } from '../../core/table/score-table.js';
 import { undefinedIfDamaged } from '../../store/errors.js';
@@ -53,6 +54,11 @@ export async function remakeTable(store: Store, finished: Finished): Promise<voi
 const signedDigestOf = ({ last }: StoredRun) => last.receipt?.bundleDigests.table;
 
 async function buildUnlessErased(store: Store, finished: Finished): Promise<ScoreTable> {
+  const { ref, hasSamples } = finished.run;
+  if (!hasSamples) {
+    const message = `run ${ref.runId} was saved by release 0.1.0, without its samples; load it, pass it to "redecide", and save that`;
+    throw new EvalmeshError('SAMPLE_NOT_FOUND', message);
+  }
   await assertNotErased(store, finished.run);
   return buildTable(store, finished);
 }

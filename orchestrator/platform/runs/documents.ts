@@ -1,6 +1,6 @@
 import { EvalmeshError } from '../../../schemas/errors.js';
 import type { RunEvent } from '../../../schemas/event.js';
-import { canonicalJson } from '../../../schemas/json.js';
+import { canonicalJson, digestBytes } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
 import type { Submission } from '../../../schemas/submission.js';
@@ -10,6 +10,13 @@ import type { RunFrame } from '../../store/run-journal.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
 import { systemRuntime } from '../runtime/runtime.js';
+
+export const MAX_RUN_ID_LENGTH = 128;
+/** Submits the results that the library saves. No key has this name. */
+export const LIBRARY_ACTOR = 'library';
+const NO_SAMPLES = digestBytes('');
+
+export const isRunId = (text: string): boolean => /^\P{C}+$/u.test(text) && text.length <= MAX_RUN_ID_LENGTH;
 
 /**
  * What a run's journal says of it. Every document is fetched by a digest that an authenticated frame names.
@@ -43,6 +50,23 @@ export class StoredRun {
   /** Nobody has claimed it since it was submitted or released. */
   get unclaimed(): boolean {
     return ['run.submitted', 'run.released'].includes(this.last.events.at(-1)?.eventKind ?? '');
+  }
+
+  /** It ran in the library, and came here with its result. */
+  get isSaved(): boolean {
+    return this.submitted.data.actor === LIBRARY_ACTOR;
+  }
+
+  /** False for a result that format 1 saved. */
+  get hasSamples(): boolean {
+    return this.submitted.data.datasetDigest !== NO_SAMPLES;
+  }
+
+  /** When it started and ended, which for a saved result is before its journal was written. */
+  times(report: Report | undefined): { createTime: string; finishTime?: string } {
+    return this.isSaved && report
+      ? { createTime: report.startedAt, finishTime: report.finishedAt }
+      : { createTime: this.submitted.time, finishTime: this.finished?.time };
   }
 
   plan(): Promise<Plan> {

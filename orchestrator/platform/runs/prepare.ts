@@ -14,7 +14,7 @@ import type { ResolveService } from '../../core/ports.js';
 import { absentService, describedIn } from '../../core/reuse/absent.js';
 import type { Reused } from '../../core/reuse/build-on.js';
 import { buildOn, withSources } from '../../core/reuse/build-on.js';
-import { isSameInFormat1 } from '../../core/reuse/format-1.js';
+import { isSameInFormat1, withTodaysSamples } from '../../core/reuse/format-1.js';
 import type { Source } from '../../core/reuse/source.js';
 import type { RunServices } from '../../proxies/directory/run-services.js';
 import type { Store } from '../../store/store.js';
@@ -24,7 +24,7 @@ import { openSamples } from './dataset.js';
 import { StoredRun } from './documents.js';
 import { FileShelf } from './file-shelf.js';
 import type { Orchestrator } from './orchestrator.js';
-import { assertReusable, openSource, resolveSelectors, sourceIdsOf } from './sources.js';
+import { assertReusable, openSource, resolveSelectors, type StoredSource, sourceIdsOf } from './sources.js';
 
 export type RunRequest = Omit<Submission, 'schemaVersion'>;
 
@@ -48,8 +48,9 @@ export async function sealRun(
   tenant: string,
   request: RunRequest,
 ): Promise<Prepared> {
-  const { store } = orchestrator;
+  const { store, index } = orchestrator;
   const { reuse, contract } = request;
+  if (reuse) await index.adopt(tenant);
   const selectors = reuse ? [reuse.runId, ...(reuse.moreRunIds ?? [])] : [];
   const runs = await openRuns(
     store,
@@ -72,7 +73,14 @@ export async function reopenRun(
   isCancelled = false,
 ): Promise<Prepared> {
   const { store } = orchestrator;
-  const { tenant } = run.ref;
+  const { tenant, runId } = run.ref;
+  if (run.isSaved)
+    refuse(
+      [],
+      `run ${runId} is a result whose saving was cut off; save it again`,
+      'invalid-value',
+      'SAVE_INCOMPLETE',
+    );
   const [accepted, submission] = await Promise.all([run.plan(), run.submission()]);
   const runIds = sourceIdsOf(accepted, submission);
   const sources = await Promise.all(
@@ -143,7 +151,7 @@ async function withParts<T>(
   { store, services: directory }: Orchestrator,
   tenant: string,
   { contract, reuse, executeOnly, traceparent }: RunRequest,
-  { sources, accepted }: { sources: Source[]; accepted?: Plan },
+  { sources, accepted }: { sources: StoredSource[]; accepted?: Plan },
   use: (parts: Parts) => Promise<T>,
 ): Promise<T & Pick<Prepared, 'services' | 'close'>> {
   const blobs = store.blobs(tenant);
@@ -178,7 +186,10 @@ async function withParts<T>(
       const reasons = new Map([...absent].map(([key, { error }]) => [key, must(error.issues[0]).message]));
       const depth =
         accepted && !accepted.format && reuse?.depth !== 'failed-calls' ? 'execution' : reuse?.depth;
-      return buildOn(sealed, sources, { shelf, runtime, executeOnly, depth, absent: reasons });
+      const whole = sources.map((source) =>
+        source.lacksSamples ? withTodaysSamples(source, sealed) : source,
+      );
+      return buildOn(sealed, whole, { shelf, runtime, executeOnly, depth, absent: reasons });
     }
     for (const { kind, error } of absent.values()) if (kind === 'executor' || !executeOnly) throw error;
     return undefined;

@@ -7,6 +7,7 @@ import type { Progress } from './activity.js';
 import { StoredRun } from './documents.js';
 import { type Lineage, lineageOf } from './lineage.js';
 import { type PageRequest, refusePageToken, sizeOfPage } from './paging.js';
+import { adoptSavedResults } from './saved/format-1.js';
 
 const BUCKET = 'runs';
 
@@ -41,10 +42,8 @@ export interface RunQuery extends PageRequest {
 }
 
 /** Depends on nothing but the journal and the report that it names, so the view can always be rebuilt. */
-export function summarize(
-  { ref, submitted, finished, unclaimed }: StoredRun,
-  report: Report | undefined,
-): RunSummary {
+export function summarize(run: StoredRun, report: Report | undefined): RunSummary {
+  const { ref, submitted, finished, unclaimed } = run;
   const { contractId, contractVersion, planDigest, actor } = submitted.data;
   return {
     runId: ref.runId,
@@ -53,8 +52,7 @@ export function summarize(
     contractVersion,
     planDigest,
     actor,
-    createTime: submitted.time,
-    finishTime: finished?.time,
+    ...run.times(report),
     decisionStatus: report?.decision?.decisionStatus,
     verdict: report?.decision?.verdict,
     errorCode: finished?.data.errorCode,
@@ -125,12 +123,18 @@ export class RunIndex {
     this.mirrors.delete(tenant);
   }
 
+  /** Makes runs of the results that format 1 saved. */
+  adopt(tenant: string): Promise<void> {
+    return adoptSavedResults(this.store, tenant, (run) => this.refresh(run));
+  }
+
   /** Newest first. */
   async all(tenant: string): Promise<readonly IndexedRun[]> {
     const known = this.mirrors.get(tenant)?.catch(() => undefined);
-    const updated = Promise.resolve(known).then((mirror) =>
-      this.catchUp(tenant, mirror ?? { revision: 0, runs: new Map() }),
-    );
+    const updated = Promise.resolve(known).then(async (mirror) => {
+      if (!mirror) await this.adopt(tenant);
+      return this.catchUp(tenant, mirror ?? { revision: 0, runs: new Map() });
+    });
     this.mirrors.set(tenant, updated);
     const mirror = await updated;
     mirror.sorted ??= [...mirror.runs.values()]

@@ -58,12 +58,15 @@ export async function assertReusable(store: Store, run: StoredRun): Promise<void
     throw new EvalmeshError('RUN_UNFINISHED', `run ${runId} is under way; let it finish, or cancel it`);
 }
 
-export async function openSource(store: Store, run: StoredRun): Promise<Source> {
+export type StoredSource = Source & { lacksSamples: boolean };
+
+export async function openSource(store: Store, run: StoredRun): Promise<StoredSource> {
   const { tenant, runId } = run.ref;
   const [plan, report] = await Promise.all([run.plan(), run.report()]);
   return {
     runId,
-    startedAt: run.submitted.time,
+    startedAt: run.times(report).createTime,
+    lacksSamples: !run.hasSamples,
     plan,
     report,
     errorCode: run.finished?.data.errorCode ?? (run.finished ? undefined : await doubtInJournal(store, run)),

@@ -12,13 +12,11 @@ import type { Survey } from '../../core/reuse/survey.js';
 import type { RunRef } from '../../store/subjects.js';
 import { admitWorkspaces, type Dispatcher } from '../access/uploads.js';
 import { systemRuntime } from '../runtime/runtime.js';
-import { readDocument, StoredRun, storeDocument } from './documents.js';
+import { isRunId, MAX_RUN_ID_LENGTH, readDocument, StoredRun, storeDocument } from './documents.js';
 import type { Orchestrator } from './orchestrator.js';
 import type { Prepared, RunRequest } from './prepare.js';
 import { findChanges, reopenRun, sealRun } from './prepare.js';
 import { bindVersions, breakingNotices, checkVersions, predecessors } from './versions.js';
-
-const MAX_RUN_ID_LENGTH = 128;
 
 export interface Planned {
   plan: Plan;
@@ -59,8 +57,7 @@ export async function submitRun(
   request: RunRequest,
   runId = newRunId(),
 ): Promise<Planned & RunRef> {
-  if (!/^\P{C}+$/u.test(runId) || runId.length > MAX_RUN_ID_LENGTH)
-    refuse(['runId'], `must be 1 to ${MAX_RUN_ID_LENGTH} printable characters`);
+  if (!isRunId(runId)) refuse(['runId'], `must be 1 to ${MAX_RUN_ID_LENGTH} printable characters`);
   const { store, index, shared } = orchestrator;
   const ref = { tenant: caller.tenant, runId };
   const existing = await StoredRun.find(store, ref);

@@ -15,7 +15,7 @@ import type { Store } from '../../store/store.js';
 import { type Dispatcher, uploads } from '../access/uploads.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import { openSamples } from './dataset.js';
-import { readDocument, StoredRun } from './documents.js';
+import { LIBRARY_ACTOR, readDocument, StoredRun } from './documents.js';
 import type { IndexedRun, RunSummary } from './run-index.js';
 
 interface Binding {
@@ -87,7 +87,8 @@ export async function restoreVersions(
   const seen = new Set<string>();
   for (const { summary } of runs) {
     const { runId, planDigest } = summary;
-    if (seen.has(planDigest)) continue;
+    // A saved result was never dispatched, so it bound nothing.
+    if (seen.has(planDigest) || summary.actor === LIBRARY_ACTOR) continue;
     seen.add(planDigest);
     const run = await StoredRun.open(store, { tenant, runId });
     const [plan, { datasetDigest, actor }] = [await run.plan(), run.submitted.data];
