@@ -21,7 +21,7 @@ export function planDifferences(stored: Plan, today: Plan): string[] {
 }
 
 /** Without what format 2 added to a plan. */
-function asInFormat1(plan: Plan, stored: Plan): Plan {
+export function asInFormat1(plan: Plan, stored: Plan): Plan {
   const asStored = (runtime: RuntimeIdentity) =>
     runtimesOf(stored).find(
       ({ descriptor, configDigest }) =>

@@ -1,5 +1,6 @@
 // Format 1 knew a call by its position. Its keys are worked out by going through its plan without calling.
 
+import { type Json, resolvePointer } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { CallRecord } from '../../../schemas/record.js';
@@ -19,13 +20,22 @@ import { absentService, describedIn } from './absent.js';
 import type { RecordedCalls } from './recorded-calls.js';
 import type { Entry, Source } from './source.js';
 
-/** What the ready-made services of format 1 left in an answer, and today's take out. */
+/** Today's `http` and `openai` send what those of format 1 did, and read a few replies differently. */
+const EARLIER_ADAPTERS = new Map<unknown, string>([
+  ['http/2', 'http/1'],
+  ['openai-chat/2', 'openai-chat/1'],
+  ['openai-responses/2', 'openai-responses/1'],
+]);
+/** What they left in an answer, and today's take out. */
 const RAW_REPLY = /<\/?think>|^(data|event):/m;
 
+const earlierAdapterOf = ({ fingerprintFacets }: Descriptor) =>
+  EARLIER_ADAPTERS.get(fingerprintFacets?.adapter);
 const isReadyMade = ({ capabilities }: Descriptor) => capabilities?.refuses !== undefined;
 
 /** Whether today's service is the one that format 1 described so, which knew less of what it runs and takes. */
 export function isSameInFormat1(old: Descriptor, today: Descriptor): boolean {
+  if (identityDigest(old) === identityDigest(today)) return true;
   const { startedPrograms: _, ...facets } = today.fingerprintFacets ?? {};
   const [oldFiles, files] = [old.fingerprintFacets?.files, facets.files];
   // A script's imports have joined its files.
@@ -36,12 +46,25 @@ export function isSameInFormat1(old: Descriptor, today: Descriptor): boolean {
     oldFiles.every((digest) => files.includes(digest))
   )
     facets.files = oldFiles;
+  const adapter = earlierAdapterOf(today);
+  if (adapter) facets.adapter = adapter;
   const known = {
     ...today,
     fingerprintFacets: Object.keys(facets).length > 0 ? facets : old.fingerprintFacets && {},
   };
   if (isReadyMade(today)) Object.assign(known, { capabilities: old.capabilities, schemas: old.schemas });
   return identityDigest(old) === identityDigest(known);
+}
+
+/** A later run may hold calls to the services of format 1, whose keys then have to be worked out anew too. */
+export function withTodaysAdapters(source: Source, today: Plan): Source {
+  const isUpgraded = runtimesOf(source.plan).some(({ descriptor: old }) =>
+    runtimesOf(today).some(
+      ({ descriptor }) =>
+        earlierAdapterOf(descriptor) && !earlierAdapterOf(old) && isSameInFormat1(old, descriptor),
+    ),
+  );
+  return isUpgraded ? { ...source, plan: { ...source.plan, format: undefined } } : source;
 }
 
 /** A result that format 1 saved has no samples, so today's stand in as far as their digests are the same. */
@@ -78,12 +101,9 @@ export function readFormat1(
       if (place === undefined) return undefined;
       const record = recorded.at(place);
       if (showsSwap(record)) swapped.add(serviceKey(service));
-      const isRaw =
-        callId === 'execute' &&
-        isReadyMade(service) &&
-        typeof record.output === 'string' &&
-        RAW_REPLY.test(record.output);
-      if (!isRaw) entries.push({ key, place, service: serviceKey(service) });
+      const { config } = must(sealed.plan.variants[sealed.design.locate(coordinate).variant]).executor;
+      if (callId !== 'execute' || !earlierAdapterOf(service) || isReadAlike(record, config))
+        entries.push({ key, place, service: serviceKey(service) });
       return record;
     };
     for (let coordinate = 0; coordinate < sealed.design.coordinateCount; coordinate++) {
@@ -101,6 +121,16 @@ export function readFormat1(
     }
     return entries;
   });
+}
+
+/** Today, an answer that used up its cap of tokens counts as cut short. */
+function isReadAlike({ output, attempts }: CallRecord, config: Json | undefined): boolean {
+  const cap = resolvePointer(config, '/maxOutputTokens');
+  const isCapped = typeof cap === 'number' && (attempts.at(-1)?.usage?.outputTokens ?? 0) >= cap;
+  return (
+    !(typeof output === 'string' && RAW_REPLY.test(output)) &&
+    !(isCapped && attempts.at(-1)?.attemptStatus === 'completed')
+  );
 }
 
 /** By coordinate and call id. A later attempt replaces an earlier one. */

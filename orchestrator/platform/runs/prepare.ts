@@ -14,7 +14,7 @@ import type { ResolveService } from '../../core/ports.js';
 import { absentService, describedIn } from '../../core/reuse/absent.js';
 import type { Reused } from '../../core/reuse/build-on.js';
 import { buildOn, withSources } from '../../core/reuse/build-on.js';
-import { isSameInFormat1, withTodaysSamples } from '../../core/reuse/format-1.js';
+import { isSameInFormat1, withTodaysAdapters, withTodaysSamples } from '../../core/reuse/format-1.js';
 import type { Source } from '../../core/reuse/source.js';
 import type { RunServices } from '../../proxies/directory/run-services.js';
 import type { Store } from '../../store/store.js';
@@ -187,7 +187,7 @@ async function withParts<T>(
       const depth =
         accepted && !accepted.format && reuse?.depth !== 'failed-calls' ? 'execution' : reuse?.depth;
       const whole = sources.map((source) =>
-        source.lacksSamples ? withTodaysSamples(source, sealed) : source,
+        source.lacksSamples ? withTodaysSamples(source, sealed) : withTodaysAdapters(source, sealed.plan),
       );
       return buildOn(sealed, whole, { shelf, runtime, executeOnly, depth, absent: reasons });
     }

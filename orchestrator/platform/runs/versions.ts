@@ -7,6 +7,7 @@ import type { Plan } from '../../../schemas/plan.js';
 import { measurementDesign } from '../../core/comparability.js';
 import { must } from '../../core/plan/checks.js';
 import { datasetVersionOf } from '../../core/plan/dataset-version.js';
+import { asInFormat1 } from '../../core/plan/plan-differences.js';
 import type { Sealed } from '../../core/plan/seal.js';
 import { STAGES, stageInputs } from '../../core/plan/stages.js';
 import type { Samples } from '../../core/ports.js';
@@ -130,9 +131,10 @@ export function breakingNotices(before: Plan, after: Plan): string[] {
 /** A contract's content is what its stage digests cover, with the dataset by name alone. */
 function contractDifference(bound: Plan, plan: Plan): string | undefined {
   const contentOf = (own: Plan) => {
-    // A release that changes a scorer changes no contract.
-    const evaluators = own.evaluators.map((evaluator) => ({ ...evaluator, scorerVersion: undefined }));
-    const inputs = stageInputs({ ...own, evaluators });
+    // A release that changes a scorer, or how a service is described, changes no contract.
+    const current = bound.format ? own : asInFormat1(own, bound);
+    const evaluators = current.evaluators.map((evaluator) => ({ ...evaluator, scorerVersion: undefined }));
+    const inputs = stageInputs({ ...current, evaluators });
     const dataset = { datasetId: own.dataset.datasetId, version: datasetVersionOf(own) };
     return STAGES.map((stage) => ({ ...inputs[stage], dataset }));
   };
