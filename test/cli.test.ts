@@ -10,6 +10,7 @@ import { stringify } from 'yaml';
 import { digestJson } from '../schemas/json.js';
 import { descendantsOf, evalmesh, survivorsAmong } from './support/cli.js';
 import { writeFiles } from './support/files.js';
+import { plainSolver } from './support/plain-solver.js';
 import { testReplica } from './support/replica.js';
 import { contractOf, samplesOf, served, solver } from './support/runs.js';
 
@@ -178,25 +179,92 @@ describe('an interrupted run', () => {
   const idle = `require('node:http').createServer((_, response) => response.end('{"registryId":"executor:idle","version":"1"}')).listen(process.env.PORT)`;
 
   /** Its calls hang from the thirtieth on, until `release`. */
-  async function startStuck() {
-    let isStuck = true;
+  async function startStuck(changes = {}) {
+    const gate = new AbortController();
+    const released = once(gate.signal, 'abort');
     const stuck = await project({
       capabilities: { maxInFlight: 2 },
-      execute: ({ signal }) =>
-        isStuck && stuck.calls.length >= 30
-          ? new Promise((resolve) => signal.addEventListener('abort', () => resolve({ output: 'late' })))
-          : undefined,
+      async execute({ input, config }) {
+        if (stuck.calls.length >= 30) await released;
+        const usage = { providerCost: { amount: 0.01, currency: 'USD' } };
+        return { output: input % 10 < config.skill ? 'yes' : 'no', usage };
+      },
     });
+    stuck.write(changes);
     writeFileSync(
       join(stuck.cwd, 'services.json'),
       JSON.stringify({ services: [{ start: ['node', '-e', idle] }] }),
     );
-    const running = stuck.run('--services', 'services.json', '--run-id', 'stuck', '--json');
+    const again = (...flags) => stuck.run('--services', 'services.json', '--run-id', 'stuck', ...flags);
+    const running = again('--json');
     await expect.poll(() => stuck.calls.length, PATIENTLY).toBe(31);
     const started = await descendantsOf(running.pid);
     expect(started.length).toBeGreaterThanOrEqual(3);
-    return { ...stuck, running, started, release: () => (isStuck = false) };
+    onTestFinished(() => gate.abort());
+    return { ...stuck, running, started, again, release: () => gate.abort() };
   }
+
+  async function startFollower(again) {
+    const following = again('--json');
+    await expect.poll(heard(following.stderr), PATIENTLY).toContain('This command follows it');
+    return { following };
+  }
+
+  it('is followed by a second command, whose Ctrl-C leaves it alone', async () => {
+    const { calls, running, again, release } = await startStuck();
+    const [{ following: leaving }, { following }] = await Promise.all([1, 2].map(() => startFollower(again)));
+    process.kill(-leaving.pid, 'SIGINT');
+    expect((await leaving).exitCode).toBe(130);
+    release();
+    const { exitCode, stdout } = await running;
+    expect(await following).toMatchObject({ exitCode, stdout });
+    expect([exitCode, calls.length]).toEqual([0, 80]);
+  });
+
+  it('is carried on by its follower when its command is killed', async () => {
+    const { calls, running, again, release } = await startStuck();
+    const { following } = await startFollower(again);
+    running.kill('SIGKILL');
+    await running;
+    release();
+    expect(JSON.parse((await following).stdout).decision.verdict).toBe('PROGRESS');
+    expect(calls).toHaveLength(82);
+  });
+
+  it('keeps its verdict under a cost limit after SIGKILL, and says that it cost at least so much', async () => {
+    const budget = { run: { maxProviderCost: { amount: 5, currency: 'USD' } } };
+    const { calls, running, again, release } = await startStuck({ policy: { budget } });
+    running.kill('SIGKILL');
+    await running;
+    release();
+    const { exitCode, stdout } = await again();
+    expect(stdout).toMatch(/^PROGRESS.*at least 0\.40 USD/s);
+    expect([exitCode, calls.length]).toEqual([0, 82]);
+  });
+
+  it('can be built on once its command is killed, and not before', async () => {
+    const { run, calls, running, release } = await startStuck();
+    expect((await run('--from', 'stuck')).stderr).toContain('run stuck is under way');
+    running.kill('SIGKILL');
+    await running;
+    release();
+    expect((await run('--from', 'stuck')).stdout).toMatch(/^PROGRESS.*Reused 29 calls/s);
+    expect(calls).toHaveLength(82);
+  });
+
+  it('says how to resume when a plain service is away at signing, and then only signs', async () => {
+    const { url, calls, restart } = await plainSolver(80);
+    const { cwd, cli, write } = await project();
+    write({ policy: { execution: { maxUnavailableMs: 500 } } });
+    const { exitCode, stderr } = await cli('run', 'contract.yaml', '--service', url, '--run-id', 'r');
+    expect(stderr).toMatch(/The run has stopped.*executor:solver@1 does not answer/s);
+    expect(exitCode).toBe(4);
+    expect((await cli('show', 'r')).stdout).toMatch(/at 80 of 80 trials.*the same --run-id/);
+
+    await restart();
+    expect((await paste(cwd, commandsIn(stderr)[0])).stdout).toMatch(/^PROGRESS/);
+    expect(calls).toHaveLength(80);
+  });
 
   it('leaves no process after Ctrl-C, and resumes with the command that it printed', async () => {
     const { cwd, calls, running, started, release } = await startStuck();

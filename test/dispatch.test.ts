@@ -4,16 +4,18 @@ import { Code } from '@connectrpc/connect';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { cancellations, heartbeats, takeovers } from '../orchestrator/platform/runs/activity.js';
 import { RunQueue } from '../orchestrator/platform/runs/queue.js';
-import { runStatus } from '../orchestrator/platform/runs/status.js';
+import { runStatus, watchRun } from '../orchestrator/platform/runs/status.js';
 import { submitRun } from '../orchestrator/platform/runs/submit.js';
 import { Keyring } from '../orchestrator/store/keyring.js';
 import { openStore, Store } from '../orchestrator/store/store.js';
-import { runSubject } from '../orchestrator/store/subjects.js';
+import { EVIDENCE_STREAM, runSubject } from '../orchestrator/store/subjects.js';
 import { verifyRun } from '../orchestrator/store/verify.js';
 import { writeFiles } from './support/files.js';
 import { startNats } from './support/nats.js';
+import { plainSolver } from './support/plain-solver.js';
 import { testReplica } from './support/replica.js';
-import { contractOf, localApi, served, solver } from './support/runs.js';
+import { contractOf, localApi, samplesOf, served, solver } from './support/runs.js';
+import { portOf, startSdk } from './support/services.js';
 
 const until = (condition) => vi.waitUntil(condition, 60_000);
 const CALLER = { tenant: 'default', actor: 'test' };
@@ -47,6 +49,11 @@ async function ownership(store) {
     .filter((kind) => kind.startsWith('run.'))
     .join(' ')
     .replaceAll('run.', '');
+}
+
+/** What the run `r` waits for, once that fits the pattern. */
+function awaited(runs, pattern) {
+  return until(async () => (await runs.getRun({ runId: 'r' })).run.waitingFor?.match(pattern)?.input);
 }
 
 /** What a dead owner leaves behind: a claimed run whose entry is due again. */
@@ -161,21 +168,104 @@ test('a run goes on after an outage, and repeats no call', async () => {
   expect(await ownership(orchestrator.store)).toBe('submitted claimed finished');
 });
 
-test('past the bound of an outage, the run ends as failed once that can be written', async () => {
+test('an outage past every bound makes a run wait, and the results in hand are written after it', async () => {
   const { nats, calls, release, replica } = await platform();
-  const { submit, finish, orchestrator } = await replica({ outageMs: 2000 });
+  const { submit, finish, orchestrator } = await replica({ outageMs: 1000, logLevel: 'silent' });
   await submit(contractOf(100), { runId: 'r' });
   await until(() => calls.length === 32);
+  const watch = watchRun(orchestrator, REF, new AbortController().signal);
+  await watch.next();
   await nats.kill();
   release();
-  await until(() => orchestrator.active.size === 0);
+  await expect(runStatus(orchestrator, REF)).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
+  expect((await watch.next()).value.waitingFor).toBe('NATS, which does not answer');
   await nats.restart();
-  const store = await nats.openStore();
-  await until(async () => (await store.run(REF.tenant, REF.runId).last()).receipt);
+  await until(() => orchestrator.active.size === 0);
 
-  expect(await finish('r')).toMatchObject({ status: 'failed', errorCode: 'event-writer-failed' });
-  expect(calls).toHaveLength(32);
-  expect(await verifyRun(store, REF)).toMatchObject({ verified: true });
+  expect((await finish('r')).verdict).toBe('PROGRESS');
+  expect(calls).toHaveLength(200);
+  expect(await ownership(orchestrator.store)).toBe('submitted claimed finished');
+  expect(await verifyRun(orchestrator.store, REF)).toMatchObject({ verified: true });
+});
+
+test('a run waits for room in a full store, and repeats no call', async () => {
+  const { calls, release, replica } = await platform();
+  const { submit, finish, runs, orchestrator } = await replica();
+  const { streams } = orchestrator.store.broker.manager;
+  await submit(contractOf(100), { runId: 'r' });
+  await until(() => calls.length === 32);
+  await streams.update(EVIDENCE_STREAM, { max_bytes: 1 });
+  release();
+  expect(await awaited(runs, /NATS/)).toBe('NATS, which has no room left');
+  await streams.update(EVIDENCE_STREAM, { max_bytes: -1 });
+
+  expect((await finish('r')).verdict).toBe('PROGRESS');
+  expect(calls).toHaveLength(200);
+  expect(await ownership(orchestrator.store)).toBe('submitted claimed finished');
+});
+
+test('runs wait for a temporary directory, and can be cancelled meanwhile', async () => {
+  const { orchestrator, runs, finish } = await (await platform(() => false)).replica();
+  const { store } = orchestrator;
+  const lines = samplesOf(10).map((sample) => `${JSON.stringify(sample)}\n`);
+  const digest = await store.blobs(REF.tenant).put(lines.join(''));
+  const contract = contractOf(0, { dataset: { datasetId: 'numbers', version: '1', digest } });
+  const unqueued = { ...orchestrator, reserve: undefined, dispatch: async () => {} };
+  for (const runId of ['r', 'unwanted']) await submitRun(unqueued, CALLER, { contract }, runId);
+  vi.stubEnv('TMPDIR', join(writeFiles(), 'absent'));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const queue = await RunQueue.open(store.broker);
+  for (const runId of ['r', 'unwanted']) await queue.add({ ...REF, runId });
+
+  expect(await awaited(runs, /temporary/)).toContain('cannot be written');
+  expect((await runs.cancelRun({ runId: 'unwanted' })).run.status).toBe('cancelled');
+  vi.unstubAllEnvs();
+  expect((await finish('r')).status).toBe('completed');
+  expect(await ownership(store)).toBe('submitted claimed finished');
+});
+
+test('a run waits for a service that is away at Preflight', async () => {
+  const { service, replica } = await platform();
+  const { submit, runs, finish } = await replica();
+  await service.close(0);
+  const { dataset } = contractOf(10);
+  await submit(contractOf(0, { dataset: { ...dataset, requires: { env: ['PATH'] } } }), { runId: 'r' });
+  expect(await awaited(runs, /^exec/)).toBe('executor:solver@1, which cannot be reached');
+  await startSdk(solver({ capabilities: { maxInFlight: 512 } }).executor, { port: portOf(service) });
+  expect((await finish('r')).report.bundles.execution.coverage).toMatchObject({ succeeded: 20 });
+});
+
+test('a service that never answered is not waited for at signing', async () => {
+  const { service, replica } = await platform();
+  const { run } = await replica();
+  await service.close(0);
+  const { report } = await run(contractOf(2, { policy: { execution: { maxUnavailableMs: 10 } } }));
+  expect(report.bundles.execution.coverage).toMatchObject({ succeeded: 0, failed: 4 });
+});
+
+test.each([
+  ['comes back', (service) => service.restart(), { status: 'completed', verdict: 'PROGRESS' }],
+  [
+    'comes back changed',
+    (service) => service.restart({ fingerprintFacetsJson: '{"model":"b"}' }),
+    { status: 'failed', errorCode: 'service-identity-changed' },
+  ],
+  ['is given up', (_, runs) => runs.cancelRun({ runId: 'r' }), { status: 'cancelled' }],
+])('each owner waits for a plain service that is away at signing, until it %s', async (_, act, ending) => {
+  const [nats, service] = await Promise.all([startNats(), plainSolver(80)]);
+  onTestFinished(() => nats.stop());
+  const first = await testReplica({ nats, services: [service.url] });
+  await first.submit(contractOf(40), { runId: 'r' });
+  expect(await awaited(first.runs, /^exec/)).toBe('executor:solver@1, which cannot be reached');
+  await first.close();
+
+  const { runs, finish, orchestrator } = await testReplica({ nats });
+  await until(() => orchestrator.active.size === 1);
+  await awaited(runs, /^exec/);
+  await act(service, runs);
+  expect(await finish('r')).toMatchObject(ending);
+  expect(service.calls).toHaveLength(80);
+  expect(await ownership(orchestrator.store)).toBe('submitted claimed released claimed finished');
 });
 
 test('the fifth crash in a row ends a run, and a hand-over is not one', async () => {

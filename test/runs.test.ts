@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { EVIDENCE_STREAM } from '../orchestrator/store/subjects.js';
 import { verifyRun } from '../orchestrator/store/verify.js';
 import { defineEvaluator } from '../services/sdk/sdk.entry.js';
 import { untilAborted } from './support/declarations.js';
@@ -93,7 +94,7 @@ test('a second owner repeats only the calls without a result, under the same ide
   ]).toEqual([200, 200, 1]);
 });
 
-test('when the broker dies, calls stop, the run is not complete, and what was acknowledged is kept', async () => {
+test('when the broker is away past its bound, calls stop, and then go on without a repeat', async () => {
   const nats = await sharedNats();
   let killed: Promise<void>;
   const { executor, calls } = solver({
@@ -102,18 +103,44 @@ test('when the broker dies, calls stop, the run is not complete, and what was ac
       return killed?.then(() => ({ output: call.input % 10 < call.config.skill ? 'yes' : 'no' }));
     },
   });
-  const { url } = await served(executor);
-  const first = await localApi([url], await nats.openStore({ outageMs: 2000 }));
-  await first.submit(contractOf(1000), { runId: 'r' });
-  await expect(first.lost).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
+  const api = await localApi([(await served(executor)).url], await nats.openStore({ outageMs: 1000 }));
+  await api.submit(contractOf(1000), { runId: 'r' });
+  await vi.waitUntil(() => killed && true, 30_000);
+  await killed;
+  await expect(api.runs.getRun({ runId: 'r' })).rejects.toThrow('STORE_UNAVAILABLE');
   expect(calls.length).toBeLessThan(402 + 3 * 32);
 
   await nats.restart();
-  const second = await localApi([url], await nats.openStore());
-  expect((await second.runs.getRun({ runId: 'r' })).run.status).toBe('running');
-  const { report } = await second.run(contractOf(1000), { runId: 'r' });
+  await vi.waitUntil(() => api.orchestrator.active.size === 0, 60_000);
+  const { report } = await api.finish('r');
   expect(report.analyses['correct:new-vs-old']).toMatchObject({ estimate: 0.5, unitCount: 1000 });
-  expect(calls.length).toBeLessThan(2000 + 128);
+  expect(calls).toHaveLength(2000);
+});
+
+test('a command that meets a full store stops, and the run resumes when there is room', async () => {
+  const nats = await sharedNats();
+  const { url } = await served(solver().executor);
+  const first = await localApi([url], await nats.openStore());
+  const { streams } = first.orchestrator.store.broker.manager;
+  await streams.update(EVIDENCE_STREAM, { max_bytes: 1 });
+  await first.submit(contractOf(100), { runId: 'r' });
+  await expect(first.lost).rejects.toMatchObject({ code: 'STORE_FULL' });
+
+  await streams.update(EVIDENCE_STREAM, { max_bytes: -1 });
+  const second = await localApi([url], await nats.openStore());
+  expect((await second.run(contractOf(100), { runId: 'r' })).verdict).toBe('PROGRESS');
+});
+
+test('of several commands that start one run together, one claims it', async () => {
+  const nats = await sharedNats();
+  const { executor, calls } = solver();
+  const { url } = await served(executor);
+  const stores = await Promise.all([1, 2, 3].map(() => nats.openStore()));
+  const apis = await Promise.all(stores.map((store) => localApi([url], store)));
+  const results = await Promise.all(apis.map(({ run }) => run(contractOf(100), { runId: 'r' })));
+  expect(results).toEqual(Array(3).fill(results[0]));
+  expect(calls).toHaveLength(200);
+  expect((await stores[0].run('default', 'r').last()).epoch).toBe(1);
 });
 
 describe('reuse', () => {

@@ -1,16 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { type Failure, IDENTITY_CHANGED, IDENTITY_UNCONFIRMED, type Reply } from '../../schemas/calls.js';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { type Descriptor, identityDigest, serviceKey } from '../../schemas/service.js';
 import { CallError } from './call-error.js';
-import { type CallOptions, within } from './channel.js';
+import type { CallOptions } from './channel.js';
 import type { Connection } from './connection.js';
 import type { Endpoint } from './endpoint.js';
 
 export type Send<R> = (connection: Connection, endpoint: Endpoint) => Promise<R>;
 
 const HEALTH_INTERVAL_MS = 2000;
-const CONFIRM_WAIT_MS = 3000;
 
 /** Failures that say nothing of the service's other endpoints, and that started no work. */
 const TRY_ANOTHER = ['unavailable', 'unauthenticated', 'endpoint-not-allowed', IDENTITY_CHANGED];
@@ -22,6 +20,8 @@ export class Balancer {
   readonly #endpoints: () => readonly Endpoint[];
   /** The endpoints called that do not check the identity themselves, with their revision then. */
   readonly #trusted = new Map<Endpoint, number>();
+  /** Whether an endpoint that does check it has replied. */
+  #isEnforced = false;
 
   constructor(descriptor: Descriptor, endpoints: () => readonly Endpoint[]) {
     this.digest = identityDigest(descriptor);
@@ -89,7 +89,9 @@ export class Balancer {
       const swapped = connection.digest === this.digest ? this.#findSwapped() : endpoint;
       if (swapped) return { failure: { code: IDENTITY_CHANGED, message: this.#explainSwap(swapped) } };
       if (!connection.enforcesIdentity) this.#trusted.set(endpoint, endpoint.revision);
-      return await send(connection, endpoint);
+      const reply = await send(connection, endpoint);
+      this.#isEnforced ||= connection.enforcesIdentity;
+      return reply;
     } catch (error) {
       if (error instanceof CallError) return { failure: error.failure };
       throw error;
@@ -98,20 +100,26 @@ export class Balancer {
     }
   }
 
-  /** Describes the trusted endpoints again. One that has failed over is vouched for by any that answers. */
+  /**
+   * Describes the service again, unless it checked each call itself. An endpoint that has gone is vouched for by
+   * any that answers. With no reply of its own to go by, this cannot know what an earlier owner of the run called.
+   */
   async confirmIdentity(): Promise<void> {
-    if (this.#trusted.size === 0) return;
-    for (const { signal } = within(CONFIRM_WAIT_MS); ; await sleep(250)) {
-      const checks = await Promise.allSettled([...this.#trusted.keys()].map((used) => used.checkAfresh()));
-      const swapped = this.#findSwapped();
-      if (swapped) throw new EvalmeshError(IDENTITY_CHANGED, this.#explainSwap(swapped));
-      if (checks.some(({ status }) => status === 'fulfilled')) return;
-      if (!signal.aborted) continue;
-      throw new EvalmeshError(
-        IDENTITY_UNCONFIRMED,
-        `${serviceKey(this.#descriptor)} no longer answers, so nothing shows that it gave this run's replies; keep it running until the run ends`,
-      );
-    }
+    if (this.#isEnforced && this.#trusted.size === 0) return;
+    const called = await describeAll([...this.#trusted.keys()]);
+    const answers = called.length > 0 ? called : await describeAll(this.#endpoints());
+    const isVouchedFor = answers.some(({ connection }) => connection.digest === this.digest);
+    const stranger =
+      isVouchedFor || this.#trusted.size > 0
+        ? undefined
+        : answers.find(({ connection }) => !connection.enforcesIdentity)?.endpoint;
+    const swapped = this.#findSwapped() ?? stranger;
+    if (swapped) throw new EvalmeshError(IDENTITY_CHANGED, this.#explainSwap(swapped));
+    if (isVouchedFor) return;
+    throw new EvalmeshError(
+      IDENTITY_UNCONFIRMED,
+      `${serviceKey(this.#descriptor)} does not answer, and the run cannot end until it shows that it is still the same service; start it again, and resume the run`,
+    );
   }
 
   /** Trust lapses, or a swap that is undone before the run ends would never be seen. */
@@ -131,6 +139,14 @@ export class Balancer {
   #explainSwap({ url }: Endpoint): string {
     return `${url} stopped being the ${serviceKey(this.#descriptor)} that the plan sealed; give a changed service a new version`;
   }
+}
+
+/** The endpoints that answer, and who does. */
+async function describeAll(endpoints: readonly Endpoint[]) {
+  const checks = await Promise.allSettled(
+    endpoints.map(async (endpoint) => ({ endpoint, connection: await endpoint.checkAfresh() })),
+  );
+  return checks.flatMap((check) => (check.status === 'fulfilled' ? check.value : []));
 }
 
 const load = ({ calls, sessions }: Endpoint) => calls + sessions;

@@ -285,16 +285,25 @@ describe('a swapped service', () => {
     await vi.waitFor(async () => expect(await codeOf(executor)).toBe(CHANGED), 30_000);
   });
 
-  it('cannot be ruled out when a plain service that was called has gone', async () => {
-    const servers = [await startPlain(echoBody), await startPlain(echoBody), await startSdk(echo())];
-    const [called, uncalled, enforcing] = await Promise.all(servers.map((server) => attach([server])));
-    await called.executor.execute(callOf(0));
+  it('cannot be ruled out when a service has gone, unless it checked each call itself', async () => {
+    const servers = [await startPlain(echoBody), await startSdk(echo())];
+    const [plain, enforcing] = await Promise.all(servers.map((server) => attach([server])));
+    await plain.executor.execute(callOf(0));
     await enforcing.executor.execute(callOf(0));
-    expect(uncalled.executor.registryId).toBe(ECHO.registryId);
     for (const server of servers) await server.close();
-    await uncalled.confirmIdentity();
     await enforcing.confirmIdentity();
-    await expect(called.confirmIdentity()).rejects.toMatchObject({ code: 'service-identity-unconfirmed' });
+    await expect(plain.confirmIdentity()).rejects.toMatchObject({ code: 'service-identity-unconfirmed' });
+  });
+
+  it('is found by a new owner that has made no call', async () => {
+    const server = await startPlain(echoBody);
+    const { executor, confirmIdentity } = await attach([server]);
+    expect(executor.registryId).toBe(ECHO.registryId);
+    await confirmIdentity();
+    server.description = other;
+    await expect(confirmIdentity()).rejects.toMatchObject({ code: CHANGED });
+    await server.close();
+    await expect(confirmIdentity()).rejects.toMatchObject({ code: 'service-identity-unconfirmed' });
   });
 });
 

@@ -8,12 +8,12 @@ import {
   type StreamConfig,
 } from '@nats-io/jetstream';
 import { errors, type NatsConnection } from '@nats-io/transport-node';
-import { EvalmeshError } from '../../schemas/errors.js';
 import { connectNats, type NatsOptions } from './connect.js';
-import { asFinalError, isConflict, isStreamMissing } from './nats-error.js';
+import { asFinalError, isConflict, isStreamMissing, needsRepair, unavailableFor } from './nats-error.js';
 import { type ScanOptions, scan } from './scan.js';
 
 const REQUEST_TIMEOUT_MS = 5000;
+const REPAIR_POLL_MS = 1000;
 
 export interface Message {
   /** Its place in the stream, which all subjects share. */
@@ -29,26 +29,48 @@ export interface Address {
 
 export type StreamSpec = Partial<StreamConfig> & { name: string };
 
+/** What an operation waits for before it fails. */
+export interface Patience {
+  /** How long NATS may go without answering. */
+  outageMs: number;
+  /** Whether to wait as long for an operator to give it room or permissions. */
+  awaitsRepair?: boolean;
+}
+
 /** JetStream's operations, each of which waits out an outage and throws only an `EvalmeshError`. */
 export class Broker {
   readonly client: JetStreamClient;
-  private readonly inFlight = new Set<(error: Error) => void>();
+  /** The error code that each waiting operation last met. */
+  private readonly troubles = new Map<unknown, string>();
 
   static async connect(options: NatsOptions, outageMs: number, reconnectAttempts?: number): Promise<Broker> {
     const connection = await connectNats(options, reconnectAttempts);
     const timeout = Math.min(REQUEST_TIMEOUT_MS, outageMs);
     const manager = await jetstreamManager(connection, { checkAPI: false, timeout });
-    return new Broker(connection, manager, options.replicas ?? (connection.info?.cluster ? 3 : 1), outageMs);
+    const replicas = options.replicas ?? (connection.info?.cluster ? 3 : 1);
+    const broker = new Broker(connection, manager, replicas, { outageMs });
+    void broker.interruptOnReconnect();
+    return broker;
   }
 
   private constructor(
     readonly connection: NatsConnection,
     readonly manager: JetStreamManager,
     readonly replicas: number,
-    readonly outageMs: number,
+    private readonly patience: Patience,
+    private readonly inFlight = new Set<(error: Error) => void>(),
   ) {
     this.client = manager.jetstream();
-    void this.interruptOnReconnect();
+  }
+
+  /** The same connection, for a caller that waits differently. Closing the connection ends every wait. */
+  withPatience(patience: Patience): Broker {
+    return new Broker(this.connection, this.manager, this.replicas, patience, this.inFlight);
+  }
+
+  /** While an operation is waiting, the code that it would otherwise have failed with. */
+  get trouble(): string | undefined {
+    return this.troubles.values().next().value;
   }
 
   /**
@@ -56,20 +78,23 @@ export class Broker {
    * while an earlier try is still pending.
    */
   async retry<T>(operation: () => Promise<T>): Promise<T> {
+    const { outageMs, awaitsRepair } = this.patience;
     let deadline: number | undefined;
-    for (let delayMs = 5; ; delayMs = Math.min(delayMs * 2, 250)) {
-      try {
-        return await this.interruptibly(operation());
-      } catch (cause) {
-        const final = asFinalError(cause);
-        if (final) throw final;
-        deadline ??= performance.now() + this.outageMs;
-        if (performance.now() > deadline) {
-          const message = `NATS has been unavailable for over ${this.outageMs / 1000} s (${(cause as Error).message}); check that it runs and has disk space. What it acknowledged is kept`;
-          throw new EvalmeshError('STORE_UNAVAILABLE', message, { cause });
+    try {
+      for (let delayMs = 5; ; delayMs = Math.min(delayMs * 2, 250)) {
+        try {
+          return await this.interruptibly(operation());
+        } catch (cause) {
+          const final = asFinalError(cause);
+          if (final && !(awaitsRepair && needsRepair(cause))) throw final;
+          deadline ??= performance.now() + outageMs;
+          if (performance.now() > deadline) throw final ?? unavailableFor(outageMs, cause as Error);
+          this.troubles.set(operation, final?.code ?? 'STORE_UNAVAILABLE');
+          await sleep(final ? REPAIR_POLL_MS : delayMs);
         }
-        await sleep(delayMs);
       }
+    } finally {
+      this.troubles.delete(operation);
     }
   }
 

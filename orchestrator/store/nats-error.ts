@@ -23,7 +23,7 @@ export function isStreamMissing(error: unknown): boolean {
 }
 
 /** The error to give up with at once, or `undefined` where trying again may help. */
-export function asFinalError(error: unknown): Error | undefined {
+export function asFinalError(error: unknown): EvalmeshError | undefined {
   if (error instanceof EvalmeshError) return error;
   const fail = (code: string, message: string) => new EvalmeshError(code, message, { cause: error });
   if (!(error instanceof Error)) return fail('STORE_REFUSED', String(error));
@@ -39,6 +39,18 @@ export function asFinalError(error: unknown): Error | undefined {
   return isPassing(error) ? undefined : fail('STORE_REFUSED', `NATS refused a request: ${error.message}`);
 }
 
+/** NATS answered, and will give the same answer until an operator adds room or permissions. */
+export function needsRepair(error: unknown): boolean {
+  return error instanceof Error && (isFull(error) || isDenied(error));
+}
+
+export function unavailableFor(outageMs: number, cause: Error): EvalmeshError {
+  const message = `NATS has been unavailable for over ${outageMs / 1000} s (${cause.message}); check that it runs and has disk space. What it acknowledged is kept`;
+  return new EvalmeshError('STORE_UNAVAILABLE', message, { cause });
+}
+
+const isDenied = (error: Error) => error.cause instanceof errors.PermissionViolationError;
+
 function isFull(error: Error): boolean {
   if (!(error instanceof JetStreamApiError)) return false;
   if (error.code === STORE_FAILED) return /maximum|no space|quota/.test(error.message);
@@ -48,7 +60,7 @@ function isFull(error: Error): boolean {
 function isPassing(error: Error): boolean {
   if (error instanceof JetStreamApiError)
     return [429, 503].includes(error.status) || PASSING.includes(error.code);
-  if (error.cause instanceof errors.PermissionViolationError) return false;
+  if (isDenied(error)) return false;
   // "Not enabled" is also how the client reports that nobody answered, as during an election.
   return (
     error instanceof errors.TimeoutError ||

@@ -5,7 +5,7 @@ import type { SealedRecord } from '../../schemas/record.js';
 import type { AccessJournal } from './access-journal.js';
 import type { Broker } from './broker.js';
 import { Chain, type ReadOptions, type StoredFrame } from './chain.js';
-import { IntegrityError } from './errors.js';
+import { FencedError, IntegrityError } from './errors.js';
 import {
   evidenceAddress,
   type FindMessage,
@@ -45,11 +45,13 @@ export class RunJournal implements RunRef {
 
   /**
    * Appends `run.claimed`, which fences out any earlier owner. Fails with `RUN_FINISHED` or `RUN_NOT_FOUND`.
+   * Given the frame at which the run was `seen` to have no owner, it is itself fenced if the journal has moved on.
    */
-  async claim(owner: string): Promise<RunWriter> {
+  async claim(owner: string, seen?: Link): Promise<RunWriter> {
     for (;;) {
       const last = await this.last();
       if (!last) throw this.notFound();
+      if (seen && last.index !== seen.index) throw new FencedError(this.runId, last.epoch);
       if (last.receipt) throw new EvalmeshError('RUN_FINISHED', `run ${this.runId} has finished`);
       const epoch = last.epoch + 1;
       const events = [runEvent(this.runId, last.nextSequence, 'run.claimed', { epoch, owner })];

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { AccessJournal } from './access-journal.js';
 import { Blobs } from './blobs.js';
-import type { Broker, StreamSpec } from './broker.js';
+import type { Broker, Patience, StreamSpec } from './broker.js';
 import { Bucket, bucketStream } from './bucket.js';
 import type { NatsOptions } from './connect.js';
 import { Keyring } from './keyring.js';
@@ -84,6 +84,11 @@ export class Store {
     readonly keys: Keyring,
     private readonly server?: LocalServer,
   ) {}
+
+  /** The same store, for a caller that waits differently for NATS. Close only the original. */
+  withPatience(patience: Patience): Store {
+    return new Store(this.broker.withPatience(patience), this.keys);
+  }
 
   run(tenant: string, runId: string): RunJournal {
     return new RunJournal(this.broker, this.keys, this.access(tenant), tenant, runId);

@@ -15,6 +15,8 @@ import { Workload } from './workload.js';
 
 const ROUNDS = Number(process.env.FAULT_ROUNDS ?? 1);
 const SEED = process.env.FAULT_SEED ?? '1';
+/** Each restart of NATS outlasts this, so that requests fail and the runs have to wait. */
+const OUTAGE_MS = 3000;
 const PATIENCE = { timeout: 120_000, interval: 200 };
 
 test(`runs come through faults unchanged (seed ${SEED})`, { timeout: 300_000 * ROUNDS }, async () => {
@@ -25,7 +27,7 @@ test(`runs come through faults unchanged (seed ${SEED})`, { timeout: 300_000 * R
   // More runs than one replica has slots, so that each always has some to lose.
   const config = writeFile(
     'evalmesh.yaml',
-    `${readFileSync(inPackage('deploy/evalmesh.yaml'))}runSlots: 4\n`,
+    `${readFileSync(inPackage('deploy/evalmesh.yaml'))}runSlots: 4\noutageMs: ${OUTAGE_MS}\n`,
   );
   const store = await cluster.openStore();
   const [replicas, services] = await Promise.all([
@@ -108,7 +110,7 @@ test(`runs come through faults unchanged (seed ${SEED})`, { timeout: 300_000 * R
     async 'restart all of NATS'({ downMs }) {
       const nodes = Object.values(cluster.nodes);
       await Promise.all(nodes.map((node) => node.end('SIGKILL')));
-      await sleep(downMs);
+      await sleep(OUTAGE_MS + downMs);
       await Promise.all(nodes.map((node) => node.start()));
       await recovery();
     },

@@ -1,19 +1,23 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createRouterTransport, type Interceptor, type Transport } from '@connectrpc/connect';
 import type { Address } from '../../../registry/address.js';
 import { LOCAL_PRINCIPAL, principalKey } from '../../platform/api/caller.js';
 import { translateErrors } from '../../platform/api/errors.js';
 import { addRoutes } from '../../platform/api/routes.js';
+import { attendRun } from '../../platform/runs/attend-run.js';
 import { createOrchestrator, type Orchestrator } from '../../platform/runs/orchestrator.js';
-import { ownRun } from '../../platform/runs/own-run.js';
 import { attachServices } from '../../proxies/directory/attached.js';
 import { ConnectedRegistry } from '../../proxies/directory/connected-registry.js';
 import type { Store } from '../../store/store.js';
 import { exportRun } from './exporter.js';
 
+/** How long the last writes of a hand-over may take, should NATS be away. */
+const RELEASE_MS = 5000;
+
 export interface LocalApi {
   transport: Transport;
   orchestrator: Orchestrator;
-  /** Rejects if this process has to give up a run that it started. It never resolves. */
+  /** Rejects if this process has to give up a run that was submitted to it. It never resolves. */
   lost: Promise<never>;
   /** Leaves unfinished runs to be resumed, and closes the store. */
   close(): Promise<void>;
@@ -37,10 +41,12 @@ export async function openLocalApi(
     giveUp = reject;
   });
   lost.catch(() => {});
+  const closing = new AbortController();
   const orchestrator: Orchestrator = createOrchestrator({
     store,
     services,
-    dispatch: async (ref, prepared) => void ownRun(orchestrator, ref, prepared).done.catch(giveUp),
+    dispatch: async (ref, prepared) =>
+      void attendRun(orchestrator, ref, prepared, closing.signal).catch(giveUp),
   });
 
   const asLocalUser: Interceptor = (next) => (request) => {
@@ -55,9 +61,11 @@ export async function openLocalApi(
     orchestrator,
     lost,
     async close() {
+      closing.abort();
       const activities = [...orchestrator.active.values()];
       for (const activity of activities) activity.handOver('now');
-      await Promise.allSettled(activities.map(({ done }) => done));
+      const released = Promise.allSettled(activities.map(({ done }) => done));
+      await Promise.race([released, sleep(RELEASE_MS, undefined, { ref: false })]);
       await Promise.all([services.close(), store.close()]);
     },
   };

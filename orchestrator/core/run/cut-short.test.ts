@@ -44,7 +44,10 @@ async function carryOn(
     confirmService,
     signal: cancel.signal,
     history: Readable.from(earlier),
-    evidence: { append: (records) => void held.push(...records), read: () => [] },
+    evidence: {
+      append: (records) => void held.push(...records),
+      read: () => journal.map(({ records }) => records),
+    },
     eventWriter: { write },
   });
   const records = () => journal.map(({ records }) => ({ runId: 'r', records }));

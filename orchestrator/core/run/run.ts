@@ -1,5 +1,4 @@
-import { IDENTITY_CHANGED } from '../../../schemas/calls.js';
-import { EvalmeshError, refuse } from '../../../schemas/errors.js';
+import { refuse } from '../../../schemas/errors.js';
 import { canonicalJson, digestJson } from '../../../schemas/json.js';
 import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
@@ -8,6 +7,7 @@ import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
 import { isAbsent } from '../reuse/absent.js';
 import type { ScoreTable } from '../table/score-table.js';
+import { confirmCalled, confirmService, type ServiceWait } from './confirm.js';
 import { type RunError, within } from './lifecycle.js';
 import { replay } from './replay.js';
 import { analysisDigest, buildBundles, buildReport } from './report.js';
@@ -22,8 +22,11 @@ export type RunOutcome =
   | { suspended?: undefined; report: Report; table: ScoreTable; observerFailed: boolean };
 
 /** Takes a sealed plan through execution, evaluation, analysis and decision, to its report. */
-export async function runPlan(sealed: Sealed, options: RunOptions): Promise<RunOutcome> {
-  const { eventWriter, signal, suspend, summaries, annotations, extensions } = options;
+export async function runPlan(
+  sealed: Sealed,
+  options: RunOptions & { serviceWait?: ServiceWait },
+): Promise<RunOutcome> {
+  const { eventWriter, signal, suspend, serviceWait, summaries, annotations, extensions } = options;
   const { writerMode } = sealed.plan.policy.eventDelivery;
   if (eventWriter && writerMode === 'disabled')
     refuse(
@@ -48,13 +51,13 @@ export async function runPlan(sealed: Sealed, options: RunOptions): Promise<RunO
   try {
     interrupt();
     run.stalls.start();
-    await measure(run);
+    await measure(run, serviceWait);
   } finally {
     run.stalls.stop();
     for (const source of [signal, suspend]) source?.removeEventListener('abort', interrupt);
     await run.delivery.flushed();
   }
-  if (run.lifecycle.ending?.status !== 'suspended') await confirmServices(run);
+  if (run.lifecycle.ending?.status !== 'suspended') await confirmCalled(run, serviceWait);
   const { ending } = run.lifecycle;
   if (ending?.status === 'suspended') return { suspended: true, error: ending.error };
   const report = await conclude(run);
@@ -66,7 +69,7 @@ function fail({ lifecycle }: RunState, error: RunError): void {
   lifecycle.end('aborted', { status: 'failed', error });
 }
 
-async function measure(run: RunState): Promise<void> {
+async function measure(run: RunState, serviceWait?: ServiceWait): Promise<void> {
   const {
     sealed: { plan, planDigest },
     options: { history, executeOnly },
@@ -76,19 +79,27 @@ async function measure(run: RunState): Promise<void> {
   if (history) await replay(run, history);
   void run.announce('execution.run.started', { planDigest, executionPlanDigest, planned });
   if (!executeOnly) void run.announce('evaluation.run.started', { evaluationPlanDigest, planned });
-  if (!run.lifecycle.ending) await preflight(run);
+  if (!run.lifecycle.ending) await preflight(run, serviceWait);
   await runTrials(run);
 }
 
 /** Fails closed: an executor that cannot say that the requirements are met gets no call. */
-async function preflight(run: RunState): Promise<void> {
+async function preflight(run: RunState, serviceWait?: ServiceWait): Promise<void> {
   const { requires = {} } = run.sealed.plan.dataset;
-  if (Object.values(requires).every((names) => names.length === 0)) return;
+  if (Object.values(requires).every((names) => names.length === 0) || isAllExecuted(run)) return;
   for (const [name, executor] of new Map(run.sealed.executors.map((each) => [serviceKey(each), each]))) {
     if (isAbsent(executor)) continue;
-    const asked = (async () =>
-      (await executor.preflight?.(requires)) ?? ['it has no Preflight to check them'])();
-    const unmet = (await run.lifecycle.waitFor(asked.catch(() => ['its Preflight failed']))) ?? [];
+    const ask = async () => (await executor.preflight?.(requires)) ?? ['it has no Preflight to check them'];
+    const findUnmet = async () =>
+      run.lifecycle.ending
+        ? []
+        : ((await run.lifecycle.waitFor(ask().catch(() => ['its Preflight failed']))) ?? []);
+    let unmet = await findUnmet();
+    // A remote service may only have been away, so its refusal counts once it is known to be there.
+    if (unmet.length > 0 && run.options.confirmService) {
+      await confirmService(run, name, serviceWait);
+      unmet = await findUnmet();
+    }
     if (unmet.length > 0) {
       const message = `${name} does not meet the dataset's requirements: ${unmet.join('; ')}`
         .slice(0, 2000)
@@ -98,24 +109,9 @@ async function preflight(run: RunState): Promise<void> {
   }
 }
 
-/** A service that is away is an outage, so a run that would otherwise count is left to be resumed. */
-async function confirmServices(run: RunState): Promise<void> {
-  const { options, lifecycle } = run;
-  const confirm = async (service: string) => {
-    try {
-      await options.confirmService?.(service);
-    } catch (error) {
-      if (!(error instanceof EvalmeshError)) throw error;
-      if (error.code === IDENTITY_CHANGED) run.doubt('infrastructure', error.message, service);
-      else return error;
-    }
-    return undefined;
-  };
-  const error = (await Promise.all([...run.called].map(confirm))).find(Boolean);
-  if (!error) return;
-  if (options.signal?.aborted) lifecycle.end('aborted', { status: 'cancelled' });
-  if ((lifecycle.ending?.status ?? 'completed') === 'completed')
-    lifecycle.end('closed', { status: 'suspended', error });
+function isAllExecuted({ table, sealed }: RunState): boolean {
+  for (let at = 0; at < sealed.design.coordinateCount; at++) if (!table.isExecuted(at)) return false;
+  return true;
 }
 
 async function conclude(run: RunState): Promise<Report> {

@@ -1,12 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { NatsConnection, Subscription } from '@nats-io/transport-node';
 import type { RunEvent } from '../../../schemas/event.js';
 import type { Gate } from '../../core/calls/gate.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
 import type { StoredRun } from './documents.js';
+import { AWAITED } from './outage.js';
+import { isPresent, showPresence } from './presence.js';
 
 const TICK_MS = 500;
 const HEARTBEAT_MS = 1500;
+const RETRY_MS = 1000;
 /** An owner that has been silent for this long is taken to be gone. */
 export const OWNER_SILENCE_MS = 4000;
 
@@ -21,6 +25,8 @@ export interface Heartbeat {
   timeMs: number;
   progress: Progress;
   waitingFor?: string;
+  /** The epoch of an owner that is a command, and so shows its presence. */
+  commandEpoch?: number;
 }
 
 export const heartbeats = (store: Store, tenant: string) => store.bucket<Heartbeat>('heartbeats', tenant);
@@ -35,12 +41,13 @@ export async function forgetRun(store: Store, { tenant, runId }: RunRef): Promis
   await Promise.all(buckets.map(async (bucket) => (await bucket.get(runId)) && bucket.delete(runId)));
 }
 
-const pendingCancellations = new WeakMap<Store, Map<string, Promise<boolean>>>();
+const pendingCancellations = new WeakMap<NatsConnection, Map<string, Promise<boolean>>>();
 
 /** Whether any of a tenant's runs is to be cancelled. Its runs share each look. */
 function hasCancellations(store: Store, tenant: string): Promise<boolean> {
-  const looks = pendingCancellations.get(store) ?? new Map<string, Promise<boolean>>();
-  pendingCancellations.set(store, looks);
+  const { connection } = store.broker;
+  const looks = pendingCancellations.get(connection) ?? new Map<string, Promise<boolean>>();
+  pendingCancellations.set(connection, looks);
   let look = looks.get(tenant);
   if (!look) {
     look = cancellations(store, tenant).hasAny();
@@ -50,14 +57,23 @@ function hasCancellations(store: Store, tenant: string): Promise<boolean> {
   return look;
 }
 
-/** Listens for a heartbeat or a new frame. It compares no clocks, and an outage does not pass for silence. */
+export async function hasOwner(store: Store, run: StoredRun): Promise<boolean> {
+  return !run.finished && !run.unclaimed && isOwnerAlive(store, run);
+}
+
+/**
+ * Asks a command, and otherwise listens for a heartbeat or a new frame.
+ * It compares no clocks, and an outage does not pass for silence.
+ */
 export async function isOwnerAlive(store: Store, { ref, last }: StoredRun): Promise<boolean> {
   const journal = store.run(ref.tenant, ref.runId);
-  const beat = async () => (await heartbeats(store, ref.tenant).get(ref.runId))?.revision;
+  const beat = () => heartbeats(store, ref.tenant).get(ref.runId);
   const first = await beat();
+  if (first?.value.commandEpoch === last.epoch) return isPresent(store, ref, last.epoch);
   for (let silentMs = 0; silentMs < OWNER_SILENCE_MS; silentMs += TICK_MS) {
     await sleep(TICK_MS);
-    if ((await beat()) !== first || (await journal.last())?.index !== last.index) return true;
+    if ((await beat())?.revision !== first?.revision || (await journal.last())?.index !== last.index)
+      return true;
   }
   return false;
 }
@@ -68,13 +84,14 @@ export class Activity {
   readonly abort = new AbortController();
   readonly suspend = new AbortController();
   /** Settles when this process is done with the run, and rejects if it had to give the run up. */
-  done: Promise<unknown> = Promise.resolve();
+  done: Promise<void> = Promise.resolve();
   /** The gates of the services that the run calls, by name. */
   gates: () => [string, Gate][] = () => [];
-  /** Known once the run is claimed. */
-  epoch: number | undefined;
-  /** Called once, when this owner has journalled its first result. */
-  onAdvance: (() => void) | undefined;
+  /** Called once, when this owner has journalled its first result or begun to wait: the run has not killed it. */
+  onSurvival: (() => void) | undefined;
+  private epoch: number | undefined;
+  private presence: Subscription | undefined;
+  private awaited: string | undefined;
   private ticking = Promise.resolve();
   private timer: NodeJS.Timeout | undefined;
   private told = { text: '', atMs: 0, revision: 0 };
@@ -83,6 +100,28 @@ export class Activity {
     private readonly store: Store,
     private readonly ref: RunRef,
   ) {}
+
+  /** Whether the run is being cancelled, and not handed over. */
+  get isCancelled(): boolean {
+    return this.abort.signal.aborted && !this.suspend.signal.aborted;
+  }
+
+  survive(): void {
+    this.onSurvival?.();
+    this.onSurvival = undefined;
+  }
+
+  /** Sits out one round of an outage. False once the run is cancelled or handed over. */
+  async waitFor(what: string): Promise<boolean> {
+    const signal = AbortSignal.any([this.abort.signal, this.suspend.signal]);
+    this.awaited = what;
+    this.survive();
+    return sleep(RETRY_MS, true, { signal }).catch(() => false);
+  }
+
+  endWait(): void {
+    this.awaited = undefined;
+  }
 
   /** Leaves the run for another owner: once its calls in flight are recorded, or at once. */
   handOver(when: 'drained' | 'now'): void {
@@ -106,23 +145,29 @@ export class Activity {
       this.gates()
         .map(([key, gate]) => [key, gate.refusal(timeMs)])
         .find(([, code]) => code) ?? [];
+    const { trouble } = this.store.broker;
     const waitingFor =
-      refusal && `${name}, which ${refusal === 'unavailable' ? 'cannot be reached' : 'is rate-limited'}`;
-    return { timeMs, progress: { ...this.progress }, waitingFor };
+      (trouble && AWAITED[trouble]) ??
+      this.awaited ??
+      (refusal && `${name}, which ${refusal === 'unavailable' ? 'cannot be reached' : 'is rate-limited'}`);
+    return { timeMs, progress: { ...this.progress }, waitingFor, commandEpoch: this.presence && this.epoch };
   }
 
-  /** Publishes progress and listens for a cancellation, until `stop`. */
-  async start(): Promise<void> {
+  /** Publishes progress and listens for a cancellation, from the claim until `stop`. */
+  async start(epoch: number, isCommand: boolean): Promise<void> {
+    this.epoch = epoch;
+    if (isCommand) this.presence = showPresence(this.store, this.ref, epoch);
+    await Promise.all([isCommand && this.beat(), this.checkCancellation()]);
     this.timer = setTimeout(() => {
       this.ticking = this.tick();
     }, TICK_MS);
-    await this.checkCancellation();
   }
 
   /** Resolves when the last heartbeat has landed. */
   stop(): Promise<void> {
     clearTimeout(this.timer);
     this.timer = undefined;
+    this.presence?.unsubscribe();
     return this.ticking;
   }
 

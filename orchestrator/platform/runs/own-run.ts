@@ -5,34 +5,37 @@ import { serviceKey } from '../../../schemas/service.js';
 import { must } from '../../core/plan/checks.js';
 import { runtimesOf } from '../../core/plan/open.js';
 import type { History } from '../../core/ports.js';
+import type { ServiceWait } from '../../core/run/confirm.js';
 import { runPlan } from '../../core/run/run.js';
-import { FencedError } from '../../store/errors.js';
+import { FencedError, IntegrityError } from '../../store/errors.js';
 import type { RunWriter } from '../../store/run-writer.js';
 import type { RunRef } from '../../store/subjects.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import { Activity, forgetRun } from './activity.js';
 import { StoredRun, storeDocument, storeTable } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
-import type { Prepared } from './prepare.js';
-import { reopenRun } from './prepare.js';
+import { AWAITED, isOutage, patientStore } from './outage.js';
+import { type Prepared, reopenRun } from './prepare.js';
 
-/** No other owner would fare better after these, so the run ends as failed. */
-const FATAL_CODES = ['STORE_CORRUPT', 'GOLD_ERASED', 'BLOB_NOT_FOUND'];
+const FATAL_CODES = ['GOLD_ERASED', 'BLOB_NOT_FOUND'];
 
 /**
- * Claims a run and carries it on from wherever its journal ends. `done` resolves once the run has finished or
- * been handed over, and rejects if this process lost it: to a later owner, to the broker, or to a fault.
+ * Claims a run that was seen to have no owner, and carries it on from wherever its journal ends. `done` resolves
+ * once the run has finished or been handed over, and rejects if this process lost it: to a rival, to an outage
+ * that a command does not wait out, or to a fault.
  */
-export function ownRun(orchestrator: Orchestrator, ref: RunRef, prepared?: Prepared): Activity {
-  const { active, store } = orchestrator;
+export function ownRun(orchestrator: Orchestrator, run: StoredRun, prepared?: Prepared): Activity {
+  const { active } = orchestrator;
+  const { ref } = run;
   const running = active.get(keyOf(ref));
   if (running) {
     prepared?.close();
     return running;
   }
+  const store = patientStore(orchestrator);
   const activity = new Activity(store, ref);
   active.set(keyOf(ref), activity);
-  activity.done = work(orchestrator, ref, activity, prepared).finally(() => {
+  activity.done = claimAndRun({ ...orchestrator, store }, run, activity, prepared).finally(() => {
     prepared?.close();
     void activity.stop();
     active.delete(keyOf(ref));
@@ -42,22 +45,15 @@ export function ownRun(orchestrator: Orchestrator, ref: RunRef, prepared?: Prepa
   return activity;
 }
 
-/** Ends a run that cannot go on, without a report. An owner that gives its `activity` spares a later one. */
-export async function failRun(
-  orchestrator: Orchestrator,
-  ref: RunRef,
-  errorCode: string,
-  activity?: Activity,
-): Promise<void> {
-  const { store, owner } = orchestrator;
-  const run = await StoredRun.open(store, ref);
-  if (!run.finished) {
-    if (activity && run.last.epoch !== activity.epoch) throw new FencedError(ref.runId, run.last.epoch);
-    const writer = await store.run(ref.tenant, ref.runId).claim(owner);
-    await writer.finish({ runStatus: 'failed', planDigest: run.submitted.data.planDigest, errorCode });
-  }
-  await tidy(orchestrator, ref, activity);
+/** Ends a run that has no owner and cannot go on, without a report. */
+export async function failRun(orchestrator: Orchestrator, run: StoredRun, errorCode: string): Promise<void> {
+  const writer = await claim(orchestrator, run);
+  await writer.finish({ runStatus: 'failed', planDigest: run.submitted.data.planDigest, errorCode });
+  await tidy(orchestrator, run.ref);
 }
+
+const claim = ({ store, owner }: Orchestrator, { ref, last }: StoredRun) =>
+  store.run(ref.tenant, ref.runId).claim(owner, last);
 
 /**
  * Brings the views up to date. Whoever comes upon a finished run repeats this, in case its owner died first.
@@ -67,40 +63,69 @@ async function tidy({ store, index }: Orchestrator, ref: RunRef, activity?: Acti
   await Promise.all([index.refresh(run), run.finished && forgetRun(store, ref)]);
 }
 
-async function work(
+async function claimAndRun(
   orchestrator: Orchestrator,
-  ref: RunRef,
+  run: StoredRun,
   activity: Activity,
   given?: Prepared,
 ): Promise<void> {
-  const { store, index, owner } = orchestrator;
-  const run = await StoredRun.open(store, ref);
+  const { store, index, shared } = orchestrator;
+  const { ref } = run;
   if (run.finished) return tidy(orchestrator, ref);
-  const writer = await store.run(ref.tenant, ref.runId).claim(owner);
-  activity.epoch = writer.epoch;
+  const writer = await claim(orchestrator, run);
+  const { planDigest } = run.submitted.data;
   let prepared = given;
   try {
+    await activity.start(writer.epoch, !shared);
     const [submission] = await Promise.all([
       run.submission(),
-      activity.start(),
       StoredRun.open(store, ref).then((claimed) => index.refresh(claimed)),
     ]);
-    prepared ??= await reopenRun(orchestrator, run, activity.abort.signal.aborted);
-    await own(orchestrator, ref, activity, writer, prepared, submission.executeOnly);
+    prepared ??= await reopenPatiently(orchestrator, run, activity);
+    if (prepared) await carryOut(orchestrator, ref, activity, writer, prepared, submission.executeOnly);
+    else if (activity.isCancelled) await writer.finish({ runStatus: 'cancelled', planDigest });
+    else await writer.release();
   } catch (error) {
-    if (error instanceof InputError || (error instanceof EvalmeshError && FATAL_CODES.includes(error.code)))
-      return await failRun(orchestrator, ref, error.code, activity);
     // An owner that was paused may have sent a heartbeat after its successor tidied up.
     if (error instanceof FencedError) await tidy(orchestrator, ref, activity);
-    throw error;
+    if (!isFatal(error)) throw error;
+    // A writer that has failed writes nothing more, so the end needs a claim of its own.
+    const current = await StoredRun.open(store, ref);
+    if (current.last.epoch !== writer.epoch) throw new FencedError(ref.runId, current.last.epoch);
+    await activity.stop();
+    return await failRun(orchestrator, current, error.code);
   } finally {
     prepared?.close();
   }
   await tidy(orchestrator, ref, activity);
 }
 
-async function own(
-  { store, gates: allGates }: Orchestrator,
+/** No other owner would fare better after such an error, so the run ends as failed. */
+function isFatal(error: unknown): error is EvalmeshError {
+  if (error instanceof IntegrityError) return !error.isKeyUnknown;
+  return error instanceof InputError || (error instanceof EvalmeshError && FATAL_CODES.includes(error.code));
+}
+
+/** Undefined if the run is cancelled or handed over during an outage. */
+async function reopenPatiently(
+  orchestrator: Orchestrator,
+  run: StoredRun,
+  activity: Activity,
+): Promise<Prepared | undefined> {
+  for (;;) {
+    try {
+      const prepared = await reopenRun(orchestrator, run, activity.abort.signal.aborted);
+      activity.endWait();
+      return prepared;
+    } catch (error) {
+      if (!orchestrator.shared || !isOutage(error)) throw error;
+      if (!(await activity.waitFor(must(AWAITED[error.code])))) return undefined;
+    }
+  }
+}
+
+async function carryOut(
+  { store, shared, gates: allGates }: Orchestrator,
   { tenant, runId }: RunRef,
   activity: Activity,
   writer: RunWriter,
@@ -119,10 +144,7 @@ async function own(
     try {
       await writer.writeBatch(events);
       activity.observe(events, executeOnly);
-      if (activity.onAdvance && events.some(({ data }) => 'recordDigest' in data)) {
-        activity.onAdvance();
-        activity.onAdvance = undefined;
-      }
+      if (activity.onSurvival && events.some(({ data }) => 'recordDigest' in data)) activity.survive();
     } catch (error) {
       lost ??= { error };
       activity.handOver('now');
@@ -135,6 +157,18 @@ async function own(
       yield frame;
     }
   }
+
+  const serviceWait: ServiceWait = {
+    async pause(key, awayMs) {
+      // A command waits as long as it would for a call. A server has nobody to resume the run later.
+      const isExecutor = plan.variants.some(({ executor }) => serviceKey(executor) === key);
+      const limitMs = shared
+        ? Infinity
+        : plan.policy[isExecutor ? 'execution' : 'evaluation'].maxUnavailableMs;
+      return awayMs < limitMs && activity.waitFor(`${key}, which cannot be reached`);
+    },
+    end: () => activity.endWait(),
+  };
 
   let tableDigest: string | undefined;
   const outcome = await runPlan(sealed, {
@@ -150,6 +184,7 @@ async function own(
     executeOnly,
     gates,
     confirmService: (key) => services.confirmIdentity(key),
+    serviceWait,
     async storeResult(report, table) {
       [tableDigest] = await Promise.all([
         storeTable(store, tenant, table),

@@ -1,13 +1,18 @@
+import { addAbortListener } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { Caller } from '../../../schemas/access-event.js';
 import type { RunRef } from '../../store/subjects.js';
-import { cancellations, type Heartbeat, heartbeats, isOwnerAlive, OWNER_SILENCE_MS } from './activity.js';
+import { cancellations, type Heartbeat, hasOwner, heartbeats, OWNER_SILENCE_MS } from './activity.js';
 import { StoredRun } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
+import { AWAITED, patientStore } from './outage.js';
 import { ownRun } from './own-run.js';
 import { type RunSummary, summarize } from './run-index.js';
 
 const POLL_MS = 200;
+/** A status that takes longer than this to read is held up by NATS. */
+const SLOW_READ_MS = 2000;
 
 /** Adds what only a run's owner knows: how far it is, and what it waits for. */
 export async function withProgress(
@@ -17,13 +22,16 @@ export async function withProgress(
 ): Promise<RunSummary> {
   if (summary.finishTime) return summary;
   const heartbeat = await heartbeatOf(orchestrator, { tenant, runId: summary.runId });
-  const waitingFor =
-    summary.status === 'queued'
-      ? 'an orchestrator to take it'
-      : isSilent(heartbeat)
-        ? 'an orchestrator to take it over, since its owner has stopped'
-        : heartbeat?.waitingFor;
-  return { ...summary, progress: heartbeat?.progress, waitingFor };
+  return { ...summary, progress: heartbeat?.progress, waitingFor: awaitedBy(summary, heartbeat) };
+}
+
+function awaitedBy({ status }: RunSummary, heartbeat: Heartbeat | undefined): string | undefined {
+  if (status !== 'queued' && !isSilent(heartbeat)) return heartbeat?.waitingFor;
+  if (heartbeat?.commandEpoch)
+    return 'its command, which has stopped, to be run again with the same --run-id';
+  return status === 'queued'
+    ? 'an orchestrator to take it'
+    : 'an orchestrator to take it over, since its owner has stopped or cannot write to NATS';
 }
 
 export async function runStatus(orchestrator: Orchestrator, ref: RunRef): Promise<RunSummary> {
@@ -37,11 +45,17 @@ export async function* watchRun(
   ref: RunRef,
   signal: AbortSignal,
 ): AsyncGenerator<RunSummary> {
-  for (let shown = ''; ; ) {
+  const patient = { ...orchestrator, store: patientStore(orchestrator) };
+  for (let shown: RunSummary | undefined; ; ) {
     const owned = orchestrator.active.get(keyOf(ref));
-    const summary = await runStatus(orchestrator, ref);
-    if (JSON.stringify(summary) !== shown) yield summary;
-    shown = JSON.stringify(summary);
+    const reading = runStatus(shown ? patient : orchestrator, ref);
+    if (shown && !(await Promise.race([reading, sleep(SLOW_READ_MS, undefined, { ref: false })]))) {
+      shown = { ...shown, waitingFor: AWAITED.STORE_UNAVAILABLE };
+      yield shown;
+    }
+    const summary = await unlessAborted(reading, signal);
+    if (!isDeepStrictEqual(summary, shown)) yield summary;
+    shown = summary;
     if (summary.finishTime) return;
     const tick = sleep(POLL_MS, undefined, { signal, ref: !owned });
     // The signal's own reason tells the caller whether to watch again elsewhere.
@@ -49,6 +63,14 @@ export async function* watchRun(
       signal.throwIfAborted(),
     );
   }
+}
+
+/** A replica that stops must be able to end its watches while NATS is away. */
+function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const listener = addAbortListener(signal, () => reject(signal.reason));
+    promise.then(resolve, reject).finally(() => listener[Symbol.dispose]());
+  });
 }
 
 /**
@@ -66,8 +88,8 @@ export async function cancelRun(
     await cancellations(store, tenant).put(runId, { actor });
     // A run that has finished meanwhile may have been tidied before the request was stored.
     const run = await StoredRun.open(store, ref);
-    if (active.has(keyOf(ref)) || run.finished || run.unclaimed || !(await isOwnerAlive(store, run))) {
-      const activity = ownRun(orchestrator, ref);
+    if (active.has(keyOf(ref)) || !(await hasOwner(store, run))) {
+      const activity = ownRun(orchestrator, run);
       activity.abort.abort();
       // If another owner got there first, it finds the request too.
       await activity.done.catch(() => {});

@@ -1,7 +1,6 @@
 // What a worker does with one delivery. The queue only says "look at this run": the journal says who owns it.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EvalmeshError } from '../../../schemas/errors.js';
 import type { EventData } from '../../../schemas/event.js';
 import type { Slots } from '../../core/calls/slots.js';
 import { FencedError, IntegrityError, isDamage } from '../../store/errors.js';
@@ -9,6 +8,7 @@ import type { RunRef } from '../../store/subjects.js';
 import { forgetRun, isOwnerAlive, takeovers } from './activity.js';
 import { StoredRun } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
+import { isOutage, patientStore } from './outage.js';
 import { failRun, ownRun } from './own-run.js';
 import type { QueueEntry, RunQueue } from './queue.js';
 
@@ -19,7 +19,6 @@ const MAX_DELIVERIES_WITHOUT_RUN = 64;
 const MAX_FRUITLESS_TAKEOVERS = 4;
 /** A new signing key gets about five minutes to reach every replica. */
 const MAX_DELIVERIES_WITHOUT_KEY = 300;
-const WRITER_CODES = ['STORE_UNAVAILABLE', 'STORE_FULL', 'STORE_REFUSED'];
 
 export interface WorkerListeners {
   onFinish(run: RunRef, outcome: EventData<'run.finished'>): void;
@@ -44,9 +43,9 @@ export async function takeRun(state: WorkerState, entry: QueueEntry): Promise<vo
   try {
     const run = await StoredRun.find(store, ref);
     if (!run) return await awaitSubmission(state, entry);
-    if (run.finished || run.unclaimed || active.has(keyOf(ref))) await carryOn(state, ref);
+    if (run.finished || run.unclaimed || active.has(keyOf(ref))) await carryOn(state, run);
     else if (await isOwnerAlive(store, run)) return;
-    else await takeOver(state, ref);
+    else await takeOver(state, run);
 
     const { finished } = await StoredRun.open(store, ref);
     if (finished) {
@@ -58,8 +57,7 @@ export async function takeRun(state: WorkerState, entry: QueueEntry): Promise<vo
     }
   } catch (error) {
     state.onError(error, ref);
-    const mayMend =
-      error instanceof IntegrityError && error.isKeyUnknown && entry.deliveries < MAX_DELIVERIES_WITHOUT_KEY;
+    const mayMend = lacksKey(error) && entry.deliveries < MAX_DELIVERIES_WITHOUT_KEY;
     if (isDamage(error) && !mayMend) return giveUp(state, entry, error.code);
     // The run's new owner holds the entry now.
     if (!(error instanceof FencedError)) entry.giveBack(RETRY_MS);
@@ -91,11 +89,13 @@ async function awaitSubmission({ orchestrator, queue }: WorkerState, entry: Queu
 }
 
 /** A process cannot report its own death, so a takeover counts as a crash until it proves otherwise. */
-async function takeOver(state: WorkerState, ref: RunRef): Promise<void> {
+async function takeOver(state: WorkerState, run: StoredRun): Promise<void> {
   const { orchestrator, probation } = state;
-  const counts = takeovers(orchestrator.store, ref.tenant);
+  const { ref } = run;
+  // A count that an outage left standing would pass for a crash.
+  const counts = takeovers(patientStore(orchestrator), ref.tenant);
   const fruitless = (await counts.get(ref.runId))?.value ?? 0;
-  if (fruitless >= MAX_FRUITLESS_TAKEOVERS) return failRun(orchestrator, ref, 'worker-crashed');
+  if (fruitless >= MAX_FRUITLESS_TAKEOVERS) return failRun(orchestrator, run, 'worker-crashed');
 
   let isOnProbation = fruitless > 0;
   const endProbation = () => {
@@ -105,13 +105,14 @@ async function takeOver(state: WorkerState, ref: RunRef): Promise<void> {
   if (isOnProbation) await probation.acquire();
   let isCrash = false;
   try {
-    await counts.put(ref.runId, fruitless + 1);
-    await carryOn(state, ref, () => {
+    // This one does not wait for room: by then the owner, who could not write either, may be heard again.
+    await takeovers(orchestrator.store, ref.tenant).put(ref.runId, fruitless + 1);
+    await carryOn(state, run, () => {
       endProbation();
       counts.delete(ref.runId).catch((error) => state.onError(error, ref));
     });
   } catch (error) {
-    isCrash = !(error instanceof FencedError || isWriterFailure(error));
+    isCrash = !(error instanceof FencedError || isOutage(error) || lacksKey(error));
     throw error;
   } finally {
     endProbation();
@@ -120,25 +121,12 @@ async function takeOver(state: WorkerState, ref: RunRef): Promise<void> {
   }
 }
 
-/**
- * Owns the run until it ends or is handed over.
- * If its journal fails, that is written down as soon as it can be.
- */
-async function carryOn(state: WorkerState, ref: RunRef, onAdvance?: () => void): Promise<void> {
+/** Owns the run until it ends or is handed over. */
+async function carryOn(state: WorkerState, run: StoredRun, onSurvival?: () => void): Promise<void> {
   if (state.isStopping) return;
-  const activity = ownRun(state.orchestrator, ref);
-  activity.onAdvance = onAdvance;
-  for (let step = activity.done; ; step = failRun(state.orchestrator, ref, 'event-writer-failed', activity)) {
-    try {
-      await step;
-      return;
-    } catch (error) {
-      if (!isWriterFailure(error) || activity.epoch === undefined || state.isStopping) throw error;
-      state.onError(error, ref);
-      await sleep(RETRY_MS);
-    }
-  }
+  const activity = ownRun(state.orchestrator, run);
+  activity.onSurvival = onSurvival;
+  await activity.done;
 }
 
-const isWriterFailure = (error: unknown) =>
-  error instanceof EvalmeshError && WRITER_CODES.includes(error.code);
+const lacksKey = (error: unknown) => error instanceof IntegrityError && error.isKeyUnknown;

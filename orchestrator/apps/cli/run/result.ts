@@ -21,12 +21,21 @@ export async function printResult(
 ): Promise<number> {
   const { runId, status = 'failed', planDigest, errorCode, progress, waitingFor } = run ?? {};
   if (reportJson === undefined) {
-    const { total = 0, completed = 0, failed = 0 } = progress ?? {};
+    // Only a run's owner or its report knows how far it got.
+    const counts = progress?.total ? progress : undefined;
     const cause = errorCode ? `: ${explainCode(errorCode) ?? errorCode}` : '';
-    const summary =
-      `Run ${runId} has no result. It is ${status}${cause}, at ${formatCount(completed)} of ${formatCount(total)} trials. ${waitingFor ? `It is waiting for ${waitingFor}.` : ''}`.trim();
-    if (isJson)
-      printJson({ runId, status, planDigest, summary, errorCode, progress: { total, completed, failed } });
+    const position = counts
+      ? `, at ${formatCount(counts.completed)} of ${formatCount(counts.total)} trials`
+      : '';
+    const summary = [
+      `Run ${runId} has no result. It is ${status}${cause}${position}.`,
+      waitingFor && `It is waiting for ${waitingFor}.`,
+      !isUnfinished({ status }) && 'To reuse the calls that it recorded, name it in --from.',
+    ]
+      .filter(Boolean)
+      .join(' ');
+    const shown = counts && { total: counts.total, completed: counts.completed, failed: counts.failed };
+    if (isJson) printJson({ runId, status, planDigest, summary, errorCode, progress: shown });
     else console.log(paint(summary));
     return isUnfinished({ status }) ? EXIT_CODES.undecided : EXIT_CODES.failed;
   }

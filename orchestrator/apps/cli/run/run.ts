@@ -1,5 +1,4 @@
 import type { GetRunResponse } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
-import { explainReuse } from '../../../views/reuse.js';
 import { commandLine, targetFlags } from '../command-line.js';
 import { serverOf } from '../target.js';
 import { note } from '../terminal.js';
@@ -33,13 +32,17 @@ export async function runContract(
   for (const notice of notices) note(notice);
   const isFinished = run !== undefined && !isUnfinished(run);
   note(isFinished ? `Run ${runId} has already ended. This is its recorded result.` : `Run ${runId}`);
+  const isJoined = run?.status === 'running' && !serverOf(options);
+  if (isJoined) note('It has already begun. This command follows it, and carries it on if no other does.');
 
   const advice = adviseOnResuming(file, options, runId);
-  if (!isFinished) session.adviceOnInterrupt = `Interrupted. ${advice}`;
+  const others = isJoined ? 'Any other command on this run goes on. ' : '';
+  if (!isFinished) session.adviceOnInterrupt = `Interrupted. ${others}${advice}`;
   try {
     return await followRun(session, runId);
   } catch (error) {
-    if (!session.signal.aborted) note(advice);
+    if (!session.signal.aborted)
+      note(serverOf(options) ? advice : `The run has stopped, and can go on later. ${advice}`);
     throw error;
   } finally {
     session.adviceOnInterrupt = undefined;
