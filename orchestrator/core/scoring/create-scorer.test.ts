@@ -47,6 +47,10 @@ describe('exact-match', () => {
     ['6.022E23', 6.022e23],
     ['0.00000012', 1.2e-7],
     ['TRUE', true],
+    ['[1, 2.0]', [1, '2']],
+    [' {"team": "a 007", "n": [null]}', { n: [null], team: 'a 007' }],
+    ['[007, 9007199254740993]', ['007', '9007199254740993']],
+    [`['a "b"', "it's", 'it\\'s', True, None]`, ['a "b"', "it's", "it's", true, null]],
     ['false ', false],
     ['\u00a0Paris\r\n', 'Paris'],
     ['e\u0301', 'é'],
@@ -81,6 +85,12 @@ describe('exact-match', () => {
     ['a b', 'a  b'],
     ['Paris', 'paris'],
     ['4', [4]],
+    ['[007]', [7]],
+    ['["007"]', [7]],
+    ['[9007199254740993]', [2 ** 53]],
+    ['{"id": 0.30000000000000000001}', { id: 0.3 }],
+    ['[1, 2', [1, 2]],
+    ['[]', {}],
     [[], {}],
     [[1], [1, 1]],
     [{ a: 1 }, { a: 1, b: null }],
@@ -97,6 +107,14 @@ describe('exact-match', () => {
         expect(sameAnswer(String(a), b)).toBe(a === b);
       }),
       { seed: 1, numRuns: 1000 },
+    );
+  });
+
+  it('takes the JSON of any list for that list', () => {
+    const list = fc.array(fc.jsonValue()).filter((each) => !/\d{16}/.test(JSON.stringify(each)));
+    fc.assert(
+      fc.property(list, (value) => sameAnswer(JSON.stringify(value, null, 1), value)),
+      { seed: 1, numRuns: 300 },
     );
   });
 
@@ -144,8 +162,17 @@ describe('retrieval', () => {
     expect(await score([], ['a'])).toEqual({ recall: 0, precision: 0, rr: 0, ndcg: 0 });
   });
 
+  it('counts a document at its first place only, and takes a whole number for an id', async () => {
+    expect(await score(['x', 'x', 7, '7', 'x', 'b'], ['7', 'b'])).toEqual({
+      recall: 1,
+      precision: 2 / 3,
+      rr: 0.5,
+      ndcg: expect.closeTo(0.693426, 6),
+    });
+  });
+
   it.each([
-    [['a', 'a'], ['a'], 'retrieval-ranking-invalid'],
+    [['a', ''], ['a'], 'retrieval-ranking-invalid'],
     ['a', ['a'], 'retrieval-ranking-invalid'],
   ])('has no score for %j against %j', async (output, expected, reason) => {
     expect((await score(output, expected)).ndcg).toBe(`invalid: ${reason}`);
@@ -243,7 +270,8 @@ describe('formula', () => {
     ['ratio', { numerator: 1, denominator: 0 }, 'invalid: formula-ratio-denominator-zero'],
     ['ratio', { numerator: '1', denominator: 4 }, 'invalid: formula-numerator-not-numeric'],
     ['ranking', { target: { a: 1 }, candidates: [1, { a: 1 }] }, 2],
-    ['ranking', { target: 1, candidates: ['1'] }, 'missing: formula-ranking-target-not-ranked'],
+    ['ranking', { target: 1, candidates: ['01', '1'] }, 2],
+    ['ranking', { target: 7, candidates: ['007'] }, 'missing: formula-ranking-target-not-ranked'],
     ['ranking', { target: 1, candidates: 1 }, 'invalid: formula-candidates-not-a-list'],
     ['duration', { endMs: 5, startMs: 2 }, 3],
     ['duration', { endMs: 1, startMs: 2 }, 'invalid: formula-duration-reversed'],

@@ -15,11 +15,11 @@ export const SCORER_VERSIONS: Record<EvaluatorSpec['evaluatorKind'], number> = {
   criteria: 2,
   'rubric-judge': 1,
   custom: 2,
-  retrieval: 1,
-  abstention: 1,
+  retrieval: 2,
+  abstention: 2,
   'tool-trajectory': 1,
   measure: 1,
-  formula: 1,
+  formula: 2,
 };
 
 /** Checks a declaration against the dataset and the services that it names, or refuses it. */

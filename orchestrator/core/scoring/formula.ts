@@ -1,7 +1,8 @@
 import { refuse } from '../../../schemas/errors.js';
 import type { SpecOf } from '../../../schemas/evaluator.js';
 import type { Json, JsonObject } from '../../../schemas/json.js';
-import { type Gap, invalid, missing, observe, sameJson, UNAVAILABLE } from './observation.js';
+import { type Gap, invalid, missing, observe, UNAVAILABLE } from './observation.js';
+import { sameAnswer } from './same-answer.js';
 import type { Scorer, SealingContext } from './scorer.js';
 import { bind, readsOf, requireSomewhere } from './sources.js';
 import { weightedMean } from './weights.js';
@@ -37,7 +38,7 @@ const CALCULATORS: Record<SpecOf<'formula'>['calculatorId'], Calculator> = {
     names: ['target', 'candidates'],
     calculate({ target = null, candidates }) {
       if (!Array.isArray(candidates)) return invalid('formula-candidates-not-a-list');
-      const index = candidates.findIndex((candidate) => sameJson(candidate, target));
+      const index = candidates.findIndex((candidate) => sameAnswer(candidate, target));
       return index < 0 ? missing('formula-ranking-target-not-ranked') : index + 1;
     },
   },

@@ -14,10 +14,12 @@ import {
 import type { Scorer, SealingContext } from './scorer.js';
 import { readsOf, select } from './sources.js';
 
+const isId = (id: Json) => (typeof id === 'string' ? id !== '' : Number.isSafeInteger(id));
+
+/** A retriever of chunks names a document once for each, and only its first place counts. */
 function readIds(value: Json | undefined, reasonCode: string): string[] | Gap {
   if (value === undefined) return UNAVAILABLE;
-  if (!Array.isArray(value) || !value.every((id) => typeof id === 'string')) return invalid(reasonCode);
-  return value.includes('') || new Set(value).size < value.length ? invalid(reasonCode) : value;
+  return Array.isArray(value) && value.every(isId) ? [...new Set(value.map(String))] : invalid(reasonCode);
 }
 
 function problemOfRelevant(gold: Json): string | undefined {

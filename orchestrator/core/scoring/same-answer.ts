@@ -1,8 +1,9 @@
-import { isObject, type Json } from '../../../schemas/json.js';
+import { isObject, type Json, tryParseJson } from '../../../schemas/json.js';
 
 /**
  * Whether two values give the same answer, at any depth. Whitespace around a text does not count, and a text
- * equals the number or boolean that it spells. Two texts are never read as numbers: "3.10" is not "3.1".
+ * equals the number, boolean, list or object that it spells. Two texts are never read as numbers: "3.10" is
+ * not "3.1".
  */
 export function sameAnswer(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true;
@@ -20,6 +21,7 @@ export function sameAnswer(a: Json | undefined, b: Json | undefined): boolean {
 
 function spells(text: string, value: Json | undefined): boolean {
   if (typeof value === 'string') return text.normalize() === value.trim().normalize();
+  if (typeof value === 'object' && value !== null) return sameAnswer(readStructure(text), value);
   // Spreadsheets write TRUE, and Python writes True.
   if (typeof value === 'boolean') return text.toLowerCase() === String(value);
   if (typeof value !== 'number' || Number(text) !== value) return false;
@@ -27,6 +29,22 @@ function spells(text: string, value: Json | undefined): boolean {
   if (/^-?\d+$/.test(text) && !Number.isSafeInteger(value)) return false;
   // `Number` also rounds, and reads "" and "0x10".
   return significantDigits(text) === significantDigits(String(value));
+}
+
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|'([^'\\]*(?:\\.[^'\\]*)*)('?)|[\w.+-]+/gs;
+const PYTHON = new Map(Object.entries({ True: 'true', False: 'false', None: 'null' }));
+
+/** The list or object that a text spells, in JSON or as Python prints it into a CSV file. */
+export function readStructure(text: string): Json | undefined {
+  if (!/^\s*[[{]/.test(text)) return undefined;
+  const json = text.replace(TOKEN, (token, quoted: string, closing?: string) => {
+    if (closing)
+      return `"${quoted.replace(/\\.|"/gs, (each) => (each === "\\'" ? "'" : each === '"' ? '\\"' : each))}"`;
+    if (!/^[-+.]?\d/.test(token)) return PYTHON.get(token) ?? token;
+    // What a number would not keep, such as 007 or a long id, stays text.
+    return spells(token, Number(token)) ? String(Number(token)) : `"${token}"`;
+  });
+  return tryParseJson(json, JSON.parse);
 }
 
 /** A leading zero or plus sign marks a code or a telephone number. */

@@ -8,11 +8,12 @@ import type { Matcher } from '../../ports.js';
 import { costInDollars, latencyOf } from '../execution-facts.js';
 import type { JudgedType } from '../judging/prompts.js';
 import { failed, type Gap, invalid, isGap, missing, UNAVAILABLE } from '../observation.js';
-import { sameAnswer } from '../same-answer.js';
+import { readStructure, sameAnswer } from '../same-answer.js';
 import type { Trial } from '../scorer.js';
 import { readTrace } from '../sources.js';
 import * as need from './assertion-needs.js';
 import { bleu, countWords, rouge, withinEditDistance } from './text-metrics.js';
+import { forMatching, straighten } from './typography.js';
 
 export type Verdict = boolean | Gap;
 export type Pending<T> = T | Promise<T>;
@@ -57,8 +58,8 @@ function onText(
     needs,
     holds(assertion, subject) {
       const { output } = subject.trial.execution;
-      if (typeof output === 'string') return holds(output, assertion, subject);
-      return output === undefined ? UNAVAILABLE : NOT_TEXT;
+      if (output === undefined) return UNAVAILABLE;
+      return typeof output === 'object' ? NOT_TEXT : holds(String(output), assertion, subject);
     },
   };
 }
@@ -74,7 +75,7 @@ function onFolded(
   });
 }
 
-/** A number or a boolean can be an answer too. */
+/** A list or an object is an answer only to a value that spells one. */
 function equality(wanted: boolean): Rule {
   return {
     layer: 'fact',
@@ -82,7 +83,12 @@ function equality(wanted: boolean): Rule {
     holds({ value }, { trial }) {
       const { output } = trial.execution;
       if (output === undefined) return UNAVAILABLE;
-      return typeof output === 'object' ? NOT_TEXT : sameAnswer(output, value) === wanted;
+      const text = String(value);
+      if (typeof output !== 'object')
+        return (
+          sameAnswer(typeof output === 'string' ? straighten(output) : output, straighten(text)) === wanted
+        );
+      return readStructure(text) === undefined ? NOT_TEXT : sameAnswer(output, text) === wanted;
     },
   };
 }
@@ -144,10 +150,10 @@ const atLeast = (count: number, { value }: Assertion) => count >= Number(value);
 const atMost = (count: number, { value }: Assertion) => count <= Number(value);
 const called = (trace: Trace, name: string) => trace.toolCalls.some(({ tool }) => fold(tool) === fold(name));
 
-/** Lower case, with one spelling of each accented letter, and of the sigma that changes at a word's end. */
+/** Lower case, with one spelling of each quote and accented letter, and of the sigma that ends a word. */
 function fold(value: unknown): string {
   const text = String(value).toLowerCase();
-  return /[\u0100-\uffff]/.test(text) ? text.replaceAll('ς', 'σ').normalize() : text;
+  return /[\u0100-\uffff]/.test(text) ? straighten(text).replaceAll('ς', 'σ').normalize() : text;
 }
 
 function stringsIn(value: Json): string[] {
@@ -183,15 +189,20 @@ export const RULES: Record<AssertionType, Rule> = {
   contains_any: onFolded('fact', [need.values], (text, { values = [] }) =>
     values.some((value) => text.includes(fold(value))),
   ),
-  regex: onText('fact', [need.pattern], (text, { pattern = '', flags }, { matcher }) =>
-    unlessStopped(matcher.regex(pattern, flags || 'i', text), 'regex-timeout'),
-  ),
+  regex: onText('fact', [need.pattern], (output, { pattern: written = '', flags }, { matcher }) => {
+    const { pattern, text } = forMatching(written, output);
+    return unlessStopped(matcher.regex(pattern, flags || 'i', text), 'regex-timeout');
+  }),
   equals: equality(true),
   not_equals: equality(false),
-  starts_with: onFolded('behavior', [need.text], (text, { value }) => text.startsWith(fold(value))),
-  ends_with: onFolded('behavior', [need.text], (text, { value }) => text.endsWith(fold(value))),
-  min_length: onText('behavior', [need.number], (text, limit) => atLeast(text.length, limit)),
-  max_length: onText('behavior', [need.number], (text, limit) => atMost(text.length, limit)),
+  starts_with: onFolded('behavior', [need.text], (text, { value }) =>
+    text.trimStart().startsWith(fold(value).trimStart()),
+  ),
+  ends_with: onFolded('behavior', [need.text], (text, { value }) =>
+    text.trimEnd().endsWith(fold(value).trimEnd()),
+  ),
+  min_length: onText('behavior', [need.number], (text, limit) => atLeast(text.trim().length, limit)),
+  max_length: onText('behavior', [need.number], (text, limit) => atMost(text.trim().length, limit)),
   word_count_min: onText('behavior', [need.number], (text, limit) => atLeast(countWords(text), limit)),
   word_count_max: onText('behavior', [need.number], (text, limit) => atMost(countWords(text), limit)),
   json_valid: onJson([], () => true),
@@ -212,7 +223,8 @@ export const RULES: Record<AssertionType, Rule> = {
     'fact',
     [need.reference, need.number],
     (text, { reference = '', value }) =>
-      withinEditDistance(text, reference, Number(value)) ?? failed('edit-distance-too-costly'),
+      withinEditDistance(straighten(text.trim()), straighten(reference.trim()), Number(value)) ??
+      failed('edit-distance-too-costly'),
   ),
 
   cost_max: {
