@@ -9,12 +9,17 @@ export const STOPS = new Map([
   ['max_tokens', 'output-truncated'],
   ['max_output_tokens', 'output-truncated'],
   ['content_filter', 'content-filtered'],
+  ['content-filter', 'content-filtered'],
+  ['safety', 'content-filtered'],
+  ['refusal', 'refused'],
+  ['tool-calls', 'tool-call-unanswered'],
+  ['tool_use', 'tool-call-unanswered'],
   ['tool_calls', 'tool-call-unanswered'],
   ['function_call', 'tool-call-unanswered'],
 ]);
 
 /** Compatible servers have their own words for "stop". */
-export const FINISHED = /^(stop|stop_sequence|eos|eos_token|end_turn)$/;
+export const FINISHED = /^(stop|stop_sequence|eos|eos_token|end_turn|end|done|completed?|finished|success)$/;
 
 /** The user's turn. Context goes before the task, since a model cannot use what it is not shown. */
 export function taskText(

@@ -1,7 +1,18 @@
 // What the options of the ready-made services have in common.
 import { type Static, Type } from '@sinclair/typebox';
 import { type Path, refuse } from '../../schemas/errors.js';
-import { flag, id, integer, list, mapOf, nonBlank, optional, strict, text } from '../../schemas/fields.js';
+import {
+  choice,
+  flag,
+  id,
+  integer,
+  list,
+  mapOf,
+  nonBlank,
+  optional,
+  strict,
+  text,
+} from '../../schemas/fields.js';
 import type { JsonObject } from '../../schemas/json.js';
 import type { Descriptor, Refusal } from '../../schemas/service.js';
 
@@ -28,6 +39,14 @@ export const variableName = Type.String({
 });
 
 export const mediaAsText = optional(flag, 'Lets base64 images and other files go to the model as text.');
+
+const ReasoningTag = choice('think', 'thinking', 'thought', 'reasoning', 'analysis');
+export type ReasoningTag = Static<typeof ReasoningTag>;
+
+export const keepTags = optional(
+  list(ReasoningTag),
+  'Reasoning blocks that stay in the output, for a prompt that asks for them.',
+);
 
 /** What goes wrong with any executor that puts the artifact and the input before a model as text. */
 export function textRefusals(options: { mediaAsText?: boolean }): Refusal[] {

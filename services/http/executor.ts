@@ -13,7 +13,7 @@ import { Templates } from './template.js';
 /** Puts an existing endpoint under test. */
 export function createHttpExecutor(options: HttpOptions): Executor {
   const { endpoint, method = 'POST', headers = {}, body, output = '', trace, usage } = options;
-  const { responseFormat, allowNull, streamEvent, streamEnd } = options;
+  const { responseFormat, allowNull, streamEvent, streamEnd, streamText, keepTags } = options;
   const templates = new Templates();
   const render = compileRequest(options, templates);
   const { secrets, credentials } = findSecrets(options, templates.variables);
@@ -54,6 +54,8 @@ export function createHttpExecutor(options: HttpOptions): Executor {
           allowNull,
           streamEvent,
           streamEnd,
+          streamText,
+          keepTags,
         }),
       },
     }),
@@ -81,7 +83,7 @@ function compileRequest(
   const url = templates.url(endpoint, ['endpoint']);
   const renderBody = method === 'GET' ? undefined : templates.json(body ?? '{{input}}', ['body']);
   const defaults = {
-    accept: responseFormat === 'text' ? '*/*' : 'application/json',
+    accept: (responseFormat ?? 'json') === 'json' ? 'application/json' : '*/*',
     'accept-encoding': 'identity',
     ...(renderBody && { 'content-type': 'application/json' }),
   };

@@ -130,8 +130,11 @@ it.each([
   ['response-invalid', { body: Buffer.from('{"answer": "Zürich"}', 'latin1') }],
   ['http-500', { status: 500, body: Buffer.from('Störung', 'latin1') }],
   ['http-202', { status: 202, body: { answer: 'queued' } }],
-  ['output-missing', { body: { error: 'secret' } }],
-  ['output-missing', { body: { answer: null, error: 'secret' } }],
+  ['response-failed', { body: { answer: '', error: 'secret' } }],
+  ['response-failed', { body: { answer: ' ', success: false } }],
+  ['output-truncated', { body: { answer: 'secret', stop_reason: 'max_tokens' } }],
+  ['output-missing', { body: { detail: 'secret' } }],
+  ['output-missing', { body: { answer: null, detail: 'secret' } }],
 ])('fails with %s, after one request, and masks its variables (%#)', async (code, answer) => {
   vi.stubEnv('APP_TOKEN', 'secret');
   const options = { endpoint: '?key={{env.APP_TOKEN}}', output: '/answer' };
@@ -139,6 +142,35 @@ it.each([
   const { failure } = await execute();
   expect([failure.code, requests.length]).toEqual([code, 1]);
   expect(failure.message).not.toContain('secret');
+});
+
+const chat = (finish_reason, message = { content: 'a' }) => ({ choices: [{ message, finish_reason }] });
+const CONTENT = '/choices/0/message/content';
+
+it.each([
+  ['output-truncated', CONTENT, chat('length')],
+  ['output-truncated', undefined, chat('length')],
+  ['content-filtered', CONTENT, chat('content_filter', { content: '' })],
+  ['tool-call-unanswered', CONTENT, chat('tool_calls')],
+  ['response-failed', '/data/text', { data: { text: 'Sorry', error: { message: 'down' } } }],
+  ['response-failed', undefined, { text: '', error: 'down' }],
+  ['a', CONTENT, { ...chat('stop'), error: { code: 0, message: '' } }],
+  ['f', '/choices/0/message/tool_calls/0', chat('tool_calls', { tool_calls: ['f'] })],
+  ['typo', '/error', { error: 'typo' }],
+  [{ error: 'typo' }, '', { error: 'typo' }],
+  ['a', '/text', { text: 'a', errors: ['typo'] }],
+])('gives %j for the output %s of a response that says how it ended (%#)', async (result, output, input) => {
+  const reply = await (await start({ output })).execute({ input });
+  expect(reply.failure?.code ?? reply.output).toEqual(result);
+});
+
+it('keeps reasoning out of the answer and of a declared trace, unless its tags are to stay', async () => {
+  const text = '<think>Hm</think><reasoning>So</reasoning> Lima';
+  const replyOf = async (options) =>
+    (await start({ output: '/text', ...options })).execute({ input: { text, steps: [] } });
+  expect(await replyOf({})).toEqual({ output: 'Lima', trace: { reasoning: 'Hm\n\nSo' } });
+  expect(await replyOf({ trace: '/steps' })).toEqual({ output: 'Lima', trace: [] });
+  expect((await replyOf({ keepTags: ['reasoning'] })).output).toBe('<reasoning>So</reasoning> Lima');
 });
 
 it('minds a huge integer only where it would be kept', async () => {

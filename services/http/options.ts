@@ -11,7 +11,7 @@ import {
   strict,
   text,
 } from '../../schemas/fields.js';
-import { identityFields } from '../common/options.js';
+import { identityFields, keepTags } from '../common/options.js';
 
 export const HttpOptions = strict({
   ...identityFields,
@@ -20,8 +20,8 @@ export const HttpOptions = strict({
   headers: optional(mapOf(text), 'Values may hold placeholders, such as "Bearer {{env.TOKEN}}".'),
   body: optional(json, 'A JSON template. Default "{{input}}"; a GET has none.'),
   responseFormat: optional(
-    choice('json', 'text'),
-    'With `text`, the whole response is the output, unless it is a stream.',
+    choice('json', 'text', 'raw'),
+    'With `text`, the whole response is the output, unless it is a stream. With `raw`, even then.',
   ),
   output: optional(
     pointer,
@@ -35,6 +35,11 @@ export const HttpOptions = strict({
     Type.Union([nonBlank, Type.Literal(false)]),
     'The name or data of the event that ends a stream, or false if none does. Default: the usual ones, such as [DONE].',
   ),
+  streamText: optional(
+    choice('pieces', 'last'),
+    "Whether a stream's answer is its texts joined, or the last of them. Default: joined, unless the last repeats others.",
+  ),
+  keepTags,
   allowNull: optional(flag, 'Scores a null output. By default it fails the call.'),
   trace: optional(pointer, 'Where a trace is in the response.'),
   usage: optional(

@@ -5,6 +5,7 @@ import type { HttpOptions } from './options.js';
 
 const END = /^((message|response|stream)[._-])?(done|end|stop|close|completed?|finish(ed)?)$/i;
 const KEEP_ALIVE = /^(ping|heartbeat|keep-?alive)$/i;
+const MAX_TOKEN_CHARS = 8;
 
 export interface Piece {
   event: StreamEvent;
@@ -13,7 +14,7 @@ export interface Piece {
 
 /** `doubt` says why the pieces, once joined, may not be the answer. */
 export function readPieces(events: StreamEvent[], options: HttpOptions): { pieces: Piece[]; doubt?: string } {
-  const { output: pointer = '', streamEvent } = options;
+  const { output: pointer = '', streamEvent, streamText } = options;
   const chosen = events.filter((event) => {
     if (streamEvent ? event.name !== streamEvent : KEEP_ALIVE.test(event.name)) return false;
     if (event.data.trim() === '[DONE]') return false;
@@ -26,33 +27,44 @@ export function readPieces(events: StreamEvent[], options: HttpOptions): { piece
     const text = contentOf(event);
     return typeof text === 'string' && text ? { event, text } : [];
   });
-  const last = pieces.at(-1);
-  // A closing event may hold the whole answer once more.
-  if (
-    last &&
-    (isEndMark(last.event, options) || isDone(last.event)) &&
-    last.text === join(pieces.slice(0, -1))
-  )
-    pieces.pop();
+  if (!streamText && closesWithWhole(pieces, options)) pieces.pop();
 
   const misfit = chosen.find((event) =>
     pointer
       ? (event.data && event.json === undefined) || typeof (contentOf(event) ?? '') !== 'string'
       : isObject(event.json) && event.data !== '{}',
   );
-  if (!misfit) return { pieces, doubt: doubtAbout(pieces) };
-  const cause = pointer ? `has no text at ${pointer}; correct output` : 'is JSON; point output at its text';
+  if (!misfit) {
+    const answer = streamText === 'last' ? pieces.slice(-1) : pieces;
+    return { pieces: answer, doubt: doubtAbout(answer, options) };
+  }
+  const cause = pointer
+    ? `has no text at ${pointer}; correct output`
+    : 'is JSON; point output at its text (or, if the response is no stream, set responseFormat: raw)';
   return { pieces, doubt: `An event ${cause}: ${misfit.data}` };
 }
 
-function doubtAbout(pieces: Piece[]): string | undefined {
+/** A closing event may hold the whole answer once more. After one piece, "done" may also be on the second. */
+function closesWithWhole(pieces: Piece[], options: HttpOptions): boolean {
+  const last = pieces.at(-1);
+  if (!last || !(isEndMark(last.event, options) || (isDone(last.event) && pieces.length > 2))) return false;
+  return last.text.trim() === join(pieces.slice(0, -1)).trim();
+}
+
+function doubtAbout(pieces: Piece[], { output = '', streamText }: HttpOptions): string | undefined {
   const names = [...new Set(pieces.map(({ event }) => event.name))];
   if (names.length > 1)
     return `The events ${names.join(', ')} all hold text; name the answer's in streamEvent`;
+  const before = join(pieces.slice(0, -1)).trim();
+  if (streamText || !before) return undefined;
+  const last = pieces.at(-1)?.text ?? '';
   const grows = pieces.every(({ text }, at) => text.startsWith(pieces[at - 1]?.text ?? ''));
-  if (grows && new Set(pieces.map(({ text }) => text)).size > 2)
-    return 'Each event repeats the text so far; have only the new text sent';
-  return undefined;
+  if (!grows && !last.startsWith(before) && last.trim() !== before) return undefined;
+  // A field named delta is meant to be joined, and tokens such as "1" and "1" repeat by chance.
+  const isChance =
+    last.length <= MAX_TOKEN_CHARS && !(grows && new Set(pieces.map(({ text }) => text)).size > 2);
+  if (/delta/i.test(output) && isChance) return undefined;
+  return 'The last event repeats earlier text; set streamText to last if it holds the whole answer, or else to pieces';
 }
 
 export const join = (pieces: Piece[]) => pieces.map(({ text }) => text).join('');

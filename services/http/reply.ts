@@ -3,18 +3,29 @@ import type { ExecuteReply } from '../../schemas/calls.js';
 import { type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
 import { readUsage } from '../common/model.js';
+import { withoutReasoning } from '../common/reasoning.js';
+import { hintsAtError, reportsError, stopFailure, stopReasonOf } from './ending.js';
 import { parseStream } from './events.js';
 import type { HttpOptions } from './options.js';
 import { isSuccess, type Response, statusFailure } from './send.js';
 import { readStream } from './stream.js';
 
 export function readReply(response: Response, options: HttpOptions, mask: Mask): ExecuteReply {
+  const reply = readResponse(response, options, mask);
+  if (reply.failure || typeof reply.output !== 'string' || options.responseFormat === 'raw') return reply;
+  const { trace, ...answer } = withoutReasoning(reply.output, options.keepTags);
+  // Evaluators read a declared trace, which must stay the endpoint's own.
+  return { ...reply, ...answer, ...(options.trace === undefined && { trace }) };
+}
+
+function readResponse(response: Response, options: HttpOptions, mask: Mask): ExecuteReply {
   const { text, headers } = response;
+  const { responseFormat = 'json' } = options;
   if (!isSuccess(response)) return { failure: statusFailure(response, mask) };
-  const stream = parseStream(response);
+  const stream = responseFormat !== 'raw' && parseStream(response);
   if (stream) return readStream(stream, options, mask);
   const fail = (code: string, cause: string) => ({ failure: { code, message: mask(`${cause}: ${text}`) } });
-  if (options.responseFormat === 'text') {
+  if (responseFormat !== 'json') {
     if (!options.output && options.trace === undefined && !options.usage) return { output: text };
     return fail(
       'response-invalid',
@@ -33,6 +44,12 @@ export function readReply(response: Response, options: HttpOptions, mask: Mask):
   const usage = options.usage && readUsage(body, options.usage);
   const output = resolvePointer(body, pointer);
   const trace = options.trace === undefined ? undefined : resolvePointer(body, options.trace);
+  if (reportsError(body, options.output) || (isBlank(output) && hintsAtError(body, options.output))) {
+    const hint = options.output === undefined ? ' (if that is part of the answer, set output: "")' : '';
+    return { usage, ...fail('response-failed', `The response reports an error${hint}`) };
+  }
+  const stop = stopFailure(stopReasonOf(body, options.output), output, pointer);
+  if (stop) return { usage, ...fail(stop.code, stop.message) };
   if (output === undefined)
     return { usage, ...fail('output-missing', `The response has nothing at ${pointer}`) };
   // Typed servers write "no answer" this way.
@@ -47,6 +64,12 @@ export function readReply(response: Response, options: HttpOptions, mask: Mask):
       ...fail('response-invalid', 'An integer past 2^53 would be rounded (send it as a string)'),
     };
   return { output, usage, trace };
+}
+
+function isBlank(value: Json = null): boolean {
+  return typeof value === 'string'
+    ? !value.trim()
+    : value === null || (Array.isArray(value) && !value.length);
 }
 
 function hasHugeNumber(value: Json | undefined): boolean {

@@ -31,6 +31,14 @@ it.each([
   ['ab', { streamEnd: false }, frames('a', 'b')],
   ['ab', { streamEnd: '<END>' }, frames('a', 'b', '<END>')],
   ['b', { ...t, streamEvent: 'token' }, frames({ type: 'status', t: 'a' }, { type: 'token', t: 'b' }) + DONE],
+  ['ab', t, '{"t":"a"}\n{"t":"b"}\n{"done":true}\n', 'application/json'],
+  ['}{b', t, '{"t":"}{"}{"t":"b","done":true}', 'text/plain'],
+  ['11', {}, 'f:{"messageId":"m"}\ng:"hm"\n0:"1"\n0:"1"\nd:{"finishReason":"stop"}\n', 'text/plain'],
+  ['ab', { ...t, streamText: 'last' }, frames({ t: 'a' }, { t: 'b' }, { t: 'ab' }) + DONE],
+  ['aab', { ...t, streamText: 'pieces' }, frames({ t: 'a' }, { t: 'ab' }) + DONE],
+  ['{"t":1}\n{"t":2}', { responseFormat: 'raw' }, '{"t":1}\n{"t":2}', 'text/plain'],
+  ['{"t":1}\nis the JSON', {}, '{"t":1}\nis the JSON', 'text/plain'],
+  ['0: none\n1: one\n', {}, '0: none\n1: one\n', 'text/plain'],
 ])('joins %j (%#)', async (output, options, body, type) => {
   expect(await (await start(options, type))(body)).toEqual({ output });
 });
@@ -49,8 +57,18 @@ it.each([
   ['response-invalid', t, frames({ type: 'status', t: 'a' }, { type: 'token', t: 'b' }) + DONE],
   ['response-invalid', t, frames({ t: 'a' }, { t: 'ab' }, { t: 'abc' }) + DONE],
   ['output-missing', t, frames({ text: 'a' }) + DONE],
-])('fails with %s (%#)', async (code, options, body) => {
-  expect((await (await start(options))(body)).failure?.code).toBe(code);
+  ['response-invalid', t, frames({ t: 'a' }, { t: 'ab' }) + DONE],
+  ['response-invalid', t, frames({ t: ' a' }, { t: 'b' }, { t: 'ab' }) + DONE],
+  ['response-invalid', chat, frames(chunk('The whole'), chunk(' answer'), chunk('The whole answer', 'stop'))],
+  ['response-invalid', {}, frames('a\nb', 'c') + DONE],
+  ['response-invalid', {}, '{"t":"sec"}\n{"t":"ret"}\n{"done":true}\n', 'application/json'],
+  ['response-incomplete', {}, 'data: sec\ndata: ret\n', 'text/plain'],
+  ['response-incomplete', {}, '0:"a"\n0:"b"\n', 'text/plain'],
+  ['response-failed', {}, '0:"a"\n3:"down"\nd:{"finishReason":"stop"}\n', 'text/plain'],
+  ['output-truncated', {}, '0:"a"\nd:{"finishReason":"length"}\n', 'text/plain'],
+  ['output-truncated', {}, frames('<thi', 'nk>hm') + DONE],
+])('fails with %s (%#)', async (code, options, body, type) => {
+  expect((await (await start(options, type))(body)).failure?.code).toBe(code);
 });
 
 it('takes the last token counts and trace that the events give', async () => {
@@ -63,7 +81,7 @@ it('takes the last token counts and trace that the events give', async () => {
 });
 
 it('gives the whole answer or fails, wherever the stream is cut', async () => {
-  const execute = await start(t);
+  const execute = await start({ ...t, streamText: 'pieces' });
   const pieces = fc.array(fc.constantFrom('a', ' ', '\n\n', 'data: [DONE]', '字', '"'), { minLength: 1 });
   await fc.assert(
     fc.asyncProperty(pieces, fc.nat(), async (texts, cut) => {

@@ -2,24 +2,19 @@
 import type { ExecuteReply } from '../../schemas/calls.js';
 import { resolvePointer } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
-import { FINISHED, readUsage, STOPS, textAt } from '../common/model.js';
+import { readUsage } from '../common/model.js';
+import { reportsError, stopFailure, stopReasonOf } from './ending.js';
 import type { Stream, StreamEvent } from './events.js';
 import type { HttpOptions } from './options.js';
 import { isDone, isEndMark, join, readPieces } from './pieces.js';
 
-const ERROR = /(^|[._-])(error|failed|incomplete)$/i;
-/** Where the model APIs that an endpoint may relay say why they stopped. */
-const STOP_REASONS = [
-  '/choices/0/finish_reason',
-  '/candidates/0/finishReason',
-  '/delta/stop_reason',
-  '/done_reason',
-  '/finish_reason',
-];
+const ERROR = /(^|[._-])(error|failed|incomplete|abort(ed)?)$/i;
 
-export function readStream({ events, endsCleanly }: Stream, options: HttpOptions, mask: Mask): ExecuteReply {
+export function readStream(stream: Stream, options: HttpOptions, mask: Mask): ExecuteReply {
+  const { events, endsCleanly } = stream;
   const { streamEnd, trace, usage } = options;
-  const { pieces, doubt } = readPieces(events, options);
+  const pointer = options.output || undefined;
+  const { pieces, doubt } = readPieces(events, { ...stream.defaults, ...options });
   const counts = usage ? events.flatMap(({ json }) => Object.entries(readUsage(json, usage) ?? {})) : [];
   const traces = trace === undefined ? [] : events.map(({ json }) => resolvePointer(json, trace));
   const reply = {
@@ -29,15 +24,20 @@ export function readStream({ events, endsCleanly }: Stream, options: HttpOptions
   };
   const failed = (code: string, message: string) => ({ ...reply, failure: { code, message: mask(message) } });
 
-  const error = events.find(isError);
+  const error = events.find((event) => isError(event, pointer));
   if (error) return failed('response-failed', `The stream reports an error: ${error.data}`);
+  if (stream.strayLine)
+    return failed(
+      'response-invalid',
+      `A line belongs to no event; start each with "data:": ${stream.strayLine}`,
+    );
   if (doubt) return failed('response-invalid', doubt);
   // An agent's stream may stop several times, so only what follows the last text counts.
   const last = pieces.at(-1);
   const tail = events.slice(last ? events.indexOf(last.event) : 0);
-  const reason = tail.map(stopReasonOf).findLast(Boolean);
-  if (reason && !FINISHED.test(reason))
-    return failed(STOPS.get(reason) ?? 'response-incomplete', `The model stopped with the reason ${reason}`);
+  const reason = tail.map(({ json }) => stopReasonOf(json, pointer)).findLast(Boolean);
+  const stop = stopFailure(reason, reply.output, pointer);
+  if (stop) return failed(stop.code, stop.message);
   const saysItEnds = !streamEnd && (reason || tail.some(isDone));
   const hasEnded = saysItEnds || tail.some((event) => isEndMark(event, options));
   if (!(hasEnded || (streamEnd === false && endsCleanly))) {
@@ -48,10 +48,6 @@ export function readStream({ events, endsCleanly }: Stream, options: HttpOptions
   return last ? reply : failed('output-missing', `No event holds text; the first is: ${events[0]?.data}`);
 }
 
-function isError({ name, data, json }: StreamEvent): boolean {
-  return ERROR.test(name) || data.startsWith('[ERROR]') || Boolean(resolvePointer(json, '/error'));
-}
-
-function stopReasonOf({ json }: StreamEvent): string | undefined {
-  return STOP_REASONS.map((pointer) => textAt(json, pointer)?.toLowerCase()).find(Boolean);
+function isError({ name, data, json }: StreamEvent, pointer: string | undefined): boolean {
+  return ERROR.test(name) || data.startsWith('[ERROR]') || reportsError(json, pointer);
 }

@@ -1,9 +1,10 @@
-import type { ExecuteReply, Failure } from '../../schemas/calls.js';
+import type { Failure } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
 import { digestJson, type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
 import { createMask, createReplyMask, type Mask } from '../common/mask.js';
 import { readUsage, textAt } from '../common/model.js';
-import { readVariable } from '../common/options.js';
+import { type ReasoningTag, readVariable } from '../common/options.js';
+import { type ReasonedReply, withoutReasoning } from '../common/reasoning.js';
 import { credentialsIn } from '../common/secrets.js';
 import {
   isHeaderValue,
@@ -14,21 +15,15 @@ import {
   statusFailure,
 } from '../http/send.js';
 import { OPENAI, resolveBaseUrl } from './base-url.js';
-import type { ModelConfig, OpenAiJudgeOptions } from './options.js';
+import type { ModelConfig, OpenAiJudgeOptions, OpenAiOptions } from './options.js';
 import { type Message, PROTOCOLS, type Protocol } from './protocols.js';
-import { splitReasoning } from './reasoning.js';
 
 const BILLING_STOP = /insufficient_quota|credit_balance|billing|(spend|usage)_limit/;
 
 const CAP_FIELDS = ['/max_output_tokens', '/max_completion_tokens', '/max_tokens'];
 
-export interface ModelReply extends ExecuteReply {
-  output?: string;
-  trace?: { reasoning: string };
-}
-
 /** Asks a model once per call. Retrying is the plan's business, where it is counted. */
-export function createClient(options: OpenAiJudgeOptions, api: keyof typeof PROTOCOLS) {
+export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS) {
   const protocol = PROTOCOLS[api];
   const { origin, root } = resolveBaseUrl(options.baseUrl);
   const path = root + protocol.path;
@@ -44,8 +39,9 @@ export function createClient(options: OpenAiJudgeOptions, api: keyof typeof PROT
       endpoint: digestJson(origin + path),
       maxResponseBytes: MAX_RESPONSE_BYTES,
       ...(options.extraBody && { extraBody: digestJson(options.extraBody) }),
+      ...(options.keepTags && { keepTags: options.keepTags }),
     },
-    async ask(messages: Message[], config: ModelConfig, signal: AbortSignal): Promise<ModelReply> {
+    async ask(messages: Message[], config: ModelConfig, signal: AbortSignal): Promise<ReasonedReply> {
       const fields = Object.entries(protocol.request(messages, config)).filter(
         ([, set]) => set !== undefined,
       );
@@ -53,7 +49,7 @@ export function createClient(options: OpenAiJudgeOptions, api: keyof typeof PROT
       const body = JSON.stringify(request);
       const response = await send({ origin, path, method: 'POST', headers, body, signal }, mask);
       if ('failure' in response) return response;
-      const reply = maskReply(readReply(response, request, protocol, mask));
+      const reply = maskReply(readReply(response, request, protocol, mask, options.keepTags));
       if (reply.failure?.code === 'http-401' && !key)
         reply.failure.message += ' (no key was sent; set the option apiKeyEnv)';
       if (reply.failure?.code === 'http-404' && api === 'responses')
@@ -74,14 +70,19 @@ function readKey({ apiKeyEnv, baseUrl }: OpenAiJudgeOptions, origin: string): st
   return key;
 }
 
-function readReply(response: Response, request: Json, protocol: Protocol, mask: Mask): ModelReply {
+function readReply(
+  response: Response,
+  request: Json,
+  protocol: Protocol,
+  mask: Mask,
+  keepTags?: ReasoningTag[],
+): ReasonedReply {
   const body = tryParseJson(response.text, JSON.parse);
   const usage = readUsage(body, protocol.usage);
   if (!isSuccess(response)) return { usage, failure: httpFailure(response, body, mask) };
   const { text, refusal, thoughts, stoppedBy } = protocol.read(body ?? null);
-  const split = text === undefined ? undefined : splitReasoning(text);
-  const reasoning = [...thoughts, ...(split?.thoughts ?? [])].join('\n\n').trim().toWellFormed();
-  const reply = { output: split?.answer, usage, ...(reasoning && { trace: { reasoning } }) };
+  const reply = { ...withoutReasoning(text ?? '', keepTags, thoughts), usage };
+  if (text === undefined) reply.output = undefined;
   const failed = (code: string, message = textAt(body, '/error/message') ?? response.text) => ({
     ...reply,
     failure: { code, message: mask(message) },
@@ -89,13 +90,11 @@ function readReply(response: Response, request: Json, protocol: Protocol, mask: 
 
   if (refusal) return { ...failed('refused', refusal), output: reply.output || refusal };
   if (stoppedBy) return failed(stoppedBy);
-  if (split && split.answer === undefined)
-    return failed('output-truncated', 'The model did not close its reasoning block; allow it more tokens.');
   // Ollama's /v1/responses calls an answer completed even when the cap ended it.
   const cap = Math.min(...capsIn(request), ...capsIn(body));
   if ((usage?.outputTokens ?? 0) >= cap)
     return failed('output-truncated', `The answer used up its cap of ${cap} tokens; raise maxOutputTokens.`);
-  return reply.output?.trim() ? reply : failed('output-missing');
+  return reply.failure || reply.output?.trim() ? reply : failed('output-missing');
 }
 
 /** A response may repeat the cap, which can be the server's own. */

@@ -146,6 +146,11 @@ describe.each([
     'Not Lyon. </think> Paris',
     '\n<think></think><think>Not Lyon.</think> Paris',
     '[THINK]Not Lyon.[/THINK]Paris',
+    '<thought>Not Lyon.</thought>Paris',
+    '<Thinking>Not Lyon.</Thinking>\nParis',
+    '<reasoning>Not Lyon.</reasoning>Paris',
+    '<|channel|>analysis<|message|>Not Lyon.<|end|><|start|>assistant<|channel|>final<|message|>Paris<|return|>',
+    'analysisNot Lyon.assistantfinalParis',
   ])('is kept apart from the answer in %j', async (text) => {
     expect(await replyTo(text)).toEqual({ output: 'Paris', trace: { reasoning: 'Not Lyon.' }, usage });
   });
@@ -158,6 +163,16 @@ describe.each([
     ' Paris\n',
   ])('is not seen in %j', async (text) => expect(await replyTo(text)).toEqual({ output: text, usage }));
 
+  it('stays in the answer where its tags are to be kept, which is another service', async () => {
+    const text = '<reasoning>Not Lyon.</reasoning>Paris';
+    const options = { baseUrl: 'http://localhost', api, keepTags: ['reasoning'] };
+    const { reply } = await ask({ body: bodyOf(text) }, {}, { api, keepTags: options.keepTags });
+    expect(reply).toEqual({ output: text, usage });
+    expect(identityDigest(createOpenAiExecutor(options))).not.toBe(
+      identityDigest(createOpenAiExecutor({ ...options, keepTags: undefined })),
+    );
+  });
+
   it('comes off before JSON is read', async () => {
     const config = { outputFormat: { kind: 'prompt-json' } };
     expect((await replyTo('{"a":0}?</think>{"a":1}', config)).output).toEqual({ a: 1 });
@@ -165,6 +180,7 @@ describe.each([
 
   it.each([
     ['output-truncated', '<think>Paris, or'],
+    ['output-truncated', '<|channel|>analysis<|message|>Paris, or'],
     ['output-missing', '<think>Paris, or</think>\n'],
   ])('alone is %s', async (code, text) => {
     expect(await replyTo(text)).toMatchObject({

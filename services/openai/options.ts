@@ -10,7 +10,7 @@ import {
   optional,
   strict,
 } from '../../schemas/fields.js';
-import { identityFields, mediaAsText, variableName } from '../common/options.js';
+import { identityFields, keepTags, mediaAsText, variableName } from '../common/options.js';
 
 export const OpenAiJudgeOptions = strict({
   ...identityFields,
@@ -26,6 +26,7 @@ export type OpenAiJudgeOptions = Static<typeof OpenAiJudgeOptions>;
 export const OpenAiOptions = strict({
   ...OpenAiJudgeOptions.properties,
   mediaAsText,
+  keepTags,
   api: optional(
     choice('responses', 'chat'),
     'Default `responses`. Many compatible servers have only `chat`.',
