@@ -6,6 +6,7 @@ import { REPLY_SHARED, ReplyGuard, type Turn } from '../../schemas/reply-guard.j
 import { type Descriptor, type ServiceKind, serviceKey } from '../../schemas/service.js';
 import { Gate, type Ticket } from './gate.js';
 import type { Codec } from './messages.js';
+import { createShare, type Share } from './shared-thread.js';
 
 /** Answers a request, on either call path. It never rejects. */
 export type Responder<Request, Response> = (request: Request, ticket: Ticket) => Promise<Response>;
@@ -13,12 +14,14 @@ export type Responder<Request, Response> = (request: Request, ticket: Ticket) =>
 /** Stands between the wire and one service's handlers. */
 export class Host<Service extends Descriptor = Descriptor> {
   readonly gate: Gate;
+  readonly #share: Share;
 
   constructor(
     readonly kind: ServiceKind,
     readonly service: Service,
   ) {
     this.gate = new Gate(service);
+    this.#share = createShare(kind);
   }
 
   /** An error's text may quote a sample or a credential, so it stays on this side. */
@@ -65,6 +68,7 @@ export class Host<Service extends Descriptor = Descriptor> {
     };
 
     const answer = async (request: Request, ticket: Ticket): Promise<Response> => {
+      if (ticket.stoppedBy) return failed(ticket.stoppedBy);
       let call: Call;
       try {
         call = codec.toCall(request, ticket);
@@ -86,7 +90,7 @@ export class Host<Service extends Descriptor = Descriptor> {
       } catch (error) {
         thrown = { error };
       }
-      const durationMs = performance.now() - startMs;
+      const durationMs = this.#share.timeSince(startMs);
       const response = timed(thrown ? threw(thrown.error, ticket) : encode(reply, ticket), durationMs);
       const isOwn = !turn || guard.end(turn, reply, (ticket.timeoutMs ?? Infinity) - durationMs);
       if (isOwn === true || (await isOwn)) return response;
@@ -98,7 +102,8 @@ export class Host<Service extends Descriptor = Descriptor> {
       if (refusal) return Promise.resolve(failed(refusal));
       const startMs = performance.now();
       const stopped = (failure: Failure) => timed(failed(failure), performance.now() - startMs);
-      return this.gate.hold(ticket, () => answer(request, ticket), stopped);
+      const work = () => this.#share.inTurn(ticket, () => answer(request, ticket));
+      return this.gate.hold(ticket, work, stopped);
     };
   }
 }
