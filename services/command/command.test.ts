@@ -63,6 +63,11 @@ const callOf = (fields = {}) => ({
 });
 
 async function once(executor, fields) {
+  const { durationMs: _, ...reply } = await timed(executor, fields);
+  return reply;
+}
+
+async function timed(executor, fields) {
   const call = callOf(fields);
   if (executor.execute) return executor.execute(call);
   const session = await executor.openSession(call);
@@ -75,6 +80,48 @@ async function workspaceOf(archive) {
   await putResource(digest, archive);
   return { controls: { workspace: { digest } } };
 }
+
+describe.each([
+  ['custom-executor', CUSTOM, (value) => ({ value, classification: 'public' })],
+  ['subprocess-command', SUBPROCESS, (value) => value],
+])('a %s program', (protocol, version, content) => {
+  test.each([false, true])('reports its own time, with unconfined: %s', async (unconfined) => {
+    const script = `test -e /dev/fd/3 && exit 1; ${completed(version, { output: content('a') })}`;
+    const reply = await timed(await executorOf(script, { protocol, unconfined }));
+    expect(reply).toMatchObject({ output: 'a', durationMs: expect.any(Number) });
+  });
+
+  test('is said to be killed by the signal that killed it', async () => {
+    const { failure } = await once(await executorOf('kill -TERM $$', { protocol }));
+    expect(failure.message).toContain('killed by SIGTERM');
+  });
+
+  test('has its credentials masked, and an output that holds one is not scored', async () => {
+    const key = 'sk-0123456789';
+    vi.stubEnv('TOKEN', key);
+    const options = { protocol, credentials: ['TOKEN'], capabilities: { trace: 'optional' } };
+    const replyOf = async (script) => once(await executorOf(script, options));
+    expect(await replyOf(completed(version, { output: content('a'), trace: content([key]) }))).toMatchObject({
+      output: 'a',
+      trace: ['***'],
+    });
+    expect(await replyOf(completed(version, { output: content(`is ${key}`) }))).toMatchObject({
+      output: 'is ***',
+      failure: { code: 'credential-echoed' },
+    });
+    expect(JSON.stringify(await replyOf(refusal(version, key)))).not.toContain(key);
+  });
+});
+
+test("a judge's credentials are masked in its text and its error", async () => {
+  vi.stubEnv('TOKEN', 'sk-0123456789');
+  const baseDirectory = await program(print({ output: 'sk-0123456789?', error: 'bad sk-0123456789' }));
+  const judge = createScriptJudge({ executablePath: './run', credentials: ['TOKEN'] }, { baseDirectory });
+  expect(await judge.invoke(callOf())).toEqual({
+    output: '***?',
+    failure: { code: 'script-failed', message: 'bad ***' },
+  });
+});
 
 describe('subprocess-command', () => {
   const protocol = 'subprocess-command';
@@ -333,6 +380,7 @@ describe('custom-executor', () => {
         output: [{ decision: 'mock', reply: '1st' }, { decision: 'deny' }],
         trace: { mockStats: { hits: 1, misses: 1, perMock: { 'Bash:1': 1 } } },
         classification: 'secret',
+        durationMs: expect.any(Number),
       });
     }
     await session.close();

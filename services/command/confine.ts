@@ -4,7 +4,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { refuse } from '../../schemas/errors.js';
 import { readablePaths, systemPaths } from '../common/readable.js';
 import { ancestry } from '../resources/imports.js';
-import { type Access, findLandlock, type Launch } from './landlock.js';
+import { type Access, findLauncher, type Launch } from './launcher.js';
 
 interface Script {
   executablePath: string;
@@ -20,7 +20,7 @@ interface Script {
 
 /** Returns the function that gives the command line for a trial's own directory. */
 export function confine(script: Script): (launch: Launch, directory: string) => Launch {
-  const wrap = findLandlock();
+  const wrap = findLauncher({ confines: true });
   if ('obstacle' in wrap)
     refuse(
       [],

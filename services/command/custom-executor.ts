@@ -111,8 +111,9 @@ async function openTrial(
       workingDirectory: snapshots.workingDirectory,
       environment: lease?.environment,
     });
-    if ('fault' in result) return failed(FAULT_CODES[result.fault], result.message);
-    const reply = toReply(result.stdout);
+    const { durationMs } = result;
+    if ('fault' in result) return { ...failed(FAULT_CODES[result.fault], result.message), durationMs };
+    const reply = { ...program.mask(toReply(result.stdout)), durationMs };
     return mocks ? { ...withMockStats(reply, lease), classification: 'secret' } : reply;
   }
 

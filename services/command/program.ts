@@ -3,11 +3,14 @@ import { readFileSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Static, Type } from '@sinclair/typebox';
 import which from 'which';
+import type { ExecuteReply } from '../../schemas/calls.js';
 import type { Requirements } from '../../schemas/controls.js';
 import { refuse } from '../../schemas/errors.js';
 import { about, flag, integer, list, mapOf, optional, strict } from '../../schemas/fields.js';
 import { digestBytes, digestJson, type JsonObject } from '../../schemas/json.js';
+import { createWholeReplyMask } from '../common/mask.js';
 import { readVariable, type Setting, variableName } from '../common/options.js';
+import { credentialsIn } from '../common/secrets.js';
 import {
   DEFAULT_MAX_OUTPUT_BYTES,
   type ProcessOptions,
@@ -18,7 +21,7 @@ import { findProgramFiles } from '../resources/program-files.js';
 import { createPrivateDirectory } from '../resources/workspace.js';
 import { checkRequirements } from '../sdk/preflight.js';
 import { confine } from './confine.js';
-import { LAUNCH_FAILED } from './landlock.js';
+import { LAUNCH_FAILED, withTiming } from './launcher.js';
 
 const withoutNul = { pattern: '^[^\\u0000]*$', title: 'text without a NUL character' };
 const word = Type.String(withoutNul);
@@ -54,13 +57,16 @@ interface RunOptions extends Partial<Pick<ProcessOptions, 'signal' | 'workingDir
   root?: string;
 }
 
-type RunResult = { stdout: string } | { fault: ProgramFault; message: string };
+/** `durationMs` is the program's own time, without our work before and after it. */
+type RunResult = { durationMs?: number } & ({ stdout: string } | { fault: ProgramFault; message: string });
 
 export interface Program {
   facets: JsonObject;
   /** Looks at what the program will see. */
   preflight(requirements: Requirements, allowedCommands?: string[]): Promise<string[]>;
   run(input: string, options: RunOptions): Promise<RunResult>;
+  /** Takes the program's credentials out of what it returned. */
+  mask<Reply extends ExecuteReply>(reply: Reply): Reply;
 }
 
 export interface ProgramSetting extends Setting {
@@ -87,7 +93,8 @@ export function createProgram(
     credentials,
     arguments: words = [],
   } = options;
-  const environment = { PATH: process.env.PATH, ...options.environment, ...readCredentials(credentials) };
+  const secrets = readCredentials(credentials);
+  const environment = { PATH: process.env.PATH, ...options.environment, ...secrets };
   const workingDirectory = resolve(baseDirectory, options.workingDirectory ?? '');
   const executablePath = findExecutable(options.executablePath, baseDirectory, environment.PATH);
   const asFile = (word: string) => {
@@ -123,6 +130,7 @@ export function createProgram(
     executablePath,
     arguments: runsElsewhere || startsEmpty ? words.map((word) => asFile(word) ?? word) : words,
   };
+  const unconfined = isUnderTest && !confined ? withTiming(launch) : launch;
   // Paths count as they were written, so that a copy in another directory is the same service.
   const command = digestJson({
     derivation: 'omk.eval-runtime.subprocess-command-identity/v1',
@@ -136,8 +144,8 @@ export function createProgram(
 
   async function runIn(root: string | undefined, input: string, call: RunOptions): Promise<RunResult> {
     const isConfined = confined && root;
-    const { outcome, message, stdout, stderr } = await runProcess({
-      ...(isConfined ? confined(launch, root) : launch),
+    const { outcome, message, stdout, stderr, durationMs } = await runProcess({
+      ...(isConfined ? confined(launch, root) : unconfined),
       input,
       timeoutMs,
       maxOutputBytes,
@@ -147,8 +155,8 @@ export function createProgram(
       environment: { ...(isConfined && { TMPDIR: root }), ...environment, ...call.environment },
     });
     if (options.showStderr) process.stderr.write(stderr);
-    if (outcome === 'completed') return { stdout };
-    if (isConfined && stderr.startsWith(LAUNCH_FAILED)) {
+    if (outcome === 'completed') return { stdout, durationMs };
+    if (stderr.startsWith(LAUNCH_FAILED)) {
       const cause = stderr.slice(LAUNCH_FAILED.length).trim();
       return { fault: 'spawn-failed', message: `The program failed: ${cause}; check its "#!" line` };
     }
@@ -160,6 +168,7 @@ export function createProgram(
     ];
     return {
       fault: outcome,
+      durationMs,
       message: [`The program failed: ${message}`, ...hints].filter(Boolean).join('; '),
     };
   }
@@ -171,6 +180,10 @@ export function createProgram(
       credentials: credentials?.toSorted() ?? [],
       ...(options.unconfined && { unconfined: true }),
     },
+    mask: createWholeReplyMask([
+      ...Object.values(secrets),
+      ...credentialsIn({ ...options.environment, ...secrets }),
+    ]),
     preflight: (requirements, allowedCommands) =>
       checkRequirements(requirements, { allowedCommands, cwd: workingDirectory, env: environment }),
     async run(input, call) {

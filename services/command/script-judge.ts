@@ -37,7 +37,7 @@ export function createScriptJudge(options: ScriptJudgeOptions, setting: ProgramS
     }),
     async invoke({ model, system, prompt, effort, signal }) {
       const result = await program.run(`${JSON.stringify({ model, system, prompt, effort })}\n`, { signal });
-      if (!('fault' in result)) return readJudgeReply(result.stdout);
+      if (!('fault' in result)) return program.mask(readJudgeReply(result.stdout));
       const { fault, message } = result;
       return failed(fault === 'identity-changed' ? IDENTITY_CHANGED : `script-${fault}`, message);
     },

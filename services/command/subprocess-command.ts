@@ -93,6 +93,17 @@ export function createSubprocessExecutor(options: Declaration, program: Program)
     return { output, trace: sent };
   }
 
+  function readReply(stdout: string): ExecuteReply {
+    const { response, failure } = readResponse(stdout);
+    if (failure) return { failure };
+    return {
+      ...(response.resultStatus === 'failed'
+        ? reportedFailure(response.error)
+        : toReply(response.output, response.trace)),
+      ...reportedUsage(response.usage),
+    };
+  }
+
   return {
     registryId,
     version,
@@ -111,15 +122,11 @@ export function createSubprocessExecutor(options: Declaration, program: Program)
         return failed('EVAL_RUNTIME_EXECUTOR_TARGET_CONFIG_INVALID', 'The config breaks its schema');
 
       const result = await program.run(`${canonicalJson(toRequest(call))}\n`, { signal: call.signal });
-      if ('fault' in result) return failed(FAULT_CODES[result.fault], result.message);
-      const { response, failure } = readResponse(result.stdout);
-      if (failure) return { failure };
-      return {
-        ...(response.resultStatus === 'failed'
-          ? reportedFailure(response.error)
-          : toReply(response.output, response.trace)),
-        ...reportedUsage(response.usage),
-      };
+      const reply =
+        'fault' in result
+          ? failed(FAULT_CODES[result.fault], result.message)
+          : program.mask(readReply(result.stdout));
+      return { ...reply, durationMs: result.durationMs };
     },
   };
 }

@@ -45,6 +45,23 @@ export function createReplyMask(credentials: readonly string[]) {
   };
 }
 
+/** For a reply whose failure, with its code, is in a program's own words too. */
+export function createWholeReplyMask(credentials: readonly string[]) {
+  const mask = createMask(credentials);
+  const maskReply = createReplyMask(credentials);
+  return <Reply extends ExecuteReply>(reply: Reply): Reply => {
+    if (!reply.failure || credentials.length === 0) return maskReply(reply);
+    const { code, message } = reply.failure;
+    const isEchoed = maskReply({ output: code }).output !== code;
+    const failure = {
+      ...reply.failure,
+      code: isEchoed ? ECHOED.code : code,
+      message: message && mask(message),
+    };
+    return maskReply({ ...reply, failure });
+  };
+}
+
 function mapTexts(value: Json, change: Mask): Json {
   if (typeof value === 'string') return change(value);
   if (Array.isArray(value)) return value.map((item) => mapTexts(item, change));

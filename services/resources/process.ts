@@ -24,6 +24,8 @@ export interface ProcessOptions {
   /** For stdout and stderr separately. Default 10 MiB. */
   maxOutputBytes?: number;
   signal?: AbortSignal;
+  /** The child is a launcher, and writes its program's milliseconds to descriptor 3. */
+  reportsDuration?: boolean;
 }
 
 /** `completed` is exit code 0. Where several apply, the first to happen is reported. */
@@ -36,6 +38,8 @@ export interface ProcessResult {
   message: string;
   stdout: string;
   stderr: string;
+  /** From its start to its exit. Absent if it never started. */
+  durationMs?: number;
 }
 
 type Ending = Pick<ProcessResult, 'outcome' | 'message'>;
@@ -53,7 +57,8 @@ export async function runProcess(options: ProcessOptions): Promise<ProcessResult
       env: options.environment,
       cwd: options.workingDirectory,
       detached: true,
-    });
+      stdio: options.reportsDuration ? ['pipe', 'pipe', 'pipe', 'pipe'] : 'pipe',
+    }) as ChildProcessWithoutNullStreams;
     if (child.pid === undefined) await new Promise((_, reject) => child.once('error', reject));
   } catch (error) {
     return { outcome: 'spawn-failed', message: explainSpawnError(error, options), stdout: '', stderr: '' };
@@ -63,6 +68,10 @@ export async function runProcess(options: ProcessOptions): Promise<ProcessResult
 
 function supervise(child: ChildProcessWithoutNullStreams, options: ProcessOptions): Promise<ProcessResult> {
   const { input = '', onLine, timeoutMs, maxOutputBytes = DEFAULT_MAX_OUTPUT_BYTES, signal } = options;
+  const startMs = performance.now();
+  let elapsedMs: number | undefined;
+  let reported = '';
+  child.stdio[3]?.on('data', (chunk) => (reported += chunk));
   const tree = new ProcessTree(Number(child.pid));
   const forgetAtExit = onExit(() => tree.signal('SIGKILL'));
   const timers: NodeJS.Timeout[] = [];
@@ -117,6 +126,7 @@ function supervise(child: ChildProcessWithoutNullStreams, options: ProcessOption
       });
     } else child.stdin.end(input);
 
+    child.once('exit', () => (elapsedMs = performance.now() - startMs));
     // Something that it left behind may hold the pipes open.
     child.once('exit', () => after(GRACE_MS, terminate));
     child.once('close', (exitCode, exitSignal) => {
@@ -130,8 +140,9 @@ function supervise(child: ChildProcessWithoutNullStreams, options: ProcessOption
         outcome: exitCode === 0 ? 'completed' : 'nonzero-exit',
         message: exitSignal ? `it was killed by ${exitSignal}` : `it exited with code ${exitCode}`,
       };
+      const durationMs = Number(reported) || elapsedMs;
       if (thrown) reject(thrown.error);
-      else resolve({ ...ending, stdout: output.toString(), stderr: stderr().toString() });
+      else resolve({ ...ending, stdout: output.toString(), stderr: stderr().toString(), durationMs });
     });
   });
 }
