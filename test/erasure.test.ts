@@ -1,6 +1,4 @@
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
 import { createClient, uploadFile } from '../orchestrator/apps/client/client.entry.js';
 import { sweep } from '../orchestrator/platform/operations/retention.js';
@@ -11,6 +9,7 @@ import { writeFile, writeFiles } from './support/files.js';
 import { collect } from './support/journal.js';
 import { testReplica } from './support/replica.js';
 import { contractOf, localApi, samplesOf, served, solver } from './support/runs.js';
+import { isOnDisk } from './support/stored.js';
 import { tarOf } from './support/tar.js';
 
 const DAY_MS = 86_400_000;
@@ -26,11 +25,7 @@ async function start(overrides = {}) {
     ...client,
     dataDir,
     store,
-    /** Whether any of the broker's files holds the text. */
-    isOnDisk: (text) =>
-      readdirSync(dataDir, { recursive: true })
-        .filter((path) => path.endsWith('.blk'))
-        .some((path) => readFileSync(join(dataDir, path)).includes(text)),
+    isOnDisk: (text) => isOnDisk(dataDir, text),
     goldOf: async (runId) => {
       const { verified, gold } = JSON.parse((await client.audit.verifyRun({ runId })).verificationJson);
       return verified && gold;
@@ -195,4 +190,20 @@ it('spares a dataset that has just been uploaded again, and none that was only i
   expect(['again-gold', 'once-gold'].map(isOnDisk)).toEqual([true, false]);
   await sweepUpTo(Date.now() + 1);
   expect(isOnDisk('again-gold')).toBe(false);
+});
+
+it('erases past a damaged run, and keeps the datasets that an unreadable one may need until it is erased', async () => {
+  const { run, admin, store, orchestrator, isOnDisk, goldOf } = await start();
+  for (const runId of ['a', 'b', 'damaged']) await run(contractWith(runId), { runId });
+  const { planDigest, submissionDigest } = (await store.run('default', 'damaged').submitted()).data;
+  await store.blobs('default').delete(planDigest);
+  expect((await admin.eraseGold({ runId: 'a' })).sharingRunIds).toEqual([]);
+  expect(['a-gold', 'damaged-gold'].map(isOnDisk)).toEqual([false, true]);
+
+  await store.blobs('default').delete(submissionDigest);
+  expect((await admin.eraseGold({ runId: 'b' })).sharingRunIds).toEqual(['damaged']);
+  expect([await goldOf('b'), isOnDisk('b-gold')]).toEqual(['erased', true]);
+  await expect(sweep(orchestrator, 'default')).rejects.toThrow('run damaged');
+  await admin.eraseGold({ runId: 'damaged' });
+  expect(['b-gold', 'damaged-gold'].map(isOnDisk)).toEqual([false, false]);
 });

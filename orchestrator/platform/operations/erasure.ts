@@ -83,7 +83,7 @@ export async function eraseRuns(
   if (holdings.unreadableWithout(erased).length > 0) return;
   const needed = holdings.neededWithout(erased);
   for (const runId of runIds) {
-    for (const digest of holdings.byRunId.get(runId)?.gold ?? [])
+    for (const digest of holdings.goldOf(runId))
       if (!needed.has(digest) && !spared?.has(digest)) await store.blobs(tenant).delete(digest);
     await open.delete(runId);
   }

@@ -29,6 +29,8 @@ export class Holdings {
     readonly byRunId: ReadonlyMap<string, Holding>,
     /** Runs that are too damaged to say what they hold. */
     readonly unreadable: readonly string[],
+    /** Their datasets, where a first frame still names one. */
+    private readonly strayDatasets: ReadonlyMap<string, string>,
   ) {
     for (const holding of byRunId.values()) {
       for (const sourceId of new Set([...holding.sourceIds, ...(holding.originIds ?? [])]))
@@ -40,6 +42,7 @@ export class Holdings {
     await new RunIndex(store).adopt(tenant);
     const scans = new Map<string, Promise<string[] | undefined>>();
     const unreadable: string[] = [];
+    const strayDatasets = new Map<string, string>();
     async function read(ref: RunRef): Promise<(Surveyed & { gold: string[] })[]> {
       const run = await StoredRun.open(store, ref).catch(undefinedIfDamaged);
       const [submission, plan, report] = await Promise.all([
@@ -51,6 +54,8 @@ export class Holdings {
       const variants = plan?.variants ?? submission?.contract.variants;
       if (!run || !variants) {
         unreadable.push(ref.runId);
+        const submitted = await store.run(tenant, ref.runId).submitted().catch(undefinedIfDamaged);
+        if (submitted) strayDatasets.set(ref.runId, submitted.data.datasetDigest);
         return [];
       }
       const { datasetDigest } = run.submitted.data;
@@ -72,7 +77,11 @@ export class Holdings {
       surveyed.push(...(await Promise.all(refs.slice(at, at + RUNS_AT_ONCE).map(read))).flat());
     const linksOf = linkRuns(surveyed);
     const holdings = surveyed.map((each) => [each.run.ref.runId, { ...each, ...linksOf(each) }] as const);
-    return new Holdings(new Map(holdings), unreadable.sort());
+    return new Holdings(new Map(holdings), unreadable.sort(), strayDatasets);
+  }
+
+  goldOf(runId: string): string[] {
+    return this.byRunId.get(runId)?.gold ?? [this.strayDatasets.get(runId) ?? []].flat();
   }
 
   /** While there is such a run, no dataset or workspace is known to be of no use. */

@@ -37,6 +37,7 @@ export async function sweep(
   const { goldDays, erasedRuns, isClosed } = await AccessLedger.read(store, tenant);
   // A restored retention may be shorter than the one that was lost.
   if (isClosed) return;
+  await index.adopt(tenant);
   const interrupted = await listInterrupted(store, tenant);
   const cutoffMs = nowMs - (goldDays ?? Infinity) * DAY_MS;
   const isOld = (time?: string) => time !== undefined && Date.parse(time) < cutoffMs;
