@@ -9,6 +9,7 @@ import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execaNode } from 'execa';
 import type * as Library from '../orchestrator/apps/library/core.entry.js';
+import { must } from '../orchestrator/core/plan/checks.js';
 import { openStore } from '../orchestrator/store/store.js';
 import { serve } from '../services/sdk/sdk.entry.js';
 import { adder, contract, declaration, dumpStore, length } from './stored-example.js';
@@ -22,7 +23,7 @@ const store = await openStore({ dataDir });
 
 let hangsFrom = Infinity;
 const execute: typeof adder.execute = (call) =>
-  Number(call.input) >= hangsFrom ? new Promise(() => {}) : adder.execute?.(call);
+  Number(call.input) >= hangsFrom ? new Promise(() => {}) : must(adder.execute)(call);
 const services = await serve([{ ...adder, execute }, length], { port: 0, quiet: true, drainMs: 0 });
 const answers = ['0', '<think>1 + 1</think>2', '4'];
 const model = createServer((_, response) => {

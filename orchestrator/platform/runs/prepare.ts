@@ -189,7 +189,13 @@ async function withParts<T>(
       const whole = sources.map((source) =>
         source.lacksSamples ? withTodaysSamples(source, sealed) : withTodaysAdapters(source, sealed.plan),
       );
-      return buildOn(sealed, whole, { shelf, runtime, executeOnly, depth, absent: reasons });
+      return buildOn(accepted && !accepted.format ? withLiveScorers(sealed, resolve) : sealed, whole, {
+        shelf,
+        runtime,
+        executeOnly,
+        depth,
+        absent: reasons,
+      });
     }
     for (const { kind, error } of absent.values()) if (kind === 'executor' || !executeOnly) throw error;
     return undefined;
@@ -200,6 +206,18 @@ async function withParts<T>(
     close();
     throw error;
   }
+}
+
+/** A scoring call's key has its service as it is today, which a plan of format 1 may describe otherwise. */
+function withLiveScorers(sealed: Sealed, resolve: ResolveService): Sealed {
+  const evaluators = sealed.plan.evaluators.map((evaluator) => ({
+    ...evaluator,
+    runtimes: evaluator.runtimes.map((runtime) => ({
+      ...runtime,
+      descriptor: descriptorOf(resolve(runtime.serviceKind, runtime.descriptor, [])),
+    })),
+  }));
+  return { ...sealed, plan: { ...sealed.plan, evaluators } };
 }
 
 const latestFirst = (sources: Source[]) => sources.toSorted((a, b) => (a.startedAt < b.startedAt ? 1 : -1));
