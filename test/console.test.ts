@@ -354,7 +354,7 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
     const page = await signIn(replica, 'history?contract=release');
     await shows(region(page, 'Break'), /dataset/);
     await shows(region(page, 'Partition 1'), '3 measurements in 4 runs');
-    await shows(row(page, 'a2-again'), 'same measurement as a2');
+    await shows(row(page, 'a2-again'), 'one measurement with a2');
     await shows(row(page, 'a3'), /conditional.*maxConcurrency/s);
     const chart = region(page, 'Trend').getByRole('img');
     const attributes = (marks, name) =>
@@ -378,6 +378,74 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
     await link(page, 'b1').click();
     await shows(region(page, 'Verdict'), /^NO VERDICT/);
     expect(await page.locator('.good').count()).toBe(0);
+  });
+
+  it('says of a run, a comparison and a history what the terminal says', async () => {
+    // Only some calls report a cost, so the others' `behavior` is partial. One call of `new` fails.
+    const { executor } = solver({
+      execute({ variantId, input }) {
+        if (variantId === 'new' && input === 1) return { failure: { code: 'output-truncated' } };
+        const providerCost = input % 2 === 0 ? { amount: 0.5, currency: 'USD' } : undefined;
+        return {
+          output: input % 5 === 0 ? 'no' : 'yes',
+          usage: { inputTokens: input, outputTokens: 1, providerCost },
+        };
+      },
+    });
+    const replica = await replicaWith(executor);
+    const assertions = [
+      { type: 'contains', value: 'yes' },
+      { type: 'min_length', value: 1 },
+      { type: 'cost_max', value: 1 },
+    ];
+    const contract = contractOf(40, {
+      evaluators: [
+        { evaluatorKind: 'criteria', assertions },
+        { evaluatorKind: 'measure', measure: 'tokens', quantile: 0.5 },
+      ],
+      decision: { decisionKind: 'analysis', analysisId: 'behavior:new-vs-old' },
+    });
+    for (const runId of ['first', 'second']) await replica.run(contract, { runId });
+    vi.stubEnv('EVALMESH_API_KEY', replica.apiKey);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const page = await signIn(replica);
+
+    /** The terminal's intervals and qualified numbers, each of which must be a whole cell of the page too. */
+    async function cellsInBoth(words, path, title) {
+      const { stdout } = await evalmesh(writeFiles(), ...words, '--server', replica.url);
+      await page.goto(`${replica.url}/${path}`);
+      await region(page, title).waitFor();
+      const shown = (await page.locator('main').innerText()).split(/[\n\t]/);
+      const cells = stdout
+        .split(/\n| {2,}/)
+        .filter((cell) => /^[-+\d].*( to |partial)|^at least|^\S+ \(p50\)$/.test(cell));
+      expect(
+        shown.map((cell) => cell.trim().replace(/^TOKENS.*/, (heading) => heading.toLowerCase())),
+      ).toEqual(expect.arrayContaining(cells));
+      return cells.join('\n');
+    }
+
+    const report = await cellsInBoth(['show', 'second'], 'run?run=second', 'Calls');
+    for (const text of ['5.00 (partial)', 'with the missing scores)', 'at least 10.00 USD'])
+      expect(report).toContain(text);
+    const compared = await cellsInBoth(
+      ['compare', 'first', 'second'],
+      'compare?left=first&right=second',
+      'Differences',
+    );
+    for (const text of [
+      '5.00 (partial)\n5.00 (partial)\n0 (partial)',
+      'with the missing scores)',
+      'tokens (p50)',
+    ])
+      expect(compared).toContain(text);
+    const history = await cellsInBoth(['history', 'release'], 'history?contract=release', 'Partition 1');
+    expect(history).toMatch(/^0 \(partial\)\n.* with the missing scores\)\n/);
+    expect(report).toContain(history.split('\n').slice(0, 2).join('\n'));
+    const quantiles = ['history', 'release', '--analysis', 'tokens:old'];
+    expect(
+      await cellsInBoth(quantiles, 'history?contract=release&analysis=tokens:old', 'Partition 1'),
+    ).toContain('tokens:old (p50)');
   });
 
   it('exports one page that needs nothing else, with gold only when asked', async () => {

@@ -27,18 +27,19 @@ const findMetric = ({ evaluators }: Plan, metricId: string | undefined) =>
 
 /** "latency (p95)", "cost (capped at 0.5)": what the metric's estimates are of, where that is not its plain mean. */
 export function nameOf(plan: Plan, metricId = ''): string {
+  return metricId + qualifierOf(plan, metricId);
+}
+
+/** What `nameOf` adds to the id. A summary, whose `method` is its statistic, is not of the metric's quantile. */
+export function qualifierOf(plan: Plan, metricId: string | undefined, method?: string): string {
   const { quantile, cap, floor } = findMetric(plan, metricId) ?? {};
+  const isOfQuantile = quantile !== undefined && (method ?? 'order-statistics') === 'order-statistics';
   const notes = [
-    quantile !== undefined && `p${Number((quantile * 100).toFixed(3))}`,
+    isOfQuantile && `p${Number((quantile * 100).toFixed(3))}`,
     cap !== undefined && `capped at ${cap}`,
     floor !== undefined && `at least ${floor}`,
   ].filter(Boolean);
-  return notes.length > 0 ? `${metricId} (${notes.join(', ')})` : metricId;
-}
-
-/** Empty unless some of the scores rest on only some of their parts. */
-export function partialNote(coverage: { partial: number } | undefined, separator: string): string {
-  return coverage?.partial ? `${separator}${countOf(coverage.partial, 'score')} partial` : '';
+  return notes.length > 0 ? ` (${notes.join(', ')})` : '';
 }
 
 /** Rates read as percentages, and other metrics in their own unit. */

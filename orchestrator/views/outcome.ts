@@ -1,16 +1,18 @@
 // What a run's result means, in words that need no statistics.
 
+import type { Run } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
 import type { DecisionSpec } from '../../schemas/analysis.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
 import { findAllWrong } from '../core/analysis/all-wrong.js';
 import { blocksRelease, standingOf } from '../core/analysis/standing.js';
 import { explainCode } from './causes.js';
-import { countOf, formatCount, formatLevel, formatOf, nameOf, partialNote } from './numbers.js';
+import { formatRange, viewResult } from './estimate.js';
+import { countOf, formatCount, formatLevel, formatOf, nameOf } from './numbers.js';
 
 export type OutcomeKind = 'passed' | 'blocked' | 'undecided' | 'failed';
 
-export interface Outcome {
+export interface Headline {
   kind: OutcomeKind;
   /** One or two words in capitals. */
   label: string;
@@ -18,7 +20,7 @@ export interface Outcome {
   sentences: string[];
 }
 
-export function explainOutcome(plan: Plan, report: Report): Outcome {
+export function explainOutcome(plan: Plan, report: Report): Headline {
   const { status, error, decision, bundles } = report;
   const { planned, succeeded } = bundles.execution.coverage;
   const progress = `after ${formatCount(succeeded)} of ${countOf(planned, 'call')} had succeeded`;
@@ -58,7 +60,20 @@ export function explainOutcome(plan: Plan, report: Report): Outcome {
   return { kind: blocksRelease(decision.verdict) ? 'blocked' : 'passed', label: decision.verdict, sentences };
 }
 
-function explainMeasurement(plan: Plan, report: Report): Outcome {
+/** In a word or two, for a list of runs. A run that is still going has no kind. */
+export function labelRun({ status, finishTime, decisionStatus, verdict, progress }: Run): {
+  label: string;
+  kind?: OutcomeKind;
+} {
+  if (!finishTime) return { label: status };
+  if (status !== 'completed') return { label: status.replace('-', ' '), kind: 'failed' };
+  if (decisionStatus === undefined)
+    return progress?.failed ? { label: 'incomplete', kind: 'failed' } : { label: status, kind: 'passed' };
+  if (decisionStatus !== 'decided' || !verdict) return { label: 'no verdict', kind: 'undecided' };
+  return { label: verdict, kind: blocksRelease(verdict) ? 'blocked' : 'passed' };
+}
+
+function explainMeasurement(plan: Plan, report: Report): Headline {
   const { bundles, variants } = report;
   const metrics = variants.flatMap((variant) => Object.values(variant.metrics));
   const invalid = metrics.reduce((sum, { coverage }) => sum + coverage.invalid, 0);
@@ -194,8 +209,10 @@ function describeEstimate(plan: Plan, result: AnalysisResult): string {
   const { estimate = NaN, lower = NaN, upper = NaN, controlVariantId, confidenceLevel, direction } = result;
   const { score, difference, unit } = formatOf(plan, result.metricId);
   const value = controlVariantId === undefined ? score(estimate) : difference(estimate) + unit;
+  const range = formatRange({ lower, upper }, controlVariantId === undefined ? score : difference);
+  const partial = result.coverage?.partial ? `; ${countOf(result.coverage.partial, 'score')} partial` : '';
   const sense = direction === 'lower-is-better' ? '; lower is better' : '';
-  return `${value} (${formatLevel(confidenceLevel)} interval ${formatRange(plan, result, { lower, upper })}${sense}${partialNote(result.coverage, '; ')})`;
+  return `${value} (${formatLevel(confidenceLevel)} interval ${range}${sense}${partial})`;
 }
 
 function describeWorstCase(plan: Plan, result: AnalysisResult): string[] {
@@ -203,17 +220,8 @@ function describeWorstCase(plan: Plan, result: AnalysisResult): string[] {
   if (!worstCase) return [`${result.metricId} has no bounds, so a missing score could have been anything.`];
   if (worstCase.lower === lower && worstCase.upper === upper) return [];
   return [
-    `With every missing score at its worst and at its best, the interval is ${formatRange(plan, result, worstCase)}.`,
+    `With every missing score at its worst and at its best, the interval is ${formatRange(worstCase, viewResult(plan, result).plot.format)}.`,
   ];
-}
-
-export function formatRange(
-  plan: Plan,
-  { metricId, controlVariantId }: AnalysisResult,
-  range: { lower: number; upper: number },
-): string {
-  const format = formatOf(plan, metricId)[controlVariantId === undefined ? 'score' : 'difference'];
-  return `${format(range.lower)} to ${format(range.upper)}`;
 }
 
 function unitOf({ experiment: { sampling, repeatedRows } }: Plan): string {

@@ -2,10 +2,8 @@
 
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Report, RowCoverage } from '../../schemas/report.js';
-import { metricsOf } from '../core/plan/metrics.js';
-import { explainCode } from './causes.js';
-import { formatLevel, formatOf, nameOf } from './numbers.js';
-import { formatRange } from './outcome.js';
+import { viewResult } from './estimate.js';
+import { nameOf } from './numbers.js';
 
 export interface ScoreRow {
   /** A variant, or "new vs old". */
@@ -79,23 +77,13 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
 }
 
 function describe(plan: Plan, result: AnalysisResult, suffix: string): Omit<ScoreRow, 'isDeciding'> {
-  const { variantId, controlVariantId, estimate, lower, upper, reasonCode, confidenceLevel, coverage } =
-    result;
-  const { score, difference, unit } = formatOf(plan, result.metricId);
+  const { variantId, controlVariantId, coverage } = result;
+  const { value, interval } = viewResult(plan, result);
   const isDifference = controlVariantId !== undefined;
-  const level = formatLevel(confidenceLevel) === formatLevel() ? '' : ` (at ${formatLevel(confidenceLevel)})`;
-  const reason = reasonCode === undefined ? '' : `none: ${explainCode(reasonCode) ?? reasonCode}`;
   return {
     label: `${variantId}${isDifference ? ` vs ${controlVariantId}` : ''}${suffix}`,
-    value:
-      estimate === undefined
-        ? '-'
-        : (isDifference ? difference(estimate) + unit : score(estimate)) +
-          (coverage?.partial ? ' (partial)' : ''),
-    interval:
-      lower === undefined || upper === undefined
-        ? reason
-        : formatRange(plan, result, { lower, upper }) + level,
+    value,
+    interval,
     counts: isDifference || !coverage ? undefined : countRows(coverage),
   };
 }
@@ -114,11 +102,4 @@ function countRows({
     scored: observed,
     failed: missing + invalid + evaluationFailed + sourceUnavailable,
   };
-}
-
-/** What sets the cohorts' means apart from the metric's own row, if anything does. */
-export function cohortNote(plan: Plan, { variants }: Report, metricId: string): string {
-  const isQuantile = metricsOf(plan).some((metric) => metric.metricId === metricId && metric.quantile);
-  const isPartial = variants.some(({ metrics }) => metrics[metricId]?.coverage.partial);
-  return (isQuantile ? ' (means)' : '') + (isPartial ? ' (partial)' : '');
 }

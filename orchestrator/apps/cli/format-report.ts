@@ -1,10 +1,13 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report, StageUsage } from '../../../schemas/report.js';
 import { explainFailure } from '../../views/causes.js';
-import { countOf, formatCost, formatCount, formatDuration, formatOf } from '../../views/numbers.js';
+import { viewCohorts } from '../../views/cohorts.js';
+import { INTERVAL_HEADING } from '../../views/estimate.js';
+import { countOf, formatCount, formatDuration } from '../../views/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../views/outcome.js';
 import { explainReuse } from '../../views/reuse.js';
-import { cohortNote, listScores } from '../../views/scores.js';
+import { listScores } from '../../views/scores.js';
+import { viewUsage } from '../../views/usage.js';
 import { formatTable, type TableRow } from './table.js';
 import { paint, type Style } from './terminal.js';
 
@@ -54,28 +57,16 @@ function formatScores(scores: ReturnType<typeof listScores>): string {
       };
     }),
   );
-  const headings = ['', 'Metric', 'Variant', '>Score', '95% interval', '>Planned', '>Scored', '>Failed'];
+  const headings = ['', 'Metric', 'Variant', '>Score', INTERVAL_HEADING, '>Planned', '>Scored', '>Failed'];
   return formatTable(headings, rows) + andMore(scores, SHOWN.metrics, 'metric');
 }
 
 function formatCohorts(plan: Plan, report: Report, metricId = ''): string {
-  const { variants } = report;
-  const cohorts = variants.map(({ metrics }) => new Map(Object.entries(metrics[metricId]?.cohorts ?? {})));
-  const cohortIds = [...new Set(cohorts.flatMap((own) => [...own.keys()]))].sort();
-  if (cohortIds.length === 0) return '';
-  const { score } = formatOf(plan, metricId);
-  const rows = cohortIds.slice(0, SHOWN.cohorts).map((cohortId) => [
-    cohortId,
-    ...cohorts.map((own) => {
-      const cohort = own.get(cohortId);
-      return cohort ? `${score(cohort.mean)} (n=${formatCount(cohort.sampleCount)})` : '-';
-    }),
-  ]);
-  const headings = [
-    `Cohorts, on ${metricId}${cohortNote(plan, report, metricId)}`,
-    ...variants.map(({ variantId }) => `>${variantId}`),
-  ];
-  return formatTable(headings, rows) + andMore(cohortIds, SHOWN.cohorts, 'cohort');
+  const { title, variantIds, rows } = viewCohorts(plan, report, metricId);
+  if (rows.length === 0) return '';
+  const shown = rows.slice(0, SHOWN.cohorts).map(({ cohortId, cells }) => [cohortId, ...cells]);
+  const headings = [title, ...variantIds.map((variantId) => `>${variantId}`)];
+  return formatTable(headings, shown) + andMore(rows, SHOWN.cohorts, 'cohort');
 }
 
 function formatCalls({ variants, evaluationUsage }: Report): string {
@@ -108,28 +99,9 @@ function formatCalls({ variants, evaluationUsage }: Report): string {
   );
 }
 
-/** What some calls did not report is never counted as zero. */
-function formatUsage({
-  attempts,
-  totalTokens,
-  inputTokens,
-  outputTokens,
-  providerCost = {},
-}: StageUsage): string[] {
-  const atLeast = (reported: number) => (reported < attempts ? 'at least ' : '');
-  const inAndOut = (inputTokens?.sum ?? 0) + (outputTokens?.sum ?? 0);
-  const tokens = Math.max(totalTokens?.sum ?? 0, inAndOut);
-  const parts = totalTokens?.sum === tokens ? [totalTokens] : [inputTokens, outputTokens];
-  const costs = Object.entries(providerCost);
-  const priced = costs.reduce((sum, [, { reportedAttempts }]) => sum + reportedAttempts, 0);
-  return [
-    parts.some(Boolean)
-      ? atLeast(Math.min(...parts.map((part) => part?.reportedAttempts ?? 0))) + formatCount(tokens)
-      : '',
-    costs.length > 0
-      ? atLeast(priced) + costs.map(([currency, { sum }]) => formatCost(sum, currency)).join(' + ')
-      : '',
-  ];
+function formatUsage(usage: StageUsage): string[] {
+  const { tokens, cost } = viewUsage(usage);
+  return [tokens?.text ?? '', cost?.text ?? ''];
 }
 
 function formatFailures({ failures }: Report, messages: readonly (string | undefined)[]): string {

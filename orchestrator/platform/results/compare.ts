@@ -9,11 +9,12 @@ import type { Store } from '../../store/store.js';
 import { type PageRequest, pageOf } from '../runs/paging.js';
 import { summarize } from '../runs/run-index.js';
 import { systemRuntime } from '../runtime/runtime.js';
+import { estimateOf } from './estimate.js';
 import { openFinished } from './finished.js';
 import { chooseMetric, type ScoreMetric, scoreMetrics } from './metrics.js';
 import type { Arm } from './pairing.js';
 import { pairedDifference } from './pairing.js';
-import { estimateOf, explainReason } from './reasons.js';
+import { explainReason } from './reasons.js';
 import { type Result, withTable } from './result.js';
 import { SAMPLE_PAGE_SIZES } from './samples.js';
 import { contrast, Scores } from './scores.js';
@@ -71,7 +72,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
     const isSame = leftVariantId === rightVariantId && sharesCalls(left.report, right.report, leftVariantId);
     for (const each of scoreMetrics(right.plan)) {
       const { difference, ...means } = await pairedDifference(arms, rows, each);
-      const { estimate, unitCount, plannedUnitCount } = estimateOf(difference);
+      const { estimate, unitCount, plannedUnitCount, partialCount } = estimateOf(difference);
       const own = await findFlips(subjectId, arms, rows, each);
       const regressedSamples = own.filter(({ change }) => change === 'regressed').length;
       if (each.metricId === metric.metricId) flips = flips.concat(own);
@@ -79,8 +80,10 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
         subjectId,
         metric: each,
         ...means,
+        leftPartial: partialCount > 0 && hasPartial(arms, 0, rows, each),
+        rightPartial: partialCount > 0 && hasPartial(arms, 1, rows, each),
         // One set of calls says nothing about how a second set would differ.
-        difference: isSame ? { estimate, unitCount, plannedUnitCount } : estimateOf(difference),
+        difference: isSame ? { estimate, unitCount, plannedUnitCount, partialCount } : estimateOf(difference),
         change: isSame ? 'same-measurement' : changeOf(difference),
         regressedSamples,
         improvedSamples: own.length - regressedSamples,
@@ -114,6 +117,18 @@ function changeOf({ worstCase, direction, bounds, method }: AnalysisResult): str
   if (worstCase.lower > 0 !== (direction === 'higher-is-better')) return 'regressed';
   // One rare value that the samples missed could undo any gain in an unbounded mean.
   return bounds || method === 'order-statistics' ? 'improved' : 'unclear';
+}
+
+function hasPartial(arms: [Arm, Arm], side: 0 | 1, { pairs }: SharedRows, metric: ScoreMetric): boolean {
+  const { result, variant } = arms[side];
+  const { table } = result;
+  const rows = table.rowsOf(metric);
+  const trials = [...Array(result.plan.experiment.trials).keys()];
+  return pairs.some(
+    (pair) =>
+      table.counts(pair[side]) &&
+      trials.some((trial) => rows.range(table.design.coordinate(pair[side], trial, variant))),
+  );
 }
 
 async function findFlips(

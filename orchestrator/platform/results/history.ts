@@ -8,7 +8,8 @@ import type { Orchestrator } from '../runs/orchestrator.js';
 import { type PageRequest, refusePageToken, sizeOfPage } from '../runs/paging.js';
 import type { IndexedRun } from '../runs/run-index.js';
 import { breakingNotices, predecessors } from '../runs/versions.js';
-import { estimateOf, explainReason } from './reasons.js';
+import { estimateOf } from './estimate.js';
+import { explainReason } from './reasons.js';
 
 const PAGE_SIZES = { byDefault: 200, max: 2000 };
 const RUNS_AT_ONCE = 32;

@@ -1,4 +1,3 @@
-import type { AnalysisResult } from '../../../schemas/report.js';
 import type { Reason } from '../../core/comparability.js';
 
 const SUMMARIES: Record<string, string> = {
@@ -24,23 +23,5 @@ export function explainReason(reason: Reason): Reason & { summary: string } {
   return {
     ...reason,
     summary: SUMMARIES[reason.reasonCode.replace('comparability-', '')] ?? reason.reasonCode,
-  };
-}
-
-/** As the API's `Estimate`. */
-export function estimateOf(result: AnalysisResult) {
-  const { estimate, lower, upper, worstCase, confidenceLevel, method, reasonCode } = result;
-  const { unitCount = 0, plannedUnitCount = unitCount } = result;
-  return {
-    estimate,
-    lower,
-    upper,
-    worstCaseLower: worstCase?.lower,
-    worstCaseUpper: worstCase?.upper,
-    confidenceLevel,
-    method,
-    unitCount,
-    plannedUnitCount,
-    reasonCode,
   };
 }

@@ -6,6 +6,7 @@ import { datasetVersionOf } from '../../core/plan/dataset-version.js';
 import type { Result } from '../../platform/results/result.js';
 import { listSamples } from '../../platform/results/samples.js';
 import { explainFailure } from '../causes.js';
+import { INTERVAL_HEADING } from '../estimate.js';
 import { countOf, formatCount, formatOf } from '../numbers.js';
 import { explainOutcome } from '../outcome.js';
 import { explainReuse } from '../reuse.js';
@@ -43,7 +44,7 @@ function formatScores(plan: Plan, report: Report): string {
     ]),
   );
   return table(
-    ['Metric', 'Variant', '>Score', '95% interval', '>Scored', '>Failed'],
+    ['Metric', 'Variant', '>Score', INTERVAL_HEADING, '>Scored', '>Failed'],
     rows.slice(0, SHOWN.scores),
     rows.length,
   );

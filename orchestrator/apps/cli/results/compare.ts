@@ -4,13 +4,13 @@ import {
 } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { refuse } from '../../../../schemas/errors.js';
 import type { Plan } from '../../../../schemas/plan.js';
-import { countOf, formatCount, formatOf } from '../../../views/numbers.js';
-import { explainRows, SHARED_CALLS } from '../../../views/reuse.js';
+import { viewComparability, viewDifference, viewFlips } from '../../../views/comparison.js';
+import { INTERVAL_HEADING } from '../../../views/estimate.js';
+import { formatCount } from '../../../views/numbers.js';
 import { readPages } from '../paging.js';
 import { formatTable } from '../table.js';
 import { paint, type Style } from '../terminal.js';
 import { planOf, printBlocks, printMessage, type ResultOptions, withResults } from './client.js';
-import { formatInterval, formatReason } from './format.js';
 
 interface CompareOptions extends ResultOptions {
   metric?: string;
@@ -19,11 +19,7 @@ interface CompareOptions extends ResultOptions {
   limit: number;
 }
 
-const STANDINGS: Record<string, [Style, string]> = {
-  compatible: ['green', 'were measured alike'],
-  conditional: ['yellow', 'can be compared, with the reservations below'],
-  incompatible: ['red', 'cannot be compared'],
-};
+const COLOURS: Record<string, Style> = { compatible: 'green', conditional: 'yellow', incompatible: 'red' };
 
 /** Returns the exit code. */
 export async function compare(
@@ -78,65 +74,38 @@ function parsePair(text: string) {
   };
 }
 
-function formatAssessment({ left, right, comparability, rows }: CompareRunsResponse): string {
-  const { comparabilityStatus = '', reasons = [], sharedExecution } = comparability ?? {};
-  const [style, standing] = STANDINGS[comparabilityStatus] ?? [];
-  const lines = reasons.map(({ axis, summary, paths }) =>
-    axis === 'evidence'
-      ? `in ${paths.map((side) => (side === 'left' ? 'A' : 'B')).join(' and ')}, ${summary}`
-      : formatReason({ summary, paths }),
-  );
+function formatAssessment(compared: CompareRunsResponse): string {
+  const { status, sentence, reasons, notes } = viewComparability(compared);
   return [
-    `${paint(comparabilityStatus.toUpperCase(), style)}  ${paint(`A (${left?.runId}) and B (${right?.runId}) ${standing}.`)}`,
-    ...lines.map((line) => paint(`  - ${line}`)),
-    explainRows(rows),
-    sharedExecution && SHARED_CALLS,
-  ]
-    .filter(Boolean)
-    .join('\n');
+    `${paint(status.toUpperCase(), COLOURS[status])}  ${paint(sentence)}`,
+    ...reasons.map((reason) => paint(`  - ${reason}`)),
+    ...notes,
+  ].join('\n');
 }
 
 function formatDifferences({ differences }: CompareRunsResponse, plan: Plan): string | false {
-  const rows = differences.map(({ subjectId, metric, leftMean, rightMean, difference, change }) => {
-    const format = formatOf(plan, metric?.metricId);
-    return [
-      `${metric?.metricId}${metric?.direction === 'lower-is-better' ? ' (lower is better)' : ''}`,
-      subjectId,
-      ...[leftMean, rightMean].map((mean) => (mean === undefined ? '-' : format.score(mean))),
-      difference?.estimate === undefined ? '-' : format.difference(difference.estimate) + format.unit,
-      formatInterval(difference, format.difference),
-      formatCount(difference?.unitCount ?? 0),
-      change.replace('-', ' '),
-    ];
+  const rows = differences.map((row) => {
+    const { name, isLowerBetter, left, right, value, interval, pairs } = viewDifference(plan, row);
+    const metric = name + (isLowerBetter ? ' (lower is better)' : '');
+    return [metric, row.subjectId, left, right, value, interval, pairs, row.change.replace('-', ' ')];
   });
   return (
     rows.length > 0 &&
-    formatTable(['Metric', 'Variant', '>A', '>B', '>B - A', '95% interval', '>Pairs', 'Change'], rows)
+    formatTable(['Metric', 'Variant', '>A', '>B', '>B - A', INTERVAL_HEADING, '>Pairs', 'Change'], rows)
   );
 }
 
-function formatFlips({ flips, differences, metricId }: CompareRunsResponse, plan: Plan): string | false {
-  if (metricId === undefined) return false;
-  const own = differences.filter(({ metric }) => metric?.metricId === metricId);
-  const total = (field: 'regressedSamples' | 'improvedSamples') =>
-    own.reduce((sum, each) => sum + each[field], 0);
-  const [regressed, improved] = [total('regressedSamples'), total('improvedSamples')];
-  const heading = paint(
-    `On ${metricId}, ${countOf(regressed, 'score')} regressed and ${formatCount(improved)} improved.`,
-  );
-  if (flips.length === 0) return heading;
-  const { score } = formatOf(plan, metricId);
-  const rows = flips.map(({ sampleId, subjectId, left, right, change }) => [
-    sampleId,
-    subjectId,
-    score(left),
-    score(right),
-    change,
-  ]);
-  const more = regressed + improved - flips.length;
+function formatFlips(compared: CompareRunsResponse, plan: Plan): string | false {
+  if (compared.metricId === undefined) return false;
+  const { sentence, total, rows } = viewFlips(plan, compared);
+  if (rows.length === 0) return paint(sentence);
+  const more = total - rows.length;
   return [
-    heading,
-    formatTable(['Sample', 'Variant', '>A', '>B', 'Change'], rows),
+    paint(sentence),
+    formatTable(
+      ['Sample', 'Variant', '>A', '>B', 'Change'],
+      rows.map(({ sampleId, subjectId, left, right, change }) => [sampleId, subjectId, left, right, change]),
+    ),
     ...(more > 0 ? [paint(`and ${formatCount(more)} more; raise --limit`, 'dim')] : []),
   ].join('\n');
 }

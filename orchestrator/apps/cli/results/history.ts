@@ -1,23 +1,21 @@
 import {
   GetContractHistoryResponseSchema,
-  type HistoryEstimate,
-  type HistoryRun,
   type Partition,
 } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import type { Plan } from '../../../../schemas/plan.js';
 import { assertKnown, must } from '../../../core/plan/checks.js';
-import { countOf, formatOf } from '../../../views/numbers.js';
+import { INTERVAL_HEADING } from '../../../views/estimate.js';
+import { leadingAnalysisId, runsOf, viewPartition } from '../../../views/history.js';
+import { countOf } from '../../../views/numbers.js';
+import { labelRun } from '../../../views/outcome.js';
 import { formatTable } from '../table.js';
 import { note, paint } from '../terminal.js';
 import { planOf, printBlocks, printMessage, type ResultOptions, withResults } from './client.js';
-import { formatInterval, formatReason } from './format.js';
 
 interface HistoryOptions extends ResultOptions {
   analysis?: string;
   limit: number;
 }
-
-const runsOf = ({ measurements }: Partition) => measurements.flatMap(({ runs }) => runs);
 
 export async function history(contractId: string, options: HistoryOptions): Promise<void> {
   const { analysis, limit, json } = options;
@@ -40,55 +38,30 @@ export async function history(contractId: string, options: HistoryOptions): Prom
   if (found.nextPageToken) note(`These are the latest ${runs.length} of ${countOf(found.runCount, 'run')}.`);
 }
 
-const leadingEstimate = ({ estimates, decisionAnalysisId }: HistoryRun): HistoryEstimate | undefined =>
-  estimates.find(({ analysisId }) => analysisId === decisionAnalysisId) ??
-  estimates.find(({ controlVariantId }) => controlVariantId !== undefined) ??
-  estimates[0];
-
-function formatPartition(partition: Partition, plan: Plan, analysisId: string | undefined): string[] {
-  const runs = runsOf(partition);
-  const name = analysisId ?? runs.map(leadingEstimate).findLast(Boolean)?.analysisId ?? 'Estimate';
-
-  const rows = partition.measurements.flatMap(({ executionRunId, runs: own }) =>
-    own.map((entry) => {
-      const {
-        runId = '',
-        createTime = '',
-        contractVersion = '',
-        status = '',
-        decisionStatus,
-        verdict,
-      } = entry.run ?? {};
-      const { metricId, controlVariantId, estimate } =
-        entry.estimates.find((each) => each.analysisId === name) ?? {};
-      const { score, difference, unit } = formatOf(plan, metricId);
-      const [format, suffix] = controlVariantId === undefined ? [score, ''] : [difference, unit];
-      const notes = [
-        entry.decisionAnalysisId &&
-          entry.decisionAnalysisId !== name &&
-          `the verdict is on ${entry.decisionAnalysisId}`,
-        executionRunId !== runId && `one measurement with ${executionRunId}`,
-        entry.reasons.length > 0 &&
-          `${entry.comparabilityStatus}: ${entry.reasons.map(formatReason).join('; ')}`,
-      ];
-      return [
-        runId,
-        createTime.slice(0, 16).replace('T', ' '),
-        contractVersion,
-        estimate?.estimate === undefined ? '-' : format(estimate.estimate) + suffix,
-        formatInterval(estimate, format),
-        status !== 'completed' ? status : decisionStatus === 'not-decided' ? 'no verdict' : (verdict ?? ''),
-        notes.filter(Boolean).join('; '),
-      ];
-    }),
-  );
+function formatPartition(partition: Partition, plan: Plan, chosen: string | undefined): string[] {
+  const analysisId = chosen ?? leadingAnalysisId(runsOf(partition));
+  const { heading, breakReasons, notices, measurements } = viewPartition(plan, partition, analysisId);
+  const rows = measurements
+    .flatMap((measurement) => measurement.rows)
+    .map(({ run, value, interval, comparabilityStatus, reasons, notes }) => [
+      run.runId,
+      run.createTime.slice(0, 16).replace('T', ' '),
+      run.contractVersion,
+      value,
+      interval,
+      labelRun(run).label,
+      notes.concat(reasons.length > 0 ? `${comparabilityStatus}: ${reasons.join('; ')}` : []).join('; '),
+    ]);
   const breaks = [
-    ...(partition.breakReasons.length > 0 ? [paint('Not comparable with the run before it:', 'yellow')] : []),
-    ...partition.breakReasons.map((reason) => paint(`  - ${formatReason(reason)}`)),
-    ...runs.flatMap(({ notices }) => notices.map((notice) => paint(notice, 'yellow'))),
+    ...(breakReasons.length > 0 ? [paint('Not comparable with the run before it:', 'yellow')] : []),
+    ...breakReasons.map((reason) => paint(`  - ${reason}`)),
+    ...notices.map((notice) => paint(notice, 'yellow')),
   ];
   return [
     breaks.join('\n'),
-    formatTable(['Run', 'Submitted (UTC)', 'Version', `>${name}`, '95% interval', 'Verdict', 'Notes'], rows),
+    formatTable(
+      ['Run', 'Submitted (UTC)', 'Version', `>${heading}`, INTERVAL_HEADING, 'Verdict', 'Notes'],
+      rows,
+    ),
   ];
 }

@@ -2,10 +2,6 @@ import { axisX, dot, rectX, ruleX, ruleY } from '@observablehq/plot';
 import type { Range } from '../../../core/analysis/standing.js';
 import { Chart, INK, tickOf } from './chart.js';
 
-export function rangeOf(lower?: number, upper?: number): Range | undefined {
-  return lower === undefined || upper === undefined ? undefined : { lower, upper };
-}
-
 interface Props {
   label: string;
   estimate?: number;
@@ -19,6 +15,14 @@ interface Props {
   /** Those of the metric's other rows, which then share the axis. */
   alongside: (Range | undefined)[];
   format(value: number): string;
+}
+
+export const WORST_CASE_LEGEND = 'thin line: with missing scores at their worst and best';
+
+export function isWidened({ interval, worstCase }: Pick<Props, 'interval' | 'worstCase'>): boolean {
+  return (
+    worstCase !== undefined && (worstCase.lower !== interval?.lower || worstCase.upper !== interval.upper)
+  );
 }
 
 /** One row of a forest plot. Metrics differ in scale, so each has an axis of its own. */

@@ -1,5 +1,6 @@
 import { axisX, axisY, dot, gridY, line, ruleX, ruleY, text } from '@observablehq/plot';
 import { useLayoutEffect, useRef, useState } from 'react';
+import type { Range } from '../../../core/analysis/standing.js';
 import { Chart, INK, tickOf } from './chart.js';
 
 /** One measurement. */
@@ -8,8 +9,10 @@ interface TrendPoint {
   /** Counted from 1. */
   partition: number;
   estimate?: number;
-  lower?: number;
-  upper?: number;
+  /** The estimate in words. */
+  value: string;
+  interval?: Range;
+  worstCase?: Range;
   isConditional: boolean;
   /** Its calls are also those of a point in an earlier partition. */
   isRepeat: boolean;
@@ -32,6 +35,12 @@ export function TrendChart({ label, points, isDifference, format }: Props) {
   const every = Math.ceil((placed.length * LABEL_WIDTH) / width);
   const shorten = (runId = '') => (runId.length > 13 ? `${runId.slice(0, 12)}…` : runId);
   const tone = 'var(--accent)';
+  const spanOf = (range: 'interval' | 'worstCase') => ({
+    x: 'x',
+    y1: (point: TrendPoint) => point[range]?.lower,
+    y2: (point: TrendPoint) => point[range]?.upper,
+    stroke: tone,
+  });
   return (
     <div ref={box}>
       <Chart
@@ -59,14 +68,8 @@ export function TrendChart({ label, points, isDifference, format }: Props) {
             dx: 6,
             fontWeight: 600,
           }),
-          ruleX(placed, {
-            x: 'x',
-            y1: 'lower',
-            y2: 'upper',
-            stroke: tone,
-            strokeWidth: 5,
-            strokeOpacity: 0.3,
-          }),
+          ruleX(placed, { ...spanOf('worstCase'), strokeWidth: 1.25, strokeOpacity: 0.5 }),
+          ruleX(placed, { ...spanOf('interval'), strokeWidth: 5, strokeOpacity: 0.3 }),
           // `z` gives each partition a line of its own.
           line(placed, { x: 'x', y: 'estimate', z: 'partition', stroke: tone }),
           dot(placed, {
@@ -76,7 +79,7 @@ export function TrendChart({ label, points, isDifference, format }: Props) {
             symbol: ({ isRepeat }: TrendPoint) => (isRepeat ? 'diamond' : 'circle'),
             stroke: tone,
             fill: ({ isConditional }) => (isConditional ? INK.paper : tone),
-            title: ({ runId, estimate }) => `${runId}: ${estimate === undefined ? '' : format(estimate)}`,
+            title: ({ runId, value }) => `${runId}: ${value}`,
           }),
         ]}
       />

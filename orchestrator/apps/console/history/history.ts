@@ -1,5 +1,6 @@
-import type { HistoryRun, Partition } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
+import type { Partition } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import type { Plan } from '../../../../schemas/plan.js';
+import { runsOf } from '../../../views/history.js';
 import { api, queries, runQuery } from '../api.js';
 
 export type Planned = Partition & { plan: Plan; number: number };
@@ -13,7 +14,3 @@ export async function loadHistory(contractId: string, pageToken?: string) {
   });
   return { ...history, partitions: await Promise.all(partitions) };
 }
-
-export const runsOf = ({ measurements }: Partition) => measurements.flatMap(({ runs }) => runs);
-export const resultOf = (run: HistoryRun | undefined, analysisId?: string) =>
-  run?.estimates.find((each) => each.analysisId === analysisId);

@@ -1,41 +1,37 @@
-import { countOf, formatOf } from '../../../views/numbers.js';
+import { INTERVAL_HEADING } from '../../../views/estimate.js';
+import { runsOf, viewPartition } from '../../../views/history.js';
+import { countOf } from '../../../views/numbers.js';
 import { pathTo } from '../paths.js';
-import { describeInterval, Reasons } from '../ui/comparability.js';
-import { Badge, Card, Table } from '../ui/layout.js';
+import { Badge, Card, dotted, Table } from '../ui/layout.js';
 import { RunBadge, RunLink } from '../ui/run-status.js';
+import { Sentences } from '../ui/sentences.js';
 import { Time } from '../ui/values.js';
-import { type Planned, resultOf, runsOf } from './history.js';
+import type { Planned } from './history.js';
 
+/** A partition's runs, and below them what parts it from the one before. */
 export function PartitionCard({ partition, analysisId }: { partition: Planned; analysisId?: string }) {
-  const { measurements, number, plan } = partition;
-  const note = `${countOf(measurements.length, 'measurement')} in ${countOf(runsOf(partition).length, 'run')}, newest first`;
+  const { number, plan } = partition;
+  const { heading, breakReasons, notices, measurements } = viewPartition(plan, partition, analysisId);
+  const note = `${countOf(measurements.length, 'measurement')} in ${countOf(runsOf(partition).length, 'run')}, newest first, each with its ${INTERVAL_HEADING}`;
   return (
-    <Card title={`Partition ${number}`} note={note}>
-      <Table stacked headings={['Run', 'Result', 'Comparability', `>${analysisId ?? 'Estimate'}`, '']}>
-        {measurements.toReversed().flatMap(({ runs, executionRunId }, at, all) =>
-          runs.toReversed().map((entry) => {
-            const { run, comparabilityStatus, reasons, decisionAnalysisId } = entry;
-            const { metricId, controlVariantId, estimate } = resultOf(entry, analysisId) ?? {};
-            const { score, difference, unit } = formatOf(plan, metricId);
-            const [format, suffix] = controlVariantId === undefined ? [score, ''] : [difference, unit];
-            const before = all[at + 1]?.runs.at(-1)?.run?.runId;
-            return (
-              run && (
-                <tr key={run.runId} className={runs.length > 1 ? 'grouped' : undefined}>
+    <>
+      <Card title={`Partition ${number}`} note={note}>
+        <Table stacked headings={['Run', 'Result', 'Comparability', `>${heading}`, '']}>
+          {measurements.toReversed().flatMap(({ rows }, at, all) =>
+            rows.toReversed().map(({ run, value, interval, comparabilityStatus, reasons, notes }) => {
+              const before = all[at + 1]?.rows.at(-1)?.run.runId;
+              return (
+                <tr key={run.runId} className={rows.length > 1 ? 'grouped' : undefined}>
                   <td className="run">
                     <b>
                       <RunLink runId={run.runId} />
                     </b>
                     <small>
-                      <Time value={run.createTime} /> · version {run.contractVersion}
-                      {executionRunId !== run.runId && ` · same measurement as ${executionRunId}`}
+                      <Time value={run.createTime} /> · {dotted(`version ${run.contractVersion}`, ...notes)}
                     </small>
                   </td>
                   <td className="narrow">
                     <RunBadge run={run} />
-                    {decisionAnalysisId && decisionAnalysisId !== analysisId && (
-                      <small>on {decisionAnalysisId}</small>
-                    )}
                   </td>
                   <td className="notes">
                     {comparabilityStatus === 'compatible' ? (
@@ -45,21 +41,28 @@ export function PartitionCard({ partition, analysisId }: { partition: Planned; a
                         {comparabilityStatus}
                       </Badge>
                     )}
-                    <Reasons reasons={reasons} />
+                    <Sentences texts={reasons} />
                   </td>
                   <td className="end">
-                    <b>{estimate?.estimate === undefined ? 'none' : format(estimate.estimate) + suffix}</b>
-                    <small>{estimate && describeInterval(estimate, format)}</small>
+                    <b>{value}</b>
+                    <small>{interval}</small>
                   </td>
                   <td className="number narrow">
                     {before && <a href={pathTo('compare', { left: before, right: run.runId })}>Compare</a>}
                   </td>
                 </tr>
-              )
-            );
-          }),
-        )}
-      </Table>
-    </Card>
+              );
+            }),
+          )}
+        </Table>
+        <Sentences texts={notices} />
+      </Card>
+      {breakReasons.length > 0 && (
+        <section className="banner break" aria-label="Break">
+          <h2>Break: partition {number} cannot be compared with the run before it</h2>
+          <Sentences texts={breakReasons} />
+        </section>
+      )}
+    </>
   );
 }

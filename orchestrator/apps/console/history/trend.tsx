@@ -1,8 +1,10 @@
+import { findEstimate, runsOf, viewPartition } from '../../../views/history.js';
 import { countOf, formatOf } from '../../../views/numbers.js';
+import { isWidened, WORST_CASE_LEGEND } from '../charts/interval.js';
 import { TrendChart } from '../charts/trend.js';
 import { Choice } from '../ui/controls.js';
 import { Card, dotted } from '../ui/layout.js';
-import { type Planned, resultOf, runsOf } from './history.js';
+import type { Planned } from './history.js';
 
 export function Trend({
   partitions,
@@ -14,24 +16,20 @@ export function Trend({
   options: string[];
 }) {
   const seen = new Set<string>();
-  const points = partitions.flatMap(({ measurements, number }) =>
-    measurements.flatMap(({ runs, executionRunId }) => {
-      const last = runs.findLast((run) => run.comparabilityStatus !== 'incompatible');
-      const {
-        estimate,
-        worstCaseLower: lower,
-        worstCaseUpper: upper,
-      } = resultOf(last, analysisId)?.estimate ?? {};
-      const isConditional = last?.comparabilityStatus === 'conditional';
-      if (!last?.run) return [];
+  const points = partitions.flatMap((partition) =>
+    viewPartition(partition.plan, partition, analysisId).measurements.flatMap(({ rows, executionRunId }) => {
+      const last = rows.findLast((row) => row.comparabilityStatus !== 'incompatible');
+      if (!last) return [];
+      const isConditional = last.comparabilityStatus === 'conditional';
       const isRepeat = seen.has(executionRunId);
       seen.add(executionRunId);
-      return [{ runId: last.run.runId, partition: number, estimate, lower, upper, isConditional, isRepeat }];
+      const { run, plot, value } = last;
+      return [{ ...plot, value, runId: run.runId, partition: partition.number, isConditional, isRepeat }];
     }),
   );
   const formats = partitions.flatMap((partition) =>
     runsOf(partition).flatMap((run) => {
-      const result = resultOf(run, analysisId);
+      const result = findEstimate(run, analysisId);
       return result ? [{ ...formatOf(partition.plan, result.metricId), result }] : [];
     }),
   );
@@ -45,6 +43,7 @@ export function Trend({
     first.result.direction === 'lower-is-better' && 'lower is better',
     'one point for each measurement',
     'bar: interval',
+    points.some(isWidened) && WORST_CASE_LEGEND,
     points.some(({ isConditional }) => isConditional) && 'hollow: conditional',
     points.some(({ isRepeat }) => isRepeat) && 'diamond: earlier calls, scored or decided again',
   );

@@ -1,5 +1,6 @@
 import type { StageUsage } from '../../../../schemas/report.js';
-import { formatCost, formatCount, formatDuration } from '../../../views/numbers.js';
+import { formatCount, formatDuration } from '../../../views/numbers.js';
+import { type Total, viewUsage } from '../../../views/usage.js';
 import { Card, dotted, Table } from '../ui/layout.js';
 import type { Reported } from './run-data.js';
 
@@ -58,35 +59,24 @@ function Coverage({ planned, succeeded, failed }: Record<'planned' | 'succeeded'
   );
 }
 
-function Usage({ attempts, inputTokens, outputTokens, totalTokens, providerCost = {} }: StageUsage) {
-  const costs = Object.entries(providerCost);
-  const tokens = (total: StageUsage['totalTokens']) => (
-    <Total text={formatCount(total?.sum ?? 0)} reported={total?.reportedAttempts ?? 0} attempts={attempts} />
-  );
+function Usage(usage: StageUsage) {
+  const { inputTokens, outputTokens, tokens, cost } = viewUsage(usage);
   return (
     <>
-      {tokens(inputTokens)}
-      {tokens(outputTokens)}
-      {tokens(totalTokens)}
-      <Total
-        text={costs.map(([currency, { sum }]) => formatCost(sum, currency)).join(' + ')}
-        reported={costs.reduce((sum, [, { reportedAttempts }]) => sum + reportedAttempts, 0)}
-        attempts={attempts}
-      />
+      <TotalCell total={inputTokens} />
+      <TotalCell total={outputTokens} />
+      <TotalCell total={tokens} />
+      <TotalCell total={cost} />
     </>
   );
 }
 
-/** A sum over some of the attempts is a lower bound, and over none it is not zero. */
-function Total({ text, reported, attempts }: { text: string; reported: number; attempts: number }) {
-  if (reported === 0) return <td className="number muted">not reported</td>;
-  if (reported >= attempts) return <td className="number">{text}</td>;
+function TotalCell({ total }: { total?: Total }) {
+  if (!total) return <td className="number muted">not reported</td>;
   return (
     <td className="number">
-      at least {text}
-      <small>
-        from {formatCount(reported)} of {formatCount(attempts)} attempts
-      </small>
+      {total.text}
+      {total.basis && <small>{total.basis}</small>}
     </td>
   );
 }

@@ -1,10 +1,9 @@
 import type { AnalysisSpec, DecisionSpec } from '../../../../schemas/analysis.js';
 import type { AnalysisResult } from '../../../../schemas/report.js';
 import { type Criterion, type Range, standingOf } from '../../../core/analysis/standing.js';
-import { explainCode } from '../../../views/causes.js';
-import { formatLevel, formatOf, nameOf, partialNote } from '../../../views/numbers.js';
-import { formatRange } from '../../../views/outcome.js';
-import { IntervalChart, rangeOf } from '../charts/interval.js';
+import { INTERVAL_HEADING, viewResult } from '../../../views/estimate.js';
+import { nameOf } from '../../../views/numbers.js';
+import { IntervalChart, isWidened, WORST_CASE_LEGEND } from '../charts/interval.js';
 import { Capped } from '../ui/capped.js';
 import { Card, dotted, Table, type Tone } from '../ui/layout.js';
 import type { Reported } from './run-data.js';
@@ -55,13 +54,13 @@ export function Forest({ plan, report, linkToSamples, tone }: Reported & { tone:
     'Bar: interval',
     rows.some(({ rule }) => rule) && 'dashed: threshold',
     rows.some(({ rule }) => rule?.margin && rule.margin.lower < rule.margin.upper) && 'band: margin',
-    rows.some(({ result }) => isWidened(result)) && 'thin line: with missing scores at their worst and best',
+    rows.some(({ result }) => isWidened(viewResult(plan, result).plot)) && WORST_CASE_LEGEND,
   );
   return (
     <Card title="Estimates" note={note}>
       <Capped items={rows} shown={OPEN_ROWS} noun="estimate">
         {(some) => (
-          <Table stacked headings={['Metric', '', '>Estimate', '>Interval']}>
+          <Table stacked headings={['Metric', '', '>Estimate', `>${INTERVAL_HEADING}`]}>
             {some.map((row) => (
               <Row key={row.analysisId} {...{ plan, report, linkToSamples, tone }} {...row} />
             ))}
@@ -81,11 +80,10 @@ interface RowProps extends Reported {
 }
 
 function Row({ plan, report, linkToSamples, tone, analysisId, spec, result, rule }: RowProps) {
-  const { metricId, variantId, controlVariantId, direction, estimate, lower, upper } = result;
-  const { score, difference, unit } = formatOf(plan, metricId);
+  const { metricId, variantId, controlVariantId, direction } = result;
+  const { value, interval, plot } = viewResult(plan, result);
   const name = nameOf(plan, metricId);
   const isDifference = controlVariantId !== undefined;
-  const format = isDifference ? difference : score;
   const peers = Object.values(report.analyses).filter(
     (peer) => isDifference && peer.controlVariantId !== undefined && peer.metricId === metricId,
   );
@@ -102,48 +100,26 @@ function Row({ plan, report, linkToSamples, tone, analysisId, spec, result, rule
             isDifference ? `${variantId} vs ${controlVariantId}` : variantId,
             spec.cohortFilter && `some cohorts only (${analysisId})`,
             direction === 'lower-is-better' && 'lower is better',
-            partialNote(result.coverage, ''),
             rule && 'decides',
           )}
         </small>
       </td>
       <td className="plot">
-        {estimate !== undefined && (
+        {plot.estimate !== undefined && (
           <IntervalChart
             label={`The estimate and interval of ${analysisId}`}
-            estimate={estimate}
-            interval={rangeOf(lower, upper)}
+            {...plot}
             alongside={peers.map((peer) => peer.worstCase)}
-            worstCase={result.worstCase}
             centre={isDifference ? 0 : (rule?.thresholds[0] ?? 0)}
             thresholds={rule?.thresholds}
             margin={rule?.margin}
-            format={format}
           />
         )}
       </td>
       <td className="number">
-        <b>{estimate === undefined ? 'none' : format(estimate) + (isDifference ? unit : '')}</b>
+        <b>{value}</b>
       </td>
-      <Interval plan={plan} result={result} />
+      <td className="end">{interval}</td>
     </tr>
-  );
-}
-
-function isWidened({ worstCase, lower, upper }: AnalysisResult): boolean {
-  return worstCase !== undefined && (worstCase.lower !== lower || worstCase.upper !== upper);
-}
-
-function Interval({ plan, result }: Pick<Reported, 'plan'> & { result: AnalysisResult }) {
-  const { lower, upper, worstCase, confidenceLevel, reasonCode = '' } = result;
-  if (lower === undefined || upper === undefined)
-    return <td className="muted end">No interval: {explainCode(reasonCode) ?? reasonCode}</td>;
-  return (
-    <td className="number">
-      {formatRange(plan, result, { lower, upper })}{' '}
-      <span className="muted">at {formatLevel(confidenceLevel)}</span>
-      {!worstCase && <small>missing scores could be anything</small>}
-      {worstCase && isWidened(result) && <small>worst case {formatRange(plan, result, worstCase)}</small>}
-    </td>
   );
 }

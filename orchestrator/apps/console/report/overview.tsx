@@ -1,6 +1,6 @@
-import { explainOutcome, type OutcomeKind } from '../../../views/outcome.js';
+import { explainOutcome } from '../../../views/outcome.js';
 import { explainReuse } from '../../../views/reuse.js';
-import type { Tone } from '../ui/layout.js';
+import { toneOf } from '../ui/tone.js';
 import { Agreement } from './agreement.js';
 import { Calls } from './calls.js';
 import { Failures } from './failures.js';
@@ -8,20 +8,12 @@ import { Forest } from './forest.js';
 import type { Reported } from './run-data.js';
 import { Scores } from './scores.js';
 
-const TONES: Record<OutcomeKind, Tone> = {
-  passed: 'good',
-  blocked: 'bad',
-  undecided: 'unsure',
-  failed: 'fault',
-};
-
 export function Overview(props: Reported) {
   const { plan, report } = props;
   const { kind, label, sentences } = explainOutcome(plan, report);
   const [reason, ...rest] = sentences;
   const reuse = explainReuse(report);
-  // To have completed is not to have passed.
-  const tone = kind === 'passed' && !report.decision ? 'plain' : TONES[kind];
+  const tone = toneOf(kind, report.decision !== undefined);
   return (
     <>
       <section className={`banner verdict ${tone}`} aria-label="Verdict">

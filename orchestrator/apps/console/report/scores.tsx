@@ -1,5 +1,7 @@
+import { viewCohorts } from '../../../views/cohorts.js';
+import { INTERVAL_HEADING } from '../../../views/estimate.js';
 import { formatCount, formatOf } from '../../../views/numbers.js';
-import { cohortNote, listScores, type MetricScores } from '../../../views/scores.js';
+import { listScores, type MetricScores } from '../../../views/scores.js';
 import { DistributionChart } from '../charts/distribution.js';
 import { Capped } from '../ui/capped.js';
 import { Card, dotted, Table } from '../ui/layout.js';
@@ -30,7 +32,7 @@ function MetricCard(props: Reported & MetricScores) {
   const { plan, report, metricId, name, isLowerBetter, rows } = props;
   return (
     <Card title={name} note={isLowerBetter && 'lower is better'}>
-      <Table headings={['Variant', '>Score', '>95% interval']}>
+      <Table headings={['Variant', '>Score', `>${INTERVAL_HEADING}`]}>
         {rows.map(
           ({ label, value, interval, counts }) =>
             counts && (
@@ -69,29 +71,20 @@ function scaleOf({ evaluators }: Reported['plan'], metricId: string): number[] {
 }
 
 function Cohorts({ plan, report, metricId }: Reported & { metricId: string }) {
-  const { variants } = report;
-  const cohorts = variants.map(({ metrics }) => new Map(Object.entries(metrics[metricId]?.cohorts ?? {})));
-  const cohortIds = [...new Set(cohorts.flatMap((own) => [...own.keys()]))].sort();
-  if (cohortIds.length === 0) return null;
-  const { score } = formatOf(plan, metricId);
+  const { title, variantIds, rows } = viewCohorts(plan, report, metricId);
+  if (rows.length === 0) return null;
   return (
-    <details open={cohortIds.length <= OPEN_COHORTS}>
-      <summary>By cohort{cohortNote(plan, report, metricId)}</summary>
-      <Table headings={['Cohort', ...variants.map(({ variantId }) => `>${variantId}`)]}>
-        {cohortIds.map((cohortId) => (
+    <details open={rows.length <= OPEN_COHORTS}>
+      <summary>{title}</summary>
+      <Table headings={['Cohort', ...variantIds.map((variantId) => `>${variantId}`)]}>
+        {rows.map(({ cohortId, cells }) => (
           <tr key={cohortId}>
             <td>{cohortId}</td>
-            {variants.map(({ variantId }, at) => {
-              const cohort = cohorts[at]?.get(cohortId);
-              return (
-                <td key={variantId} className="number">
-                  {cohort && score(cohort.mean)}{' '}
-                  <span className="muted">
-                    {cohort ? `n=${formatCount(cohort.sampleCount)}` : 'not scored'}
-                  </span>
-                </td>
-              );
-            })}
+            {variantIds.map((variantId, at) => (
+              <td key={variantId} className="number">
+                {cells[at]}
+              </td>
+            ))}
           </tr>
         ))}
       </Table>

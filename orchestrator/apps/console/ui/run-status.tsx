@@ -1,20 +1,15 @@
 import type { Run } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
-import { blocksRelease } from '../../../core/analysis/standing.js';
 import { formatCount } from '../../../views/numbers.js';
+import { labelRun } from '../../../views/outcome.js';
 import { pathTo } from '../paths.js';
-import { Badge, dotted, type Tone } from './layout.js';
-
-function describe({ status, finishTime, decisionStatus, verdict, progress }: Run): [string, Tone] {
-  if (!finishTime) return [status, 'live'];
-  if (status !== 'completed') return [status.replace('-', ' '), 'fault'];
-  if (decisionStatus === undefined) return progress?.failed ? ['incomplete', 'fault'] : [status, 'plain'];
-  if (decisionStatus !== 'decided' || !verdict) return ['no verdict', 'unsure'];
-  return [verdict.toLowerCase(), blocksRelease(verdict) ? 'bad' : 'good'];
-}
+import { Badge, dotted } from './layout.js';
+import { toneOf } from './tone.js';
 
 export function RunBadge({ run }: { run: Run }) {
-  const [label, tone] = describe(run);
-  return <Badge tone={tone}>{label}</Badge>;
+  const { label, kind } = labelRun(run);
+  return (
+    <Badge tone={kind ? toneOf(kind, run.decisionStatus !== undefined) : 'live'}>{label.toLowerCase()}</Badge>
+  );
 }
 
 export function RunProgress({ run: { progress, finishTime } }: { run: Run }) {

@@ -1,11 +1,10 @@
 import { useQuery } from '@tanstack/react-query';
-import { Fragment } from 'react';
+import { leadingAnalysisId, runsOf } from '../../../views/history.js';
 import { recentRunsQuery } from '../api.js';
-import { loadHistory, runsOf } from '../history/history.js';
+import { loadHistory } from '../history/history.js';
 import { PartitionCard } from '../history/partition.js';
 import { Trend } from '../history/trend.js';
 import type { Params } from '../paths.js';
-import { Reasons } from '../ui/comparability.js';
 import { Choice, Pager } from '../ui/controls.js';
 import { Empty, PageHeading } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
@@ -47,9 +46,7 @@ function History({ contract, analysis, page }: Params & { contract: string }) {
         const runs = partitions.flatMap(runsOf);
         if (runs.length + damagedRunIds.length === 0) return <NoHistory />;
         const analysisIds = runs.flatMap(({ estimates }) => estimates.map(({ analysisId }) => analysisId));
-        const analysisId = [analysis, runs.at(-1)?.decisionAnalysisId, ...analysisIds].find(
-          (id) => id && analysisIds.includes(id),
-        );
+        const analysisId = analysisIds.find((id) => id === analysis) ?? leadingAnalysisId(runs);
         return (
           <>
             {damagedRunIds.length > 0 && (
@@ -59,15 +56,7 @@ function History({ contract, analysis, page }: Params & { contract: string }) {
             )}
             {analysisId && <Trend partitions={partitions} analysisId={analysisId} options={analysisIds} />}
             {partitions.toReversed().map((partition) => (
-              <Fragment key={partition.partitionId}>
-                <PartitionCard partition={partition} analysisId={analysisId} />
-                {partition.breakReasons.length > 0 && (
-                  <section className="banner break" aria-label="Break">
-                    <h2>Break: partition {partition.number} cannot be compared with the run before it</h2>
-                    <Reasons reasons={partition.breakReasons} />
-                  </section>
-                )}
-              </Fragment>
+              <PartitionCard key={partition.partitionId} partition={partition} analysisId={analysisId} />
             ))}
             <Pager next={nextPageToken} />
           </>

@@ -1,0 +1,33 @@
+import type { Plan } from '../../schemas/plan.js';
+import type { Report } from '../../schemas/report.js';
+import { metricsOf } from '../core/plan/metrics.js';
+import { formatCount, formatOf, qualifierOf } from './numbers.js';
+
+export interface CohortTable {
+  title: string;
+  variantIds: string[];
+  /** Each has a cell for every variant. */
+  rows: { cohortId: string; cells: string[] }[];
+}
+
+/** Each variant's mean in each cohort. The title says what sets them apart from a plain, whole score. */
+export function viewCohorts(plan: Plan, { variants }: Report, metricId: string): CohortTable {
+  const isQuantile = metricsOf(plan).some((metric) => metric.metricId === metricId && metric.quantile);
+  const isPartial = variants.some(({ metrics }) => metrics[metricId]?.coverage.partial);
+  const notes =
+    qualifierOf(plan, metricId, 'mean') + (isQuantile ? ' (means)' : '') + (isPartial ? ' (partial)' : '');
+  const cohorts = variants.map(({ metrics }) => new Map(Object.entries(metrics[metricId]?.cohorts ?? {})));
+  const cohortIds = [...new Set(cohorts.flatMap((own) => [...own.keys()]))].sort();
+  const { score } = formatOf(plan, metricId);
+  return {
+    title: `Cohorts, on ${metricId}${notes}`,
+    variantIds: variants.map(({ variantId }) => variantId),
+    rows: cohortIds.map((cohortId) => ({
+      cohortId,
+      cells: cohorts.map((own) => {
+        const cohort = own.get(cohortId);
+        return cohort ? `${score(cohort.mean)} (n=${formatCount(cohort.sampleCount)})` : '-';
+      }),
+    })),
+  };
+}
