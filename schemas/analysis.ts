@@ -1,5 +1,6 @@
 import { type Static, Type } from '@sinclair/typebox';
 import {
+  about,
   choice,
   id,
   integer,
@@ -123,6 +124,20 @@ export const DecisionSpec = tagged(
         maximumEffect: optional(number),
       }),
       2,
+    ),
+    minimumEvidenceStatus,
+  }),
+  strict({
+    decisionKind: about(literal('best-variant'), 'Names the best of the variants, or none.'),
+    metricId: id,
+    margin: optional(
+      nonNegative,
+      "By how much the winner may be worse than the best, on the metric's own scale. Default 0.",
+    ),
+    level: Confidence.properties.level,
+    stopping: optional(
+      choice('fixed', 'sequential'),
+      '`sequential` stops calling each variant once it has lost. Default `fixed`.',
     ),
     minimumEvidenceStatus,
   }),

@@ -12,12 +12,16 @@ import {
   distinct,
   flag,
   id,
+  integer,
   json,
   jsonObject,
   list,
   literal,
+  mapOf,
   optional,
   strict,
+  text,
+  timestamp,
 } from './fields.js';
 import { Metric } from './metric.js';
 import { SealedPolicy } from './policy.js';
@@ -42,6 +46,34 @@ export const Reuse = strict({
 });
 export type Reuse = Static<typeof Reuse>;
 
+/** Which trials a partial run has. */
+export const Selection = strict({
+  limit: optional(
+    integer(1),
+    'So many samples, drawn by the seed. A higher limit keeps those of a lower one.',
+  ),
+  cohortIds: optional(distinct(id), 'Only the samples that are in one of these.'),
+  variantIds: optional(distinct(id)),
+});
+export type Selection = Static<typeof Selection>;
+
+export const Tags = mapOf(text);
+export type Tags = Static<typeof Tags>;
+
+/** The earlier run whose outputs are the variant `baseline`. */
+export const SealedBaseline = strict({
+  runId: id,
+  variantId: id,
+  submittedAt: timestamp,
+  actor: optional(id),
+  tags: optional(Tags),
+  rows: about(
+    strict({ paired: count, added: count, changed: count, removed: count }),
+    "Today's rows against its rows. One whose gold alone has changed is still paired.",
+  ),
+});
+export type SealedBaseline = Static<typeof SealedBaseline>;
+
 export const Plan = strict({
   schemaVersion: literal('evalmesh.plan/v1'),
   format: optional(literal(2), 'The stored format of its run. Absent means 1.'),
@@ -51,6 +83,10 @@ export const Plan = strict({
     datasetId: id,
     version: optional(id, 'In format 1, it is only among the annotations.'),
     sampleCount: count,
+    repeatCount: optional(
+      count,
+      'Present when over a tenth of the rows are repeats, and the contract does not say how they count.',
+    ),
     requires: optional(Requirements),
     analysisCohorts: list(Cohort),
     annotations: about(
@@ -81,6 +117,12 @@ export const Plan = strict({
   decision: optional(DecisionSpec),
   policy: SealedPolicy,
   reuse: optional(Reuse),
+  partial: optional(Selection),
+  baseline: optional(SealedBaseline),
+  gateDigest: optional(
+    digest,
+    'In a contract that is written for a baseline: of its comparisons, analyses and decision.',
+  ),
   seriesMembership: optional(strict({ seriesDesignDigest: digest, memberId: id, replicateIndex: count })),
   work: about(
     strict({ units: count, trials: count, executorCalls: count, evaluatorCalls: count }),

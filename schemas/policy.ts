@@ -33,7 +33,7 @@ const Retry = strict({
 const StagePolicy = strict({
   maxConcurrency: about(
     integer(1, 10_000),
-    "Calls at a time, within each service's own `maxInFlight`. Default 32.",
+    "Calls at a time, within each service's own `maxInFlight`. Default 32, or 1 where latency is scored on an executor that may queue calls.",
   ),
   timeoutMs: about(
     Type.Unsafe<number | null>({ ...integer(1), type: ['integer', 'null'] }),

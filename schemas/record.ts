@@ -40,6 +40,10 @@ export const Attempt = strict({
     nonNegative,
     'The service gave no time, and the orchestrator stood still as the call began or ended. The call took between `durationMs` and this much more.',
   ),
+  overlapped: optional(
+    literal(true),
+    'Other calls could overlap it in a service that may queue them, so `durationMs` is only an upper bound.',
+  ),
   rateLimitedMs: optional(nonNegative, 'How long the attempt waited for a rate limit.'),
   timeLimitMs: optional(
     count,

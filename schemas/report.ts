@@ -77,9 +77,17 @@ export type AnalysisResult = Static<typeof AnalysisResult>;
 
 export const Decision = strict({
   decisionStatus: choice('decided', 'not-decided'),
-  analysisId: text,
+  analysisId: about(
+    text,
+    'For `best-variant`, `<metricId>:<variantId>` of the winner, or else of the leader.',
+  ),
+  winner: optional(id, 'With the verdict `WINNER`.'),
+  contenders: optional(
+    list(id),
+    'For `best-variant`: the variants that were not shown to be worse than another, the leader first.',
+  ),
   verdict: optional(
-    choice('PROGRESS', 'REGRESSION', 'NOISE', 'RELEASE', 'BLOCK'),
+    choice('PROGRESS', 'REGRESSION', 'NOISE', 'RELEASE', 'BLOCK', 'WINNER'),
     '`NOISE` is decided only when it means "the same, within the margin".',
   ),
   reasonCodes: list(code, 1),
@@ -107,6 +115,7 @@ export type StageUsage = Static<typeof StageUsage>;
 export const MetricSummary = strict({
   coverage: RowCoverage,
   mean: optional(number, 'Of per-sample means, over observed rows.'),
+  capped: optional(count, 'Observed rows at the cap or floor on the worse side.'),
   histogram: optional(list(strict({ from: number, to: number, count }))),
   cohorts: optional(mapOf(strict({ mean: number, sampleCount: count }))),
 });
@@ -143,7 +152,11 @@ export const ExecutionBundle = strict({
   executionPlanDigest: digest,
   coverage: ExecutionCoverage,
   sequential: optional(
-    strict({ countedUnits: count, totalUnits: count }),
+    strict({
+      countedUnits: count,
+      totalUnits: count,
+      droppedAfter: optional(mapOf(count), 'By variant: the units after which it had lost a race.'),
+    }),
     'The data chose when to stop. Only the first `countedUnits` of the sealed order count, under anytime-valid intervals.',
   ),
   retried: optional(

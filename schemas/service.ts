@@ -49,6 +49,10 @@ export const Capabilities = strict({
   toolPolicy: optional(choice('allow-list')),
   mcp: optional(choice('native-config')),
   mockInterception: optional(choice('pre-tool-call')),
+  mayQueue: optional(
+    flag,
+    'It passes calls on to something whose capacity it does not know, so overlapping calls may wait for each other.',
+  ),
   outputClassification: optional(classification, 'Of outputs and traces. Default `sensitive`.'),
 });
 export type Capabilities = Static<typeof Capabilities>;

@@ -1,7 +1,9 @@
 import type { Static } from '@sinclair/typebox';
+import { Type } from '@sinclair/typebox';
 import { Contract } from './contract.js';
 import { ReuseDepth } from './event.js';
-import { about, choice, flag, id, list, optional, strict, text } from './fields.js';
+import { about, choice, flag, id, list, literal, optional, strict, text } from './fields.js';
+import { Selection, Tags } from './plan.js';
 
 /** Everything that a replica needs to take up a run. It is stored by digest, and holds no sample. */
 export const Submission = strict({
@@ -15,6 +17,12 @@ export const Submission = strict({
       fresh: optional(list(id, 1)),
     }),
   ),
+  partial: optional(Selection),
+  baseline: optional(
+    Type.Union([id, literal(false)]),
+    'A run or a selector, or false to run without the baseline that the contract compares with.',
+  ),
+  tags: optional(Tags),
   executeOnly: optional(flag),
   traceparent: optional(text),
 });

@@ -2,11 +2,13 @@
 // docs/statistics.md. Every draw is seeded. Exits with 1 if a target is missed.
 import { table } from './generate/markdown.js';
 import { type Cell, simulateCoverage } from './simulate/coverage.js';
+import { simulateRaces } from './simulate/races.js';
 import { simulateStopping } from './simulate/stopping.js';
 import {
   average,
   coverageMisses,
   percent,
+  raceMisses,
   rowsOf,
   stoppingMisses,
   WIDTH_TOLERANCE,
@@ -19,6 +21,7 @@ const cells = SIZES.flatMap((n) => simulateCoverage(n, n < 1000 ? RUNS : RUNS / 
 const bounded = cells.filter((cell) => cell.bounded);
 const wide = bounded.filter((cell) => cell.n === 1000 && cell.widthRatio > 1 + WIDTH_TOLERANCE);
 const stopping = simulateStopping(RUNS);
+const races = simulateRaces(RUNS / 2);
 
 function printTable(title: string, header: string[], rows: (string | number)[][]): void {
   console.log(
@@ -76,8 +79,19 @@ printTable(
     Math.round(result.meanPairs),
   ]),
 );
+printTable(
+  'The best variant, with sequential stopping',
+  ['Variants', 'Winner named in %', 'Wrong in %', 'Median calls', 'Of'],
+  races.map(({ scenario, named, wrong, medianCalls, plannedCalls }) => [
+    scenario,
+    percent(named),
+    percent(wrong),
+    Math.round(medianCalls),
+    plannedCalls,
+  ]),
+);
 
-const misses = [...coverageMisses(cells), ...stoppingMisses(stopping)];
+const misses = [...coverageMisses(cells), ...stoppingMisses(stopping), ...raceMisses(races)];
 for (const miss of misses) console.error(`Missed: ${miss}`);
 console.log(
   `${bounded.length} bounded cells, ${misses.length} enforced targets missed, ${wide.length} cells too wide`,

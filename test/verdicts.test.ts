@@ -185,16 +185,18 @@ describe('a fixed run', () => {
 describe('sequential stopping', () => {
   const sequential = { decision: { stopping: 'sequential' } };
 
-  test('decides the GSM8K pair with under a fifth of the calls, whatever the seed', async () => {
-    for (let seed = 0; seed < 10; seed++) {
+  test('decides the GSM8K pair whatever the seed, typically with under a tenth of the calls', async () => {
+    const counts = [];
+    for (let seed = 0; seed < 11; seed++) {
       const { decision, analysis, calls } = await run(GSM8K, {
         ...sequential,
         experiment: { seed: `seed ${seed}` },
       });
       expect(decision).toMatchObject(decided('PROGRESS'));
       expect(analysis).toMatchObject({ method: 'anytime-valid', coverage: { notStarted: 0 } });
-      expect(calls).toBeLessThan((2 * 1319) / 5);
+      counts.push(calls);
     }
+    expect(counts.sort((a, b) => a - b)[5]).toBeLessThan((2 * 1319) / 10);
   });
 
   test('gives equal systems a false verdict in at most 5% of runs', async () => {
@@ -218,17 +220,16 @@ describe('sequential stopping', () => {
     );
   });
 
-  test('does not fall back to the fixed test when the samples run out, nor on reuse', async () => {
+  test('leaves the final test only its share of the error rate, also on reuse', async () => {
     const rows = [
-      [30, false, true],
-      [15, true, false],
-      [155, true, true],
+      [27, false, true],
+      [14, true, false],
+      [159, true, true],
     ];
     expect((await run(rows)).decision).toMatchObject(decided('PROGRESS'));
     const { result, decision } = await run(rows, sequential);
     expect(decision).toMatchObject(OVERLAPS);
     const again = await reanalyze(declare(rows).declaration, result);
-    expect(again.analysisResults[analysisId].method).toBe('anytime-valid');
     expect(again.decision).toMatchObject(OVERLAPS);
   });
 });

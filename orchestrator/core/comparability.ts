@@ -169,10 +169,11 @@ export function assessComparability({
     before: variantOf(left.plan, leftVariantId),
     after: variantOf(right.plan, rightVariantId),
   }));
-  const others = (plan: Plan, side: 'before' | 'after') =>
+  const others = (plan: Plan) =>
     Object.fromEntries(
       plan.variants
-        .filter((variant) => !pairs.some((pair) => pair[side] === variant))
+        .filter(({ variantId }) => !pairs.some(({ before, after }) => [before, after].some((own) => own?.variantId === variantId)))
+        .filter(({ variantId }) => variantOf(left.plan, variantId) && variantOf(right.plan, variantId))
         .map((variant) => [variant.variantId, variant]),
     );
   raise(
@@ -185,7 +186,7 @@ export function assessComparability({
     'design',
     'undeclared-subject-change',
     'incompatible',
-    differingPaths(others(left.plan, 'before'), others(right.plan, 'after'), ['variants']),
+    differingPaths(others(left.plan), others(right.plan), ['variants']),
   );
   raise(
     'identity',

@@ -50,7 +50,7 @@ export const CAUSES: Record<string, string> = {
   'provider-cost-unavailable': 'no cost was reported',
   'token-count-unavailable': 'no token count was reported',
   'latency-unmeasured':
-    'evalmesh itself stood still during the call, and the service gave no time of its own',
+    'the time may include a stall of evalmesh, or a wait behind other calls in the run that recorded it',
   'not-applicable-to-output':
     'the evaluator saw the output and said "not applicable"; to leave samples out, give it a cohortFilter',
   'mock-stats-unavailable': 'the trace does not count mock hits',
@@ -67,6 +67,9 @@ export const CAUSES: Record<string, string> = {
     'every value is the same and the metric has no bounds, so its spread is unknown',
   'analysis-degenerate-bootstrap': 'the bootstrap found no spread; use the default interval',
   'analysis-anytime-needs-bounds': 'a run that can stop early needs a metric with bounds',
+  'baseline-output-missing': 'the baseline run has no output for it',
+  'decision-partial-run': 'this is a partial run',
+  'decision-mostly-capped': 'most readings are at the cap, which hides how bad they are; raise the cap',
   'analysis-anytime-needs-mean': 'a run that can stop early has no interval for a quantile',
   'analysis-too-few-for-quantile': 'too few samples were scored to bound this quantile',
   'analysis-numeric-range-exceeded': 'the values are too large to add up',

@@ -5,7 +5,7 @@ import type { DecisionSpec } from '../../schemas/analysis.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
 import { findAllWrong } from '../core/analysis/all-wrong.js';
-import { blocksRelease, standingOf } from '../core/analysis/standing.js';
+import { blocksRelease, decidingAnalysisId, standingOf } from '../core/analysis/standing.js';
 import { explainCode } from './causes.js';
 import { formatRange, viewResult } from './estimate.js';
 import { countOf, formatCount, formatLevel, formatOf, nameOf } from './numbers.js';
@@ -24,7 +24,7 @@ export function explainOutcome(plan: Plan, report: Report): Headline {
   const { status, error, decision, bundles } = report;
   const { planned, succeeded } = bundles.execution.coverage;
   const progress = `after ${formatCount(succeeded)} of ${countOf(planned, 'call')} had succeeded`;
-  const deciding = plan.decision && report.analyses[plan.decision.analysisId];
+  const deciding = report.analyses[decidingAnalysisId(plan.decision) ?? ''];
   // The table's interval covers only what was scored before the end.
   const caveat = deciding?.worstCase ? describeWorstCase(plan, deciding) : [];
   if (status.runStatus === 'failed')
@@ -113,11 +113,13 @@ function describeAllWrong(plan: Plan, report: Report): string[] {
 function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decision: Decision): string[] {
   const { reasonCodes, additionalUnitsNeeded, decisionStatus } = decision;
   const isMissing = reasonCodes.includes('decision-missing-data');
+  const withheld = [
+    `It is withheld, because ${reasonCodes.map((code) => explainCode(code) ?? code).join(', and ')}.`,
+  ];
+  if (!isMissing && reasonCodes.some((code) => code.startsWith('decision-'))) return withheld;
+  if (spec.decisionKind === 'best-variant') return explainChoice(plan, spec, decision);
   const result = report.analyses[decision.analysisId];
-  if (!result || (!isMissing && reasonCodes.some((code) => code.startsWith('decision-'))))
-    return [
-      `It is withheld, because ${reasonCodes.map((code) => explainCode(code) ?? code).join(', and ')}.`,
-    ];
+  if (!result) return withheld;
 
   const sentences =
     spec.decisionKind === 'analysis'
@@ -140,6 +142,26 @@ function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decisio
       ? `At this estimate, more samples would not settle it. ${remedy}`
       : `About ${countOf(additionalUnitsNeeded, `more ${unitOf(plan)}`)} would settle it, if the estimate holds.`;
   return [...sentences, advice];
+}
+
+function explainChoice(
+  plan: Plan,
+  { metricId, margin = 0, level }: Extract<DecisionSpec, { decisionKind: 'best-variant' }>,
+  { winner, contenders = [], reasonCodes }: Decision,
+): string[] {
+  const { difference, unit } = formatOf(plan, metricId);
+  const subject = `the best of ${plan.variants.length} variants on ${nameOf(plan, metricId)}`;
+  const within = margin > 0 ? `, or within ${difference(margin).replace('+', '')}${unit} of it` : '';
+  if (winner !== undefined)
+    return [`${winner} is ${subject}${within}, with ${formatLevel(level)} confidence.`];
+  const open = `The data cannot yet tell which is ${subject}: it is one of ${contenders.join(', ')}.`;
+  return reasonCodes.includes('decision-missing-data')
+    ? [
+        'Too many scores are missing: the winner would depend on what they were.',
+        open,
+        'Fix the failures, and run again.',
+      ]
+    : [open, 'Add samples, or give the decision a margin within which any of them will do.'];
 }
 
 function explainInterval(

@@ -1,5 +1,5 @@
 import { meanInterval } from '../../orchestrator/core/statistics/adjusted-t.js';
-import { createAnytimeTest } from '../../orchestrator/core/statistics/anytime.js';
+import { createAnytimeTest, shareLevel } from '../../orchestrator/core/statistics/anytime.js';
 import { quantile } from '../../orchestrator/core/statistics/quantile.js';
 import { createRandom, shuffle } from '../../orchestrator/core/statistics/random.js';
 
@@ -50,6 +50,8 @@ export const GSM8K: Scenario = {
   },
 };
 
+export const FOUR_POINTS = winsAndLosses(17, 13);
+
 const SCENARIOS = [
   winsAndLosses(2, 2),
   winsAndLosses(15, 15),
@@ -58,7 +60,7 @@ const SCENARIOS = [
   GSM8K,
   winsAndLosses(20, 10),
   winsAndLosses(18, 12),
-  winsAndLosses(17, 13),
+  FOUR_POINTS,
   winsAndLosses(16, 14),
 ];
 
@@ -66,20 +68,24 @@ export function simulateStopping(runs: number): Stopping[] {
   return SCENARIOS.map(({ scenario, equal, width, draw }) => {
     const random = createRandom(scenario);
     const options = { level: 0.95, bounds: { min: -width, max: width } };
+    const { early, final } = shareLevel(options.level);
     const pairs = new Float64Array(runs);
     let decided = 0;
     let decidedAtFixedSize = 0;
     for (let run = 0; run < runs; run++) {
       const values = Float64Array.from(draw(random));
-      const test = createAnytimeTest(0, options);
+      const test = createAnytimeTest(0, { ...options, level: early });
       const stop = values.findIndex((value) => {
         test.add(value);
         return test.above || test.below;
       });
       pairs[run] = stop < 0 ? SAMPLES : stop + 1;
-      decided += +(stop >= 0);
-      const fixed = meanInterval({ values }, options);
-      decidedAtFixedSize += +('lower' in fixed && (fixed.lower > 0 || fixed.upper < 0));
+      const excludesZero = (level: number) => {
+        const fixed = meanInterval({ values }, { ...options, level });
+        return 'lower' in fixed && (fixed.lower > 0 || fixed.upper < 0);
+      };
+      decided += +(pairs[run] !== SAMPLES || excludesZero(final));
+      decidedAtFixedSize += +excludesZero(options.level);
     }
     return {
       scenario,

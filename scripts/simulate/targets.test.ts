@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { simulateCoverage } from './coverage.js';
+import { simulateRaces } from './races.js';
 import { simulateStopping } from './stopping.js';
-import { coverageMisses, stoppingMisses } from './targets.js';
+import { coverageMisses, raceMisses, stoppingMisses } from './targets.js';
 
 test('the default interval meets its targets on small samples, where plain t does not', () => {
   const cells = [10, 20].flatMap((n) => simulateCoverage(n, 150));
@@ -11,8 +12,14 @@ test('the default interval meets its targets on small samples, where plain t doe
 });
 
 test('sequential stopping meets its targets', () => {
-  const results = simulateStopping(200);
+  const results = simulateStopping(1000);
   expect(stoppingMisses(results)).toEqual([]);
-  const reckless = results.map((result) => ({ ...result, decided: 0.06, meanPairs: 300 }));
-  expect(stoppingMisses(reckless)).toHaveLength(5);
+  const reckless = results.map((result) => ({ ...result, decided: 0.06, medianPairs: 300 }));
+  expect(stoppingMisses(reckless)).toHaveLength(6);
+});
+
+test('a race meets its targets', () => {
+  const results = simulateRaces(20);
+  expect(raceMisses(results)).toEqual([]);
+  expect(raceMisses(results.map((result) => ({ ...result, wrong: 0.06 })))).toHaveLength(results.length);
 });

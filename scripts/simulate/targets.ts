@@ -1,5 +1,6 @@
 import type { Cell } from './coverage.js';
-import { GSM8K, SAMPLES, type Stopping } from './stopping.js';
+import { FOUR_SYSTEMS, type RaceResult } from './races.js';
+import { FOUR_POINTS, GSM8K, type Stopping } from './stopping.js';
 
 export const WIDTH_TOLERANCE = 0.1;
 
@@ -37,11 +38,21 @@ export function coverageMisses(cells: Cell[]): string[] {
 }
 
 export function stoppingMisses(results: Stopping[]): string[] {
-  return results.flatMap(({ scenario, equal, decided, meanPairs }) => {
+  return results.flatMap(({ scenario, equal, decided, medianPairs }) => {
     if (equal && decided > 0.05) return `${scenario}: ${percent(decided)}% false verdicts, over 5%`;
-    if (scenario === GSM8K.scenario && meanPairs > SAMPLES / 5) {
-      return `${scenario}: needs ${Math.round(meanPairs)} pairs, over a fifth of ${SAMPLES}`;
-    }
+    if (scenario === GSM8K.scenario && medianPairs > 100)
+      return `${scenario}: needs ${medianPairs} pairs, over 100`;
+    if (scenario === FOUR_POINTS.scenario && decided < 0.7)
+      return `${scenario}: found ${percent(decided)}% of the time, under 70%`;
     return [];
+  });
+}
+
+export function raceMisses(results: RaceResult[]): string[] {
+  return results.flatMap(({ scenario, wrong, medianCalls }) => {
+    if (wrong > 0.05) return `${scenario}: ${percent(wrong)}% wrong winners, over 5%`;
+    return scenario === FOUR_SYSTEMS && medianCalls > 450
+      ? `${scenario}: needs ${medianCalls} calls, over 450`
+      : [];
   });
 }

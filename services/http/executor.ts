@@ -32,6 +32,7 @@ export function createHttpExecutor(options: HttpOptions): Executor {
       registryId: 'executor:http',
       capabilities: {
         maxInFlight: 64,
+        mayQueue: true,
         trace: trace === undefined ? 'unsupported' : 'optional',
         usage: Object.keys(usage ?? {}).length > 0 ? 'optional' : 'unsupported',
         providerCost: 'unsupported',

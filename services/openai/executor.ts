@@ -25,6 +25,7 @@ export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
       capabilities: {
         // The trace, which holds the reasoning, is not declared, so that no evaluator can read it.
         ...capabilities,
+        mayQueue: true,
         inputKinds: ['text', 'json', 'messages'],
         refuses: [...textRefusals(options), 'irregular-histories', 'loose-schemas'],
       },

@@ -1,7 +1,7 @@
 // Holds a user's own service objects to what the SDK's server promises for served ones.
 
 import type { Call, Evaluator, Executor, Judge, Reply, Service, Session } from '../../../schemas/calls.js';
-import { MAX_DEPTH } from '../../../schemas/json.js';
+import { isObject, MAX_DEPTH } from '../../../schemas/json.js';
 import { REPLY_SHARED, ReplyGuard } from '../../../schemas/reply-guard.js';
 import { descriptorOf } from '../../../schemas/service.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
@@ -21,7 +21,11 @@ export function guardService<S extends AnyService>(service: S): S {
       };
     const startMs = systemRuntime.now();
     const pending = handle();
-    if (!isPending(pending)) return snapshot(pending);
+    // Its own work holds this process still, and would otherwise be taken for a stall of ours.
+    if (!isPending(pending))
+      return isObject(pending)
+        ? { durationMs: systemRuntime.now() - startMs, ...snapshot(pending) }
+        : pending;
     const turn = guard.begin();
     running++;
     const end = (reply?: R) => {

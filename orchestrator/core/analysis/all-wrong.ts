@@ -1,11 +1,27 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
-import { metricsOf } from '../plan/metrics.js';
+import { metricsOf, rangeOf } from '../plan/metrics.js';
 
-/** The metrics on which no variant was ever right. The cause is more often the set-up than the systems. */
+/** The metrics on which no variant ever rose above the worst score. The cause is more often the set-up than the systems. */
 export function findAllWrong(plan: Plan, variants: Report['variants']): string[] {
+  const called = variants.filter(({ coverage }) => coverage.planned > 0);
   return metricsOf(plan)
-    .filter(({ valueType, direction }) => valueType === 'boolean' && direction === 'higher-is-better')
-    .map(({ metricId }) => metricId)
-    .filter((metricId) => variants.every(({ metrics }) => metrics[metricId]?.mean === 0));
+    .filter((metric) => {
+      const { min } = rangeOf(metric);
+      return (
+        metric.direction === 'higher-is-better' &&
+        called.every(({ metrics }) => metrics[metric.metricId]?.mean === min)
+      );
+    })
+    .map(({ metricId }) => metricId);
+}
+
+/** Whether over half of a variant's readings are at the cap, where any further loss goes unseen. */
+export function isMostlyCapped(
+  variants: Report['variants'],
+  variantId: string | undefined,
+  metricId = '',
+): boolean {
+  const summary = variants.find((variant) => variant.variantId === variantId)?.metrics[metricId];
+  return summary !== undefined && (summary.capped ?? 0) > summary.coverage.observed / 2;
 }

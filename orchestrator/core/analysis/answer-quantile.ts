@@ -4,7 +4,7 @@ import { must } from '../plan/checks.js';
 import type { Interval } from '../statistics/estimate.js';
 import { type Pool, quantileInterval } from '../statistics/order-statistics.js';
 import type { ScoreTable } from '../table/score-table.js';
-import { armLevel, describeQuestion, type Question } from './questions.js';
+import { armLevel, describeQuestion, levelIn, type Question } from './questions.js';
 import type { Reading } from './readings.js';
 import { UnitReader } from './readings.js';
 
@@ -43,7 +43,7 @@ export function answerQuantile(
   if (arms.some(({ observed }) => observed.unitCount === 0))
     return inconclusive('analysis-no-observed-values');
 
-  const options = { probability, range, level: armLevel(question) };
+  const options = { probability, range, level: levelIn(table, armLevel(question), false) };
   const interval = (ownFill: keyof Reading, baseFill: keyof Reading): Interval => {
     const own = quantileInterval(must(arms[0])[ownFill], options);
     if (!arms[1]) return own;
@@ -55,7 +55,7 @@ export function answerQuantile(
     };
   };
   const { estimate, lower, upper } = interval('observed', 'observed');
-  if (table.countedUnits !== undefined) return inconclusive('analysis-anytime-needs-mean', estimate);
+  if (table.isCutShort(variant, control)) return inconclusive('analysis-anytime-needs-mean', estimate);
   if (!Number.isFinite(upper - lower)) return inconclusive('analysis-too-few-for-quantile', estimate);
   const worst = {
     lower: Math.min(lower, interval('low', 'high').lower),
@@ -69,21 +69,20 @@ function readArm(
   units: Uint32Array,
   read: (unit: number, onRow: (row: Reading) => void) => Reading | undefined,
 ): Arm {
-  const rows: Record<keyof Reading, number[]> = { observed: [], low: [], high: [] };
-  const onRow = ({ observed, low, high }: Reading) => {
-    if (!Number.isNaN(observed)) rows.observed.push(observed);
-    rows.low.push(low);
-    rows.high.push(high);
-  };
-  let [planned, seen] = [0, 0];
+  const byUnit: Reading[][] = [];
   for (const unit of units) {
-    const reading = read(unit, onRow);
-    if (reading) planned++;
-    if (reading && !Number.isNaN(reading.observed)) seen++;
+    const rows: Reading[] = [];
+    if (read(unit, (row) => rows.push(row))) byUnit.push(rows);
   }
-  const pool = (fill: keyof Reading, unitCount: number) => ({
-    values: Float64Array.from(rows[fill]),
-    unitCount,
-  });
-  return { observed: pool('observed', seen), low: pool('low', planned), high: pool('high', planned) };
+  const pool = (fill: keyof Reading): Pool => {
+    const groups = byUnit
+      .map((rows) => rows.map((row) => row[fill]).filter((value) => !Number.isNaN(value)))
+      .filter(({ length }) => length > 0);
+    const isEven = groups.every(({ length }) => length === groups[0]?.length);
+    const weights = isEven
+      ? undefined
+      : Float64Array.from(groups.flatMap((group) => group.map(() => 1 / group.length)));
+    return { values: Float64Array.from(groups.flat()), unitCount: groups.length, weights };
+  };
+  return { observed: pool('observed'), low: pool('low'), high: pool('high') };
 }

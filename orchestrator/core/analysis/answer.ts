@@ -8,7 +8,7 @@ import { bootstrapDifference, bootstrapMean } from '../statistics/bootstrap.js';
 import type { Estimate, Interval, Units } from '../statistics/estimate.js';
 import { mean } from '../statistics/mean.js';
 import type { ScoreTable } from '../table/score-table.js';
-import { describeQuestion, type Question, valueBounds } from './questions.js';
+import { describeQuestion, levelIn, type Question, valueBounds } from './questions.js';
 import { type Reading, UnitReader } from './readings.js';
 
 /**
@@ -56,8 +56,9 @@ export async function answer(
 ): Promise<AnalysisResult> {
   const { design } = table;
   const { strata, assignment } = design.shape;
-  const [units, anytime] = [table.unitsThatCount(), table.countedUnits !== undefined];
-  const { variant, control, level, resamples } = question;
+  const [units, anytime] = [table.unitsThatCount(), table.isCutShort(question.variant, question.control)];
+  const level = levelIn(table, question.level, anytime);
+  const { variant, control, resamples } = question;
   const reader = new UnitReader(table, question);
   const arm = (index: number) =>
     readSeries(units, strata, (unit) => reader.read(design.samplesOf(unit), index));
@@ -87,7 +88,8 @@ export async function answer(
   const values = arms.map((each) => each.observed.values);
   const shared = {
     ...describeQuestion(question, plan),
-    method: anytime ? 'anytime-valid' : draws ? 'percentile-bootstrap' : 'adjusted-t',
+    method:
+      table.countedUnits !== undefined ? 'anytime-valid' : draws ? 'percentile-bootstrap' : 'adjusted-t',
     unitCount: values.reduce((sum, { length }) => sum + length, 0),
     plannedUnitCount: arms.reduce((sum, each) => sum + each.low.values.length, 0),
     coverage: reader.coverage,

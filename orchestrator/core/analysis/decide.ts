@@ -1,7 +1,9 @@
 import type { DecisionSpec, EvidenceStatus } from '../../../schemas/analysis.js';
-import type { AnalysisResult, Decision } from '../../../schemas/report.js';
+import type { AnalysisResult, Decision, Report } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
 import { growthToExclude } from '../statistics/adjusted-t.js';
+import { isMostlyCapped } from './all-wrong.js';
+import type { Choice } from './best-variant.js';
 import { blocksRelease, type Range, standingOf, UNBOUNDED } from './standing.js';
 
 type Results = Readonly<Record<string, AnalysisResult>>;
@@ -22,18 +24,54 @@ export interface Circumstances {
   gates: readonly string[];
   /** From `findAllWrong`. */
   allWrong: readonly string[];
+  variants: Report['variants'];
+}
+
+function reasonsToWithhold(
+  { minimumEvidenceStatus = 'unresolvable' }: DecisionSpec,
+  { evidenceStatus, gates }: Circumstances,
+): string[] {
+  const isShort = EVIDENCE_ORDER.indexOf(evidenceStatus) < EVIDENCE_ORDER.indexOf(minimumEvidenceStatus);
+  return isShort ? [...gates, 'decision-evidence-gate-failed'] : [...gates];
+}
+
+export function decideWinner(
+  spec: Extract<DecisionSpec, { decisionKind: 'best-variant' }>,
+  variantIds: readonly string[],
+  { winner, contenders, lacksData }: Choice,
+  circumstances: Circumstances,
+): Decision {
+  const names = contenders.map((variant) => must(variantIds[variant]));
+  const analysisId = `${spec.metricId}:${names[0]}`;
+  const reasons = reasonsToWithhold(spec, circumstances);
+  if (reasons.length === 0 && circumstances.allWrong.includes(spec.metricId))
+    reasons.push('decision-nothing-passed');
+  if (winner !== undefined && isMostlyCapped(circumstances.variants, variantIds[winner], spec.metricId))
+    reasons.push('decision-mostly-capped');
+  if (reasons.length > 0) return { analysisId, ...undecided(...reasons.sort()) };
+  if (winner !== undefined)
+    return {
+      analysisId,
+      contenders: names,
+      winner: variantIds[winner],
+      ...decided('WINNER', 'best-variant-found'),
+    };
+  return {
+    analysisId,
+    contenders: names,
+    ...undecided(lacksData ? 'decision-missing-data' : 'best-variant-uncertain'),
+  };
 }
 
 export function decide(
-  spec: DecisionSpec,
+  spec: Exclude<DecisionSpec, { decisionKind: 'best-variant' }>,
   results: Results,
-  { evidenceStatus, gates, allWrong }: Circumstances,
+  circumstances: Circumstances,
 ): Decision {
-  const { analysisId, minimumEvidenceStatus = 'unresolvable' } = spec;
+  const { analysisId } = spec;
+  const { allWrong } = circumstances;
   const selected = must(results[analysisId]);
-  const reasons = [...gates];
-  if (EVIDENCE_ORDER.indexOf(evidenceStatus) < EVIDENCE_ORDER.indexOf(minimumEvidenceStatus))
-    reasons.push('decision-evidence-gate-failed');
+  const reasons = reasonsToWithhold(spec, circumstances);
   if (selected.reasonCode) reasons.push('decision-analysis-result-unavailable', selected.reasonCode);
   if (reasons.length > 0) return { analysisId, ...undecided(...reasons.sort()) };
 
@@ -48,7 +86,11 @@ export function decide(
     // Under a margin, two systems that are never right would pass as the same.
     const passes = !blocksRelease(outcome.verdict);
     const isVacuous = passes && members.some(({ metricId }) => allWrong.includes(must(metricId)));
-    return { analysisId, ...(isVacuous ? undecided('decision-nothing-passed') : outcome) };
+    if (isVacuous) return { analysisId, ...undecided('decision-nothing-passed') };
+    const isHidden =
+      passes &&
+      members.some(({ variantId, metricId }) => isMostlyCapped(circumstances.variants, variantId, metricId));
+    return { analysisId, ...(isHidden ? undecided('decision-mostly-capped') : outcome) };
   }
   const asObserved = judge(({ lower, upper }) => ({ lower: must(lower), upper: must(upper) }));
   if (asObserved.decisionStatus === 'decided' || members.some(({ worstCase }) => !worstCase))
@@ -114,7 +156,7 @@ function unitsNeeded(result: AnalysisResult, boundaries: readonly number[]): num
   const worst = result.worstCase ?? { lower, upper };
   const options = {
     level: must(result.confidenceLevel),
-    bounds: result.method === 'adjusted-t' ? result.bounds : undefined,
+    bounds: result.method === 'adjusted-t' || result.method === 'anytime-valid' ? result.bounds : undefined,
   };
   let growth = 1;
   for (const boundary of boundaries.filter(Number.isFinite)) {

@@ -3,10 +3,12 @@ import type { Direction, Metric } from '../../../schemas/metric.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { must } from '../plan/checks.js';
 import { boundsOf, metricsOf, rangeOf } from '../plan/metrics.js';
+import { shareLevel } from '../statistics/anytime.js';
 import type { Bounds } from '../statistics/estimate.js';
 import { differenceBounds } from '../statistics/estimate.js';
 import type { Reducer } from '../table/reducers.js';
 import { meanOfTrials } from '../table/reducers.js';
+import { decidingAnalysisId } from './standing.js';
 
 /** One interval to compute, whichever kind of analysis asked for it. Variants are indexes. */
 export interface Question {
@@ -79,7 +81,7 @@ export function questionsOf(plan: Draft): Question[] {
       ...measure(member),
       ...subject(member),
       cohortFilter: spec.cohortFilter,
-      decides: [spec.analysisId, member.analysisId].some((id) => id === plan.decision?.analysisId),
+      decides: [spec.analysisId, member.analysisId].some((id) => id === decidingAnalysisId(plan.decision)),
       reduce: meanOfTrials,
       level: memberLevel,
       resamples,
@@ -108,4 +110,13 @@ export function describeQuestion(question: Question, { variants }: Pick<Plan, 'v
     confidenceLevel: level,
     bounds: valueBounds(question),
   };
+}
+
+/** The level at which to compute an interval, so that it holds at `level` however the run could have stopped. */
+export function levelIn(
+  { countedUnits }: { countedUnits: number | undefined },
+  level: number,
+  isCutShort: boolean,
+): number {
+  return countedUnits === undefined ? level : shareLevel(level)[isCutShort ? 'early' : 'final'];
 }

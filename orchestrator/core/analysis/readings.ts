@@ -98,7 +98,8 @@ export class UnitReader {
     onRow?: (row: Reading) => void,
   ): Reading | undefined {
     const { design } = this.table;
-    if (this.included?.[sample] === 0 || !design.runs(sample, variant)) return undefined;
+    if (this.included?.[sample] === 0 || !this.has(sample, variant)) return undefined;
+    if (partner !== undefined && !design.shape.assignment && !this.has(sample, partner)) return undefined;
     const rows: Reading[] = [];
     for (let trial = 0; trial < design.trials; trial++) {
       const row = this.readRow(design.coordinate(sample, trial, variant), partner);
@@ -107,6 +108,11 @@ export class UnitReader {
       onRow?.(row);
     }
     return rows.length > 0 ? fold(rows, this.question.reduce ?? meanOfTrials) : undefined;
+  }
+
+  private has(sample: number, variant: number): boolean {
+    const { table } = this;
+    return table.design.runs(sample, variant) && (!table.droppedAfter.has(variant) || table.counts(sample, variant));
   }
 
   private readRow(coordinate: number, partner: number | undefined): Reading | undefined {

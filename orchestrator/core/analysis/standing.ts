@@ -19,3 +19,7 @@ export function standingOf(
 export function blocksRelease(verdict: string | null | undefined): boolean {
   return verdict === 'REGRESSION' || verdict === 'BLOCK';
 }
+
+/** Undefined without a decision, and for one that picks a variant. */
+export const decidingAnalysisId = (decision: DecisionSpec | undefined): string | undefined =>
+  decision && 'analysisId' in decision ? decision.analysisId : undefined;

@@ -5,6 +5,7 @@ import type { Design } from '../plan/design.js';
 import { boundsOf, isQuantitative } from '../plan/metrics.js';
 import { mean } from '../statistics/mean.js';
 import type { ScoreTable } from '../table/score-table.js';
+import type { Reading } from './readings.js';
 import { UnitReader } from './readings.js';
 
 const BINS = 20;
@@ -16,9 +17,17 @@ export function summarizeMetric(metric: Metric, variant: number, table: ScoreTab
   const units = table.unitsThatCount();
   const reader = new UnitReader(table, { metricId: metric.metricId });
   const bySample = new Float64Array(design.sampleCount).fill(Number.NaN);
+  const worst = metric.direction === 'lower-is-better' ? metric.cap : metric.floor;
+  let capped = 0;
+  const countCapped =
+    worst === undefined
+      ? undefined
+      : ({ observed }: Reading) => {
+          capped += Number(observed === worst);
+        };
   for (const unit of units) {
     for (const sample of design.samplesOf(unit))
-      bySample[sample] = reader.read([sample], variant)?.observed ?? Number.NaN;
+      bySample[sample] = reader.read([sample], variant, countCapped)?.observed ?? Number.NaN;
   }
   const observed = (values: Float64Array) =>
     values.includes(Number.NaN) ? values.filter((value) => !Number.isNaN(value)) : values;
@@ -36,6 +45,7 @@ export function summarizeMetric(metric: Metric, variant: number, table: ScoreTab
   return {
     coverage: reader.coverage,
     mean: meanByCluster?.(bySample.keys()) ?? mean(values),
+    capped: capped || undefined,
     histogram: histogram(values, metric),
     cohorts: breakdown.length > 0 ? Object.fromEntries(breakdown) : undefined,
   };

@@ -195,3 +195,77 @@ test('an analysis with no interval does not make whole evidence partial', async 
   expect(result.decision.verdict).toBe('PROGRESS');
   expect(assessComparability({ left: result, right: result }).comparabilityStatus).toBe('compatible');
 });
+
+describe('no pass is given', () => {
+  const spending = (tokensOf) =>
+    executorOf((call) => ({ output: 'no', usage: { totalTokens: tokensOf(call) } }));
+
+  test('when the cap hides how much worse the treatment is', async () => {
+    const evaluators = [{ evaluatorKind: 'measure', measure: 'tokens', cap: 100 }];
+    const decision = { ...decisionOn('tokens:new-vs-old'), equivalence: 10 };
+    const result = await evaluate(
+      declarationOf(
+        100,
+        { evaluators, decision },
+        spending(({ variantId }) => (variantId === 'old' ? 120 : 900)),
+      ),
+    );
+    expect(result.decision.reasonCodes).toEqual(['decision-mostly-capped']);
+  });
+
+  test('when every variant has the worst rating throughout', async () => {
+    const evaluators = [{ evaluatorKind: 'criteria', assertions: [{ type: 'contains', value: 'yes' }] }];
+    const result = await evaluate(
+      declarationOf(
+        200,
+        { evaluators, decision: decisionOn('composite:new-vs-old', -0.2) },
+        spending(() => 1),
+      ),
+    );
+    expect(result.decision.reasonCodes).toEqual(['decision-nothing-passed']);
+  });
+
+  test('on a cohort of pasted rows, whatever else they carry', async () => {
+    const analysis = { memberships: [{ cohortId: 'hard' }] };
+    const samples = samplesOf(330).map((sample, at) =>
+      at < 30 ? { ...sample, input: at % 3, analysis, evaluationContext: { row: at } } : sample,
+    );
+    const declaration = declarationOf(0, {
+      dataset: {
+        datasetId: 'd',
+        samples,
+        analysisCohorts: [{ cohortId: 'hard', cohortSetId: 'hard', cohortSetKind: 'cohort' }],
+      },
+      analyses: [
+        {
+          analysisKind: 'comparison-interval',
+          analysisId: 'a',
+          metricId: 'correct',
+          treatmentVariantId: 'new',
+          cohortFilter: { includeCohortIds: ['hard'] },
+        },
+      ],
+      decision: decisionOn('a'),
+    });
+    await expect(prepareEvaluation(declaration)).rejects.toThrow('27 of the 30 rows that decide');
+  });
+
+  test("on one large cluster's word for a quantile", async () => {
+    const samples = samplesOf(400).map((sample, at) => ({ ...sample, executionContext: Math.max(at, 319) }));
+    const declaration = declarationOf(
+      0,
+      {
+        dataset: { datasetId: 'd', samples },
+        evaluators: [{ evaluatorKind: 'measure', measure: 'tokens', quantile: 0.5 }],
+        experiment: { sampling: { samplingKind: 'paired', clusterKey: '/executionContext' } },
+        decision: undefined,
+      },
+      spending(({ input }) => (input < 320 ? 1 : 1000)),
+    );
+    expect((await evaluate(declaration)).analysisResults['tokens:new']).toMatchObject({
+      estimate: 1000,
+      lower: 1000,
+      unitCount: 81,
+    });
+  });
+});

@@ -85,6 +85,7 @@ export async function makeAttempt(
       startedAt,
       durationMs,
       stalledMs,
+      overlapped: (operation.service.capabilities?.mayQueue && policy.maxConcurrency > 1) || undefined,
       rateLimitedMs: wasLimited ? rounded(startMs - dueMs) : undefined,
       usage: answer.usage,
       error: answer.failure && errorOf(answer.failure),

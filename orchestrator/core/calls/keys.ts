@@ -22,6 +22,10 @@ export interface TrialSubject {
   variant: number;
   sample: Sample;
   name: SampleName;
+  /** The variant's id in the baseline run, if there is one. */
+  baselineVariantId?: string;
+  /** The run makes one call at a time, so a time that was taken under load is not the one it asks for. */
+  isTimedAlone: boolean;
 }
 
 const digests = new WeakMap<object, string>();
@@ -33,19 +37,34 @@ function once<T extends object>(owner: T, digest: (owner: T) => string): string 
 
 /** A service's identity, without how many calls it takes at once and whether it knows their price. */
 function behaviourOf(service: Descriptor): string {
-  const capabilities = { ...service.capabilities, maxInFlight: undefined, providerCost: undefined };
+  const capabilities = {
+    ...service.capabilities,
+    maxInFlight: undefined,
+    mayQueue: undefined,
+    providerCost: undefined,
+  };
   return digestJson({ ...descriptorOf(service), capabilities });
 }
 
 /** 132 bits. */
 const keyOf = (parts: unknown[]) => hash('sha256', canonicalJson(parts), 'base64url').slice(0, 22);
 
-export function subjectOf({ plan, design, samples, names }: Sealed, coordinate: number): TrialSubject {
+export function subjectOf(
+  { plan, design, samples, names, baseline }: Sealed,
+  coordinate: number,
+): TrialSubject {
   const { sample: index, trial: trialIndex, variant } = design.locate(coordinate);
   const sample = must(samples.at(index));
   const { variantId } = must(plan.variants[variant]);
   const ids = { coordinate, variantId, sampleId: sample.sampleId, trialIndex };
-  return { ids, variant, sample, name: names.of(sample, index) };
+  return {
+    ids,
+    variant,
+    sample,
+    name: names.of(sample, index),
+    baselineVariantId: baseline?.about.variantId,
+    isTimedAlone: plan.policy.execution.maxConcurrency === 1,
+  };
 }
 
 /** A lone variant gets the seeds that it would share in a pair, so that adding a second repeats no call. */
@@ -73,17 +92,31 @@ export function executionKey(plan: Plan, subject: TrialSubject): string {
 }
 
 /** `shown` is the request, with whatever tells it apart from an equal one, such as a judge's seat. */
-export function scoringKey({ ids, name }: TrialSubject, service: Service, shown: object): string {
-  return keyOf([once(service, behaviourOf), ids.variantId, name.name, ids.trialIndex, shown]);
+export function scoringKeys(
+  { ids, name, baselineVariantId }: TrialSubject,
+  service: Service,
+  shown: object,
+): Pick<CallIdentity, 'key' | 'baselineKey'> {
+  const keyAs = (variantId: string) =>
+    keyOf([once(service, behaviourOf), variantId, name.name, ids.trialIndex, shown]);
+  return { key: keyAs(ids.variantId), baselineKey: baselineVariantId && keyAs(baselineVariantId) };
 }
 
-export function identifyExecution({ plan, executors }: Sealed, subject: TrialSubject): CallIdentity {
-  const service = must(executors[subject.variant]);
+export function identifyExecution(
+  { plan, executors, baseline }: Sealed,
+  subject: TrialSubject,
+): CallIdentity {
+  const { variant, ids } = subject;
+  const earlier =
+    baseline && variant === 0
+      ? { ...subject, variant: baseline.variant, ids: { ...ids, variantId: baseline.about.variantId } }
+      : undefined;
   return {
     stage: 'execution',
     callId: 'execute',
-    ownerId: subject.ids.variantId,
+    ownerId: ids.variantId,
     key: executionKey(plan, subject),
-    service,
+    baselineKey: baseline && earlier && executionKey(baseline.plan, earlier),
+    service: must(executors[variant]),
   };
 }

@@ -18,6 +18,8 @@ export interface CallIdentity {
   /** The variant or evaluator that makes it. */
   ownerId: string;
   key: string;
+  /** The key under which the baseline run would have it. The variant under test is never taken from there. */
+  baselineKey?: string;
   service: Service;
   /** Whether a reply that succeeded gives a score. Default: yes. */
   isUsable?(output: Json): boolean;

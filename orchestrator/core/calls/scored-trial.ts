@@ -2,7 +2,7 @@ import type { EvaluateReply } from '../../../schemas/calls.js';
 import { MetricResult } from '../../../schemas/calls.js';
 import { list } from '../../../schemas/fields.js';
 import type { Json } from '../../../schemas/json.js';
-import type { CallRecord, Observation } from '../../../schemas/record.js';
+import type { Attempt, CallRecord, Observation } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { must } from '../plan/checks.js';
@@ -11,7 +11,7 @@ import { NOT_APPLICABLE } from '../scoring/criteria/layers.js';
 import { observe, UNAVAILABLE } from '../scoring/observation.js';
 import type { CallResult, Scorer, Trial } from '../scoring/scorer.js';
 import type { TrialSubject } from './keys.js';
-import { scoringKey } from './keys.js';
+import { scoringKeys } from './keys.js';
 import type { Answer, CallIdentity, Operation } from './operation.js';
 
 const resultsShape = createValidator(list(MetricResult));
@@ -34,6 +34,8 @@ export class ScoredTrial implements Trial {
     private readonly perform: Perform,
   ) {
     this.sample = subject.sample;
+    if (subject.isTimedAlone && execution.attempts.some(({ overlapped }) => overlapped))
+      execution = { ...execution, attempts: execution.attempts.map(asUpperBound) };
     // What a failed call left behind is evidence, and no evaluator may score it.
     this.execution =
       execution.callStatus === 'completed'
@@ -54,7 +56,7 @@ export class ScoredTrial implements Trial {
       {
         callId,
         service: judge,
-        key: scoringKey(this.subject, judge, { request, seatId: seat.seatId }),
+        ...scoringKeys(this.subject, judge, { request, seatId: seat.seatId }),
         send: (complete) => judge.invoke(complete(structuredClone(request))),
         isUsable: (output) => seat.isUsable(String(output)),
         redact: (output) => seat.redact(String(output)),
@@ -79,10 +81,10 @@ export class ScoredTrial implements Trial {
       resultsShape.is(output) &&
       output.length === metricIds.length &&
       metricIds.every((metricId) => output.some((result) => result.metricId === metricId));
-    const key = scoringKey(this.subject, evaluator, { metricIds: metricIds.toSorted(), request });
+    const keys = scoringKeys(this.subject, evaluator, { metricIds: metricIds.toSorted(), request });
     const redact = (output: Json) => (output as MetricResult[]).map(({ evidence: _, ...result }) => result);
     return this.call(
-      { callId, service: evaluator, key, send, redact },
+      { callId, service: evaluator, ...keys, send, redact },
       isComplete,
       'custom-evaluator-result-invalid',
     );
@@ -117,6 +119,11 @@ export async function listScoringCalls(
   const trial = new ScoredTrial(subject, execution, async (call) => void visit(call));
   for (const scorer of scorers) if (scorer.callsFor?.(subject.sample)) await trial.score(scorer);
 }
+
+const asUpperBound = (attempt: Attempt): Attempt =>
+  attempt.overlapped
+    ? { ...attempt, durationMs: 0, stalledMs: attempt.durationMs + (attempt.stalledMs ?? 0) }
+    : attempt;
 
 /** NaN and infinity spoil one metric, not the whole call, and JSON cannot hold them. */
 function withoutNonFinite(result: MetricResult): MetricResult {

@@ -1,9 +1,9 @@
 import { must } from '../plan/checks.js';
 import type { Runtime } from '../ports.js';
 
-const TICK_MS = 20;
+const TICK_MS = 10;
 /** A shorter delay is the ordinary noise of a busy process. */
-const STALL_MS = 50;
+const STALL_MS = 15;
 const KEPT_STALLS = 1000;
 
 /** Notes when this process stood still, paused or busy, so that no service is blamed for that time. */
@@ -12,10 +12,19 @@ export class Stalls {
   private awakeAt = 0;
   private sumMs = 0;
   private cancel = () => {};
+  private watchers = 0;
+  private static readonly shared = new WeakMap<Runtime, Stalls>();
 
-  constructor(private readonly runtime: Runtime) {}
+  /** One for all the runs of a process, so that many that wait cost no more than one. */
+  static of(runtime: Runtime): Stalls {
+    if (!Stalls.shared.has(runtime)) Stalls.shared.set(runtime, new Stalls(runtime));
+    return must(Stalls.shared.get(runtime));
+  }
+
+  private constructor(private readonly runtime: Runtime) {}
 
   start(): void {
+    if (this.watchers++ > 0) return;
     this.awakeAt = this.runtime.now();
     const tick = () => {
       this.now();
@@ -25,7 +34,7 @@ export class Stalls {
   }
 
   stop(): void {
-    this.cancel();
+    if (--this.watchers === 0) this.cancel();
   }
 
   now(): number {

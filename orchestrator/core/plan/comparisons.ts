@@ -2,6 +2,7 @@ import type { Contract } from '../../../schemas/contract.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
 import type { Comparison } from '../../../schemas/experiment.js';
 import type { Metric } from '../../../schemas/metric.js';
+import { decidingAnalysisId } from '../analysis/standing.js';
 import { assertKnown, assertUnique, must } from './checks.js';
 import { assertAtMost } from './limits.js';
 
@@ -12,23 +13,29 @@ export interface Declared {
 }
 
 export function sealComparisons(
-  declared: Contract['comparisons'],
+  { comparisons: declared, decision }: Contract,
   { variantIds, metrics }: Declared,
 ): Comparison[] {
-  const [controlVariantId = '', ...treatmentVariantIds] = variantIds;
   const metricIds = metrics.map(({ metricId }) => metricId);
   if (!declared) {
-    const comparable = treatmentVariantIds.length > 0 && metricIds.length > 0;
-    return comparable
-      ? [
-          {
-            comparisonId: `vs-${controlVariantId}`.slice(0, 256),
-            controlVariantId,
-            treatmentVariantIds,
-            metricIds,
-          },
-        ]
-      : [];
+    const [first = '', ...others] = variantIds;
+    if (others.length === 0 || metricIds.length === 0) return [];
+    const against = (controlVariantId: string, treatmentVariantIds: string[]) => ({
+      comparisonId: `vs-${controlVariantId}`.slice(0, 256),
+      controlVariantId,
+      treatmentVariantIds,
+      metricIds,
+    });
+    // A decision can name any two variants, without their comparison being declared.
+    const named = decidingAnalysisId(decision) ?? '';
+    const extra = others
+      .filter((control) => named.endsWith(`-vs-${control}`))
+      .flatMap((control) =>
+        variantIds
+          .filter((own) => own !== control && named.endsWith(`:${own}-vs-${control}`))
+          .map((own) => against(control, [own])),
+      );
+    return [against(first, others), ...extra.slice(0, 1)];
   }
   assertAtMost(
     'pairs of a treatment and a metric',
@@ -50,12 +57,6 @@ export function sealComparisons(
     for (const [at, metricId] of comparison.metricIds.entries())
       assertKnown(metricId, metricIds, 'metric', [...path, 'metricIds', at]);
   }
-  const compared = declared.flatMap((comparison) => [
-    comparison.controlVariantId,
-    ...comparison.treatmentVariantIds,
-  ]);
-  const idle = variantIds.length > 1 && variantIds.find((variantId) => !compared.includes(variantId));
-  if (idle) refuse(['comparisons'], `leaves out the variant "${idle}"; compare it or remove it`);
   return declared;
 }
 

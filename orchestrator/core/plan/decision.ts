@@ -4,12 +4,14 @@ import type { Plan } from '../../../schemas/plan.js';
 import { armLevel, type Question, questionsOf, valueBounds } from '../analysis/questions.js';
 import { fewestUnits } from '../statistics/order-statistics.js';
 import { assertKnown, assertUnique, must } from './checks.js';
+import { boundsOf, isQuantitative, metricsOf } from './metrics.js';
 
 type Draft = Pick<Plan, 'analyses' | 'comparisons' | 'evaluators' | 'experiment' | 'variants'>;
 
 const SCALE_ADVICE = "use the metric's own scale, where 5% of a rate is 0.05";
 
 export function sealDecision(decision: DecisionSpec, plan: Draft, unitCount: number): DecisionSpec {
+  if (decision.decisionKind === 'best-variant') return sealBestVariant(decision, plan);
   const path = ['decision', 'analysisId'];
   const questions = questionsOf(plan);
   const questionOf = (id: string) => must(questions.find(({ analysisId }) => analysisId === id));
@@ -81,14 +83,43 @@ export function sealDecision(decision: DecisionSpec, plan: Draft, unitCount: num
         stopping,
         `needs the mean of a bounded metric; give "${question.metricId}" a cap in place of its quantile`,
       );
-    if (plan.experiment.sampling.samplingKind === 'independent')
-      refuse(stopping, 'needs a solo or paired design');
-    if (plan.experiment.scheduling.schedulingKind === 'randomized-block')
-      refuse(stopping, 'has a random order of its own; remove the "randomized-block" scheduling');
-    if (questions.some(({ resamples }) => resamples))
-      refuse(stopping, 'allows only anytime-valid intervals; remove the bootstrap');
+    assertMayStop(plan);
   }
   return { threshold, equivalence, stopping: 'fixed', ...decision };
+}
+
+function sealBestVariant(
+  decision: Extract<DecisionSpec, { decisionKind: 'best-variant' }>,
+  plan: Draft,
+): DecisionSpec {
+  const { metricId, margin = 0, level = 0.95, stopping = 'fixed' } = decision;
+  const path = ['decision', 'metricId'];
+  const metrics = metricsOf(plan).filter(isQuantitative);
+  assertKnown(
+    metricId,
+    metrics.map((metric) => metric.metricId),
+    'numeric or boolean metric',
+    path,
+  );
+  const metric = must(metrics.find((each) => each.metricId === metricId));
+  const bounds = boundsOf(metric);
+  if (!bounds || metric.quantile)
+    refuse(path, `must be the mean of a bounded metric; give "${metricId}" a "cap", and no "quantile"`);
+  if (plan.variants.length < 2) refuse(['decision'], 'picks the best of two or more variants; add one');
+  if (margin >= bounds.max - bounds.min)
+    refuse(['decision', 'margin'], `covers the whole scale, so any variant would win; ${SCALE_ADVICE}`);
+  if (stopping === 'sequential') assertMayStop(plan);
+  return { ...decision, margin, level, stopping };
+}
+
+function assertMayStop(plan: Draft): void {
+  const stopping = ['decision', 'stopping'];
+  if (plan.experiment.sampling.samplingKind === 'independent')
+    refuse(stopping, 'needs a solo or paired design');
+  if (plan.experiment.scheduling.schedulingKind === 'randomized-block')
+    refuse(stopping, 'has a random order of its own; remove the "randomized-block" scheduling');
+  if (questionsOf(plan).some(({ resamples }) => resamples))
+    refuse(stopping, 'allows only anytime-valid intervals; remove the bootstrap');
 }
 
 function assertDecidable(question: Question, unitCount: number, path: Path): void {
@@ -105,7 +136,7 @@ function assertDecidable(question: Question, unitCount: number, path: Path): voi
   if (unitCount < fewest) {
     refuse(
       path,
-      `the ${quantile.probability} quantile of "${metricId}" has no interval under ${fewest} samples or clusters, and there are ${unitCount}; add some, lower the quantile, or give the metric a "cap"`,
+      `the ${quantile.probability} quantile of "${metricId}" has no interval under ${fewest} samples or clusters, and there are ${unitCount}; add some, lower the quantile, or use a "cap" in its place`,
     );
   }
 }

@@ -6,7 +6,7 @@ import type { Sample } from '../../../schemas/sample.js';
 import { assign } from './assignment.js';
 import { must } from './checks.js';
 import { Design } from './design.js';
-import { contentOf } from './repeats.js';
+import { questionOf } from './sample-content.js';
 
 const MAX_COORDINATES = 20_000_000;
 
@@ -44,7 +44,7 @@ export class DesignBuilder {
     const stratum =
       stratumKey === undefined ? 0 : this.stratumOf(keyOf(sample, index, ['stratumKey', stratumKey]));
     const key =
-      repeatedRows === 'one-unit' ? contentOf(sample) : this.unitKey && keyOf(sample, index, this.unitKey);
+      repeatedRows === 'one-unit' ? questionOf(sample) : this.unitKey && keyOf(sample, index, this.unitKey);
     let unit = key === undefined ? undefined : this.unitsByKey.get(key);
     if (unit === undefined) {
       unit = this.unitCount++;
@@ -60,14 +60,14 @@ export class DesignBuilder {
     return unit;
   }
 
-  build(): Design {
+  build(skipped?: Uint8Array): Design {
     const {
       units,
       strata,
       variantIds,
       experiment: { sampling, seed, trials },
     } = this;
-    const shape = { seed, trials, variantCount: variantIds.length, units, strata };
+    const shape = { seed, trials, variantCount: variantIds.length, units, strata, skipped };
     if (sampling.samplingKind !== 'independent') return new Design(shape);
     const members = Array.from({ length: this.strataByKey.size || 1 }, (): number[] => []);
     for (const sample of units.keys()) members[strata?.[sample] ?? 0]?.push(sample);

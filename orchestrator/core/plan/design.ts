@@ -11,6 +11,8 @@ export interface DesignShape {
   strata?: number[];
   /** Each sample's variant, in an independent design. */
   assignment?: Uint32Array;
+  /** By sample and then variant: 1 where a partial run, or a baseline, has no trial. */
+  skipped?: Uint8Array;
 }
 
 /** Which trials a run has, and how they group into independent units. Numbers only, so that it stays small. */
@@ -24,6 +26,7 @@ export class Design {
   /** A unit's samples are a linked list: its first, then each one's next, ending with -1. */
   private readonly firstSample: Int32Array;
   private readonly nextSample: Int32Array;
+  private countedTrials: number | undefined;
 
   constructor(readonly shape: DesignShape) {
     const { units, trials, variantCount } = shape;
@@ -42,7 +45,8 @@ export class Design {
   }
 
   get trialCount(): number {
-    return this.shape.assignment ? this.sampleCount * this.trials : this.coordinateCount;
+    if (this.shape.skipped) this.countedTrials ??= this.countTrials();
+    return this.countedTrials ?? (this.shape.assignment ? this.sampleCount * this.trials : this.coordinateCount);
   }
 
   coordinate(sample: number, trial: number, variant: number): number {
@@ -59,8 +63,20 @@ export class Design {
   }
 
   runs(sample: number, variant: number): boolean {
-    const { assignment } = this.shape;
-    return !assignment || assignment[sample] === variant;
+    const { assignment, skipped } = this.shape;
+    return (!assignment || assignment[sample] === variant) && skipped?.[sample * this.variantCount + variant] !== 1;
+  }
+
+  /** False for a sample that a partial run leaves out. */
+  isPlanned(sample: number): boolean {
+    for (let variant = 0; variant < this.variantCount; variant++) if (this.runs(sample, variant)) return true;
+    return false;
+  }
+
+  private countTrials(): number {
+    let count = 0;
+    this.forEachTrial(() => count++);
+    return count;
   }
 
   samplesOf(unit: number): number[] {

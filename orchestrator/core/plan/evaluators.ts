@@ -23,8 +23,8 @@ interface Draft {
 
 /** Seals a contract's evaluators, as the samples go by. */
 export class EvaluatorSealer {
-  /** For one trial of every sample. */
-  callCount = 0;
+  /** The calls that one trial of each sample takes. */
+  readonly callsBySample: number[] = [];
   private readonly drafts: Draft[];
   /** Assertions that an author wrote into the samples are never left unscored, so this joins in if any has some. */
   private implied: Draft | undefined;
@@ -50,7 +50,7 @@ export class EvaluatorSealer {
       this.drafts.push(this.implied);
       this.implied = undefined;
     }
-    for (const { scorer } of this.drafts) this.callCount += scorer.add(sample, index);
+    this.callsBySample.push(this.drafts.reduce((calls, { scorer }) => calls + scorer.add(sample, index), 0));
     try {
       if (sample.evaluationContext !== undefined) this.implied?.scorer.add(sample, index);
     } catch (error) {

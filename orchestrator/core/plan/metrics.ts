@@ -37,6 +37,11 @@ export function checkMetric(metric: Metric, path: Path): void {
     if (metric[field] !== undefined && valueType !== 'numeric')
       refuse(path, `the ${valueType} metric "${metricId}" cannot have a ${field}; remove it`);
   }
+  if (metric.quantile && (metric.cap ?? metric.floor) !== undefined)
+    refuse(
+      path,
+      `"${metricId}" has a quantile, which needs no cap or floor and could be hidden by one; keep one of the two`,
+    );
   const { min, max } = rangeOf(metric);
   if (min >= max)
     refuse(path, `the scale of "${metricId}" is empty; its min or floor must be below its max or cap`);

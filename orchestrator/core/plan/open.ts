@@ -1,9 +1,10 @@
 import type { HostFields } from '../../../schemas/contract.js';
 import { digestJson } from '../../../schemas/json.js';
-import type { Plan, RuntimeIdentity } from '../../../schemas/plan.js';
+import type { Plan } from '../../../schemas/plan.js';
 import { eachSample, SAMPLES_PER_TURN } from '../ports.js';
 import { SCORER_VERSIONS } from '../scoring/create-scorer.js';
 import { draftScorer } from '../scoring/draft-scorer.js';
+import { resolvingBaseline } from './baseline.js';
 import { SampleIndexer } from './sample-index.js';
 import { freeze, type Sealed, type SealOptions } from './seal.js';
 
@@ -11,9 +12,12 @@ import { freeze, type Sealed, type SealOptions } from './seal.js';
 export async function openPlan(
   plan: Plan,
   { summaries, annotations, extensions }: HostFields,
-  { samples, resolve, runtime }: SealOptions,
+  options: SealOptions,
 ): Promise<Sealed> {
-  const indexer = new SampleIndexer(plan);
+  const { samples, runtime } = options;
+  const baseline = options.baseline || undefined;
+  const resolve = resolvingBaseline(options.resolve, baseline);
+  const indexer = new SampleIndexer(plan, baseline?.rows);
   const drafts = plan.evaluators.map(({ spec }, index) =>
     draftScorer(spec, { path: ['evaluators', index], resolve, matcher: runtime.matcher }),
   );
@@ -26,6 +30,7 @@ export async function openPlan(
     plan: freeze(plan),
     planDigest: digestJson(plan),
     samples,
+    baseline,
     ...indexer.finish(),
     workspaces: new Set(),
     executors: plan.variants.map(({ executor }, index) =>
@@ -34,14 +39,6 @@ export async function openPlan(
     scorers: drafts.map((draft) => draft.finish()),
     host: { summaries, annotations, extensions },
   };
-}
-
-/** Every service that a plan names. */
-export function runtimesOf({
-  variants,
-  evaluators,
-}: Pick<Plan, 'variants' | 'evaluators'>): RuntimeIdentity[] {
-  return [...variants.map(({ runtime }) => runtime), ...evaluators.flatMap(({ runtimes }) => runtimes)];
 }
 
 /** By evaluator: today's version of each scorer that has changed since the plan was sealed. */

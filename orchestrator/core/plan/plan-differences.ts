@@ -2,7 +2,7 @@ import { differingPaths } from '../../../schemas/differences.js';
 import type { Plan, RuntimeIdentity } from '../../../schemas/plan.js';
 import { isSameInFormat1 } from '../reuse/format-1.js';
 import { datasetVersionOf } from './dataset-version.js';
-import { runtimesOf } from './open.js';
+import { runtimesOf } from './runtimes.js';
 import { stageInputs } from './stages.js';
 
 /** Where today's plan differs from a stored one, leaving aside its sources and what an upgrade alone changes. */

@@ -1,37 +1,59 @@
 import { refuse } from '../../../schemas/errors.js';
-import { digestJson } from '../../../schemas/json.js';
-import type { Sample } from '../../../schemas/sample.js';
+import type { Plan } from '../../../schemas/plan.js';
+import type { CohortFilter, Sample } from '../../../schemas/sample.js';
+import type { Question } from '../analysis/questions.js';
+import { questionsOf } from '../analysis/questions.js';
+import { must } from './checks.js';
+import { selectSamples } from './cohorts.js';
+import { questionOf } from './sample-content.js';
+import type { SampleIndex } from './sample-index.js';
 import { shorten } from './sample-names.js';
 
-/** The same for rows that set the same task and are graded alike, whatever their ids and labels. */
-export function contentOf({
-  controls,
-  evaluationContext,
-  executionContext,
-  expected,
-  input,
-}: Sample): string {
-  return digestJson({ controls, evaluationContext, executionContext, expected, input });
-}
-
-/** Counts the rows that repeat one in another unit, since each would pass for fresh evidence. */
+/** Finds the rows that repeat one in another unit, since each would pass for fresh evidence. */
 export class RepeatCounter {
   private readonly firstUnits = new Map<number, number>();
-  private repeats = 0;
-  private example = '';
+  private readonly repeats: number[] = [];
 
-  add(sample: Sample, unit: number): void {
-    const content = shorten(contentOf(sample));
-    const first = this.firstUnits.get(content);
-    if (first === undefined) this.firstUnits.set(content, unit);
-    else if (first !== unit && this.repeats++ === 0) this.example = sample.sampleId;
+  add(sample: Sample, index: number, unit: number): void {
+    const question = shorten(questionOf(sample));
+    const first = this.firstUnits.get(question);
+    if (first === undefined) this.firstUnits.set(question, unit);
+    else if (first !== unit) this.repeats.push(index);
   }
 
-  assertFew(sampleCount: number): void {
-    if (this.repeats <= sampleCount / 10) return;
+  /** The repeats among the rows that are `included`, if they are over a tenth of them. */
+  findMany(included: Uint8Array): { repeats: number[]; rows: number } | undefined {
+    const repeats = this.repeats.filter((sample) => included[sample]);
+    const rows = included.reduce((sum, mark) => sum + mark, 0);
+    return repeats.length > rows / 10 ? { repeats, rows } : undefined;
+  }
+}
+
+/** Refuses a decision that rests on many repeats, in the whole dataset or among the rows that decide. */
+export function checkRepeats(
+  counter: RepeatCounter,
+  plan: Pick<Plan, 'analyses' | 'comparisons' | 'decision' | 'evaluators' | 'variants'>,
+  { cohorts, sampleIds }: SampleIndex,
+): void {
+  const select = (filter: CohortFilter = {}) => selectSamples(cohorts, sampleIds.length, filter);
+  const { decision } = plan;
+  const deciding: Pick<Question, 'metricId' | 'cohortFilter'>[] =
+    decision?.decisionKind === 'best-variant'
+      ? [{ metricId: decision.metricId, cohortFilter: undefined }]
+      : questionsOf(plan).filter(({ decides }) => decides);
+  const groups = deciding.map(({ metricId, cohortFilter }) => {
+    const scored = select(
+      plan.evaluators.find(({ metrics }) => metrics.some((metric) => metric.metricId === metricId))?.spec
+        .cohortFilter,
+    );
+    return select(cohortFilter).map((mark, sample) => mark & must(scored[sample]));
+  });
+  for (const included of [select(), ...groups]) {
+    const { repeats, rows } = counter.findMany(included) ?? {};
+    if (!repeats) continue;
     refuse(
       ['experiment', 'repeatedRows'],
-      `${this.repeats} of the ${sampleCount} rows are exact repeats of others (the first is sample "${this.example}"), and would pass for fresh evidence; ` +
+      `${repeats.length} of the ${rows} rows${rows === sampleIds.length ? '' : ' that decide'} are exact repeats of others (the first is sample "${sampleIds[must(repeats[0])]}"), and would pass for fresh evidence; ` +
         'set this to "one-unit" to count each distinct row once, or to "independent" if the rows are independent draws, as from traffic',
     );
   }

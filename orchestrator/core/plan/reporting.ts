@@ -1,22 +1,25 @@
 import type { Plan, RuntimeIdentity } from '../../../schemas/plan.js';
 import { serviceKey } from '../../../schemas/service.js';
 import type { Scorer } from '../scoring/scorer.js';
+import { calledVariants } from './baseline.js';
 import { refuseCapability } from './checks.js';
 
 const REPORTED = { providerCost: 'cost', usage: 'token counts' } as const;
 
 /** Refuses a limit or a score that rests on what a service has said that it never reports. */
 export function checkReporting(
-  { variants, evaluators, policy }: Pick<Plan, 'variants' | 'evaluators' | 'policy'>,
+  plan: Pick<Plan, 'variants' | 'evaluators' | 'policy'> & { baseline?: object },
   scorers: readonly Scorer[],
 ): void {
+  const { variants, evaluators, policy } = plan;
+  const called = calledVariants(plan).map(({ runtime }) => runtime);
   const executors = variants.map(({ runtime }) => runtime);
   const scoring = evaluators.flatMap(({ runtimes }) => runtimes);
   const silent = (runtimes: RuntimeIdentity[], part: keyof typeof REPORTED) =>
     runtimes.find(({ descriptor }) => descriptor.capabilities?.[part] === 'unsupported')?.descriptor;
 
   for (const scope of ['run', 'execution', 'evaluation', 'coordinate', 'attempt'] as const) {
-    const limited = [...(scope === 'evaluation' ? [] : executors), ...(scope === 'execution' ? [] : scoring)];
+    const limited = [...(scope === 'evaluation' ? [] : called), ...(scope === 'execution' ? [] : scoring)];
     const service = policy.budget[scope]?.maxProviderCost && silent(limited, 'providerCost');
     if (service) {
       refuseCapability(

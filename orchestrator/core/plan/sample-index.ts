@@ -1,9 +1,11 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { Sample } from '../../../schemas/sample.js';
+import type { BaselineRows } from './baseline-rows.js';
 import type { Cohorts } from './cohorts.js';
 import type { Design } from './design.js';
 import { DesignBuilder } from './design-builder.js';
 import { SampleNames } from './sample-names.js';
+import { Selector } from './selection.js';
 
 /** All that a run has to know of its samples without reading them again. */
 export interface SampleIndex {
@@ -13,25 +15,32 @@ export interface SampleIndex {
   names: SampleNames;
 }
 
+type Outline = Pick<Plan, 'experiment' | 'partial'> & {
+  variants: readonly { variantId: string }[];
+  dataset: Pick<Plan['dataset'], 'sampleCount' | 'analysisCohorts'>;
+};
+
 export class SampleIndexer {
+  private readonly variantIds: string[];
   private readonly design: DesignBuilder;
   private readonly sampleIds: string[] = [];
   private readonly names = new SampleNames();
   private readonly cohorts: Map<string, number[]>;
+  private readonly selector: Selector | undefined;
+  /** The samples that the baseline was not set. */
+  private readonly unpaired: number[] = [];
 
-  constructor({
-    experiment,
-    variants,
-    dataset,
-  }: Pick<Plan, 'experiment' | 'variants'> & {
-    dataset: Pick<Plan['dataset'], 'sampleCount' | 'analysisCohorts'>;
-  }) {
-    this.design = new DesignBuilder(
-      experiment,
-      variants.map(({ variantId }) => variantId),
-      dataset.sampleCount,
-    );
+  /** With `baseline`, the first variant is the baseline's. */
+  constructor(
+    { experiment, variants, dataset, partial }: Outline,
+    private readonly baseline?: BaselineRows,
+  ) {
+    this.variantIds = variants.map(({ variantId }) => variantId);
+    this.design = new DesignBuilder(experiment, this.variantIds, dataset.sampleCount);
     this.cohorts = new Map(dataset.analysisCohorts.map(({ cohortId }) => [cohortId, []]));
+    // A baseline costs nothing, so no choice of variants leaves it out.
+    this.selector =
+      partial && new Selector(baseline ? { ...partial, variantIds: undefined } : partial, experiment.seed);
   }
 
   /** Takes each sample once, in order, and returns its unit. */
@@ -39,12 +48,19 @@ export class SampleIndexer {
     const index = this.sampleIds.push(sample.sampleId) - 1;
     if (sample.numbered) this.names.add(sample, index);
     for (const { cohortId } of sample.analysis?.memberships ?? []) this.cohorts.get(cohortId)?.push(index);
+    this.selector?.add(sample, index, this.names.of(sample, index));
+    if (this.baseline?.match(sample, this.names.of(sample, index)) === false) this.unpaired.push(index);
     return this.design.add(sample, index);
   }
 
   finish(): SampleIndex {
-    const { sampleIds, cohorts, names } = this;
+    const { sampleIds, cohorts, names, variantIds, unpaired } = this;
     names.close();
-    return { design: this.design.build(), sampleIds, cohorts, names };
+    let skipped = this.selector?.finish(sampleIds.length, variantIds);
+    for (const sample of unpaired) {
+      skipped ??= new Uint8Array(sampleIds.length * variantIds.length);
+      skipped[sample * variantIds.length] = 1;
+    }
+    return { design: this.design.build(skipped), sampleIds, cohorts, names };
   }
 }

@@ -71,7 +71,7 @@ test.each([
   [decision({ equivalence: 5 }), /anything would pass/],
   [
     {
-      ...scoring(() => 1, { cap: 1, floor: 0, quantile: 0.5 }),
+      ...scoring(() => 1, { scale: { min: 0, max: 1 }, quantile: 0.5 }),
       ...decision({ analysisId: 'score:new-vs-old', stopping: 'sequential' }),
     },
     /needs the mean of a bounded metric/,

@@ -2,11 +2,13 @@ import type { Executor } from '../../../schemas/calls.js';
 import type { Contract, HostFields } from '../../../schemas/contract.js';
 import { refuse } from '../../../schemas/errors.js';
 import { canonicalJson, digestJson } from '../../../schemas/json.js';
-import type { Plan } from '../../../schemas/plan.js';
+import type { Plan, Selection } from '../../../schemas/plan.js';
 import { serviceKey } from '../../../schemas/service.js';
 import type { ResolveService, Runtime, Samples } from '../ports.js';
 import type { Scorer } from '../scoring/scorer.js';
 import { sealAnalyses } from './analyses.js';
+import type { Baseline } from './baseline.js';
+import { applyBaseline, gateDigestOf, resolvingBaseline } from './baseline.js';
 import { assertUnique, must } from './checks.js';
 import { sealComparisons } from './comparisons.js';
 import { scanDataset } from './dataset.js';
@@ -17,10 +19,11 @@ import { assertAtMost } from './limits.js';
 import { metricsOf } from './metrics.js';
 import { sealPolicy } from './policy.js';
 import { checkConfig, checkSchema, sealReference } from './references.js';
-import { RepeatCounter } from './repeats.js';
+import { checkRepeats, RepeatCounter } from './repeats.js';
 import { checkReporting } from './reporting.js';
 import type { SampleIndex } from './sample-index.js';
 import { SampleIndexer } from './sample-index.js';
+import { checkSelection } from './selection.js';
 import { withStageDigests } from './stages.js';
 import { checkExceptions, checkSampleFits, checkVariant, sealArtifact } from './variants.js';
 
@@ -35,6 +38,7 @@ export interface Sealed extends SampleIndex {
   executors: Executor[];
   scorers: Scorer[];
   host: HostFields;
+  baseline?: Baseline;
 }
 
 export interface SealOptions {
@@ -43,13 +47,17 @@ export interface SealOptions {
   runtime: Runtime;
   /** The evaluators may be chosen later. */
   executeOnly?: boolean;
+  partial?: Selection;
+  /** False runs a contract that is written for a baseline without one. */
+  baseline?: Baseline | false;
 }
 
 /** Checks a contract against its samples and services, and fills in every default. It calls no service. */
-export async function sealPlan(
-  valid: Contract,
-  { samples, resolve, runtime, executeOnly }: SealOptions,
-): Promise<Sealed> {
+export async function sealPlan(written: Contract, options: SealOptions): Promise<Sealed> {
+  const { samples, runtime, executeOnly, partial } = options;
+  const baseline = options.baseline || undefined;
+  const valid = applyBaseline(written, options.baseline);
+  const resolve = resolvingBaseline(options.resolve, baseline);
   for (const part of ['variants', 'evaluators', 'comparisons', 'analyses'] as const)
     assertAtMost(part, valid[part]?.length ?? 0, [part]);
   const contract = copy({ ...valid, dataset: { ...valid.dataset, samples: undefined } });
@@ -72,21 +80,26 @@ export async function sealPlan(
     await checkConfig(identity, must(executor.config), executorPath(index), runtime);
 
   const experiment = sealExperiment(contract.experiment, variants);
-  const indexer = new SampleIndexer({
-    experiment,
-    variants,
-    dataset: { sampleCount: samples.length, analysisCohorts },
-  });
+  const indexer = new SampleIndexer(
+    {
+      experiment,
+      variants,
+      dataset: { sampleCount: samples.length, analysisCohorts },
+      partial,
+    },
+    baseline?.rows,
+  );
   const withInputSchema = [
     ...new Map(variants.map(({ runtime: identity }) => [serviceKey(identity.descriptor), identity])).values(),
   ].filter(({ descriptor }) => descriptor.schemas?.input);
   const workspaces = new Set<string>();
-  const repeats = contract.decision && !experiment.repeatedRows ? new RepeatCounter() : undefined;
+  const repeats = experiment.repeatedRows ? undefined : new RepeatCounter();
   const cohortIds = analysisCohorts.map(({ cohortId }) => cohortId);
+  if (partial) checkSelection(partial, { cohortIds, variantIds });
   const sealer = new EvaluatorSealer(contract.evaluators ?? [], cohortIds, resolve, runtime);
   const scan = await scanDataset(samples, analysisCohorts, runtime, (sample, index) => {
     const unit = indexer.add(sample);
-    repeats?.add(sample, unit);
+    repeats?.add(sample, index, unit);
     for (const variant of variants) {
       const digest = checkSampleFits(variant, sample, index)?.workspace?.digest;
       if (digest) workspaces.add(digest);
@@ -101,11 +114,20 @@ export async function sealPlan(
   });
   const sampleIndex = indexer.finish();
   const { design } = sampleIndex;
-  repeats?.assertFew(samples.length);
+  if (baseline?.rows.counts.paired === 0)
+    refuse(
+      ['dataset'],
+      `shares no row with the baseline ${baseline.about.runId}; record a baseline on these samples`,
+    );
 
   const { scorers, evaluators } = await sealer.finish();
   if (evaluators.length === 0 && !executeOnly)
     refuse(['evaluators'], 'nothing would be scored; add an evaluator such as {evaluatorKind: exact-match}');
+  // A queue of our own making would count as the system's latency, and would level slow and quick variants.
+  const isTimed =
+    scorers.some(({ reads }) => reads.latency) &&
+    executors.some(({ capabilities }) => capabilities?.mayQueue);
+  if (isTimed) policy.execution.maxConcurrency = contract.policy?.execution?.maxConcurrency ?? 1;
   const metrics = metricsOf({ evaluators });
   assertAtMost('scores', design.coordinateCount * metrics.length, ['dataset']);
   for (const [index, variant] of variants.entries()) {
@@ -113,10 +135,10 @@ export async function sealPlan(
     checkExceptions(variant, (sampleId) => scan.sampleIds.has(sampleId), ['variants', index]);
   }
 
-  checkReporting({ variants, evaluators: executeOnly ? [] : evaluators, policy }, scorers);
+  checkReporting({ variants, evaluators: executeOnly ? [] : evaluators, policy, baseline }, scorers);
 
   const declared = { variantIds, metrics, cohortIds };
-  const comparisons = sealComparisons(contract.comparisons, declared);
+  const comparisons = sealComparisons(contract, declared);
   const analyses = sealAnalyses(contract.analyses, comparisons, declared);
   const decision =
     contract.decision &&
@@ -125,7 +147,14 @@ export async function sealPlan(
       { analyses, comparisons, evaluators, experiment, variants },
       design.unitCount,
     );
-  const passes = design.trialCount / samples.length;
+  if (decision && repeats)
+    checkRepeats(repeats, { analyses, comparisons, decision, evaluators, variants }, sampleIndex);
+  let [executorCalls, evaluatorCalls] = [0, 0];
+  design.forEachTrial((coordinate) => {
+    const { sample, variant } = design.locate(coordinate);
+    if (!baseline || variant > 0) executorCalls++;
+    evaluatorCalls += must(sealer.callsBySample[sample]);
+  });
   const plan = withStageDigests({
     schemaVersion: 'evalmesh.plan/v1',
     format: 2,
@@ -135,6 +164,7 @@ export async function sealPlan(
       datasetId: dataset.datasetId,
       version: dataset.version,
       sampleCount: samples.length,
+      repeatCount: repeats?.findMany(new Uint8Array(samples.length).fill(1))?.repeats.length,
       requires: dataset.requires,
       analysisCohorts,
       annotations: {
@@ -150,11 +180,14 @@ export async function sealPlan(
     analyses,
     decision,
     policy,
+    partial,
+    baseline: baseline && { ...baseline.about, rows: baseline.rows.counts },
+    gateDigest: options.baseline === undefined ? undefined : gateDigestOf(written),
     work: {
       units: design.unitCount,
       trials: design.trialCount,
-      executorCalls: design.trialCount,
-      evaluatorCalls: sealer.callCount * passes,
+      executorCalls,
+      evaluatorCalls,
     },
     digests: scan.digests,
   });
@@ -168,6 +201,7 @@ export async function sealPlan(
     executors,
     scorers,
     host: { summaries, annotations, extensions },
+    baseline,
   };
 }
 

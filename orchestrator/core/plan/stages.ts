@@ -26,6 +26,7 @@ export function stageInputs(plan: Draft): Record<PlanStage, object> {
     execution: {
       dataset: { datasetId: dataset.datasetId, samples: { input: digests.executionInputDigest } },
       variants: plan.variants,
+      partial: plan.partial,
       experiment: { ...experiment, scheduling: undefined },
       policy: { execution: attempts(policy.execution), evidence: { output, trace, maximumClassification } },
     },
@@ -79,5 +80,5 @@ export function filtersOnCohorts({ evaluators }: Pick<Plan, 'evaluators'>): bool
 }
 
 export function isSequential({ decision }: Pick<Plan, 'decision'>): boolean {
-  return decision?.decisionKind === 'analysis' && decision.stopping === 'sequential';
+  return decision !== undefined && 'stopping' in decision && decision.stopping === 'sequential';
 }

@@ -3,7 +3,7 @@ import { refuse } from '../../../schemas/errors.js';
 import type { ReuseDepth } from '../../../schemas/event.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { assertKnown, must } from '../plan/checks.js';
-import { runtimesOf } from '../plan/open.js';
+import { runtimesOf } from '../plan/runtimes.js';
 import type { Sealed } from '../plan/seal.js';
 import { amendPlan } from '../plan/seal.js';
 import { STAGES, stageInputs } from '../plan/stages.js';
@@ -20,6 +20,8 @@ export interface Reused {
   recorded: RecordedCalls;
   /** Present when the run can go no further than an earlier one's sequential stop. */
   unitLimit?: number;
+  /** The variants that had lost its race before that. */
+  droppedAfter?: Record<string, number>;
 }
 
 export interface ReuseRequest {
@@ -99,7 +101,7 @@ export async function buildOn(
   if (lacking.length === 0) return whole;
   // An early stop is a whole result, so it can be scored again without the calls that it saved.
   for (const { sequential } of recorded.bundles) {
-    const stopped = { recorded, unitLimit: sequential?.countedUnits };
+    const stopped = { recorded, unitLimit: sequential?.countedUnits, droppedAfter: sequential?.droppedAfter };
     if (sequential?.totalUnits === sealed.design.unitCount && (await findLacking(stopped)).length === 0)
       return stopped;
   }
@@ -125,7 +127,7 @@ export function surveyRun(
   reused: Reused | undefined,
   { runtime, executeOnly }: Pick<BuildOptions, 'runtime' | 'executeOnly'>,
 ): Promise<Survey> {
-  const { recorded, unitLimit } = reused ?? {};
+  const { recorded, unitLimit, droppedAfter = {} } = reused ?? {};
   const units = sealed.design.unitOrder(unitLimit !== undefined).subarray(0, unitLimit);
-  return surveyCalls(sealed, recorded, units, runtime, !executeOnly);
+  return surveyCalls(sealed, recorded, units, droppedAfter, runtime, !executeOnly);
 }

@@ -2,7 +2,6 @@
 
 import { type Json, resolvePointer } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
-import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { CallRecord } from '../../../schemas/record.js';
 import { callsIn, showsSwap } from '../../../schemas/record.js';
 import type { Descriptor } from '../../../schemas/service.js';
@@ -11,12 +10,13 @@ import { captureMode, isKept } from '../calls/capture.js';
 import { executionKey, subjectOf } from '../calls/keys.js';
 import { listScoringCalls } from '../calls/scored-trial.js';
 import { must } from '../plan/checks.js';
-import { openPlan, runtimesOf } from '../plan/open.js';
+import { openPlan } from '../plan/open.js';
+import { describedIn, runtimesOf } from '../plan/runtimes.js';
 import { SampleNames } from '../plan/sample-names.js';
 import type { Sealed } from '../plan/seal.js';
 import type { ResolveService, Runtime, Samples } from '../ports.js';
 import { eachSample, SAMPLES_PER_TURN } from '../ports.js';
-import { absentService, describedIn } from './absent.js';
+import { absentService } from './absent.js';
 import type { RecordedCalls } from './recorded-calls.js';
 import type { Entry, Source } from './source.js';
 
@@ -139,7 +139,7 @@ async function shelveCalls(source: Source, recorded: RecordedCalls): Promise<Map
   for await (const { runId, records } of source.records()) {
     for (const call of records.flatMap(({ text }) => callsIn(JSON.parse(text)))) {
       if (call.callStatus === 'cancelled') continue;
-      const text = JSON.stringify(call.key ? call : upgrade(call, source.plan.policy));
+      const text = JSON.stringify(call.key ? call : upgrade(call, source.plan));
       places.set(`${call.coordinate}/${call.callId}`, recorded.keep(text, runId));
     }
   }
@@ -147,11 +147,19 @@ async function shelveCalls(source: Source, recorded: RecordedCalls): Promise<Map
 }
 
 /** Adds what a record now says itself, and format 1 left to its plan. */
-function upgrade(call: CallRecord, policy: SealedPolicy): CallRecord {
+function upgrade(call: CallRecord, { policy, variants }: Plan): CallRecord {
+  // Nothing said so, but it holds for the ready-made services that pass calls on.
+  const mayQueue = (id: string) =>
+    variants.some(
+      ({ variantId, runtime }) =>
+        variantId === id && runtime.descriptor.capabilities?.providerCost === 'unsupported',
+    );
   const limit = policy[call.stage].timeoutMs ?? undefined;
   const attempts = call.attempts.map((attempt) =>
     attempt.error?.code === 'timeout' ? { ...attempt, timeLimitMs: limit } : attempt,
   );
+  if (call.stage === 'execution' && mayQueue(call.variantId) && policy.execution.maxConcurrency > 1)
+    for (const attempt of attempts) attempt.overlapped = true;
   const withheld = (['output', 'trace'] as const).filter(
     (part) => !isKept(captureMode(call, part, policy.evidence)),
   );

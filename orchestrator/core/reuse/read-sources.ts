@@ -7,6 +7,7 @@ import { must } from '../plan/checks.js';
 import type { Runtime, Shelf } from '../ports.js';
 import { readFormat1 } from './format-1.js';
 import { RecordedCalls } from './recorded-calls.js';
+import { costLabelsOf } from './recorded-costs.js';
 import type { Entry, Source } from './source.js';
 
 export async function readSources(
@@ -42,6 +43,7 @@ async function readKeyed(
   const executors = new Map(
     source.plan.variants.map(({ variantId, executor }) => [variantId, serviceKey(executor)]),
   );
+  const labels = new Map(source.plan.variants.map((variant) => [variant.variantId, costLabelsOf(variant)]));
   const entries: Entry[] = [];
   for await (const { runId, records } of source.records()) {
     for (const { text } of records) {
@@ -51,6 +53,7 @@ async function readKeyed(
         const service = call.service ?? executors.get(call.variantId);
         if (showsSwap(call)) swapped.add(must(service));
         if (call.callStatus === 'cancelled') continue;
+        recorded.costs.add(call.service ? [call.service] : must(labels.get(call.variantId)), call);
         const place = recorded.keep(call === record ? text : JSON.stringify(call), runId);
         // What the source itself reused was made before any change in its own time.
         entries.push({ key: must(call.key), place, service: call.reusedFrom ? undefined : service });

@@ -2,6 +2,7 @@ import type { CallRecord } from '../../../schemas/record.js';
 import type { ExecutionBundle } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
 import type { Shelf } from '../ports.js';
+import { RecordedCosts } from './recorded-costs.js';
 
 /** Earlier runs' calls by key. The records lie on a shelf, so only the keys are in memory. */
 export class RecordedCalls {
@@ -9,6 +10,7 @@ export class RecordedCalls {
   isUntrusted = false;
   /** The sources' executions that are whole. */
   readonly bundles: ExecutionBundle[] = [];
+  readonly costs = new RecordedCosts();
   private readonly places = new Map<string, number>();
   /** By place: the run whose record it is. */
   private readonly runIds: string[] = [];

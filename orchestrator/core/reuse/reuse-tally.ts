@@ -28,7 +28,8 @@ export class ReuseTally {
     this.sources.set(runId, source);
     source.calls++;
     if (time < source.time) source.time = time;
-    if (isWorthRepeating(record, this.plan.policy[stage].retry)) this.failed++;
+    const isBaseline = this.plan.baseline && variant === this.variants[0];
+    if (!isBaseline && isWorthRepeating(record, this.plan.policy[stage].retry)) this.failed++;
     if (!variant) return;
     if (!variant.runIds.includes(runId)) variant.runIds.push(runId);
     if (!variant.time || time < variant.time) variant.time = time;

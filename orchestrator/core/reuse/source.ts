@@ -1,4 +1,4 @@
-import type { Plan } from '../../../schemas/plan.js';
+import type { Plan, Tags } from '../../../schemas/plan.js';
 import type { SealedRecord } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
 import type { Samples } from '../ports.js';
@@ -7,6 +7,9 @@ import type { Samples } from '../ports.js';
 export interface Source {
   runId: string;
   startedAt: string;
+  /** Who submitted it, and under which tags. */
+  actor?: string;
+  tags?: Tags;
   plan: Plan;
   report?: Report;
   /** Why it failed. */

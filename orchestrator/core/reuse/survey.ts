@@ -10,11 +10,14 @@ import type { Runtime } from '../ports.js';
 import { SAMPLES_PER_TURN } from '../ports.js';
 import { recallCall } from './recall.js';
 import type { RecordedCalls } from './recorded-calls.js';
+import { costLabelsOf } from './recorded-costs.js';
 
 interface Counts {
   reused: number;
   /** For a trial whose output is not known yet, every scoring call counts, though some may prove recorded. */
   made: number;
+  /** In US dollars, for the calls to make, going by the mean of the most alike recorded ones. Absent if some have none. */
+  cost?: number;
 }
 
 /** The calls that a run would take and make, without retries and without stopping early. */
@@ -22,7 +25,7 @@ export interface Survey {
   /** By variant. */
   variants: Counts[];
   scoring: Counts;
-  /** The calls to make, by `registryId@version`. A scorer with several services counts unknown ones for each. */
+  /** The calls to make, by `registryId@version`. A scorer's unknown ones are shared evenly among its services. */
   madeByService: Map<string, number>;
 }
 
@@ -30,6 +33,7 @@ export async function surveyCalls(
   sealed: Sealed,
   recorded: RecordedCalls | undefined,
   units: Uint32Array,
+  droppedAfter: Record<string, number>,
   runtime: Runtime,
   isScored = true,
 ): Promise<Survey> {
@@ -39,12 +43,13 @@ export async function surveyCalls(
     scoring: { reused: 0, made: 0 },
     madeByService: new Map(),
   };
+  const dropped = new Map(Object.entries(droppedAfter));
   const toMake = (service: Descriptor, calls: number) => {
     const key = serviceKey(service);
     if (calls > 0) survey.madeByService.set(key, (survey.madeByService.get(key) ?? 0) + calls);
   };
   function count(counts: Counts, call: CallIdentity): CallRecord | undefined {
-    const recall = recallCall(plan, recorded, call);
+    const recall = recallCall(sealed, recorded, call);
     const record = recall?.use === 'take' ? recall.record : undefined;
     counts[record ? 'reused' : 'made']++;
     if (!record) toMake(call.service, 1);
@@ -55,6 +60,7 @@ export async function surveyCalls(
     if (position % SAMPLES_PER_TURN === 0) await runtime.pause();
     for (const coordinate of design.trialsOf(unit)) {
       const subject = subjectOf(sealed, coordinate);
+      if (position >= (dropped.get(subject.ids.variantId) ?? Infinity)) continue;
       const execution = count(must(survey.variants[subject.variant]), identifyExecution(sealed, subject));
       if (!isScored) continue;
       if (execution) {
@@ -64,9 +70,26 @@ export async function surveyCalls(
       for (const [index, { callsFor }] of scorers.entries()) {
         const calls = callsFor?.(subject.sample) ?? 0;
         survey.scoring.made += calls;
-        for (const { descriptor } of must(plan.evaluators[index]).runtimes) toMake(descriptor, calls);
+        const services = new Map(
+          must(plan.evaluators[index]).runtimes.map(({ descriptor }) => [serviceKey(descriptor), descriptor]),
+        );
+        for (const descriptor of services.values()) toMake(descriptor, Math.ceil(calls / services.size));
       }
     }
   }
+  const costs = [recorded?.costs, sealed.baseline?.recorded.costs];
+  const meanCost = (labels: string[]) =>
+    labels.flatMap((label) => costs.flatMap((each) => each?.meanOf(label) ?? []))[0];
+  const priced = (calls: number, labels: string[]) =>
+    calls === 0 ? 0 : calls * (meanCost(labels) ?? Number.NaN);
+  const known = (cost: number) => (Number.isNaN(cost) ? undefined : cost);
+  for (const [variant, counts] of survey.variants.entries())
+    counts.cost = known(priced(counts.made, costLabelsOf(must(plan.variants[variant]))));
+  const scoring = new Set(
+    plan.evaluators.flatMap(({ runtimes }) => runtimes.map(({ descriptor }) => serviceKey(descriptor))),
+  );
+  survey.scoring.cost = known(
+    [...scoring].reduce((sum, key) => sum + priced(survey.madeByService.get(key) ?? 0, [key]), 0),
+  );
   return survey;
 }

@@ -5,7 +5,8 @@ import { digestJson } from '../../../schemas/json.js';
 import type { Stage } from '../../../schemas/record.js';
 import type { AnalysisResult, ExecutionBundle, FailureGroup, Report } from '../../../schemas/report.js';
 import { findAllWrong } from '../analysis/all-wrong.js';
-import { decide } from '../analysis/decide.js';
+import type { Choice } from '../analysis/best-variant.js';
+import { decide, decideWinner } from '../analysis/decide.js';
 import { summarizeMetric } from '../analysis/summarize.js';
 import { must } from '../plan/checks.js';
 import { metricsOf } from '../plan/metrics.js';
@@ -33,6 +34,10 @@ export function buildBundles(run: RunState): Report['bundles'] {
   });
 
   const { countedUnits, design } = table;
+  const dropped = [...table.droppedAfter].map(([variant, units]) => [
+    must(sealed.plan.variants[variant]).variantId,
+    units,
+  ]);
   const coverage = executionCoverage(table, outcome.bundleStatus === 'budget-exhausted');
   // An execution that is whole has completed, whatever then befell the scoring.
   const isWhole =
@@ -44,7 +49,14 @@ export function buildBundles(run: RunState): Report['bundles'] {
     ...(isWhole && { bundleStatus: 'completed', reasonCode: undefined }),
     executionPlanDigest,
     coverage,
-    sequential: countedUnits === undefined ? undefined : { countedUnits, totalUnits: design.unitCount },
+    sequential:
+      countedUnits === undefined
+        ? undefined
+        : {
+            countedUnits,
+            totalUnits: design.unitCount,
+            droppedAfter: dropped.length > 0 ? Object.fromEntries(dropped) : undefined,
+          },
   };
   const execution = findSameExecution(run, own) ?? own;
   const evaluation = {
@@ -104,7 +116,12 @@ export function analysisDigest(
   });
 }
 
-export function buildReport(run: RunState, bundles: Report['bundles'], analyses: Analyses): Report {
+export function buildReport(
+  run: RunState,
+  bundles: Report['bundles'],
+  analyses: Analyses,
+  choice: Choice | undefined,
+): Report {
   const {
     table,
     totals,
@@ -115,9 +132,11 @@ export function buildReport(run: RunState, bundles: Report['bundles'], analyses:
   const { runId, runtime, reused, executeOnly } = options;
   const runStatus = outcomeOf(run).bundleStatus;
   const evidenceStatus = evidenceStatusOf(runStatus, analyses, executeOnly);
-  const trust = reused?.recorded.isUntrusted ? 'unknown' : 'declared';
+  const trust =
+    reused?.recorded.isUntrusted || run.sealed.baseline?.recorded.isUntrusted ? 'unknown' : 'declared';
   const gates = [
     runStatus !== 'completed' && 'decision-run-not-completed',
+    plan.partial !== undefined && 'decision-partial-run',
     trust === 'unknown' && 'decision-execution-provenance-indeterminate',
     bundles.execution.unverifiedCost && 'decision-execution-provider-cost-budget-indeterminate',
     bundles.evaluation.unverifiedCost && 'decision-evaluation-provider-cost-budget-indeterminate',
@@ -134,8 +153,18 @@ export function buildReport(run: RunState, bundles: Report['bundles'], analyses:
       ]),
     ),
   }));
-  const circumstances = { evidenceStatus, gates, allWrong: findAllWrong(plan, variants) };
-  const decision = plan.decision && !executeOnly ? decide(plan.decision, analyses, circumstances) : undefined;
+  const circumstances = { evidenceStatus, gates, variants, allWrong: findAllWrong(plan, variants) };
+  const decision =
+    !plan.decision || executeOnly
+      ? undefined
+      : plan.decision.decisionKind === 'best-variant'
+        ? decideWinner(
+            plan.decision,
+            plan.variants.map(({ variantId }) => variantId),
+            must(choice),
+            circumstances,
+          )
+        : decide(plan.decision, analyses, circumstances);
   const analysis = analysisDigest(run, bundles, analyses);
 
   return {
@@ -162,7 +191,7 @@ export function buildReport(run: RunState, bundles: Report['bundles'], analyses:
       reused: plan.reuse?.depth && { runId: must(plan.reuse.runIds[0]), depth: plan.reuse.depth },
       scorerVersions: changedScorers(plan),
     },
-    reuse: plan.reuse && totals.reuse.summarize(),
+    reuse: (plan.reuse ?? plan.baseline) && totals.reuse.summarize(),
     bundles,
     bundleDigests: {
       execution: digestJson(bundles.execution),

@@ -3,6 +3,7 @@ import { canonicalJson, digestJson } from '../../../schemas/json.js';
 import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { analyze } from '../analysis/analyze.js';
+import { chooseBest } from '../analysis/best-variant.js';
 import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
 import { isAbsent } from '../reuse/absent.js';
@@ -48,10 +49,11 @@ export async function runPlan(
     if (signal?.aborted) run.lifecycle.end('aborted', { status: 'cancelled' });
   };
   for (const source of [signal, suspend]) source?.addEventListener('abort', interrupt);
+  let raceWinner: number | undefined;
+  run.stalls.start();
   try {
     interrupt();
-    run.stalls.start();
-    await measure(run, serviceWait);
+    raceWinner = await measure(run, serviceWait);
   } finally {
     run.stalls.stop();
     for (const source of [signal, suspend]) source?.removeEventListener('abort', interrupt);
@@ -60,7 +62,7 @@ export async function runPlan(
   if (run.lifecycle.ending?.status !== 'suspended') await confirmCalled(run, serviceWait);
   const { ending } = run.lifecycle;
   if (ending?.status === 'suspended') return { suspended: true, error: ending.error };
-  const report = await conclude(run);
+  const report = await conclude(run, raceWinner);
   if (run.observer) await within(options.runtime, OBSERVER_WAIT_MS, run.observer.idle);
   return { report, table: run.table, observerFailed: run.observer?.failed ?? false };
 }
@@ -69,7 +71,7 @@ function fail({ lifecycle }: RunState, error: RunError): void {
   lifecycle.end('aborted', { status: 'failed', error });
 }
 
-async function measure(run: RunState, serviceWait?: ServiceWait): Promise<void> {
+async function measure(run: RunState, serviceWait?: ServiceWait): Promise<number | undefined> {
   const {
     sealed: { plan, planDigest },
     options: { history, executeOnly },
@@ -80,7 +82,7 @@ async function measure(run: RunState, serviceWait?: ServiceWait): Promise<void> 
   void run.announce('execution.run.started', { planDigest, executionPlanDigest, planned });
   if (!executeOnly) void run.announce('evaluation.run.started', { evaluationPlanDigest, planned });
   if (!run.lifecycle.ending) await preflight(run, serviceWait);
-  await runTrials(run);
+  return runTrials(run);
 }
 
 /** Fails closed: an executor that cannot say that the requirements are met gets no call. */
@@ -110,11 +112,14 @@ async function preflight(run: RunState, serviceWait?: ServiceWait): Promise<void
 }
 
 function isAllExecuted({ table, sealed }: RunState): boolean {
-  for (let at = 0; at < sealed.design.coordinateCount; at++) if (!table.isExecuted(at)) return false;
-  return true;
+  let executed = 0;
+  sealed.design.forEachTrial((coordinate) => {
+    if (table.isExecuted(coordinate)) executed++;
+  });
+  return executed === sealed.plan.work.trials;
 }
 
-async function conclude(run: RunState): Promise<Report> {
+async function conclude(run: RunState, raceWinner: number | undefined): Promise<Report> {
   const {
     sealed: { plan },
     table,
@@ -141,8 +146,13 @@ async function conclude(run: RunState): Promise<Report> {
     void run.announce('analysis.run.completed', { bundleDigest: analysisDigest(run, bundles, analyses) });
   }
 
+  const { decision } = plan;
+  const choice =
+    decision?.decisionKind === 'best-variant' && !executeOnly
+      ? await chooseBest(plan, decision, table, runtime, raceWinner)
+      : undefined;
   const { ending } = lifecycle;
-  const report = buildReport(run, bundles, analyses);
+  const report = buildReport(run, bundles, analyses, choice);
   if (report.decision) {
     const { decisionStatus, verdict, reasonCodes } = report.decision;
     void run.announce(decisionStatus === 'decided' ? 'decision.completed' : 'decision.not-decided', {
@@ -161,6 +171,6 @@ async function conclude(run: RunState): Promise<Report> {
   }
   // If even these last events could not be written, the run has failed and gives no verdict.
   return JSON.parse(
-    canonicalJson(lifecycle.ending === ending ? report : buildReport(run, bundles, analyses)),
+    canonicalJson(lifecycle.ending === ending ? report : buildReport(run, bundles, analyses, choice)),
   );
 }

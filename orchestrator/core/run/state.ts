@@ -110,7 +110,7 @@ export class RunState {
     const { policy } = sealed.plan;
     this.started = { at: runtime.timestamp(), ms: runtime.now() };
     this.reporting = new ReportingWatch(options.executeOnly ? [] : sealed.scorers, this.lifecycle);
-    this.stalls = new Stalls(runtime);
+    this.stalls = Stalls.of(runtime);
     this.table = createTable(sealed.plan, sealed);
     this.totals = new Totals(sealed);
     this.budget = new Budget(policy.budget, this.lifecycle, () => runtime.now() - this.started.ms);
@@ -166,9 +166,7 @@ export class RunState {
   /** What is recorded of a call: in this run's own journal, or else in an earlier run's. */
   recall(coordinate: number, call: CallIdentity): Recall | undefined {
     const recorded = this.journalled.get(coordinate)?.get(call.callId)?.recorded;
-    return recorded
-      ? { use: 'own', recorded }
-      : recallCall(this.sealed.plan, this.options.reused?.recorded, call);
+    return recorded ? { use: 'own', recorded } : recallCall(this.sealed, this.options.reused?.recorded, call);
   }
 
   settleCall({ record, digest }: Recorded): void {

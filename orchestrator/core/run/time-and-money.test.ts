@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { declarationOf, executorOf } from '../../../test/support/declarations.js';
 import { evaluate, prepareEvaluation } from '../../apps/library/core.entry.js';
@@ -113,4 +114,26 @@ test.each([
   );
   expect(result.status).toBe('budget-exhausted');
   expect(executor.calls.map(({ attemptNumber }) => attemptNumber)).not.toContain(2);
+});
+
+test("a synchronous executor's own work is its latency", async () => {
+  const execute = () => block(60) && { output: 'yes' };
+  const { report } = await evaluate(
+    declarationOf(2, asserting({ type: 'latency_max', value: 50 }), executorOf(undefined, { execute })),
+  );
+  expect(report.variants[0].metrics.pass).toMatchObject({ mean: 0, coverage: { observed: 2 } });
+});
+
+test('a service that may queue is timed one call at a time, and its times under load are only upper bounds', async () => {
+  const execute = () => sleep(8, { output: 'yes', durationMs: 5 });
+  const executor = executorOf(undefined, { capabilities: { maxInFlight: 64, mayQueue: true }, execute });
+  const within = (value, options) =>
+    evaluate(declarationOf(3, asserting({ type: 'latency_max', value }), executor), options);
+  const alone = await within(4);
+  expect([alone.plan.policy.execution.maxConcurrency, alone.analysisResults['pass:new'].estimate]).toEqual([
+    1, 0,
+  ]);
+  const from = [await evaluate(declarationOf(3, {}, executor))];
+  expect((await within(4, { from })).report.failures[0].code).toBe('latency-unmeasured');
+  expect((await within(6, { from })).analysisResults['pass:new'].estimate).toBe(1);
 });

@@ -1,14 +1,15 @@
 // The one loop that takes a run through its trials: for each call, take what is recorded, or else make it.
 
+import { createStoppingRule } from '../analysis/stopping.js';
 import type { Block } from '../calls/call.js';
 import { executeTrial } from '../calls/execute.js';
 import type { TrialSubject } from '../calls/keys.js';
 import { identifyExecution, subjectOf } from '../calls/keys.js';
 import type { CallIdentity } from '../calls/operation.js';
 import { scoreTrial } from '../calls/score.js';
-import { isSequential } from '../plan/stages.js';
 import { SAMPLES_PER_TURN } from '../ports.js';
 import type { Recall } from '../reuse/recall.js';
+import type { Group } from './schedule.js';
 import { schedule } from './schedule.js';
 import { SequentialMonitor } from './sequential.js';
 import type { RunState } from './state.js';
@@ -23,7 +24,8 @@ interface OpenTrial {
   recall: Recall | undefined;
 }
 
-export async function runTrials(run: RunState): Promise<void> {
+/** Returns the winner of a race, if there was one. */
+export async function runTrials(run: RunState): Promise<number | undefined> {
   const {
     sealed: { plan, design },
     options: { reused, executeOnly },
@@ -32,13 +34,10 @@ export async function runTrials(run: RunState): Promise<void> {
   // Room for calls being announced, in flight, being recorded and being scored.
   const size = 6 * execution.maxConcurrency + evaluation.maxConcurrency;
   const window = new Window(run, reused ? Math.max(size, REUSE_WINDOW) : size);
-  const decision =
-    plan.decision?.decisionKind === 'analysis' && isSequential(plan) && !executeOnly
-      ? plan.decision
-      : undefined;
-  const mayStop = decision !== undefined || reused?.unitLimit !== undefined;
+  const rule = executeOnly || plan.partial ? undefined : createStoppingRule(plan, run.table);
+  const mayStop = rule !== undefined || reused?.unitLimit !== undefined;
   const units = design.unitOrder(mayStop).subarray(0, reused?.unitLimit);
-  const monitor = decision && new SequentialMonitor(run, units, decision);
+  const monitor = rule && new SequentialMonitor(run, units, rule);
   try {
     await startTrials(run, window, units, monitor);
   } catch (error) {
@@ -49,6 +48,8 @@ export async function runTrials(run: RunState): Promise<void> {
   }
   run.budget.repeatRefusals();
   if (mayStop) run.table.countedUnits = monitor?.stoppedAt ?? units.length;
+  if (monitor) run.table.droppedAfter = monitor.droppedAfter;
+  return rule?.winner?.();
 }
 
 async function startTrials(
@@ -80,21 +81,15 @@ async function startTrials(
   let wasRecorded = false;
   for (const group of schedule(sealed, units, monitor !== undefined)) {
     if (monitor) await monitor.waitForRoom(group.position);
-    const due = new Map<number, { trial: OpenTrial; block: Block }>();
-    let calls = 0;
-    for (const members of group.blocks) {
-      const block = { size: 0 };
-      for (const coordinate of members) {
-        if (table.isExecuted(coordinate) || begun.has(coordinate)) continue;
-        const trial = openTrial(run, coordinate);
-        if (trial.recall?.use !== 'take') block.size++;
-        due.set(coordinate, { trial, block });
-      }
-      calls += block.size;
-    }
+    const isDue = (coordinate: number) =>
+      !table.isExecuted(coordinate) && !begun.has(coordinate) && (monitor?.needs(coordinate) ?? true);
+    let due = openGroup(run, group, isDue);
     // Recorded trials may settle the verdict by themselves, so no call runs ahead of them.
-    if (monitor && wasRecorded && calls > 0) await monitor.waitUntilCounted(group.position);
-    wasRecorded = calls === 0;
+    if (monitor && wasRecorded && !areRecorded(due)) {
+      await monitor.waitUntilCounted(group.position);
+      due = openGroup(run, group, isDue);
+    }
+    wasRecorded = monitor !== undefined && areRecorded(due);
 
     // A spent budget is no reason to leave out what costs nothing.
     const { ending } = lifecycle;
@@ -108,6 +103,24 @@ async function startTrials(
     if (ending && group.position % SAMPLES_PER_TURN === 0) await options.runtime.pause();
   }
 }
+
+type DueTrials = Map<number, { trial: OpenTrial; block: Block }>;
+
+function openGroup(run: RunState, { blocks }: Group, isDue: (coordinate: number) => boolean): DueTrials {
+  const due: DueTrials = new Map();
+  for (const members of blocks) {
+    const block = { size: 0 };
+    for (const coordinate of members) {
+      if (!isDue(coordinate)) continue;
+      const trial = openTrial(run, coordinate);
+      if (trial.recall?.use !== 'take') block.size++;
+      due.set(coordinate, { trial, block });
+    }
+  }
+  return due;
+}
+
+const areRecorded = (due: DueTrials) => [...due.values()].every(({ block }) => block.size === 0);
 
 function openTrial(run: RunState, coordinate: number): OpenTrial {
   const subject = subjectOf(run.sealed, coordinate);

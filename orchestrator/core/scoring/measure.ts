@@ -5,6 +5,8 @@ import { costInDollars, latencyOf, reportedTotal } from './execution-facts.js';
 import { type Gap, missing, observe } from './observation.js';
 import type { Scorer } from './scorer.js';
 
+const MAX_DOUBT = 0.1;
+
 type Kind = SpecOf<'measure'>['measure'];
 type Read = (execution: CallRecord) => number | [number, number] | Gap;
 
@@ -13,8 +15,8 @@ const tokens =
   ({ attempts }) =>
     reportedTotal(attempts, ({ usage }) => usage && count(usage)) ?? missing('token-count-unavailable');
 
-const MEASURES: Record<Kind, { unit: string; needs?: 'usage' | 'providerCost'; read: Read }> = {
-  latency: { unit: 'ms', read: latencyOf },
+const MEASURES: Record<Kind, { unit: string; needs: 'usage' | 'providerCost' | 'latency'; read: Read }> = {
+  latency: { unit: 'ms', needs: 'latency', read: latencyOf },
   'input-tokens': { unit: 'tokens', needs: 'usage', read: tokens(({ inputTokens }) => inputTokens) },
   'output-tokens': { unit: 'tokens', needs: 'usage', read: tokens(({ outputTokens }) => outputTokens) },
   tokens: {
@@ -45,12 +47,13 @@ export function createMeasure(spec: SpecOf<'measure'>): Scorer {
         unit,
       },
     ],
-    reads: { output: false, trace: false, ...(needs && { [needs]: true }) },
+    reads: { output: false, trace: false, [needs]: true },
     score({ execution }) {
       const reading = read(execution);
       if (!Array.isArray(reading)) return [observe(metricId, reading)];
       const [least, most] = reading;
-      return [{ ...observe(metricId, least), range: least < most ? reading : undefined }];
+      // Any one value from a wide range could pull the estimate far off.
+      return [observe(metricId, most - least > MAX_DOUBT * most ? missing('latency-unmeasured') : least)];
     },
   };
 }

@@ -71,7 +71,7 @@ export interface Scorer {
   /** What else decides its scores, such as the digests of its prompts. */
   instrument?: Json;
   metrics: Metric[];
-  reads: { output: boolean; trace: boolean; providerCost?: boolean; usage?: boolean };
+  reads: { output: boolean; trace: boolean; providerCost?: boolean; usage?: boolean; latency?: boolean };
   /** Remote calls for one trial of the sample. Absent if it never makes any. */
   callsFor?(sample: Sample): number;
   /** The metrics that do not apply to a sample. Asked when its execution failed, so it cannot be scored. */

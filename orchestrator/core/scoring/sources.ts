@@ -43,6 +43,7 @@ export function readsOf(sources: readonly Source[]): Scorer['reads'] {
     output: reads('output'),
     trace: reads('trace'),
     providerCost: uses(/^\/usage\/providerCost\/(amount|byCurrency)/),
+    latency: uses(/^\/timing|durationMs$/),
     usage: uses(/^\/usage\/\w+Tokens\/value$/),
   };
 }

@@ -27,10 +27,21 @@ const PURSES = ROOTS.map((root) => root / ROOTS.reduce((sum, each) => sum + each
 const RUINED = 1e-30;
 const SEARCH_STEPS = 30;
 
+/**
+ * A run that may stop early gives a fifth of its error rate to the bets, and the rest to the fixed test at its
+ * end. Both hold together, so the level is kept, and a close call loses almost no power.
+ */
+export function shareLevel(level: number): { early: number; final: number } {
+  return { early: 1 - (1 - level) / 5, final: 1 - (4 * (1 - level)) / 5 };
+}
+
+/** The wealth at which a bet has won. Each direction gets half of the error rate. */
+const goalOf = (level: number) => 2 / (1 - level);
+
 /** Compares the population mean with a boundary, in constant time a value. Valid whenever it is stopped. */
 export function createAnytimeTest(boundary: number, { level, bounds }: Options): AnytimeTest {
-  const up = new Gambler(bounds.min, bounds.max, boundary, level);
-  const down = new Gambler(bounds.max, bounds.min, boundary, level);
+  const up = new Gambler(bounds.min, bounds.max, boundary, goalOf(level));
+  const down = new Gambler(bounds.max, bounds.min, boundary, goalOf(level));
   let excess = 0;
   return {
     add(value) {
@@ -65,7 +76,7 @@ export function anytimeInterval(values: Float64Array, { level, bounds }: Options
 /** The first boundary, going from one bound to the other, that the values do not rule out. */
 function firstStanding(values: Float64Array, from: number, to: number, level: number): number {
   const falls = (boundary: number) => {
-    const gambler = new Gambler(from, to, boundary, level);
+    const gambler = new Gambler(from, to, boundary, goalOf(level));
     for (let index = 0; index < values.length && !gambler.won; index++) gambler.bet(values[index] ?? from);
     return gambler.won;
   };
@@ -82,22 +93,20 @@ function firstStanding(values: Float64Array, from: number, to: number, level: nu
 }
 
 /** Bets that the mean lies beyond the boundary, as seen from the bound `from` looking to the bound `to`. */
-class Gambler {
+export class Gambler {
   won = false;
+  wealth = 1;
   private readonly purses = PURSES.slice();
   private firstPurse = 0;
   private readonly price: number;
-  private readonly goal: number;
 
   constructor(
     private readonly from: number,
     private readonly to: number,
     boundary: number,
-    level: number,
+    private readonly goal = Infinity,
   ) {
     this.price = (boundary - from) / (to - from);
-    // Each direction gets half of the error rate.
-    this.goal = 2 / (1 - level);
   }
 
   bet(value: number): void {
@@ -112,6 +121,7 @@ class Gambler {
       this.purses[index] = purse;
       wealth += purse;
     }
+    this.wealth = wealth;
     this.won = wealth >= this.goal;
     // Giving up a ruined purse can only make the test more cautious, and saves most of the work.
     if ((this.purses[this.firstPurse] ?? 1) < RUINED) this.firstPurse++;

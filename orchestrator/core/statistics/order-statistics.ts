@@ -5,10 +5,12 @@ import jStat from 'jstat';
 import type { Bounds, Interval } from './estimate.js';
 import { quantile } from './quantile.js';
 
-/** Every value, and how many independent units they come from. */
+/** Every value, and how many independent units they come from. Units weigh the same whatever their size. */
 export interface Pool {
   values: Float64Array;
   unitCount: number;
+  /** By value: one over the size of its unit. Absent if all units have the same size. */
+  weights?: Float64Array;
 }
 
 interface Options {
@@ -20,18 +22,28 @@ interface Options {
 
 /** Values that share a unit add nothing to n. There must be at least one value. */
 export function quantileInterval(
-  { values, unitCount }: Pool,
+  { values, unitCount, weights }: Pool,
   { probability, level, range }: Options,
 ): Interval {
-  const sorted = values.toSorted();
+  const order =
+    weights && Uint32Array.from(values.keys()).sort((a, b) => (values[a] ?? 0) - (values[b] ?? 0) || 0);
+  const sorted = order ? Float64Array.from(order, (at) => values[at] ?? 0) : values.toSorted();
+  /** The first value, from below or from above, that has more than so many units' weight at or beyond it. */
+  const beyond = (units: number, isFromAbove: boolean): number | undefined => {
+    const place = (step: number) => (isFromAbove ? sorted.length - 1 - step : step);
+    if (units < 0) return undefined;
+    if (!order) return sorted[place(Math.floor((units * sorted.length) / unitCount))];
+    let [step, passed] = [-1, 0];
+    while (passed <= units + 1e-9 && step < sorted.length - 1)
+      passed += weights[order[place(++step)] ?? 0] ?? 0;
+    return sorted[place(step)];
+  };
   const tail = (1 - level) / 2;
-  /** The place of an end, counted from its own side, or -1. */
-  const depth = (share: number) =>
-    Math.floor(((safeRank(unitCount, share, tail) - 1) * sorted.length) / unitCount);
-  const estimate = quantile(sorted, probability);
-  const lower = sorted[depth(probability)] ?? range.min;
-  const upper = sorted[sorted.length - 1 - depth(1 - probability)] ?? range.max;
-  return { estimate, lower, upper };
+  return {
+    estimate: (order && beyond(probability * unitCount, false)) ?? quantile(sorted, probability),
+    lower: beyond(safeRank(unitCount, probability, tail) - 1, false) ?? range.min,
+    upper: beyond(safeRank(unitCount, 1 - probability, tail) - 1, true) ?? range.max,
+  };
 }
 
 /** The fewest units that place both ends. */

@@ -13,6 +13,7 @@ interface Header {
   trials: number;
   variantCount: number;
   countedUnits?: number;
+  droppedAfter?: [variant: number, units: number][];
   metricIds: string[];
   cohortIds: string[];
 }
@@ -33,17 +34,19 @@ export function* writeTable({
   calls,
   metrics,
   countedUnits,
+ droppedAfter,
 }: ScoreTable): Generator<string> {
-  const { units, strata, assignment, ...shape } = design.shape;
+  const { units, strata, assignment, skipped, ...shape } = design.shape;
   const header: Header = {
     schemaVersion: 'evalmesh.score-table/v1',
     ...shape,
     countedUnits,
+    droppedAfter: droppedAfter.size > 0 ? [...droppedAfter] : undefined,
     metricIds: [...metrics.keys()],
     cohortIds: [...cohorts.keys()],
   };
   yield `${JSON.stringify(header)}\n`;
-  yield* writeLists({ sampleIds, units, strata, assignment });
+  yield* writeLists({ sampleIds, units, strata, assignment, skipped });
   for (const [cohortId, members] of cohorts) yield* writeLists({ members }, cohortId);
   for (const [metricId, { states, stateIds, values, ranges }] of [[undefined, calls] as const, ...metrics])
     yield* writeLists({ states, stateIds, values, ranges: [...ranges].sort(([a], [b]) => a - b) }, metricId);
@@ -60,7 +63,7 @@ function* writeLists(lists: Record<string, List | undefined>, of?: string): Gene
 
 /** The lines are taken on trust, so check their digest. */
 export function readTable([first = '', ...lines]: readonly string[]): ScoreTable {
-  const { seed, trials, variantCount, countedUnits, metricIds, cohortIds }: Header = JSON.parse(first);
+  const { seed, trials, variantCount, countedUnits, droppedAfter, metricIds, cohortIds }: Header = JSON.parse(first);
   const parts = new Map<string, unknown[][]>();
   for (const line of lines) {
     const { list, of, values }: Part = JSON.parse(line);
@@ -72,7 +75,7 @@ export function readTable([first = '', ...lines]: readonly string[]): ScoreTable
     return own && ([] as T[]).concat(...(own as T[][]));
   };
 
-  const assignment = read('assignment');
+  const [assignment, skipped] = [read('assignment'), read('skipped')];
   const design = new Design({
     seed,
     trials,
@@ -80,10 +83,12 @@ export function readTable([first = '', ...lines]: readonly string[]): ScoreTable
     units: Uint32Array.from(must(read('units'))),
     strata: read('strata'),
     assignment: assignment && Uint32Array.from(assignment),
+ skipped: skipped && Uint8Array.from(skipped),
   });
   const cohorts = new Map(cohortIds.map((cohortId) => [cohortId, read('members', cohortId) ?? []]));
   const table = new ScoreTable({ design, sampleIds: must(read<string>('sampleIds')), cohorts }, metricIds);
   table.countedUnits = countedUnits;
+  table.droppedAfter = new Map(droppedAfter);
   const fill = (column: Column, of?: string) => {
     column.states.length = 0;
     for (const state of must(read<RowState>('states', of))) column.states.push(state);

@@ -35,7 +35,10 @@ export class ScoreTable {
   readonly metrics: ReadonlyMap<string, Column>;
   /** Present if the data chose, or could have chosen, when to stop: so many units of the random order count. */
   countedUnits: number | undefined;
-  private counted: Set<number> | undefined;
+  /** By variant: the units of that order after which it had lost a race. */
+  droppedAfter: ReadonlyMap<number, number> = new Map();
+  /** By unit: its place in the random order. */
+  private positions: Uint32Array | undefined;
 
   constructor({ design, sampleIds, cohorts }: Omit<SampleIndex, 'names'>, metricIds: readonly string[]) {
     this.design = design;
@@ -111,11 +114,20 @@ export class ScoreTable {
     return Array.from(this.unitOrder()).flatMap((unit) => this.design.samplesOf(unit));
   }
 
-  /** False for a sample that came after a sequential stop. Ask only once the run has ended. */
-  counts(sample: number): boolean {
-    if (this.countedUnits === undefined) return true;
-    this.counted ??= new Set(this.unitsThatCount());
-    return this.counted.has(must(this.design.shape.units[sample]));
+  /** False for a sample that came after a sequential stop, or after this variant had lost a race. */
+  counts(sample: number, variant = -1): boolean {
+    const end = this.droppedAfter.get(variant) ?? this.countedUnits;
+    if (end === undefined) return true;
+    if (!this.positions) {
+      this.positions = new Uint32Array(this.design.unitCount);
+      for (const [position, unit] of this.unitOrder().entries()) this.positions[unit] = position;
+    }
+    return must(this.positions[must(this.design.shape.units[sample])]) < end;
+  }
+
+  /** Whether the data chose where these variants' readings end. */
+  isCutShort(...variants: (number | undefined)[]): boolean {
+    return (this.countedUnits ?? Infinity) < this.design.unitCount || variants.some((variant = -1) => this.droppedAfter.has(variant));
   }
 
   unitsThatCount(): Uint32Array {

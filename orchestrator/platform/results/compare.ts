@@ -101,6 +101,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
 function decidingMetricIds(plan: Plan): string[] | undefined {
   const { decision } = plan;
   if (!decision) return undefined;
+  if (decision.decisionKind === 'best-variant') return [decision.metricId];
   const criteria = decision.decisionKind === 'comparison-family' ? decision.criteria : [decision];
   return questionsOf(plan)
     .filter((question) => criteria.some(({ analysisId }) => analysisId === question.analysisId))

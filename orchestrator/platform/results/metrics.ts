@@ -3,7 +3,7 @@ import type { Direction, Metric } from '../../../schemas/metric.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
 import { type Question, questionsOf } from '../../core/analysis/questions.js';
-import { standingOf } from '../../core/analysis/standing.js';
+import { decidingAnalysisId, standingOf } from '../../core/analysis/standing.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
 import { isQuantitative, metricsOf } from '../../core/plan/metrics.js';
 
@@ -32,7 +32,9 @@ export function chooseMetric(run: Decided, metricId?: string): ScoreMetric | und
   const metrics = scoreMetrics(run.plan);
   const known = metrics.map((metric) => metric.metricId);
   if (metricId !== undefined) assertKnown(metricId, known, 'numeric or boolean metric', ['metricId']);
-  return metrics[known.indexOf(metricId ?? deciding(run)?.metricId ?? '')] ?? metrics[0];
+  const { decision } = run.plan;
+  const decisive = decision?.decisionKind === 'best-variant' ? decision : deciding(run);
+  return metrics[known.indexOf(metricId ?? decisive?.metricId ?? '')] ?? metrics[0];
 }
 
 /** Positions in the plan's variants. */
@@ -80,7 +82,7 @@ function deciding({ plan, report }: Decided): Question | undefined {
 }
 
 function decidingFirst(plan: Plan): Question[] {
-  const spec = plan.analyses.find(({ analysisId }) => analysisId === plan.decision?.analysisId);
+  const spec = plan.analyses.find(({ analysisId }) => analysisId === decidingAnalysisId(plan.decision));
   const analyses = spec ? [spec, ...plan.analyses.filter((other) => other !== spec)] : plan.analyses;
   return questionsOf({ ...plan, analyses });
 }

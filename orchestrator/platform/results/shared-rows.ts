@@ -1,6 +1,6 @@
 import type { Sample } from '../../../schemas/sample.js';
 import { must } from '../../core/plan/checks.js';
-import { contentOf } from '../../core/plan/repeats.js';
+import { contentOf } from '../../core/plan/sample-content.js';
 import type { Store } from '../../store/store.js';
 import type { Finished } from './finished.js';
 import { indexLines } from './line-index.js';

@@ -3,7 +3,7 @@ import type { RunEvent } from '../../../schemas/event.js';
 import { digestJson } from '../../../schemas/json.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { must } from '../../core/plan/checks.js';
-import { runtimesOf } from '../../core/plan/open.js';
+import { runtimesOf } from '../../core/plan/runtimes.js';
 import type { History } from '../../core/ports.js';
 import type { ServiceWait } from '../../core/run/confirm.js';
 import { runPlan } from '../../core/run/run.js';

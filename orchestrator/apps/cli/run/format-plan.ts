@@ -41,7 +41,9 @@ export function formatPlan(
     Design: [`${experiment.sampling.samplingKind}, ${countOf(experiment.trials, 'trial')} of each sample`],
     Decision: [
       decision
-        ? decision.analysisId +
+        ? (decision.decisionKind === 'best-variant'
+            ? `the best variant on ${decision.metricId}`
+            : decision.analysisId) +
           ('stopping' in decision && decision.stopping === 'sequential' ? ', stopping once certain' : '')
         : 'none',
     ],

@@ -24,7 +24,7 @@ function ruleOf(decision: DecisionSpec | undefined, analysisId: string): Rule | 
     const { minimumEffect: lower = -Infinity, maximumEffect: upper = Infinity } = criterion;
     return { thresholds: [lower, upper].filter(Number.isFinite), criterion };
   }
-  if (decision?.analysisId !== analysisId) return undefined;
+  if (decision?.decisionKind !== 'analysis' || decision.analysisId !== analysisId) return undefined;
   const { threshold = 0, equivalence = 0 } = decision;
   return {
     thresholds: [threshold],

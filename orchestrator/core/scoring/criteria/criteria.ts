@@ -53,7 +53,12 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
     },
     // Always the output, so that a call which failed quickly does not pass `latency_max`.
     get reads() {
-      return { output: true, trace: found.readsTrace || remote.readsTrace, providerCost: found.readsCost };
+      return {
+        output: true,
+        trace: found.readsTrace || remote.readsTrace,
+        providerCost: found.readsCost,
+        latency: found.readsLatency,
+      };
     },
     callsFor: (sample) => remote.callsFor(criteriaFor(sample)),
     notApplicable(sample) {
@@ -78,12 +83,13 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
 /** Checks every sample, and keeps only what the dataset as a whole uses. */
 function survey(shared: Assertion[], remote: RemoteCriteria, { inspect, path }: SealingContext) {
   const used = addMetrics(new Set(), { assertions: shared });
-  const found = { metricIds: [] as string[], readsTrace: false, readsCost: false };
+  const found = { metricIds: [] as string[], readsTrace: false, readsCost: false, readsLatency: false };
 
   function admit(assertions: readonly Assertion[], sampleId: string, at: Path): void {
     for (const [index, assertion] of assertions.entries()) {
       const { uses } = RULES[assertion.type];
       if (assertion.type === 'cost_max') found.readsCost = true;
+      if (assertion.type === 'latency_max') found.readsLatency = true;
       if (uses === 'trace') found.readsTrace = true;
       else if (uses) remote.admitAssertion(assertion, sampleId, [...at, index]);
       if (assertion.children) admit(assertion.children, sampleId, at);

@@ -1,0 +1,24 @@
+import type { Plan, RuntimeIdentity } from '../../../schemas/plan.js';
+import type { Descriptor, ServiceKind, ServiceRef } from '../../../schemas/service.js';
+import { serviceKey } from '../../../schemas/service.js';
+import { calledVariants } from './baseline.js';
+
+/** Every service that a plan names. */
+export function runtimesOf(plan: Pick<Plan, 'variants' | 'evaluators' | 'baseline'>): RuntimeIdentity[] {
+  return [
+    ...calledVariants(plan).map(({ runtime }) => runtime),
+    ...plan.evaluators.flatMap(({ runtimes }) => runtimes),
+  ];
+}
+
+/** The service as the first of these plans that has it describes it. */
+export function describedIn(
+  plans: readonly Plan[],
+  kind: ServiceKind,
+  ref: ServiceRef,
+): Descriptor | undefined {
+  return plans
+    .flatMap(runtimesOf)
+    .find(({ serviceKind, descriptor }) => serviceKind === kind && serviceKey(descriptor) === serviceKey(ref))
+    ?.descriptor;
+}

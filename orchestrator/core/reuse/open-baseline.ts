@@ -1,0 +1,36 @@
+import { refuse } from '../../../schemas/errors.js';
+import type { Baseline } from '../plan/baseline.js';
+import { calledVariants } from '../plan/baseline.js';
+import { BaselineRows } from '../plan/baseline-rows.js';
+import type { Runtime, Shelf } from '../ports.js';
+import { readSources } from './read-sources.js';
+import type { Source } from './source.js';
+
+/** Opens an earlier run as the control of this variant. Of several variants there, the one with its id serves. */
+export async function openBaseline(
+  source: Source,
+  variantId: string,
+  shelf: Shelf,
+  runtime: Runtime,
+): Promise<Baseline> {
+  const { runId, plan, startedAt: submittedAt, actor, tags } = source;
+  const own = calledVariants(plan);
+  const chosen =
+    (own.length === 1 ? own[0] : own.find((variant) => variant.variantId === variantId)) ??
+    refuse(
+      ['baseline'],
+      `run ${runId} has several variants, and none is "${variantId}"; name a run of one variant`,
+    );
+  const rows = await source.withSamples(async (samples) =>
+    samples
+      ? BaselineRows.read(samples, !plan.format, runtime)
+      : refuse(['baseline'], `the samples of run ${runId} are not kept; record the baseline again`),
+  );
+  return {
+    about: { runId, variantId: chosen.variantId, submittedAt, actor, tags },
+    plan,
+    variant: plan.variants.indexOf(chosen),
+    rows,
+    recorded: await readSources([source], plan, shelf, runtime),
+  };
+}
