@@ -417,8 +417,9 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
       await region(page, title).waitFor();
       const shown = (await page.locator('main').innerText()).split(/[\n\t]/);
       const cells = stdout
+        .replaceAll(' (lower is better)', '')
         .split(/\n| {2,}/)
-        .filter((cell) => /^[-+\d].*( to |partial)|^at least|^\S+ \(p50\)$/.test(cell));
+        .filter((cell) => /^[-+\d].*( to |partial)|^at least|^\S+ \(p50\)/.test(cell));
       expect(
         shown.map((cell) => cell.trim().replace(/^TOKENS.*/, (heading) => heading.toLowerCase())),
       ).toEqual(expect.arrayContaining(cells));

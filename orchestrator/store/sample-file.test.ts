@@ -1,10 +1,13 @@
-import { openSync, readFileSync } from 'node:fs';
+import { closeSync, openSync, readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { writeFile } from '../../test/support/files.js';
-import { openSampleFile, writeSampleFile } from './sample-file.js';
+import { encodeSamples, openSampleFile, writeSampleFile } from './sample-file.js';
 
-const open = (path) => openSampleFile(openSync(path, 'r'));
+function open(path) {
+  const descriptor = openSync(path, 'r');
+  return openSampleFile({ descriptor, close: () => closeSync(descriptor) });
+}
 
 it('writes canonical lines', async () => {
   const file = writeFile('s', '');
@@ -19,7 +22,7 @@ it('reads the same samples in any order, across blocks', async () => {
   }));
   const file = writeFile('s', '');
   await writeSampleFile(samples, file);
-  const opened = open(file);
+  const opened = await open(file);
   const jumps = fc.sample(fc.nat(2998), { seed: 1, numRuns: 500 }).flatMap((index) => [index, index + 1]);
   const order = [...samples.keys(), ...jumps, -1, 3000];
   expect(opened.length).toBe(3000);
@@ -28,15 +31,41 @@ it('reads the same samples in any order, across blocks', async () => {
   expect(() => opened.at(0)).toThrow('closed');
 });
 
-it('refuses a bad line of an upload at its position, without quoting it', () => {
-  const opened = open(writeFile('s', Buffer.from('{}\ngold\n"\xff"\n[9007199254740993]', 'latin1')));
+it('refuses a bad line of an upload at its position, without quoting it', async () => {
+  const opened = await open(writeFile('s', Buffer.from('{}\ngold\n"\xff"\n[9007199254740993]', 'latin1')));
   expect(() => opened.at(1)).toThrow(/^dataset.samples\[1\]: is not JSON; upload one sample per line$/);
   expect(() => opened.at(2)).toThrow('samples[2]: is not UTF-8');
   expect(() => opened.at(3)).toThrow('samples[3]: holds an integer past 2^53');
   opened.close();
 });
 
-it('refuses an upload past a limit before it parses anything', () => {
-  expect(() => open(writeFile('s', Buffer.alloc(10_000_001, '\n')))).toThrow(/over 10000000 lines/);
-  expect(() => open(writeFile('s', Buffer.alloc(65 * 2 ** 20, 'x')))).toThrow(/\[0\]: is over 64 MiB/);
+it('refuses an upload past a limit before it parses anything', async () => {
+  await expect(open(writeFile('s', Buffer.alloc(10_000_001, '\n')))).rejects.toThrow(/over 10000000 lines/);
+  await expect(open(writeFile('s', Buffer.alloc(65 * 2 ** 20, 'x')))).rejects.toThrow(
+    /\[0\]: is over 64 MiB/,
+  );
+});
+
+it('lets other work run while it writes or opens many samples', async () => {
+  async function turnsDuring(task) {
+    let turns = 0;
+    let next = setImmediate(function count() {
+      turns++;
+      next = setImmediate(count);
+    });
+    await task();
+    clearImmediate(next);
+    return turns;
+  }
+  const samples = Array.from({ length: 4000 }, (_, index) => ({
+    sampleId: `s${index}`,
+    input: 'x'.repeat(1000),
+  }));
+  const blocks = [];
+  const encode = async () => {
+    for await (const block of encodeSamples(samples)) blocks.push(block);
+  };
+  expect(await turnsDuring(encode)).toBeGreaterThan(10);
+  const file = writeFile('s', Buffer.concat(blocks));
+  expect(await turnsDuring(async () => (await open(file)).close())).toBeGreaterThan(10);
 });

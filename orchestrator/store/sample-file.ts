@@ -1,6 +1,8 @@
 // The stored form of a dataset: one sample per line, each in its RFC 8785 form.
 import { isUtf8 } from 'node:buffer';
-import { closeSync, openSync, readSync, writeFileSync } from 'node:fs';
+import { readSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { setImmediate } from 'node:timers/promises';
 import { InputError, refuse } from '../../schemas/errors.js';
 import { canonicalJson, parseJson } from '../../schemas/json.js';
 import type { Sample } from '../../schemas/sample.js';
@@ -16,32 +18,41 @@ export interface SampleFile extends Samples {
   close(): void;
 }
 
-export async function writeSampleFile(
-  samples: Iterable<Sample> | AsyncIterable<Sample>,
-  path: string,
-): Promise<void> {
-  const descriptor = openSync(path, 'w', 0o600);
-  try {
-    let pending = '';
-    let index = 0;
-    for await (const sample of samples) {
-      pending += `${canonicalJson(sample, ['dataset', 'samples', index++])}\n`;
-      if (pending.length < BLOCK_BYTES) continue;
-      writeFileSync(descriptor, pending);
-      pending = '';
-    }
-    writeFileSync(descriptor, pending);
-  } finally {
-    closeSync(descriptor);
+type Source = Iterable<Sample> | AsyncIterable<Sample>;
+
+/** In blocks, with a turn of the event loop after each. */
+export async function* encodeSamples(samples: Source): AsyncGenerator<Buffer> {
+  let pending = '';
+  let index = 0;
+  for await (const sample of samples) {
+    pending += `${canonicalJson(sample, ['dataset', 'samples', index++])}\n`;
+    if (pending.length < BLOCK_BYTES) continue;
+    yield Buffer.from(pending);
+    pending = '';
+    await setImmediate();
   }
+  yield Buffer.from(pending);
+}
+
+export function writeSampleFile(samples: Source, path: string): Promise<void> {
+  return writeFile(path, encodeSamples(samples), { mode: 0o600 });
+}
+
+/** A file that others may be reading too, so every read names its position. */
+export interface OpenFile {
+  descriptor: number;
+  close(): void;
 }
 
 /**
  * Takes over an open file, and keeps only each line's offset and one block in memory. The Core checks that
  * each line is a sample.
  */
-export function openSampleFile(descriptor: number): SampleFile {
-  const offsets = findLineOffsets(descriptor);
+export async function openSampleFile({ descriptor, close }: OpenFile): Promise<SampleFile> {
+  const offsets = await findLineOffsets(descriptor).catch((error) => {
+    close();
+    throw error;
+  });
   const length = offsets.length - 1;
   let block = { start: 0, bytes: Buffer.alloc(0) };
   let previousEnd = 0;
@@ -84,14 +95,14 @@ export function openSampleFile(descriptor: number): SampleFile {
       return last.sample;
     },
     close() {
-      if (isOpen) closeSync(descriptor);
+      if (isOpen) close();
       isOpen = false;
     },
   };
 }
 
 /** Where each line starts, and then where the file ends. */
-function findLineOffsets(descriptor: number): number[] {
+async function findLineOffsets(descriptor: number): Promise<number[]> {
   const offsets = [0];
   const buffer = Buffer.allocUnsafe(BLOCK_BYTES);
   let position = 0;
@@ -101,17 +112,15 @@ function findLineOffsets(descriptor: number): number[] {
     for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1))
       offsets.push(position + at + 1);
     position += bytes.length;
-    const isTooLong = position - (offsets.at(-1) ?? 0) > MAX_LINE_BYTES;
-    if (isTooLong || offsets.length > MAX_SAMPLES + 1) {
-      closeSync(descriptor);
-      if (isTooLong)
-        refuse(
-          ['dataset', 'samples', offsets.length - 1],
-          'is over 64 MiB; upload one sample per line',
-          'too-large',
-        );
+    if (position - (offsets.at(-1) ?? 0) > MAX_LINE_BYTES)
+      refuse(
+        ['dataset', 'samples', offsets.length - 1],
+        'is over 64 MiB; upload one sample per line',
+        'too-large',
+      );
+    if (offsets.length > MAX_SAMPLES + 1)
       refuse(['dataset'], `has over ${MAX_SAMPLES} lines; split it`, 'too-large');
-    }
+    await setImmediate();
   }
   if (offsets.at(-1) !== position) offsets.push(position);
   return offsets;

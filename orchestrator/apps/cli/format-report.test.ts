@@ -187,7 +187,7 @@ describe('the result table', () => {
     const { plan, report } = await run([priced, skilled('new', 8, 10)], deciding());
     const table = formatReport(plan, report).replace(/ +/g, ' ');
     expect(table).toMatch(
-      /correct old 25.0% \S+ to \S+ 200 200 0\n new 80.0% \S+ to \S+ 200 190 10\n> new vs old/,
+      /correct old 25.0% \S+ to \S+ 200 200 0\n new 80.0% \S+ to \S+ \(69.8% to 86.2% with the missing scores\) 200 190 10\n> new vs old/,
     );
     expect(table).toContain('at least 2.00 USD');
     expect(table).toContain('10 new call failed: no answer within the time limit (timeout) s0');

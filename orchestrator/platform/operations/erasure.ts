@@ -6,6 +6,7 @@ import type { Store } from '../../store/store.js';
 import { AccessLedger } from '../access/ledger.js';
 import { keepTable } from '../results/result.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
+import { deleteBlob } from '../runs/spool.js';
 import { Holdings } from './holdings.js';
 
 /** The ids of runs whose erasure has begun and not ended, for a server to complete after a crash. */
@@ -84,7 +85,7 @@ export async function eraseRuns(
   const needed = holdings.neededWithout(erased);
   for (const runId of runIds) {
     for (const digest of holdings.goldOf(runId))
-      if (!needed.has(digest) && !spared?.has(digest)) await store.blobs(tenant).delete(digest);
+      if (!needed.has(digest) && !spared?.has(digest)) await deleteBlob(store.blobs(tenant), digest);
     await open.delete(runId);
   }
 }

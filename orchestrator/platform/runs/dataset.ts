@@ -1,9 +1,10 @@
 import type { Dataset } from '../../../schemas/contract.js';
 import { refuse } from '../../../schemas/errors.js';
+import type { Sample } from '../../../schemas/sample.js';
 import type { Samples } from '../../core/ports.js';
 import type { Blobs } from '../../store/blobs.js';
-import { openSampleFile } from '../../store/sample-file.js';
-import { copyOfBlob } from './spool.js';
+import { encodeSamples, openSampleFile } from '../../store/sample-file.js';
+import { copyOfBlob, storeUpload } from './spool.js';
 
 export type OpenSamples = Samples & { close?(): void };
 
@@ -25,4 +26,9 @@ export async function openSamples(
   if (!(await blobs.has(digest)))
     refuse(['dataset', 'digest'], 'names nothing that is stored; upload the samples first');
   return openSampleFile(await copyOfBlob(blobs, digest));
+}
+
+/** Stores inline samples as an upload of them would be, and returns its digest. */
+export function storeSamples(blobs: Blobs, samples: readonly Sample[]): Promise<string> {
+  return storeUpload(blobs, encodeSamples(samples));
 }

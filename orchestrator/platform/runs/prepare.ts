@@ -117,7 +117,9 @@ export async function findChanges(
     request,
     { sources: [], accepted },
     async (parts) => {
-      const isEqual = digestJson(first.contract) === digestJson(request.contract);
+      // The stored contract never has inline samples, and digesting many would stall the server.
+      const isEqual =
+        !request.contract.dataset.samples && digestJson(first.contract) === digestJson(request.contract);
       if (isEqual) paths.push(...changedServices(accepted, parts.resolve));
       else
         paths.push(

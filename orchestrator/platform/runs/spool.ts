@@ -1,16 +1,42 @@
 // Private copies of blobs. Their files have no name, so not even a crash leaves gold behind.
+
 import { createHash, randomUUID } from 'node:crypto';
-import { closeSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { EvalmeshError } from '../../../schemas/errors.js';
 import type { Blobs } from '../../store/blobs.js';
+import type { OpenFile } from '../../store/sample-file.js';
 import { MESSAGE_BYTES } from '../../store/subjects.js';
 
-const KEEP_MS = 5000;
+/** A file that is closed once each of its holders has closed it. */
+class SharedFile implements OpenFile {
+  #holders = 1;
 
-/** The latest upload, kept for the submission that usually follows at once. */
-let latest: { digest: string; descriptor: number; timer: NodeJS.Timeout } | undefined;
+  constructor(readonly descriptor: number) {}
+
+  share(): this {
+    this.#holders++;
+    return this;
+  }
+
+  readonly close = (): void => {
+    if (--this.#holders === 0) closeSync(this.descriptor);
+  };
+}
+
+const MAX_KEPT_BYTES = 4 * 2 ** 30;
+
+/** Recent uploads by digest, kept for the plan, the submission and the run that follow. */
+const kept = new LRUCache<string, SharedFile>({
+  max: 256,
+  maxSize: MAX_KEPT_BYTES,
+  sizeCalculation: ({ descriptor }) => Math.min(fstatSync(descriptor).size || 1, MAX_KEPT_BYTES),
+  ttl: 5 * 60_000,
+  ttlAutopurge: true,
+  dispose: (file) => file.close(),
+});
 
 /** Returns the digest. Content that is stored already is not stored again. */
 export async function storeUpload(blobs: Blobs, content: AsyncIterable<Uint8Array>): Promise<string> {
@@ -23,26 +49,19 @@ export async function storeUpload(blobs: Blobs, content: AsyncIterable<Uint8Arra
     closeSync(descriptor);
     throw error;
   }
-  dropLatest();
-  latest = { digest, descriptor, timer: setTimeout(dropLatest, KEEP_MS).unref() };
+  kept.set(digest, new SharedFile(descriptor));
   return digest;
 }
 
-/** The descriptor of a file for the caller to close. Check first that the tenant has the blob. */
-export async function copyOfBlob(blobs: Blobs, digest: string): Promise<number> {
-  return (latest?.digest === digest ? takeLatest() : undefined) ?? spool(blobs.stream(digest));
+/** A file for the caller to close, once. Check first that the tenant has the blob. */
+export async function copyOfBlob(blobs: Blobs, digest: string): Promise<OpenFile> {
+  return kept.get(digest)?.share() ?? new SharedFile(await spool(blobs.stream(digest)));
 }
 
-function takeLatest(): number | undefined {
-  const taken = latest;
-  latest = undefined;
-  clearTimeout(taken?.timer);
-  return taken?.descriptor;
-}
-
-function dropLatest(): void {
-  const descriptor = takeLatest();
-  if (descriptor !== undefined) closeSync(descriptor);
+/** Deletes a blob, and this process's copy of it. */
+export async function deleteBlob(blobs: Blobs, digest: string): Promise<void> {
+  await blobs.delete(digest);
+  kept.delete(digest);
 }
 
 async function spool(content: AsyncIterable<Uint8Array>, see?: (chunk: Uint8Array) => void): Promise<number> {
@@ -70,6 +89,8 @@ export function onDisk<T>(write: () => T): T {
   try {
     return write();
   } catch (cause) {
+    // The kept uploads may be what fills the disk.
+    kept.clear();
     const message = `the orchestrator cannot write to its temporary directory (${(cause as NodeJS.ErrnoException).code}); free some room there, or set its TMPDIR`;
     throw new EvalmeshError('TMPDIR_UNUSABLE', message, { cause });
   }

@@ -3,7 +3,6 @@ import type { Caller } from '../../../schemas/access-event.js';
 import type { Contract } from '../../../schemas/contract.js';
 import { listPaths } from '../../../schemas/differences.js';
 import { refuse } from '../../../schemas/errors.js';
-import { canonicalJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Submission } from '../../../schemas/submission.js';
 import { must } from '../../core/plan/checks.js';
@@ -12,6 +11,7 @@ import type { Survey } from '../../core/reuse/survey.js';
 import type { RunRef } from '../../store/subjects.js';
 import { admitWorkspaces, type Dispatcher } from '../access/uploads.js';
 import { systemRuntime } from '../runtime/runtime.js';
+import { storeSamples } from './dataset.js';
 import { isRunId, MAX_RUN_ID_LENGTH, readDocument, StoredRun, storeDocument } from './documents.js';
 import type { Orchestrator } from './orchestrator.js';
 import type { Prepared, RunRequest } from './prepare.js';
@@ -131,8 +131,7 @@ async function create(
   bind: (datasetDigest: string) => Promise<void>,
 ): Promise<boolean> {
   const { samples = [], digest, ...dataset } = request.contract.dataset;
-  const datasetDigest =
-    digest ?? (await store.blobs(tenant).put(samples.map((sample) => `${canonicalJson(sample)}\n`).join('')));
+  const datasetDigest = digest ?? (await storeSamples(store.blobs(tenant), samples));
   const contract: Contract = { ...request.contract, dataset: { ...dataset, digest: datasetDigest } };
   const submission: Submission = { ...request, schemaVersion: 'evalmesh.submission/v2', contract };
   const [planDigest, submissionDigest] = await Promise.all([
