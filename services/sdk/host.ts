@@ -4,7 +4,7 @@ import type { Failure, Reply } from '../../schemas/calls.js';
 import { InputError } from '../../schemas/errors.js';
 import { REPLY_SHARED, ReplyGuard, type Turn } from '../../schemas/reply-guard.js';
 import { type Descriptor, type ServiceKind, serviceKey } from '../../schemas/service.js';
-import { Gate, type Ticket } from './gate.js';
+import { Admission, type Ticket } from './admission.js';
 import type { Codec } from './messages.js';
 import { createShare, type Share } from './shared-thread.js';
 
@@ -13,14 +13,14 @@ export type Responder<Request, Response> = (request: Request, ticket: Ticket) =>
 
 /** Stands between the wire and one service's handlers. */
 export class Host<Service extends Descriptor = Descriptor> {
-  readonly gate: Gate;
+  readonly admission: Admission;
   readonly #share: Share;
 
   constructor(
     readonly kind: ServiceKind,
     readonly service: Service,
   ) {
-    this.gate = new Gate(service);
+    this.admission = new Admission(service);
     this.#share = createShare(kind);
   }
 
@@ -98,12 +98,12 @@ export class Host<Service extends Descriptor = Descriptor> {
     };
 
     return (request, ticket) => {
-      const refusal = ticket.stoppedBy ?? this.gate.refusalOf(request);
+      const refusal = ticket.stoppedBy ?? this.admission.refusalOf(request);
       if (refusal) return Promise.resolve(failed(refusal));
       const startMs = performance.now();
       const stopped = (failure: Failure) => timed(failed(failure), performance.now() - startMs);
       const work = () => this.#share.inTurn(ticket, () => answer(request, ticket));
-      return this.gate.hold(ticket, work, stopped);
+      return this.admission.hold(ticket, work, stopped);
     };
   }
 }

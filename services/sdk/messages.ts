@@ -32,8 +32,8 @@ import { canonicalJson } from '../../schemas/json.js';
 import { withSignal } from '../../schemas/lazy-signal.js';
 import { type Descriptor, descriptorOf } from '../../schemas/service.js';
 import { createValidator, type Validator } from '../../schemas/validate.js';
+import type { Ticket } from './admission.js';
 import type { Traced } from './define.js';
-import type { Ticket } from './gate.js';
 
 const MAX_UINT32 = 2 ** 32 - 1;
 

@@ -18,7 +18,7 @@ import type {
 import { textSize } from '../../proto/wire/limits.js';
 import { letFlush, Outbox } from '../../proto/wire/outbox.js';
 import { Roster } from '../../schemas/roster.js';
-import { CANCELLED, Ticket } from './gate.js';
+import { CANCELLED, Ticket } from './admission.js';
 import type { Responder } from './host.js';
 
 export interface Responders {

@@ -11,7 +11,7 @@ import { JudgeService } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
 import { RESOURCE_MISSING } from '../../proto/wire/fields.js';
 import { MAX_RESOURCE_BYTES } from '../../proto/wire/limits.js';
 import type { Evaluator, ExecuteCall, ExecuteReply, Executor, Judge } from '../../schemas/calls.js';
-import { CANCELLED, type Gate, TIMED_OUT, Ticket } from './gate.js';
+import { type Admission, CANCELLED, TIMED_OUT, Ticket } from './admission.js';
 import type { Host, Responder } from './host.js';
 import { evaluateCodec, executeCodec, invokeCodec, toDescribeResponse } from './messages.js';
 import type { Responders } from './multiplex.js';
@@ -27,7 +27,7 @@ export function addExecutorRoutes(
   sessions: Sessions,
   allowedCommands?: readonly string[],
 ): Responders {
-  const { service, gate } = host;
+  const { service, admission } = host;
   const isSession = service.capabilities?.protocol === 'session';
 
   const execute = host.responder(executeCodec, (call, { sessionId = '' }: ExecuteRequest) => {
@@ -46,7 +46,7 @@ export function addExecutorRoutes(
 
   const { method } = ExecutorService;
   router.rpc(method.describe, () => toDescribeResponse(service));
-  router.rpc(method.execute, unary(gate, execute));
+  router.rpc(method.execute, unary(admission, execute));
   router.rpc(method.preflight, async ({ tools, files, env, commands }) => {
     const requirements = { tools, files, env, preflight: commands };
     try {
@@ -71,7 +71,7 @@ export function addExecutorRoutes(
     const { outputJson = '""', failure } = await open(trial, ticket);
     return { $typeName: 'evalmesh.v1.OpenSessionResponse', sessionId: JSON.parse(outputJson), failure };
   };
-  router.rpc(method.openSession, unary(gate, openSession));
+  router.rpc(method.openSession, unary(admission, openSession));
   router.rpc(method.closeSession, async ({ sessionId }) => {
     if (await sessions.close(sessionId)) return {};
     throw new ConnectError("closing the session threw; see the service's log", Code.Internal);
@@ -86,7 +86,7 @@ export function addEvaluatorRoutes(router: ConnectRouter, host: Host<Evaluator>)
   const evaluate = host.responder(evaluateCodec, (call) => host.service.evaluate(call));
   router.service(EvaluatorService, {
     describe: () => toDescribeResponse(host.service),
-    evaluate: unary(host.gate, evaluate),
+    evaluate: unary(host.admission, evaluate),
   });
   return { evaluate };
 }
@@ -95,7 +95,7 @@ export function addJudgeRoutes(router: ConnectRouter, host: Host<Judge>): Respon
   const invoke = host.responder(invokeCodec, (call) => host.service.invoke(call));
   router.service(JudgeService, {
     describe: () => toDescribeResponse(host.service),
-    invoke: unary(host.gate, invoke),
+    invoke: unary(host.admission, invoke),
   });
   return { invoke };
 }
@@ -105,10 +105,10 @@ function missingWorkspace({ controls }: ExecuteCall): ExecuteReply | undefined {
   return digest && !hasResource(digest) ? { failure: { code: RESOURCE_MISSING } } : undefined;
 }
 
-function unary<Request, Response>(gate: Gate, respond: Responder<Request, Response>) {
+function unary<Request, Response>(admission: Admission, respond: Responder<Request, Response>) {
   return async (request: Request, context: HandlerContext): Promise<Response> => {
     // A call can overtake the cancellation that made room for it, on another connection.
-    if (gate.isFull) await sleep(CANCEL_GRACE_MS);
+    if (admission.isFull) await sleep(CANCEL_GRACE_MS);
     const { signal } = context;
     const ticket = new Ticket(context.timeoutMs(), context.requestHeader.get('traceparent') ?? undefined);
     const stop = () => ticket.stop(signal.reason?.code === Code.DeadlineExceeded ? TIMED_OUT : CANCELLED);

@@ -84,13 +84,13 @@ export async function serve(
   let deadline = Number.POSITIVE_INFINITY;
   let deregister: (() => Promise<void>) | undefined;
   const drain = async () => {
-    for (const { gate } of hosts) gate.isDraining = true;
+    for (const { admission } of hosts) admission.isDraining = true;
     await deregister?.();
-    const isIdle = () => sessions.isEmpty && hosts.every(({ gate }) => gate.isIdle);
+    const isIdle = () => sessions.isEmpty && hosts.every(({ admission }) => admission.isIdle);
     for (; !isIdle() && performance.now() < deadline; await sleep(20))
       sessions.reap(DRAINING_SESSION_IDLE_MS);
-    for (const { gate } of hosts)
-      gate.stopAll({ code: 'transport-error', message: 'the service shut down during the call' });
+    for (const { admission } of hosts)
+      admission.stopAll({ code: 'transport-error', message: 'the service shut down during the call' });
     stopped.abort();
     clearInterval(reaper);
     sessions.reap(0);

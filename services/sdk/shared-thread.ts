@@ -2,7 +2,7 @@
 // cannot end, and nobody can tell afterwards when it would have. So the two take turns.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServiceKind } from '../../schemas/service.js';
-import type { Ticket } from './gate.js';
+import type { Ticket } from './admission.js';
 
 /** Nobody waits for a call that is older than this, since a block is a small part of its time. */
 const TURN_MS = 1000;

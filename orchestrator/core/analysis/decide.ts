@@ -7,16 +7,16 @@ import type { Choice } from './best-variant.js';
 import { blocksRelease, type Range, standingOf, UNBOUNDED } from './standing.js';
 
 type Results = Readonly<Record<string, AnalysisResult>>;
-type Outcome = Omit<Decision, 'analysisId'>;
+type Ruling = Omit<Decision, 'analysisId'>;
 
 const EVIDENCE_ORDER: EvidenceStatus[] = ['unresolvable', 'partial', 'complete'];
 
-const decided = (verdict: Decision['verdict'], reason: string): Outcome => ({
+const decided = (verdict: Decision['verdict'], reason: string): Ruling => ({
   decisionStatus: 'decided',
   verdict,
   reasonCodes: [reason],
 });
-const undecided = (...reasonCodes: string[]): Outcome => ({ decisionStatus: 'not-decided', reasonCodes });
+const undecided = (...reasonCodes: string[]): Ruling => ({ decisionStatus: 'not-decided', reasonCodes });
 
 export interface Circumstances {
   evidenceStatus: EvidenceStatus;
@@ -102,7 +102,7 @@ function judgeInterval(
   { threshold = 0, equivalence = 0 }: Extract<DecisionSpec, { decisionKind: 'analysis' }>,
   result: AnalysisResult,
   { lower, upper }: Range,
-): Outcome {
+): Ruling {
   const [floor, ceiling] = [threshold - equivalence, threshold + equivalence];
   const higherIsBetter = result.direction === 'higher-is-better';
   if (lower > ceiling)
@@ -126,7 +126,7 @@ function judgeFamily(
   { criteria }: Extract<DecisionSpec, { decisionKind: 'comparison-family' }>,
   results: Results,
   view: (result: AnalysisResult) => Range,
-): Outcome {
+): Ruling {
   const needs: (number | undefined)[] = [];
   for (const criterion of criteria) {
     const { analysisId, minimumEffect = -Infinity, maximumEffect = Infinity } = criterion;

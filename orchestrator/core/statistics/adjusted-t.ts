@@ -1,7 +1,15 @@
 import jStat from 'jstat';
 import type { Bounds, Estimate, Interval, Units } from './estimate.js';
 import { differenceBounds } from './estimate.js';
-import { DUST, magnitudeOf, meanOf, type Stratum, stratify, stratifyArms, weightedMeanOf } from './strata.js';
+import {
+  magnitudeOf,
+  meanOf,
+  RELATIVE_NOISE,
+  type Stratum,
+  stratify,
+  stratifyArms,
+  weightedMeanOf,
+} from './strata.js';
 
 interface Options {
   level: number;
@@ -145,7 +153,7 @@ function pseudoObservations(estimate: number, n: number, level: number, { min, m
 function toInterval(moments: Moments, magnitude: number, { level, bounds }: Options): Estimate {
   const { centre, variance, thirdMoment, degreesOfFreedom } = moments;
   const error = Math.sqrt(variance);
-  if (!bounds && (error === 0 || error * Math.sqrt(degreesOfFreedom) < DUST)) {
+  if (!bounds && (error === 0 || error * Math.sqrt(degreesOfFreedom) < RELATIVE_NOISE)) {
     return { reasonCode: 'analysis-constant-unbounded-data' };
   }
   const t = jStat.studentt.inv((1 + level) / 2, degreesOfFreedom);

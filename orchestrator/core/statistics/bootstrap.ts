@@ -1,7 +1,14 @@
 import type { Estimate, Units } from './estimate.js';
 import { quantile } from './quantile.js';
 import { createRandom } from './random.js';
-import { DUST, magnitudeOf, type Stratum, stratify, stratifyArms, weightedMeanOf } from './strata.js';
+import {
+  magnitudeOf,
+  RELATIVE_NOISE,
+  type Stratum,
+  stratify,
+  stratifyArms,
+  weightedMeanOf,
+} from './strata.js';
 
 interface Options {
   level: number;
@@ -56,7 +63,7 @@ async function resample(strata: readonly Stratum[], options: Options): Promise<E
   if (![estimate, lower, upper].every(Number.isFinite)) {
     return { reasonCode: 'analysis-numeric-range-exceeded' };
   }
-  if (upper - lower <= DUST * magnitude) return { reasonCode: 'analysis-degenerate-bootstrap' };
+  if (upper - lower <= RELATIVE_NOISE * magnitude) return { reasonCode: 'analysis-degenerate-bootstrap' };
   return { estimate, lower, upper };
 }
 

@@ -52,7 +52,7 @@ export function magnitudeOf(strata: readonly Stratum[], atLeast = 0): number {
 }
 
 /** A spread below this fraction of the values' magnitude is rounding error, not variation. */
-export const DUST = 1e-13;
+export const RELATIVE_NOISE = 1e-13;
 
 /** The mean in multiples of `magnitude`. Equal values give exactly that value. */
 export function meanOf(values: Float64Array, magnitude: number): number {

@@ -1,4 +1,4 @@
-import { DUST } from '../statistics/strata.js';
+import { RELATIVE_NOISE } from '../statistics/strata.js';
 
 /**
  * Folds a sample's trials into one score. It is given at least one value. Raising a value must never lower
@@ -17,5 +17,5 @@ export const meanOfTrials: Reducer = (values) => {
 
 /** Zero for what rounding leaves of terms that cancel, which would pass for a precise difference. */
 export function withoutNoise(value: number, size: number): number {
-  return Math.abs(value) < DUST * size && size < Infinity ? 0 : value;
+  return Math.abs(value) < RELATIVE_NOISE * size && size < Infinity ? 0 : value;
 }

@@ -1,5 +1,5 @@
 import { must } from '../../core/plan/checks.js';
-import { DUST } from '../../core/statistics/strata.js';
+import { RELATIVE_NOISE } from '../../core/statistics/strata.js';
 import type { Column } from '../../core/table/column.js';
 import { countedStatus, type Rows } from '../../core/table/column.js';
 import { meanOfTrials } from '../../core/table/reducers.js';
@@ -78,7 +78,7 @@ export function contrast(
   if (before?.status !== 'scored' || after?.status !== 'scored') return undefined;
   const [from, to] = [must(before.value), must(after.value)];
   // The same trials, added in another order, differ in their last bits.
-  if (Math.abs(to - from) <= DUST * Math.max(Math.abs(from), Math.abs(to)))
+  if (Math.abs(to - from) <= RELATIVE_NOISE * Math.max(Math.abs(from), Math.abs(to)))
     return { difference: 0, change: 'unchanged' };
   const isBetter = to > from === (metric?.direction === 'higher-is-better');
   return { difference: to - from, change: isBetter ? 'improved' : 'regressed' };

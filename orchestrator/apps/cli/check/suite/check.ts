@@ -8,7 +8,7 @@ import { suggest } from '../../../../../schemas/validate.js';
 import { CallError } from '../../../../proxies/call-error.js';
 import { type Described, describe } from '../../../../proxies/describe.js';
 import { checkMcp, checkMocks, checkToolPolicy, checkWorkspace } from './controls.js';
-import { type Finding, type Outcome, untested } from './finding.js';
+import { type Finding, type MaybeFinding, untested } from './finding.js';
 import { checkArtifactKinds, checkInputKinds } from './inputs.js';
 import { checkCancellation, checkConcurrency } from './load.js';
 import { INPUTS, madeUpBindings } from './questions.js';
@@ -50,7 +50,7 @@ export interface ServiceReport {
 }
 
 /** Each needs a call that succeeds. Those that only look at earlier replies come last. */
-const CHECKS: Record<string, (subject: Subject) => Outcome | Promise<Outcome>> = {
+const CHECKS: Record<string, (subject: Subject) => MaybeFinding | Promise<MaybeFinding>> = {
   unicode: checkUnicode,
   identity: checkIdentity,
   inputKinds: checkInputKinds,
@@ -100,8 +100,8 @@ async function checkService(
   const subject = new Subject(described, address, question, timeoutMs);
   const findings: ServiceReport['findings'] = [];
 
-  async function run(check: string, test: () => Outcome | Promise<Outcome>): Promise<Outcome> {
-    let finding: Outcome;
+  async function run(check: string, test: () => MaybeFinding | Promise<MaybeFinding>): Promise<MaybeFinding> {
+    let finding: MaybeFinding;
     try {
       finding = skip.includes(check) ? untested('It was skipped.') : await test();
     } catch (error) {

@@ -8,7 +8,7 @@ import { Header } from 'tar';
 import { digestBytes } from '../../../../../schemas/json.js';
 import type { ToolCall } from '../../../../../schemas/trace.js';
 import { createMcpServer } from '../../../../../services/resources/mocks/mcp-server.js';
-import { failed, type Outcome, passed, untested } from './finding.js';
+import { failed, type MaybeFinding, passed, untested } from './finding.js';
 import { traces } from './replies.js';
 import { type Answer, contentOf, explain, type Subject, succeeded, times } from './subject.js';
 
@@ -20,7 +20,7 @@ const NO_TOOLS = untested(
 const toolCallsOf = ({ trace }: Answer): ToolCall[] => (traces.is(trace) ? trace.toolCalls : []);
 const usesTools = ({ successes }: Subject) => successes.some((answer) => toolCallsOf(answer).length > 0);
 
-export async function checkWorkspace(subject: Subject): Promise<Outcome> {
+export async function checkWorkspace(subject: Subject): Promise<MaybeFinding> {
   if (!subject.capabilities.workspace) return undefined;
   // One empty file, under a name that no cache has seen.
   const archive = Buffer.alloc(3 * 512);
@@ -44,7 +44,7 @@ export async function checkWorkspace(subject: Subject): Promise<Outcome> {
   );
 }
 
-export async function checkToolPolicy(subject: Subject): Promise<Outcome> {
+export async function checkToolPolicy(subject: Subject): Promise<MaybeFinding> {
   if (!subject.capabilities.toolPolicy) return undefined;
   if (!usesTools(subject)) return NO_TOOLS;
   const answers = await subject.askEach(times(2, () => ({ controls: { allowedTools: [] } })));
@@ -56,7 +56,7 @@ export async function checkToolPolicy(subject: Subject): Promise<Outcome> {
   );
 }
 
-export async function checkMocks(subject: Subject): Promise<Outcome> {
+export async function checkMocks(subject: Subject): Promise<MaybeFinding> {
   if (!subject.capabilities.mockInterception) return undefined;
   const reply = `mocked-${randomUUID()}`;
   const controls = { mockInterception: { strict: true, rules: [{ tool: '*', replies: [reply] }] } };
@@ -80,7 +80,7 @@ export async function checkMocks(subject: Subject): Promise<Outcome> {
   );
 }
 
-export async function checkMcp(subject: Subject): Promise<Outcome> {
+export async function checkMcp(subject: Subject): Promise<MaybeFinding> {
   if (!subject.capabilities.mcp) return undefined;
   if (!/^(localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(subject.address.url).hostname))
     return untested('It could not reach a test server on this machine.', 'Check it from its own machine.');

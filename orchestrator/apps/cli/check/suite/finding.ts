@@ -6,7 +6,7 @@ export interface Finding {
 }
 
 /** Gives no finding where the service makes no claim to test. */
-export type Outcome = Finding | undefined;
+export type MaybeFinding = Finding | undefined;
 
 export const passed = (detail: string): Finding => ({ status: 'passed', detail });
 export const failed = (detail: string, fix: string): Finding => ({ status: 'failed', detail, fix });

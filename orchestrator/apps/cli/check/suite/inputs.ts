@@ -1,11 +1,11 @@
 // Whether an executor takes the kinds of input and artifact that it lists.
-import { failed, type Outcome, passed, untested } from './finding.js';
+import { failed, type MaybeFinding, passed, untested } from './finding.js';
 import { INPUTS } from './questions.js';
 import { fits } from './replies.js';
 import { explain, type Subject } from './subject.js';
 import { wireFault } from './wire.js';
 
-export async function checkInputKinds(subject: Subject): Promise<Outcome> {
+export async function checkInputKinds(subject: Subject): Promise<MaybeFinding> {
   const { inputKinds } = subject.capabilities;
   if (subject.kind !== 'executor' || !inputKinds) return undefined;
   // Refusing a made-up question is fair, unless it has answered the same one in another form.
@@ -30,7 +30,7 @@ export async function checkInputKinds(subject: Subject): Promise<Outcome> {
   );
 }
 
-export async function checkArtifactKinds(subject: Subject): Promise<Outcome> {
+export async function checkArtifactKinds(subject: Subject): Promise<MaybeFinding> {
   const { artifactKinds } = subject.capabilities;
   if (subject.kind !== 'executor' || !artifactKinds) return undefined;
   for (const artifactKind of artifactKinds) {

@@ -1,6 +1,6 @@
 // Concurrency and cancellation. Timings are noisy, so a fault counts only if every round shows it.
 import { randomUUID } from 'node:crypto';
-import { type Finding, failed, type Outcome, passed, untested } from './finding.js';
+import { type Finding, failed, type MaybeFinding, passed, untested } from './finding.js';
 import { type Question, TEXT } from './questions.js';
 import { type Answer, contentOf, explain, type Subject, succeeded, times } from './subject.js';
 
@@ -25,7 +25,7 @@ async function unlessRepeated(round: () => Promise<Finding>): Promise<Finding> {
   return finding;
 }
 
-export async function checkConcurrency(subject: Subject): Promise<Outcome> {
+export async function checkConcurrency(subject: Subject): Promise<MaybeFinding> {
   const { maxInFlight = 1 } = subject.capabilities;
   if (maxInFlight === 1) return undefined;
   const count = Math.min(maxInFlight, MAX_CALLS_AT_ONCE);
@@ -88,7 +88,7 @@ function isQueue(answers: Answer[], aloneMs: number): boolean {
   return spaced.length > 0.8 * ends.length;
 }
 
-export async function checkCancellation(subject: Subject): Promise<Outcome> {
+export async function checkCancellation(subject: Subject): Promise<MaybeFinding> {
   const { cancellation = 'best-effort', maxInFlight = 1 } = subject.capabilities;
   if (cancellation === 'unsupported') return undefined;
   const durations = (await subject.askEach([{}, {}])).map(({ durationMs }) => durationMs);

@@ -1,10 +1,10 @@
-import { failed, type Outcome, passed, untested } from './finding.js';
+import { failed, type MaybeFinding, passed, untested } from './finding.js';
 import { contentOf, type Subject, times } from './subject.js';
 
 /** A fair coin gets through either check less than once in a hundred times. */
 const REPEATS = 8;
 
-export async function checkDeterminism(subject: Subject): Promise<Outcome> {
+export async function checkDeterminism(subject: Subject): Promise<MaybeFinding> {
   if (subject.capabilities.determinism !== 'deterministic') return undefined;
   const distinct = new Set((await subject.askEach(times(REPEATS, () => ({})))).map(contentOf)).size;
   if (distinct === 1) return passed(`${REPEATS} equal calls got equal answers.`);
@@ -14,7 +14,7 @@ export async function checkDeterminism(subject: Subject): Promise<Outcome> {
   );
 }
 
-export async function checkSeeds(subject: Subject): Promise<Outcome> {
+export async function checkSeeds(subject: Subject): Promise<MaybeFinding> {
   const { seedControl = 'unsupported' } = subject.capabilities;
   if (subject.kind !== 'executor' || seedControl === 'unsupported') return undefined;
   const seeds = times(REPEATS, (seed) => ({ seed }));

@@ -10,7 +10,7 @@ import { checkValue } from '../../../../core/calls/observations.js';
 import { compileSchema } from '../../../../core/scoring/criteria/user-schema.js';
 import { readReply } from '../../../../core/scoring/judging/read-reply.js';
 import { isGap } from '../../../../core/scoring/observation.js';
-import { failed, type Outcome, passed, untested } from './finding.js';
+import { failed, type MaybeFinding, passed, untested } from './finding.js';
 import { JUDGED_METRICS } from './questions.js';
 import type { Answer, Subject } from './subject.js';
 
@@ -26,7 +26,7 @@ function checkPresence(
   { capabilities, successes }: Subject,
   name: 'usage' | 'providerCost' | 'trace',
   isPresent: (answer: Answer) => boolean,
-): Outcome {
+): MaybeFinding {
   const declared = capabilities[name];
   const count = successes.filter(isPresent).length;
   const seen = `${count} of ${successes.length} replies had it`;
@@ -40,7 +40,7 @@ function checkPresence(
   return declared || count > 0 ? passed(`${seen}.`) : undefined;
 }
 
-export function checkUsage(subject: Subject): Outcome {
+export function checkUsage(subject: Subject): MaybeFinding {
   const usages = subject.successes.map(({ usage = {} }) => usage);
   if (
     usages.some(
@@ -61,11 +61,11 @@ export function checkUsage(subject: Subject): Outcome {
   return checkPresence(subject, 'usage', ({ usage }) => tokensOf(usage).length > 0);
 }
 
-export function checkCost(subject: Subject): Outcome {
+export function checkCost(subject: Subject): MaybeFinding {
   return checkPresence(subject, 'providerCost', ({ usage }) => usage?.providerCost !== undefined);
 }
 
-export function checkTrace(subject: Subject): Outcome {
+export function checkTrace(subject: Subject): MaybeFinding {
   const sent = subject.successes.flatMap(({ trace }) => (trace === undefined ? [] : [trace]));
   try {
     for (const trace of sent)
@@ -85,7 +85,7 @@ export function checkTrace(subject: Subject): Outcome {
   return checkPresence(subject, 'trace', ({ trace }) => trace !== undefined);
 }
 
-export function checkSchemas({ descriptor: { schemas = {} }, successes }: Subject): Outcome {
+export function checkSchemas({ descriptor: { schemas = {} }, successes }: Subject): MaybeFinding {
   if (!schemas.output && !schemas.trace) return undefined;
   const part = (['output', 'trace'] as const).find(
     (part) => !successes.every((answer) => fits(schemas[part], answer[part])),
@@ -95,7 +95,7 @@ export function checkSchemas({ descriptor: { schemas = {} }, successes }: Subjec
   return passed(`All ${successes.length} replies fit.`);
 }
 
-export function checkClassification({ capabilities }: Subject): Outcome {
+export function checkClassification({ capabilities }: Subject): MaybeFinding {
   if (capabilities.outputClassification !== 'public') return undefined;
   return untested('Whether its outputs are safe to publish cannot be seen from outside.');
 }
@@ -105,7 +105,7 @@ function isValueOf(metric: Metric, value: Json | undefined): boolean {
   return checkValue(claimed, metric).observationStatus === 'observed';
 }
 
-export function checkResults({ kind, descriptor: { metrics }, successes }: Subject): Outcome {
+export function checkResults({ kind, descriptor: { metrics }, successes }: Subject): MaybeFinding {
   if (kind !== 'evaluator') return undefined;
   if (!metrics)
     return untested('It describes no metrics, so each contract must.', 'Add "metrics" to Describe.');
@@ -126,7 +126,7 @@ export function checkResults({ kind, descriptor: { metrics }, successes }: Subje
   return passed('Each reply has one result of the right type and scale for each metric.');
 }
 
-export function checkVerdicts({ kind, successes }: Subject): Outcome {
+export function checkVerdicts({ kind, successes }: Subject): MaybeFinding {
   if (kind !== 'judge') return undefined;
   const gaps = successes.flatMap(
     ({ output }) => readReply(String(output), JUDGED_METRICS, '').find(isGap) ?? [],

@@ -1,5 +1,5 @@
 import type { ExecuteReply } from '../../../../../schemas/calls.js';
-import { failed, type Outcome, passed, untested } from './finding.js';
+import { failed, type MaybeFinding, passed, untested } from './finding.js';
 import { marked, mentions } from './load.js';
 import type { Question } from './questions.js';
 import { contentOf, type Subject, succeeded, times } from './subject.js';
@@ -7,7 +7,7 @@ import { contentOf, type Subject, succeeded, times } from './subject.js';
 const REPEATS = 4;
 const KEEP_APART = "Keep each session's state under its own id, and start it empty.";
 
-export async function checkSessions(subject: Subject): Promise<Outcome> {
+export async function checkSessions(subject: Subject): Promise<MaybeFinding> {
   const { openSession } = subject.proxy;
   if (!openSession) return undefined;
 

@@ -11,7 +11,7 @@ import { checkMetric } from '../../../../core/plan/metrics.js';
 import { checkSchema } from '../../../../core/scoring/criteria/user-schema.js';
 import { Connection } from '../../../../proxies/connection.js';
 import { toEvaluateRequest, toExecuteRequest, toInvokeRequest } from '../../../../proxies/messages.js';
-import { type Finding, failed, type Outcome, passed, untested } from './finding.js';
+import { type Finding, failed, type MaybeFinding, passed, untested } from './finding.js';
 import { TEXT, toEvaluateCall, toJudgeCall } from './questions.js';
 import { explain, type Subject } from './subject.js';
 
@@ -30,7 +30,7 @@ const WIRE_FIXES = new Map([
   [IDENTITY_CHANGED, 'Have Describe give the same reply every time, and accept calls that expect it.'],
 ]);
 
-export function wireFault(failure: Failure | undefined): Outcome {
+export function wireFault(failure: Failure | undefined): MaybeFinding {
   const fix = failure && WIRE_FIXES.get(failure.code);
   return fix ? failed(`A call failed with ${explain(failure)}.`, fix) : undefined;
 }
@@ -102,7 +102,7 @@ export async function checkUnicode(subject: Subject): Promise<Finding> {
 }
 
 /** A service that offers the stream promises this, and runs then stop watching it for a swap. */
-export function checkIdentity(subject: Subject): Promise<Outcome> {
+export function checkIdentity(subject: Subject): Promise<MaybeFinding> {
   return withConnection(subject, async (connection) => {
     if (!connection.enforcesIdentity) return undefined;
     const { registryId, version } = subject.descriptor;

@@ -39,7 +39,7 @@ export class Ticket {
 }
 
 /** Decides which calls one service takes, and keeps count of them. */
-export class Gate {
+export class Admission {
   isDraining = false;
   readonly #open = new Roster<number, Ticket>();
   #admitted = 0;
