@@ -86,6 +86,21 @@ test('services are imported only where the CLI starts them, and for one export o
   expect(await admitted([importing(library, 'services/catalog.js')])).toEqual([]);
 });
 
+test('no two files import each other, even for types alone', async () => {
+  const circle = (folder, words) => ({
+    [`${folder}/a.ts`]: `${words} { B } from './b.js';\nexport class A { b?: B }`,
+    [`${folder}/b.ts`]: `${words} { A } from './a.js';\nexport class B { a?: A }`,
+  });
+  const files = Object.assign(
+    {},
+    ...Object.keys(ALLOWED).flatMap((folder) => [
+      circle(`${folder}/values`, 'import'),
+      circle(`${folder}/types`, 'import type'),
+    ]),
+  );
+  expect(await refused(files, /noImportCycles/)).toEqual(Object.keys(files));
+});
+
 test('the Core and its schemas reach no I/O, clock, environment or random source', async () => {
   const modules = ['node:fs', 'fs', 'undici', '@nats-io/jetstream', '@connectrpc/connect'];
   const effects = [
