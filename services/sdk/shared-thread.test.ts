@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterEach, expect, it, vi } from 'vitest';
-import { Ticket } from './gate.js';
+import { Ticket } from './admission.js';
 import { createShare, Thread } from './shared-thread.js';
 
 afterEach(() => vi.restoreAllMocks());
