@@ -15,16 +15,20 @@ async function declared(name: string, options: object): Promise<Capabilities> {
 }
 
 const model = { baseUrl: 'http://localhost' };
+const prices = { model: { input: 1, output: 1 } };
 const endpoint = { endpoint: 'http://localhost' };
 const program = { executablePath: process.execPath };
 
 /** For each service, what it declares by default, and then with every option that adds a capability. */
 const SERVICES: Record<string, Capabilities[]> = {
-  openai: [await declared('openai', model)],
-  'openai-judge': [await declared('openai-judge', model)],
+  openai: [await declared('openai', model), await declared('openai', { ...model, prices })],
+  'openai-judge': [
+    await declared('openai-judge', model),
+    await declared('openai-judge', { ...model, prices }),
+  ],
   http: [
     await declared('http', endpoint),
-    await declared('http', { ...endpoint, trace: '', usage: { totalTokens: '' } }),
+    await declared('http', { ...endpoint, trace: '', usage: { inputTokens: '', outputTokens: '' }, prices }),
   ],
   command: [
     await declared('command', program),

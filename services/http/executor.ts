@@ -9,6 +9,7 @@ import { readReply } from './reply.js';
 import { findSecrets } from './secrets.js';
 import { send } from './send.js';
 import { Templates } from './template.js';
+import { createHttpPricer } from './usage.js';
 
 /** Puts an existing endpoint under test. */
 export function createHttpExecutor(options: HttpOptions): Executor {
@@ -26,6 +27,7 @@ export function createHttpExecutor(options: HttpOptions): Executor {
   const sendsRuntimeContext = uses('runtimeContext').length > 0;
   const refuses: Refusal[] = sendsRuntimeContext ? ['placeholders'] : ['placeholders', 'runtime-context'];
   const input = schemaHolding(uses('input'));
+  const price = createHttpPricer(options);
 
   return {
     ...describe(options, {
@@ -35,7 +37,7 @@ export function createHttpExecutor(options: HttpOptions): Executor {
         mayQueue: true,
         trace: trace === undefined ? 'unsupported' : 'optional',
         usage: Object.keys(usage ?? {}).length > 0 ? 'optional' : 'unsupported',
-        providerCost: 'unsupported',
+        providerCost: price ? 'optional' : 'unsupported',
         refuses,
         // Variants that differ only in what the request leaves out would silently be the same system.
         ...(uses('artifact').length === 0 && { artifactKinds: ['baseline'] }),
@@ -50,7 +52,8 @@ export function createHttpExecutor(options: HttpOptions): Executor {
           body,
           output,
           trace,
-          usage,
+          // Cached tokens change only the price.
+          usage: usage && { ...usage, cachedInputTokens: undefined },
           responseFormat,
           allowNull,
           streamEvent,
@@ -66,8 +69,11 @@ export function createHttpExecutor(options: HttpOptions): Executor {
         return { failure: { code: 'runtime-context-unsupported', message } };
       }
       try {
-        const response = await send(render(call), mask);
-        return 'failure' in response ? response : maskReply(readReply(response, options, mask));
+        const request = render(call);
+        const response = await send(request, mask);
+        if ('failure' in response) return response;
+        const reply = maskReply(readReply(response, options, mask));
+        return price ? { ...reply, usage: price(reply.usage, call, request.body, response.text) } : reply;
       } catch (error) {
         if (!(error instanceof EvalmeshError)) throw error;
         return { failure: { code: error.code, message: error.message } };

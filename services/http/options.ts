@@ -12,6 +12,7 @@ import {
   text,
 } from '../../schemas/fields.js';
 import { identityFields, keepTags } from '../common/options.js';
+import { prices } from '../common/prices.js';
 
 export const HttpOptions = strict({
   ...identityFields,
@@ -47,8 +48,10 @@ export const HttpOptions = strict({
       inputTokens: optional(pointer),
       outputTokens: optional(pointer),
       totalTokens: optional(pointer),
+      cachedInputTokens: optional(pointer, 'The part of the input tokens that came from a cache.'),
     }),
     'Where token counts are in the response.',
   ),
+  prices,
 });
 export type HttpOptions = Static<typeof HttpOptions>;

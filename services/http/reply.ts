@@ -2,13 +2,13 @@
 import type { ExecuteReply } from '../../schemas/calls.js';
 import { type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
-import { readUsage } from '../common/model.js';
 import { withoutReasoning } from '../common/reasoning.js';
 import { hintsAtError, reportsError, stopFailure, stopReasonOf } from './ending.js';
 import { parseStream } from './events.js';
 import type { HttpOptions } from './options.js';
 import { isSuccess, type Response, statusFailure } from './send.js';
 import { readStream } from './stream.js';
+import { readCounts } from './usage.js';
 
 export function readReply(response: Response, options: HttpOptions, mask: Mask): ExecuteReply {
   const reply = readResponse(response, options, mask);
@@ -41,7 +41,7 @@ function readResponse(response: Response, options: HttpOptions, mask: Mask): Exe
     return fail('response-invalid', 'The response is not JSON (for plain text, set responseFormat: text)');
 
   const { output: pointer = '', allowNull } = options;
-  const usage = options.usage && readUsage(body, options.usage);
+  const usage = readCounts(body, options);
   const output = resolvePointer(body, pointer);
   const trace = options.trace === undefined ? undefined : resolvePointer(body, options.trace);
   if (reportsError(body, options.output) || (isBlank(output) && hintsAtError(body, options.output))) {

@@ -2,11 +2,11 @@
 import type { ExecuteReply } from '../../schemas/calls.js';
 import { resolvePointer } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
-import { readUsage } from '../common/model.js';
 import { reportsError, stopFailure, stopReasonOf } from './ending.js';
 import type { Stream, StreamEvent } from './events.js';
 import type { HttpOptions } from './options.js';
 import { isDone, isEndMark, join, readPieces } from './pieces.js';
+import { readCounts } from './usage.js';
 
 const ERROR = /(^|[._-])(error|failed|incomplete|abort(ed)?)$/i;
 
@@ -15,7 +15,7 @@ export function readStream(stream: Stream, options: HttpOptions, mask: Mask): Ex
   const { streamEnd, trace, usage } = options;
   const pointer = options.output || undefined;
   const { pieces, doubt } = readPieces(events, { ...stream.defaults, ...options });
-  const counts = usage ? events.flatMap(({ json }) => Object.entries(readUsage(json, usage) ?? {})) : [];
+  const counts = usage ? events.flatMap(({ json }) => Object.entries(readCounts(json, options) ?? {})) : [];
   const traces = trace === undefined ? [] : events.map(({ json }) => resolvePointer(json, trace));
   const reply = {
     output: join(pieces),

@@ -1,9 +1,11 @@
 import type { Failure } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
 import { digestJson, type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
+import type { Capabilities } from '../../schemas/service.js';
 import { createMask, createReplyMask, type Mask } from '../common/mask.js';
 import { readUsage, textAt } from '../common/model.js';
 import { type ReasoningTag, readVariable } from '../common/options.js';
+import { createPricer } from '../common/prices.js';
 import { type ReasonedReply, withoutReasoning } from '../common/reasoning.js';
 import { credentialsIn } from '../common/secrets.js';
 import {
@@ -32,8 +34,15 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
   const mask = createMask(credentials);
   const maskReply = createReplyMask(credentials);
   const headers = { 'content-type': 'application/json', ...(key && { authorization: `Bearer ${key}` }) };
+  const price = createPricer(options.prices, origin + path);
 
   return {
+    capabilities: {
+      maxInFlight: 64,
+      determinism: 'stochastic',
+      usage: 'optional',
+      providerCost: price ? 'optional' : 'unsupported',
+    } satisfies Capabilities,
     facets: {
       adapter: `openai-${api}/2`,
       endpoint: digestJson(origin + path),
@@ -49,7 +58,9 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
       const body = JSON.stringify(request);
       const response = await send({ origin, path, method: 'POST', headers, body, signal }, mask);
       if ('failure' in response) return response;
-      const reply = maskReply(readReply(response, request, protocol, mask, options.keepTags));
+      const answer = tryParseJson(response.text, JSON.parse);
+      const reply = maskReply(readReply(response, answer, request, protocol, mask, options.keepTags));
+      if (price) reply.usage = price(reply.usage, config.model, answer);
       if (reply.failure?.code === 'http-401' && !key)
         reply.failure.message += ' (no key was sent; set the option apiKeyEnv)';
       if (reply.failure?.code === 'http-404' && api === 'responses')
@@ -72,12 +83,12 @@ function readKey({ apiKeyEnv, baseUrl }: OpenAiJudgeOptions, origin: string): st
 
 function readReply(
   response: Response,
+  body: Json | undefined,
   request: Json,
   protocol: Protocol,
   mask: Mask,
   keepTags?: ReasoningTag[],
 ): ReasonedReply {
-  const body = tryParseJson(response.text, JSON.parse);
   const usage = readUsage(body, protocol.usage);
   if (!isSuccess(response)) return { usage, failure: httpFailure(response, body, mask) };
   const { text, refusal, thoughts, stoppedBy } = protocol.read(body ?? null);

@@ -1,19 +1,11 @@
 import type { Executor } from '../../schemas/calls.js';
 import { HISTORY_RULE } from '../../schemas/history.js';
-import type { Capabilities } from '../../schemas/service.js';
 import { createValidator } from '../../schemas/validate.js';
 import { structuredOutput } from '../common/model.js';
 import { describe, textRefusals } from '../common/options.js';
 import { createClient } from './client.js';
 import { toMessages } from './messages.js';
 import { ModelConfig, type OpenAiOptions } from './options.js';
-
-export const capabilities: Capabilities = {
-  maxInFlight: 64,
-  determinism: 'stochastic',
-  usage: 'optional',
-  providerCost: 'unsupported',
-};
 
 const configs = createValidator(ModelConfig);
 
@@ -24,7 +16,7 @@ export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
       registryId: 'executor:openai',
       capabilities: {
         // The trace, which holds the reasoning, is not declared, so that no evaluator can read it.
-        ...capabilities,
+        ...client.capabilities,
         mayQueue: true,
         inputKinds: ['text', 'json', 'messages'],
         refuses: [...textRefusals(options), 'irregular-histories', 'loose-schemas'],

@@ -2,7 +2,6 @@ import type { Judge } from '../../schemas/calls.js';
 import { createValidator } from '../../schemas/validate.js';
 import { describe } from '../common/options.js';
 import { createClient } from './client.js';
-import { capabilities } from './executor.js';
 import { JudgeConfig, type OpenAiJudgeOptions } from './options.js';
 
 const configs = createValidator(JudgeConfig);
@@ -12,7 +11,7 @@ export function createOpenAiJudge(options: OpenAiJudgeOptions = {}): Judge {
   return {
     ...describe(options, {
       registryId: 'judge:openai',
-      capabilities: { ...capabilities, refuses: ['loose-schemas'] },
+      capabilities: { ...client.capabilities, refuses: ['loose-schemas'] },
       schemas: { config: JudgeConfig },
       fingerprintFacets: client.facets,
     }),

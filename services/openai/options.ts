@@ -11,6 +11,7 @@ import {
   strict,
 } from '../../schemas/fields.js';
 import { identityFields, keepTags, mediaAsText, variableName } from '../common/options.js';
+import { prices } from '../common/prices.js';
 
 export const OpenAiJudgeOptions = strict({
   ...identityFields,
@@ -20,6 +21,7 @@ export const OpenAiJudgeOptions = strict({
     'The variable that holds the key. Default OPENAI_API_KEY, which is not sent to a `baseUrl` of another host.',
   ),
   extraBody: optional(jsonObject, 'Fields to add to every request, for what only your server knows.'),
+  prices,
 });
 export type OpenAiJudgeOptions = Static<typeof OpenAiJudgeOptions>;
 
