@@ -5,7 +5,7 @@ import { explainCode } from '../../../views/causes.js';
 import { formatCount } from '../../../views/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../../views/outcome.js';
 import { explainReuse } from '../../../views/reuse.js';
-import { paint, printJson } from '../terminal.js';
+import { note, paint, printJson } from '../terminal.js';
 import { findFailureMessage } from './failure-messages.js';
 import type { Session } from './session.js';
 
@@ -37,6 +37,7 @@ export async function printResult(
     const shown = counts && { total: counts.total, completed: counts.completed, failed: counts.failed };
     if (isJson) printJson({ runId, status, planDigest, summary, errorCode, progress: shown });
     else console.log(paint(summary));
+    session.tracebacks?.().forEach(note);
     return isUnfinished({ status }) ? EXIT_CODES.undecided : EXIT_CODES.failed;
   }
 
@@ -60,13 +61,13 @@ export async function printResult(
     });
   } else {
     const { formatReport, SHOWN } = await import('../format-report.js');
-    // A message can hold gold, and what is not a terminal is often a log.
-    const failures = process.stdout.isTTY ? report.failures.slice(0, SHOWN.failures) : [];
+    const failures = report.failures.slice(0, SHOWN.failures);
     const connection = await session.connect();
     const messages = await Promise.all(
       failures.map((failure) => findFailureMessage(connection, report, failure)),
     );
     console.log(formatReport(plan, report, messages));
   }
+  if (report.failures.length > 0) session.tracebacks?.().forEach(note);
   return EXIT_CODES[kind];
 }

@@ -20,6 +20,8 @@ export interface Session {
    * the contract, its gold answers are all that is hidden from scripts.
    */
   connect(contractFile?: string): Promise<Connection>;
+  /** Those of the programs that it started. */
+  tracebacks?(): string[];
   /** Aborts on Ctrl-C. */
   signal: AbortSignal;
   /** What to tell the user if they interrupt from now on. */
@@ -47,6 +49,7 @@ export async function withSession<T>(
     const gold = contractFile === undefined ? undefined : await findGold(contractFile, options.dataDir);
     const started = await startServices(file, gold);
     opened.push(started);
+    session.tracebacks = started.tracebacks;
     return [...service, ...started.addresses];
   }
 

@@ -7,6 +7,7 @@ import { onExit } from 'signal-exit';
 import { refuse } from '../../../../schemas/errors.js';
 import { ProcessTree } from '../../../../services/resources/process-tree.js';
 import type { Program } from './entries.js';
+import { type TracebackLine, Tracebacks } from './traceback.js';
 
 const GRACE_MS = 2000;
 const POLL_MS = 10;
@@ -19,6 +20,7 @@ const KEPT_OUTPUT_CHARS = 4000;
 export async function startProgram(
   { start, env, startTimeoutMs = 60_000 }: Program,
   onSpawn: (pid: number, stop: () => Promise<void>) => void,
+  onTraceback: (line: TracebackLine) => void,
 ): Promise<string> {
   const port = await findFreePort();
   const [command = '', ...words] = start.map((word) => word.replace(/\$PORT\b|\$\{PORT\}/g, String(port)));
@@ -41,10 +43,17 @@ export async function startProgram(
   const tree = new ProcessTree(child.pid);
   const forgetAtExit = onExit(() => tree.signal('SIGKILL'));
   let output = '';
-  for (const stream of [child.stdout, child.stderr])
+  const tracebacks = new Tracebacks(onTraceback);
+  for (const stream of [child.stdout, child.stderr]) {
+    const read = tracebacks.createReader();
+    let unfinished = '';
     stream.setEncoding('utf8').on('data', (text) => {
       output = (output + text).slice(-KEPT_OUTPUT_CHARS);
+      const lines = (unfinished + text).split(/\r?\n/);
+      unfinished = lines.pop()?.slice(0, KEPT_OUTPUT_CHARS) ?? '';
+      for (const line of lines) read(line);
     });
+  }
   const report = (what: string) => `${command} ${what}${output && `. Its last output:\n${output.trimEnd()}`}`;
 
   let state: 'starting' | 'serving' | 'stopping' = 'starting';

@@ -31,10 +31,14 @@ async function start(entry: Entry, gold?: string[]): Promise<Attachment> {
   if (entry.kind === 'url') return entry.address;
   if (entry.kind === 'start') {
     const program = fingerprintProgram(entry.program, gold);
-    const url = await startProgram(entry.program, (pid, stop) => {
-      stops.push(stop);
-      tell({ pid });
-    });
+    const url = await startProgram(
+      entry.program,
+      (pid, stop) => {
+        stops.push(stop);
+        tell({ pid });
+      },
+      (line) => tell({ command: entry.program.start.join(' '), line }),
+    );
     return { url, program };
   }
   const [{ findReadyMade }, { serve }] = await Promise.all([

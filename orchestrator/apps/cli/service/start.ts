@@ -8,12 +8,15 @@ import { ProcessTree } from '../../../../services/resources/process-tree.js';
 import type { Attachment } from '../../../proxies/directory/attached.js';
 import { readDocument } from '../../files/document.js';
 import { type Entry, parseEntries } from './entries.js';
+import { formatTraceback, type TracebackLine } from './traceback.js';
 
 export interface StartedServices {
   /** One for each entry, in the file's order. */
   urls: string[];
   /** The same, with the references to secrets that `url` entries gave, and the programs' fingerprints. */
   addresses: Attachment[];
+  /** What each program has printed of tracebacks so far, as it may be shown on stderr. */
+  tracebacks(): string[];
   /** Settles once everything that was started has stopped. */
   close(): Promise<void>;
 }
@@ -24,7 +27,11 @@ export interface HostOrder {
   gold?: string[];
 }
 
-export type HostMessage = { pid: number } | { addresses: Attachment[] } | { issues: readonly Issue[] };
+export type HostMessage =
+  | { pid: number }
+  | { command: string; line: TracebackLine }
+  | { addresses: Attachment[] }
+  | { issues: readonly Issue[] };
 
 /** Attaches to or starts each service in a YAML or JSON file, and waits until all of them answer. */
 export async function startServices(file: string, gold?: string[]): Promise<StartedServices> {
@@ -34,7 +41,7 @@ export async function startServices(file: string, gold?: string[]): Promise<Star
     const attached = entries.flatMap((entry) => (entry.kind === 'url' ? entry.address : []));
     const started =
       attached.length === entries.length
-        ? { addresses: attached, async close() {} }
+        ? { addresses: attached, tracebacks: () => [], async close() {} }
         : await startHost({ entries, gold }, dirname(resolve(file)));
     return { ...started, urls: started.addresses.map(({ url }) => url) };
   } catch (error) {
@@ -51,6 +58,9 @@ async function startHost(order: HostOrder, directory: string) {
     stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
   });
   const programs: ProcessTree[] = [];
+  const printed = new Map<string, TracebackLine[]>();
+  const tracebacks = () =>
+    [...printed].map(([command, lines]) => formatTraceback(command, lines, process.stderr.isTTY));
   const exited = new Promise<void>((resolve) =>
     host.once('exit', (_code, signal) => {
       if (signal === 'SIGKILL') for (const program of programs) program.signal('SIGKILL');
@@ -65,6 +75,8 @@ async function startHost(order: HostOrder, directory: string) {
     const addresses = await new Promise<Attachment[]>((resolve, reject) => {
       host.on('message', (message: HostMessage) => {
         if ('pid' in message) programs.push(new ProcessTree(message.pid));
+        else if ('line' in message)
+          printed.set(message.command, [...(printed.get(message.command) ?? []), message.line]);
         else if ('addresses' in message) resolve(message.addresses);
         else reject(new InputError(message.issues));
       });
@@ -74,7 +86,7 @@ async function startHost(order: HostOrder, directory: string) {
       );
       host.send(order);
     });
-    return { addresses, close };
+    return { addresses, tracebacks, close };
   } catch (error) {
     if (host.pid !== undefined) await close();
     throw error;
