@@ -74,6 +74,47 @@ test('rows keep failures apart from scores, and no cell is a formula', async () 
   expect(lines[0]).toMatchObject({ sampleId: '=1+1', input: COSTS['=1+1'], counted: true });
 });
 
+test('rows carry the run, cohorts, usage and config after the columns that they had', async () => {
+  const usage = { inputTokens: 7, outputTokens: 2, providerCost: { amount: 0.25, currency: 'USD' } };
+  const { executor } = solver({
+    execute: ({ input }) => ({ output: 'yes', usage: input === 0 ? usage : undefined }),
+  });
+  const { run, results, orchestrator } = await resultsApi(executor);
+  const contract = contractOf(2);
+  const analysisCohorts = [{ cohortId: 'easy' }, { cohortId: 'answer-yes', classification: 'gold' }].map(
+    (cohort) => ({ ...cohort, cohortSetId: 'set', cohortSetKind: 'cohort' }),
+  );
+  Object.assign(contract.dataset, { analysisCohorts });
+  Object.assign(contract.dataset.samples[0], {
+    analysis: { memberships: analysisCohorts.map(({ cohortId }) => ({ cohortId })) },
+  });
+  const { runId } = await run(contract);
+  const [headings, first, , unreported] = parse(await exported(results, { runId, format: 'csv' }));
+  expect(headings.slice(9).join(' ')).toBe(
+    'correct.code runId cohorts inputTokens outputTokens totalTokens cost currency config',
+  );
+  expect(first.slice(10)).toEqual([runId, '["easy"]', '7', '2', '', '0.25', 'USD', '{"skill":3}']);
+  expect(unreported.slice(11, -1)).toEqual(['[]', '', '', '', '', '']);
+  expect(await goldReads(orchestrator.store)).toEqual([]);
+  const [line] = (await exported(results, { runId, format: 'jsonl', gold: true })).split('\n');
+  expect(JSON.parse(line)).toMatchObject({
+    runId,
+    cohorts: ['easy', 'answer-yes'],
+    cost: 0.25,
+    config: { skill: 3 },
+  });
+});
+
+test("JUnit's verdict alone passes or fails with the gate", async () => {
+  const { run, results } = await resultsApi(solver().executor);
+  const totalsOf = async (contract) =>
+    elementsOf(await exported(results, { runId: (await run(contract)).runId, format: 'junit-verdict' }))[0];
+  const contract = contractOf(40);
+  expect(await totalsOf(contract)).toMatchObject({ tests: '1', failures: '0', errors: '0' });
+  const decision = { ...contract.decision, threshold: 0.95 };
+  expect(await totalsOf({ ...contract, decision })).toMatchObject({ tests: '1', failures: '1', errors: '0' });
+});
+
 test('an export of many parts loses no character', async () => {
   const { run, results } = await resultsApi();
   const texts = ['', 'x', 'xx', 'xxx'].map((start) => start + '😀'.repeat(100_000));

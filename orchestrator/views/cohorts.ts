@@ -1,6 +1,7 @@
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
 import { metricsOf } from '../core/plan/metrics.js';
+import { plannedVariants } from './coverage.js';
 import { formatCount, formatOf, qualifierOf } from './numbers.js';
 
 export interface CohortTable {
@@ -11,7 +12,8 @@ export interface CohortTable {
 }
 
 /** Each variant's mean in each cohort. The title says what sets them apart from a plain, whole score. */
-export function viewCohorts(plan: Plan, { variants }: Report, metricId: string): CohortTable {
+export function viewCohorts(plan: Plan, report: Report, metricId: string): CohortTable {
+  const variants = plannedVariants(report);
   const isQuantile = metricsOf(plan).some((metric) => metric.metricId === metricId && metric.quantile);
   const isPartial = variants.some(({ metrics }) => metrics[metricId]?.coverage.partial);
   const notes =

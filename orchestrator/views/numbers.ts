@@ -15,6 +15,15 @@ export function formatDuration(ms: number): string {
   return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
 }
 
+/** "3 days", "1 hour". */
+export function formatAge(ms: number): string {
+  const minutes = Math.floor(ms / 60_000);
+  if (minutes < 1) return 'less than a minute';
+  if (minutes < 60) return countOf(minutes, 'minute');
+  const hours = Math.floor(minutes / 60);
+  return hours < 48 ? countOf(hours, 'hour') : countOf(Math.floor(hours / 24), 'day');
+}
+
 export interface MetricFormat {
   score(value: number): string;
   /** Signed. That of a rate is in points, which `unit` names. */

@@ -6,7 +6,9 @@ import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
 import { findAllWrong } from '../core/analysis/all-wrong.js';
 import { blocksRelease, decidingAnalysisId, standingOf } from '../core/analysis/standing.js';
+import { metricsOf, rangeOf } from '../core/plan/metrics.js';
 import { explainCode } from './causes.js';
+import { explainPartial, unitOf } from './coverage.js';
 import { formatRange, viewResult } from './estimate.js';
 import { countOf, formatCount, formatLevel, formatOf, nameOf } from './numbers.js';
 
@@ -21,6 +23,21 @@ export interface Headline {
 }
 
 export function explainOutcome(plan: Plan, report: Report): Headline {
+  const partial = explainPartial(plan, report);
+  if (partial.length === 0) return explainEnding(plan, report);
+  if (report.status.runStatus !== 'completed') {
+    const ending = explainEnding(plan, report);
+    return { ...ending, sentences: [...ending.sentences, ...partial] };
+  }
+  const gaps = describeGaps(report);
+  const sentences = [...partial, ...gaps, ...describeAllWrong(plan, report)];
+  if (report.decision) return { kind: 'undecided', label: 'NO VERDICT', sentences };
+  return gaps.length > 0
+    ? { kind: 'failed', label: 'INCOMPLETE', sentences }
+    : { kind: 'passed', label: 'PARTIAL', sentences };
+}
+
+function explainEnding(plan: Plan, report: Report): Headline {
   const { status, error, decision, bundles } = report;
   const { planned, succeeded } = bundles.execution.coverage;
   const progress = `after ${formatCount(succeeded)} of ${countOf(planned, 'call')} had succeeded`;
@@ -74,7 +91,19 @@ export function labelRun({ status, finishTime, decisionStatus, verdict, progress
 }
 
 function explainMeasurement(plan: Plan, report: Report): Headline {
-  const { bundles, variants } = report;
+  const gaps = describeGaps(report);
+  if (gaps.length > 0) return { kind: 'failed', label: 'INCOMPLETE', sentences: gaps };
+  const isScored = report.variants.some(({ metrics }) => Object.keys(metrics).length > 0);
+  const sentence =
+    !isScored && plan.evaluators.length > 0
+      ? 'The outputs are recorded, for a later run to score.'
+      : plan.gateDigest && !plan.baseline
+        ? 'It ran without a baseline, so there is no verdict. A later run can take it as its baseline.'
+        : 'The contract asks for no decision, so there is no verdict.';
+  return { kind: 'passed', label: 'COMPLETED', sentences: [sentence, ...describeAllWrong(plan, report)] };
+}
+
+function describeGaps({ bundles, variants }: Report): string[] {
   const metrics = variants.flatMap((variant) => Object.values(variant.metrics));
   const invalid = metrics.reduce((sum, { coverage }) => sum + coverage.invalid, 0);
   const missing = metrics.reduce((sum, { coverage }) => sum + coverage.missing, 0);
@@ -89,25 +118,22 @@ function explainMeasurement(plan: Plan, report: Report): Headline {
     missing > 0 && `${countOf(missing, 'score')} went unreported`,
     partial > 0 && `${countOf(partial, 'score')} could be measured only in part`,
   ].filter(Boolean);
-  if (faults.length > 0)
-    return {
-      kind: 'failed',
-      label: 'INCOMPLETE',
-      sentences: [`The results leave something out: ${faults.join(', and ')}.`],
-    };
-  const sentence =
-    metrics.length === 0 && plan.evaluators.length > 0
-      ? 'The outputs are recorded, for a later run to score.'
-      : 'The contract asks for no decision, so there is no verdict.';
-  return { kind: 'passed', label: 'COMPLETED', sentences: [sentence, ...describeAllWrong(plan, report)] };
+  return faults.length > 0 ? [`The results leave something out: ${faults.join(', and ')}.`] : [];
 }
 
 function describeAllWrong(plan: Plan, report: Report): string[] {
   const metricIds = findAllWrong(plan, report.variants);
-  if (metricIds.length === 0) return [];
+  const metrics = metricsOf(plan).filter(({ metricId }) => metricIds.includes(metricId));
+  const checks = metrics.filter(({ valueType }) => valueType === 'boolean').map(({ metricId }) => metricId);
+  const lowest = metrics
+    .filter(({ valueType }) => valueType !== 'boolean')
+    .map((metric) => `${metric.metricId} (${rangeOf(metric).min})`);
   return [
-    `No output passed ${metricIds.join(' or ')}. Check one against its expected answer: the case or wording may differ, or the answer may be one field of the output.`,
-  ];
+    checks.length > 0 &&
+      `No output passed ${checks.join(' or ')}. Check one against its expected answer: the case or wording may differ, or the answer may be one field of the output.`,
+    lowest.length > 0 &&
+      `Every output got the lowest score on ${lowest.join(' and ')}. Look at one: the evaluator may not be reading the answer.`,
+  ].filter((sentence) => sentence !== false);
 }
 
 function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decision: Decision): string[] {
@@ -244,9 +270,4 @@ function describeWorstCase(plan: Plan, result: AnalysisResult): string[] {
   return [
     `With every missing score at its worst and at its best, the interval is ${formatRange(worstCase, viewResult(plan, result).plot.format)}.`,
   ];
-}
-
-function unitOf({ experiment: { sampling, repeatedRows } }: Plan): string {
-  if (repeatedRows === 'one-unit') return 'distinct sample';
-  return 'clusterKey' in sampling && sampling.clusterKey !== undefined ? 'cluster' : 'sample';
 }

@@ -1,5 +1,8 @@
 import type { ReuseDepth } from '../../schemas/event.js';
-import type { Report } from '../../schemas/report.js';
+import type { Plan } from '../../schemas/plan.js';
+import type { Report, ReuseSummary } from '../../schemas/report.js';
+import { must } from '../core/plan/checks.js';
+import { explainBaseline } from './baseline.js';
 import { countOf, formatCount } from './numbers.js';
 
 const REUSED_STAGES: Record<ReuseDepth, string> = {
@@ -11,6 +14,22 @@ const REUSED_STAGES: Record<ReuseDepth, string> = {
 
 /** "2027-01-02 07:30 UTC". */
 const formatTime = (time = '') => `${time.slice(0, 16).replace('T', ' ')} UTC`;
+
+/** All that a result has from earlier runs: its baseline, and the calls that it reused. */
+export function explainSources(plan: Plan, report: Report): string[] {
+  if (!plan.baseline || !report.reuse) return explainReuse(report);
+  const reuse = withoutBaseline(report.reuse);
+  const isReusing = plan.reuse || reuse.sources.length > 0;
+  return [...explainBaseline(plan, report), ...(isReusing ? explainReuse({ ...report, reuse }) : [])];
+}
+
+/** A baseline's outputs are no calls that this run could have made, though their scoring is. */
+function withoutBaseline({ sources, variants: all, ...rest }: ReuseSummary): ReuseSummary {
+  const [baseline, variants] = [must(all[0]), all.slice(1)];
+  const own = sources.filter(({ runId }) => baseline.runIds.includes(runId));
+  const gaveMore = own.reduce((sum, { calls }) => sum + calls, 0) > baseline.reused;
+  return { ...rest, variants, sources: sources.filter((source) => gaveMore || !own.includes(source)) };
+}
 
 /** What a result took from earlier runs. A system can change behind an unchanged URL, so it names what was not called. */
 export function explainReuse({ reuse, provenance: { reused } }: Report): string[] {

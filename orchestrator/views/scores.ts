@@ -2,6 +2,7 @@
 
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Report, RowCoverage } from '../../schemas/report.js';
+import { describeDrop, plannedVariants } from './coverage.js';
 import { viewResult } from './estimate.js';
 import { nameOf } from './numbers.js';
 
@@ -24,17 +25,30 @@ export interface MetricScores {
   rows: ScoreRow[];
 }
 
-/** Each metric with its variants' scores and then its differences. The deciding metrics come first. */
-export function listScores(plan: Plan, report: Report): MetricScores[] {
-  const { analyses, decision, variants } = report;
-  const decidingIds = decision ? (analyses[decision.analysisId]?.memberIds ?? [decision.analysisId]) : [];
-  const results = plan.analyses.flatMap((spec) =>
+/** The analyses in the plan's order, without those of which a partial run has no trial. */
+export function listAnalyses(plan: Plan, { analyses }: Report) {
+  return plan.analyses.flatMap((spec) =>
     ('members' in spec ? spec.members : [spec]).flatMap(({ analysisId }) => {
       const result = analyses[analysisId];
-      const isPlain = !spec.cohortFilter && result?.method !== 'quantile';
-      return result ? [{ ...result, analysisId, isPlain, isDeciding: decidingIds.includes(analysisId) }] : [];
+      return !result || (plan.partial && result.coverage?.planned === 0)
+        ? []
+        : [{ analysisId, spec, result }];
     }),
   );
+}
+
+/** Each metric with its variants' scores and then its differences. The deciding metrics come first. */
+export function listScores(plan: Plan, report: Report): MetricScores[] {
+  const { analyses, decision } = report;
+  const variants = plannedVariants(report);
+  const decidingIds =
+    decision && !plan.partial ? (analyses[decision.analysisId]?.memberIds ?? [decision.analysisId]) : [];
+  const results = listAnalyses(plan, report).map(({ analysisId, spec, result }) => ({
+    ...result,
+    analysisId,
+    isPlain: !spec.cohortFilter && result.method !== 'quantile',
+    isDeciding: decidingIds.includes(analysisId),
+  }));
   const metrics = plan.evaluators.flatMap((evaluator) => evaluator.metrics);
   const metricIds = [...results.filter(({ isDeciding }) => isDeciding), ...metrics, ...results].flatMap(
     ({ metricId }) => metricId ?? [],
@@ -43,7 +57,7 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
   return [...new Set(metricIds)].flatMap((metricId) => {
     const own = results.filter((result) => result.metricId === metricId);
     const toRow = (result: (typeof own)[number]) => ({
-      ...describe(plan, result, result.isPlain ? '' : ` (${result.analysisId})`),
+      ...describe(plan, report, result, result.isPlain ? '' : ` (${result.analysisId})`),
       isDeciding: result.isDeciding,
     });
     const scores = variants.flatMap(({ variantId, metrics: summaries }): ScoreRow[] => {
@@ -61,7 +75,7 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
       } as const;
       const isQuantile = metrics.some((metric) => metric.metricId === metricId && metric.quantile);
       return [
-        { ...describe(plan, mean, isQuantile ? ' (mean)' : ''), isDeciding: false },
+        { ...describe(plan, report, mean, isQuantile ? ' (mean)' : ''), isDeciding: false },
         ...analysed.map(toRow),
       ];
     });
@@ -76,12 +90,18 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
   });
 }
 
-function describe(plan: Plan, result: AnalysisResult, suffix: string): Omit<ScoreRow, 'isDeciding'> {
-  const { variantId, controlVariantId, coverage } = result;
+function describe(
+  plan: Plan,
+  report: Report,
+  result: AnalysisResult,
+  suffix: string,
+): Omit<ScoreRow, 'isDeciding'> {
+  const { variantId = '', controlVariantId, coverage } = result;
   const { value, interval } = viewResult(plan, result);
   const isDifference = controlVariantId !== undefined;
+  const drop = !isDifference && describeDrop(plan, report, variantId);
   return {
-    label: `${variantId}${isDifference ? ` vs ${controlVariantId}` : ''}${suffix}`,
+    label: `${variantId}${isDifference ? ` vs ${controlVariantId}` : ''}${suffix}${drop ? ` (${drop})` : ''}`,
     value,
     interval,
     counts: isDifference || !coverage ? undefined : countRows(coverage),

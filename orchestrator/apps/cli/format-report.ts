@@ -1,11 +1,14 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report, StageUsage } from '../../../schemas/report.js';
-import { explainFailure } from '../../views/causes.js';
+import { viewCalls } from '../../views/calls.js';
 import { viewCohorts } from '../../views/cohorts.js';
+import { describeSamples } from '../../views/coverage.js';
 import { INTERVAL_HEADING } from '../../views/estimate.js';
+import { listFailures } from '../../views/failures.js';
 import { countOf, formatCount, formatDuration } from '../../views/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../views/outcome.js';
-import { explainReuse } from '../../views/reuse.js';
+import { viewRanking } from '../../views/ranking.js';
+import { explainSources } from '../../views/reuse.js';
 import { listScores } from '../../views/scores.js';
 import { viewUsage } from '../../views/usage.js';
 import { formatTable, type TableRow } from './table.js';
@@ -25,13 +28,14 @@ export function formatReport(
 ): string {
   const { kind, label, sentences } = explainOutcome(plan, report);
   const indent = ' '.repeat(label.length + 2);
-  const verdict = `${paint(label, ['bold', COLOURS[kind]])}  ${[...sentences, ...explainReuse(report)].map((text) => paint(text)).join(`\n${indent}`)}`;
+  const verdict = `${paint(label, ['bold', COLOURS[kind]])}  ${[...sentences, ...explainSources(plan, report)].map((text) => paint(text)).join(`\n${indent}`)}`;
   const scores = listScores(plan, report);
   return [
     verdict,
+    formatRanking(plan, report),
     formatScores(scores),
     formatCohorts(plan, report, scores[0]?.metricId),
-    formatCalls(report),
+    formatCalls(plan, report),
     formatFailures(report, messages),
     formatFooter(plan, report),
   ]
@@ -43,6 +47,11 @@ function andMore(items: unknown[], shown: number, noun: string): string {
   return items.length > shown
     ? `\n${paint(`and ${countOf(items.length - shown, `more ${noun}`)}; see --json`, 'dim')}`
     : '';
+}
+
+function formatRanking(plan: Plan, report: Report): string {
+  const ranking = viewRanking(plan, report);
+  return ranking ? `${formatTable(ranking.headings, ranking.rows)}\n${paint(ranking.legend, 'dim')}` : '';
 }
 
 function formatScores(scores: ReturnType<typeof listScores>): string {
@@ -69,7 +78,8 @@ function formatCohorts(plan: Plan, report: Report, metricId = ''): string {
   return formatTable(headings, shown) + andMore(rows, SHOWN.cohorts, 'cohort');
 }
 
-function formatCalls({ variants, evaluationUsage }: Report): string {
+function formatCalls(plan: Plan, report: Report): string {
+  const { variants, rest, scoringNote } = viewCalls(plan, report);
   const rows = variants.map(
     ({ variantId, coverage: { planned, succeeded, failed }, latencyMs, rateLimitedMs, usage }) => [
       variantId,
@@ -80,15 +90,16 @@ function formatCalls({ variants, evaluationUsage }: Report): string {
       ...formatUsage(usage),
     ],
   );
-  const scoring = formatUsage(evaluationUsage);
-  if (scoring.some(Boolean)) rows.push(['(scoring)', '', '', '', '', '', '', '', ...scoring]);
+  const scoring = formatUsage(report.evaluationUsage);
+  const name = scoringNote ? `(scoring, ${scoringNote})` : '(scoring)';
+  if (scoring.some(Boolean)) rows.push([name, '', '', '', '', '', '', '', ...scoring]);
   return formatTable(
     [
       'Calls',
       '>Planned',
       '>Succeeded',
       '>Failed',
-      '>Unfinished',
+      `>${rest}`,
       '>Median',
       '>p95',
       '>Rate-limit wait',
@@ -104,28 +115,31 @@ function formatUsage(usage: StageUsage): string[] {
   return [tokens?.text ?? '', cost?.text ?? ''];
 }
 
-function formatFailures({ failures }: Report, messages: readonly (string | undefined)[]): string {
+function formatFailures(report: Report, messages: readonly (string | undefined)[]): string {
+  const failures = listFailures(report);
   if (failures.length === 0) return '';
   const rows = failures
     .slice(0, SHOWN.failures)
-    .map((failure) => [
-      formatCount(failure.count),
-      failure.variantId,
-      explainFailure(failure),
-      failure.exampleSampleId,
+    .map(({ count, variantId, cause, exampleSampleId }) => [
+      formatCount(count),
+      variantId,
+      cause,
+      exampleSampleId,
     ]);
   const [heading, ...lines] = formatTable(['>Failures', 'Variant', 'Cause', 'Example'], rows).split('\n');
   const explained = lines.map((line, at) => {
-    const message = messages[at]?.replace(/\s+/g, ' ').trim().slice(0, SHOWN.messageLength).toWellFormed();
+    const found = failures[at]?.groups.map((group) => messages[report.failures.indexOf(group)]).find(Boolean);
+    const message = found?.replace(/\s+/g, ' ').trim().slice(0, SHOWN.messageLength).toWellFormed();
     return message ? `${line}\n${paint(`${' '.repeat(10)}${message}`, 'dim')}` : line;
   });
   const hint = paint('`evalmesh sample RUN_ID EXAMPLE` shows an example in full.', 'dim');
   return `${[heading, ...explained].join('\n')}${andMore(failures, SHOWN.failures, 'kind')}\n${hint}`;
 }
 
-function formatFooter({ contractId, contractVersion, dataset }: Plan, report: Report): string {
+function formatFooter(plan: Plan, report: Report): string {
+  const { contractId, contractVersion, dataset } = plan;
   const { runId, startedAt, finishedAt } = report;
   const duration = formatDuration(Date.parse(finishedAt) - Date.parse(startedAt));
-  const summary = `Run ${runId}: ${contractId} ${contractVersion}, ${countOf(dataset.sampleCount, 'sample')} of ${dataset.datasetId}, ${duration}`;
+  const summary = `Run ${runId}: ${contractId} ${contractVersion}, ${describeSamples(plan, report)} of ${dataset.datasetId}, ${duration}`;
   return paint(summary, 'dim');
 }

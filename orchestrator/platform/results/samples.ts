@@ -1,3 +1,4 @@
+import { refuse } from '../../../schemas/errors.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
 import { SAMPLES_PER_TURN } from '../../core/ports.js';
 import type { ScoreTable } from '../../core/table/score-table.js';
@@ -31,11 +32,14 @@ interface Ranking {
 const rankings = new WeakMap<ScoreTable, Ranking>();
 
 export async function listSamples(result: Result, query: SampleQuery) {
-  const { plan, table } = result;
+  const { plan, report, table } = result;
   const { filter, order = 'worst-first' } = query;
   if (filter !== undefined) assertKnown(filter, FILTERS, 'filter', ['filter']);
   assertKnown(order, ORDERS, 'order', ['order']);
-  const [metric, pair] = [chooseMetric(result, query.metricId), choosePair(result, query)];
+  const planned = [...plan.variants.keys()].filter(
+    (variant) => must(report.variants[variant]).coverage.planned > 0,
+  );
+  const [metric, pair] = [chooseMetric(result, query.metricId), pairAmong(result, planned, query)];
   const scores = new Scores(result, metric);
 
   const key = JSON.stringify([metric, pair]);
@@ -44,7 +48,7 @@ export async function listSamples(result: Result, query: SampleQuery) {
   rankings.set(table, ranking);
 
   const needle = query.search?.toLowerCase();
-  const all = order === 'dataset' ? ranking.worstFirst.map((_, sample) => sample) : ranking.worstFirst;
+  const all = order === 'dataset' ? ranking.worstFirst.toSorted() : ranking.worstFirst;
   const found = needle
     ? all.filter((sample) => table.sampleIds[sample]?.toLowerCase().includes(needle))
     : all;
@@ -62,7 +66,11 @@ export async function listSamples(result: Result, query: SampleQuery) {
     samples: items.map((sample) => {
       const own = variantIds.map((variantId, variant) => ({ variantId, ...scores.of(sample, variant) }));
       const change = contrast(metric, own[pair.control ?? -1], own[pair.treatment]);
-      return { sampleId: must(table.sampleIds[sample]), scores: own, ...change };
+      return {
+        sampleId: must(table.sampleIds[sample]),
+        scores: planned.map((variant) => must(own[variant])),
+        ...change,
+      };
     }),
     nextPageToken,
     counts: {
@@ -77,8 +85,27 @@ export async function listSamples(result: Result, query: SampleQuery) {
     treatmentVariantId: must(variantIds[pair.treatment]),
     controlVariantId: variantIds[pair.control ?? -1],
     metrics: scoreMetrics(plan),
-    variantIds,
+    variantIds: planned.map((variant) => must(variantIds[variant])),
   };
+}
+
+/** Unless they are chosen, the treatment is a race's leader, and neither is a variant that a partial run left out. */
+function pairAmong(
+  result: Result,
+  planned: number[],
+  { treatmentVariantId, controlVariantId }: SampleQuery,
+): Pair {
+  const leader = result.report.decision?.contenders?.find((variantId) => variantId !== controlVariantId);
+  const pair = choosePair(result, { treatmentVariantId: treatmentVariantId ?? leader, controlVariantId });
+  for (const [field, variantId] of Object.entries({ treatmentVariantId, controlVariantId })) {
+    const variant = result.plan.variants.findIndex((each) => each.variantId === variantId);
+    if (variant >= 0 && !planned.includes(variant))
+      refuse([field], `this run left out "${variantId}"; choose another`);
+  }
+  const others = planned.filter((variant) => variant !== pair.control);
+  const treatment = planned.includes(pair.treatment) ? pair.treatment : must(others[0] ?? planned[0]);
+  const controls = planned.filter((variant) => variant !== treatment);
+  return { treatment, control: controls.find((variant) => variant === pair.control) ?? controls[0] };
 }
 
 async function rank(
@@ -111,6 +138,7 @@ async function rank(
   }
   const worstFirst = new Uint32Array(length)
     .map((_, sample) => sample)
+    .filter((sample) => table.design.isPlanned(sample))
     .sort((a, b) => must(groups[a]) - must(groups[b]) || must(keys[a]) - must(keys[b]) || a - b);
   return { flags, worstFirst };
 }

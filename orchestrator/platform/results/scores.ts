@@ -60,7 +60,7 @@ export class Scores {
     const scoredTrials = values.length;
     const value = this.metric && scoredTrials > 0 ? meanOfTrials(values) : undefined;
     let status: SampleScore['status'];
-    if (!table.counts(sample)) status = 'not-counted';
+    if (!table.counts(sample, variant)) status = 'not-counted';
     else if (applicable === 0) status = 'not-applicable';
     else if (value !== undefined) status = isWhole ? 'scored' : 'partial';
     else status = isFailure ? 'failed' : 'not-run';

@@ -15,14 +15,16 @@ export interface Lineage {
   reportDigest: string;
 }
 
-/** Undefined for a run that has no report, or that only executed. */
+/** Undefined for a run that has no report, that only executed, or that is partial. */
 export async function lineageOf(run: StoredRun, report: Report | undefined): Promise<Lineage | undefined> {
   const reportDigest = run.last.receipt?.reportDigest;
   if (!reportDigest || !report?.variants.some(({ metrics }) => Object.keys(metrics).length > 0))
     return undefined;
+  const plan = await run.plan();
+  if (plan.partial) return undefined;
   const [measurementId = report.runId, ...otherOriginIds] = originsOf(report);
   return {
-    partitionId: partitionOf(planAsRun({ plan: await run.plan(), report })),
+    partitionId: partitionOf(planAsRun({ plan, report })),
     measurementId,
     otherOriginIds,
     reportDigest,

@@ -2,10 +2,11 @@ import type { Caller } from '../../../schemas/access-event.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
 import { EvidenceReader } from '../../platform/results/evidence.js';
 import { openResult } from '../../platform/results/result.js';
+import { readTrialUsage } from '../../platform/results/trial-usage.js';
 import { openSamples } from '../../platform/runs/dataset.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
 import type { Store } from '../../store/store.js';
-import { writeJunit } from './junit.js';
+import { writeJunit, writeJunitVerdict } from './junit.js';
 import { writeMarkdown } from './markdown.js';
 import { writeCsv, writeJsonl } from './rows.js';
 import type { Gold, Writer } from './writer.js';
@@ -13,6 +14,7 @@ import type { Gold, Writer } from './writer.js';
 const PART_LENGTH = 2 ** 17;
 const WRITERS: Record<string, Writer> = {
   junit: writeJunit,
+  'junit-verdict': writeJunitVerdict,
   markdown: writeMarkdown,
   jsonl: writeJsonl,
   csv: writeCsv,
@@ -27,7 +29,8 @@ export async function* exportRun(
   assertKnown(request.format, Object.keys(WRITERS), 'format', ['format']);
   const write = must(WRITERS[request.format]);
   const result = await openResult(store, { tenant, runId: request.runId });
-  if (!request.gold) return yield* inParts(write(result));
+  const readUsage = () => readTrialUsage(store, result);
+  if (!request.gold) return yield* inParts(write(result, undefined, readUsage));
 
   const reader = await EvidenceReader.open(store, result, actor, 'export');
   const samples = await openSamples(store.blobs(tenant), { digest: reader.locations.lines.digest });
@@ -36,7 +39,7 @@ export async function* exportRun(
     trials: await reader.trials(index),
   });
   try {
-    yield* inParts(write(result, gold));
+    yield* inParts(write(result, gold, readUsage));
   } finally {
     samples.close?.();
   }

@@ -9,7 +9,7 @@ import { systemRuntime } from '../../platform/runtime/runtime.js';
 import { explainCode } from '../causes.js';
 import { formatOf } from '../numbers.js';
 import { explainOutcome } from '../outcome.js';
-import { explainReuse } from '../reuse.js';
+import { explainSources } from '../reuse.js';
 import { excerpts, type Gold } from './writer.js';
 
 interface Fault {
@@ -29,7 +29,19 @@ type Tally = Record<'tests' | 'failures' | 'errors' | 'skipped', number>;
 const TALLIES = { failure: 'failures', error: 'errors', skipped: 'skipped' } as const;
 const CASES_AT_ONCE = 256;
 
-export async function* writeJunit(result: Result, gold?: Gold): AsyncGenerator<string> {
+export function writeJunit(result: Result, gold?: Gold): AsyncGenerator<string> {
+  const variants = result.report.variants.flatMap(({ coverage }, variant) =>
+    coverage.planned > 0 ? [variant] : [],
+  );
+  return writeSuites(result, variants, gold);
+}
+
+/** For a CI that fails a build on any failed case: samples fail in a run whose verdict passes. */
+export function writeJunitVerdict(result: Result): AsyncGenerator<string> {
+  return writeSuites(result, []);
+}
+
+async function* writeSuites(result: Result, variants: number[], gold?: Gold): AsyncGenerator<string> {
   const { plan, report, table } = result;
   const outcome = explainOutcome(plan, report);
   // A run that only executed has done its job, but a gate must not take that for the decision passing.
@@ -37,7 +49,7 @@ export async function* writeJunit(result: Result, gold?: Gold): AsyncGenerator<s
   const { kind, label, sentences } = isUndecided
     ? { ...outcome, kind: 'undecided', label: 'NO VERDICT' }
     : outcome;
-  const summary = `${label}: ${[...sentences, ...explainReuse(report)].join(' ')}`;
+  const summary = `${label}: ${[...sentences, ...explainSources(plan, report)].join(' ')}`;
   const verdict: Case = {
     name: 'verdict',
     fault:
@@ -51,7 +63,11 @@ export async function* writeJunit(result: Result, gold?: Gold): AsyncGenerator<s
 
   // The counts come before the cases.
   const newTally = (): Tally => ({ tests: 0, failures: 0, errors: 0, skipped: 0 });
-  const [total, own, tallies] = [newTally(), newTally(), plan.variants.map(newTally)];
+  const [total, own, tallies] = [
+    newTally(),
+    newTally(),
+    new Map(variants.map((variant) => [variant, newTally()])),
+  ];
   const count = (tally: Tally, { fault }: Case) => {
     for (const each of [tally, total]) {
       each.tests++;
@@ -59,7 +75,7 @@ export async function* writeJunit(result: Result, gold?: Gold): AsyncGenerator<s
     }
   };
   count(own, verdict);
-  for (const [variant, tally] of tallies.entries()) {
+  for (const [variant, tally] of tallies) {
     for (const [at, sample] of samplesOf(variant).entries()) {
       if (at % SAMPLES_PER_TURN === 0) await systemRuntime.pause();
       count(tally, caseOf(sample, variant));
@@ -70,9 +86,9 @@ export async function* writeJunit(result: Result, gold?: Gold): AsyncGenerator<s
   const time = (Date.parse(report.finishedAt) - Date.parse(report.startedAt)) / 1000;
   yield `<?xml version="1.0" encoding="UTF-8"?>\n<testsuites${attributes({ name: `${plan.contractId} ${report.runId}`, ...totals, time })}>\n`;
   yield `<testsuite${attributes({ name: plan.contractId, ...own })}>\n${formatCase(plan.contractId, verdict, summary)}</testsuite>\n`;
-  for (const [variant, { variantId }] of plan.variants.entries()) {
-    const name = `${plan.contractId}.${variantId}`;
-    let text = `<testsuite${attributes({ name, ...tallies[variant] })}>\n`;
+  for (const [variant, tally] of tallies) {
+    const name = `${plan.contractId}.${must(plan.variants[variant]).variantId}`;
+    let text = `<testsuite${attributes({ name, ...tally })}>\n`;
     for (const [at, sample] of samplesOf(variant).entries()) {
       const testCase = caseOf(sample, variant);
       const parts =

@@ -5,31 +5,52 @@ import type { Report } from '../../../schemas/report.js';
 import { datasetVersionOf } from '../../core/plan/dataset-version.js';
 import type { Result } from '../../platform/results/result.js';
 import { listSamples } from '../../platform/results/samples.js';
-import { explainFailure } from '../causes.js';
+import { describeSamples } from '../coverage.js';
 import { INTERVAL_HEADING } from '../estimate.js';
+import { listFailures } from '../failures.js';
 import { countOf, formatCount, formatOf } from '../numbers.js';
 import { explainOutcome } from '../outcome.js';
-import { explainReuse } from '../reuse.js';
+import { viewRanking } from '../ranking.js';
+import { explainSources } from '../reuse.js';
 import { listScores } from '../scores.js';
 import { excerpts, type Gold } from './writer.js';
 
 const SHOWN = { scores: 40, failures: 10, regressions: 10, withGold: 3, excerpts: 6 };
+/**
+ * In characters, after escaping. GitHub refuses a comment of over 65,536. All the tables and paragraphs fit
+ * together, and excerpts get the room that is left.
+ */
+const LENGTHS = { comment: 65_000, table: 10_000, paragraph: 6000, line: 1500, cell: 400 };
 
 export async function* writeMarkdown(result: Result, gold?: Gold): AsyncGenerator<string> {
   const { plan, report } = result;
   const { contractId, contractVersion, dataset } = plan;
   const { label, sentences } = explainOutcome(plan, report);
-  const footer = `Run ${report.runId}: ${countOf(dataset.sampleCount, 'sample')} of ${dataset.datasetId} ${datasetVersionOf({ dataset })}.`;
-  const blocks = [
+  const footer = plain(
+    `Run ${report.runId}: ${describeSamples(plan, report)} of ${dataset.datasetId} ${datasetVersionOf({ dataset })}.`,
+  );
+  const regressions = await formatRegressions(result, gold);
+  let text = joined([
     `## ${label}: ${plain(`${contractId} ${contractVersion}`)}`,
-    paragraph(sentences.join(' ')),
-    paragraph(explainReuse(report).join(' ')),
+    paragraph(sentences),
+    paragraph(explainSources(plan, report)),
+    formatRanking(plan, report),
     formatScores(plan, report),
     formatFailures(report),
-    ...(await formatRegressions(result, gold)),
-    plain(footer),
-  ];
-  yield `${blocks.filter(Boolean).join('\n\n')}\n`;
+    regressions.summary,
+  ]);
+  for (const example of regressions.examples)
+    if (text.length + example.length + footer.length <= LENGTHS.comment) text = joined([text, example]);
+  yield `${joined([text, footer])}\n`;
+}
+
+const joined = (blocks: (string | undefined)[]) => blocks.filter(Boolean).join('\n\n');
+
+function formatRanking(plan: Plan, report: Report): string | undefined {
+  const ranking = viewRanking(plan, report);
+  return (
+    ranking && joined([table(ranking.headings, ranking.rows, ranking.rows.length), plain(ranking.legend)])
+  );
 }
 
 function formatScores(plan: Plan, report: Report): string {
@@ -50,72 +71,88 @@ function formatScores(plan: Plan, report: Report): string {
   );
 }
 
-function formatFailures({ failures }: Report): string {
+function formatFailures(report: Report): string {
+  const failures = listFailures(report);
   const rows = failures
     .slice(0, SHOWN.failures)
-    .map((failure) => [
-      formatCount(failure.count),
-      failure.variantId,
-      explainFailure(failure),
-      failure.exampleSampleId,
+    .map(({ count, variantId, cause, exampleSampleId }) => [
+      formatCount(count),
+      variantId,
+      cause,
+      exampleSampleId,
     ]);
   return table(['>Failures', 'Variant', 'Cause', 'Example'], rows, failures.length);
 }
 
-async function formatRegressions(result: Result, gold: Gold | undefined): Promise<string[]> {
+async function formatRegressions(
+  result: Result,
+  gold: Gold | undefined,
+): Promise<{ summary?: string; examples: string[] }> {
   const listed = await listSamples(result, { filter: 'regressed', pageSize: SHOWN.regressions });
-  const { samples, counts, metric, treatmentVariantId, controlVariantId, variantIds } = listed;
-  if (!metric || controlVariantId === undefined || counts.regressed + counts.improved === 0) return [];
+  const { samples, counts, metric, treatmentVariantId, controlVariantId } = listed;
+  if (!metric || controlVariantId === undefined || counts.regressed + counts.improved === 0)
+    return { examples: [] };
   const pair = [controlVariantId, treatmentVariantId];
-  const variants = pair.map((variantId) => variantIds.indexOf(variantId));
   const { score } = formatOf(result.plan, metric.metricId);
   const rows = samples.map(({ sampleId, scores }) => [
     sampleId,
-    ...variants.map((variant) => score(scores[variant]?.value ?? NaN)),
+    ...pair.map((variantId) => score(scores.find((own) => own.variantId === variantId)?.value ?? NaN)),
   ]);
-  const blocks = [
-    plain(
+  const summary = joined([
+    paragraph([
       `On ${metric.metricId}, ${treatmentVariantId} does worse than ${controlVariantId} on ${countOf(counts.regressed, 'sample')}, and better on ${formatCount(counts.improved)}.`,
-    ),
+    ]),
     table(['Regressed sample', ...pair.map((variantId) => `>${variantId}`)], rows, counts.regressed),
-  ];
-  if (!gold) return blocks;
+  ]);
+  const examples: string[] = [];
+  if (!gold) return { summary, examples };
+  const variants = pair.map((variantId) =>
+    result.plan.variants.findIndex((each) => each.variantId === variantId),
+  );
   for (const { sampleId } of samples.slice(0, SHOWN.withGold)) {
     const parts = excerpts(await gold(result.table.sampleIds.indexOf(sampleId)), variants).slice(
       0,
       SHOWN.excerpts,
     );
-    blocks.push(
-      `### ${plain(sampleId)}`,
-      ...parts.flatMap(({ label, text }) => [plain(`${label}:`), fenced(text)]),
+    examples.push(
+      joined([
+        `### ${plain(sampleId)}`,
+        ...parts.flatMap(({ label, text }) => [plain(`${label}:`), fenced(text)]),
+      ]),
     );
   }
-  return blocks;
+  return { summary, examples };
 }
 
 /** A heading that starts with ">" aligns its column to the right. */
 function table(headings: string[], rows: string[][], total: number): string {
   if (rows.length === 0) return '';
-  const line = (cells: string[]) => `| ${cells.join(' | ')} |`;
-  return [
-    line(headings.map((heading) => plain(heading.replace(/^>/, '')))),
-    line(headings.map((heading) => (heading.startsWith('>') ? '--:' : '---'))),
-    ...rows.map((cells) => line(cells.map(plain))),
-    ...(total > rows.length ? ['', `And ${formatCount(total - rows.length)} more.`] : []),
-  ].join('\n');
+  const line = (cells: string[]) => `| ${cells.map((cell) => plain(cell, LENGTHS.cell)).join(' | ')} |`;
+  const rule = `| ${headings.map((heading) => (heading.startsWith('>') ? '--:' : '---')).join(' | ')} |`;
+  let [text, shown] = [`${line(headings.map((heading) => heading.replace(/^>/, '')))}\n${rule}`, 0];
+  for (const next of rows.map(line)) {
+    if (text.length + next.length > LENGTHS.table) break;
+    text += `\n${next}`;
+    shown++;
+  }
+  return total > shown ? joined([text, `And ${formatCount(total - shown)} more.`]) : text;
 }
 
 /** One line that shows as it is: no markup, link or mention. */
-function plain(text: string): string {
-  return text
+function plain(text: string, length = LENGTHS.line): string {
+  const escaped = text
     .replace(/[\p{Cc}\u2028\u2029]/gu, ' ')
     .replace(/[\\`*_[\]<>|&~$]|(?<=:)\/|(?<=www)\./gi, '\\$&')
     .replace(/[@#]/g, '\\$&&#8203;');
+  if (escaped.length <= length) return escaped;
+  // It is cut before it is escaped, so that no escape is cut in two.
+  const end = Math.floor((0.9 * text.length * length) / escaped.length);
+  return plain(`${text.slice(0, end).toWellFormed()}…`, length);
 }
 
 /** As in `plain`, where the start of a line could also open a list or a code block. */
-function paragraph(text: string): string {
-  return plain(text.trim()).replace(/^(\d*)([-+.)=])/, '$1\\$2');
+function paragraph(sentences: string[]): string {
+  return plain(sentences.join(' ').trim(), LENGTHS.paragraph).replace(/^(\d*)([-+.)=])/, '$1\\$2');
 }
 
 function fenced(text: string): string {

@@ -1,18 +1,45 @@
 // JSONL and CSV: one row for each sample, variant and trial.
 import { stringify } from 'csv-stringify/sync';
+import { exceeds } from '../../../schemas/fields.js';
 import { must } from '../../core/plan/checks.js';
 import { isQuantitative, metricsOf } from '../../core/plan/metrics.js';
 import { scoreMetrics } from '../../platform/results/metrics.js';
 import type { Result } from '../../platform/results/result.js';
 import { Scores } from '../../platform/results/scores.js';
-import { type Gold, textOf } from './writer.js';
+import { isBaseline } from '../baseline.js';
+import { type Gold, type ReadUsage, textOf } from './writer.js';
 
 const ROWS_AT_ONCE = 256;
 // Every text is quoted, or a spreadsheet that splits at ";" would find a formula in the middle of one.
 const CSV = { quoted_string: true, escape_formulas: true, cast: { boolean: String } };
 
-async function* batchesOf(result: Result, gold?: Gold) {
-  const { plan, table } = result;
+const USAGE_COLUMNS = ['inputTokens', 'outputTokens', 'totalTokens', 'cost', 'currency'] as const;
+
+/** By sample. Who is in a cohort that is classified secret or gold can give the answers away, so that is gold. */
+function listCohorts({ plan, table }: Result, hasGold: boolean): string[][] {
+  const bySample = table.sampleIds.map((): string[] => []);
+  for (const { cohortId, classification = 'public' } of plan.dataset.analysisCohorts) {
+    if (!hasGold && exceeds(classification, 'sensitive')) continue;
+    for (const sample of table.cohorts.get(cohortId) ?? []) bySample[sample]?.push(cohortId);
+  }
+  return bySample;
+}
+
+async function* batchesOf(result: Result, gold: Gold | undefined, readUsage: ReadUsage) {
+  const { plan, report, table } = result;
+  const [cohorts, usages] = [listCohorts(result, gold !== undefined), await readUsage()];
+
+  function contextOf(sample: number, variant: number, trial: number) {
+    const { variantId, executor } = must(plan.variants[variant]);
+    const isCalled = !isBaseline(plan, variantId);
+    return {
+      runId: report.runId,
+      cohorts: cohorts[sample],
+      ...(isCalled ? usages.get(table.design.coordinate(sample, trial, variant)) : undefined),
+      config: isCalled ? executor.config : undefined,
+    };
+  }
+
   const metrics = scoreMetrics(plan).map((metric) => ({ ...metric, scores: new Scores(result, metric) }));
 
   function rowOf(sample: number, variant: number, trialIndex: number) {
@@ -30,7 +57,7 @@ async function* batchesOf(result: Result, gold?: Gold) {
       sampleId: must(table.sampleIds[sample]),
       variantId: must(plan.variants[variant]).variantId,
       trialIndex,
-      counted: table.counts(sample),
+      counted: table.counts(sample, variant),
       callStatus,
       errorCode: code,
       durationMs: callStatus === 'not-run' ? undefined : table.calls.values[coordinate],
@@ -43,12 +70,18 @@ async function* batchesOf(result: Result, gold?: Gold) {
 
   let batch = [];
   for (const sample of table.sampleOrder()) {
+    if (!table.design.isPlanned(sample)) continue;
     const own = gold && (await gold(sample));
     let at = 0;
     for (const variant of plan.variants.keys()) {
       if (!table.design.runs(sample, variant)) continue;
       for (let trial = 0; trial < plan.experiment.trials; trial++)
-        batch.push({ row: rowOf(sample, variant, trial), sample: own?.sample, evidence: own?.trials[at++] });
+        batch.push({
+          row: rowOf(sample, variant, trial),
+          context: contextOf(sample, variant, trial),
+          sample: own?.sample,
+          evidence: own?.trials[at++],
+        });
     }
     if (!gold && batch.length < ROWS_AT_ONCE) continue;
     yield batch;
@@ -57,12 +90,17 @@ async function* batchesOf(result: Result, gold?: Gold) {
   yield batch;
 }
 
-export async function* writeJsonl(result: Result, gold?: Gold): AsyncGenerator<string> {
-  for await (const batch of batchesOf(result, gold)) {
-    const lines = batch.map(({ row, sample, evidence }) => {
+export async function* writeJsonl(
+  result: Result,
+  gold: Gold | undefined,
+  readUsage: ReadUsage,
+): AsyncGenerator<string> {
+  for await (const batch of batchesOf(result, gold, readUsage)) {
+    const lines = batch.map(({ row, context, sample, evidence }) => {
       const line = {
         ...row,
         scores: Object.fromEntries(row.scores),
+        ...context,
         input: sample?.input,
         expected: sample?.expected,
         output: evidence?.execution?.output,
@@ -75,7 +113,11 @@ export async function* writeJsonl(result: Result, gold?: Gold): AsyncGenerator<s
   }
 }
 
-export async function* writeCsv(result: Result, gold?: Gold): AsyncGenerator<string> {
+export async function* writeCsv(
+  result: Result,
+  gold: Gold | undefined,
+  readUsage: ReadUsage,
+): AsyncGenerator<string> {
   const textMetricIds = metricsOf(result.plan)
     .filter((metric) => !isQuantitative(metric))
     .map(({ metricId }) => metricId);
@@ -85,21 +127,22 @@ export async function* writeCsv(result: Result, gold?: Gold): AsyncGenerator<str
       ['value', 'status', 'code'].map((part) => `${metricId}.${part}`),
     ),
     ...(gold ? [...textMetricIds.map((metricId) => `${metricId}.value`), 'input', 'expected', 'output'] : []),
+    ...['runId', 'cohorts', ...USAGE_COLUMNS, 'config'],
   ];
   yield stringify([headings], CSV);
-  for await (const batch of batchesOf(result, gold)) {
-    const rows = batch.map(({ row: { scores, ...fields }, sample, evidence }) => {
-      const cells = [
-        ...Object.values(fields),
-        ...scores.flatMap(([, { value, status, code }]) => [value, status, code]),
-      ];
-      if (!sample) return cells;
+  for await (const batch of batchesOf(result, gold, readUsage)) {
+    const rows = batch.map(({ row: { scores, ...fields }, context, sample, evidence }) => {
       const texts = textMetricIds.map(
         (id) => evidence?.score?.observations.find(({ metricId }) => metricId === id)?.value,
       );
       return [
-        ...cells,
-        ...[...texts, sample.input, sample.expected, evidence?.execution?.output].map(textOf),
+        ...Object.values(fields),
+        ...scores.flatMap(([, { value, status, code }]) => [value, status, code]),
+        ...(sample ? [...texts, sample.input, sample.expected, evidence?.execution?.output].map(textOf) : []),
+        context.runId,
+        JSON.stringify(context.cohorts),
+        ...USAGE_COLUMNS.map((column) => context[column]),
+        JSON.stringify(context.config),
       ];
     });
     yield stringify(rows, CSV);

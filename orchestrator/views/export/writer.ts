@@ -2,6 +2,7 @@ import type { Json } from '../../../schemas/json.js';
 import type { Sample } from '../../../schemas/sample.js';
 import type { TrialEvidence } from '../../platform/results/evidence.js';
 import type { Result } from '../../platform/results/result.js';
+import type { TrialUsage } from '../../platform/results/trial-usage.js';
 
 export interface SampleGold {
   sample: Sample;
@@ -11,8 +12,11 @@ export interface SampleGold {
 /** Quickest when samples are asked for in the table's `sampleOrder`. */
 export type Gold = (sample: number) => Promise<SampleGold>;
 
+/** It reads the whole run, so only the writers that show usage ask. */
+export type ReadUsage = () => Promise<ReadonlyMap<number, TrialUsage>>;
+
 /** A writer that is given no `gold` has no way to reach any. */
-export type Writer = (result: Result, gold?: Gold) => AsyncIterable<string>;
+export type Writer = (result: Result, gold: Gold | undefined, readUsage: ReadUsage) => AsyncIterable<string>;
 
 /** Text as it is, and any other value as JSON. */
 export function textOf(value: Json | undefined): string | undefined {

@@ -63,7 +63,7 @@ Exit codes:
   command('export <run-id>', 'write a run as a file for CI, a pull request, a spreadsheet or a browser')
     .addOption(
       new Option('--format <format>')
-        .choices(['junit', 'markdown', 'jsonl', 'csv', 'html'])
+        .choices(['junit', 'junit-verdict', 'markdown', 'jsonl', 'csv', 'html'])
         .makeOptionMandatory(),
     )
     .option('--gold', 'include inputs, expected answers and outputs (the read is journalled)')

@@ -39,6 +39,7 @@ export async function showSample(runId: string, sampleId: string, options: Resul
       ...field('Input', sample.input),
       ...field('Expected', sample.expected),
     ].join('\n'),
+    trials.length === 0 && 'This partial run left the sample out.',
     ...trials.map((trial) => formatTrial(trial, sample, isRepeated)),
   ]);
 }

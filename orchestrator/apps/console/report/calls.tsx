@@ -1,4 +1,5 @@
 import type { StageUsage } from '../../../../schemas/report.js';
+import { viewCalls } from '../../../views/calls.js';
 import { formatCount, formatDuration } from '../../../views/numbers.js';
 import { type Total, viewUsage } from '../../../views/usage.js';
 import { Card, dotted, Table } from '../ui/layout.js';
@@ -15,7 +16,9 @@ const HEADINGS = [
   '>Cost',
 ];
 
-export function Calls({ report: { variants, evaluationUsage, bundles } }: Reported) {
+export function Calls({ plan, report }: Reported) {
+  const { evaluationUsage, bundles } = report;
+  const { variants, rest, scoringNote } = viewCalls(plan, report);
   const scoring = bundles.evaluation.coverage;
   return (
     <Card title="Calls" note="Latency is that of successful attempts">
@@ -27,7 +30,7 @@ export function Calls({ report: { variants, evaluationUsage, bundles } }: Report
                 {variantId}
                 {rateLimitedMs && <small>waited {formatDuration(rateLimitedMs)} for a rate limit</small>}
               </td>
-              <Coverage planned={planned} succeeded={succeeded} failed={failed} />
+              <Coverage planned={planned} succeeded={succeeded} failed={failed} rest={rest} />
               <td className="number">{latencyMs ? formatDuration(latencyMs.p50) : 'none'}</td>
               <td className="number">{latencyMs ? formatDuration(latencyMs.p95) : 'none'}</td>
               <Usage {...usage} />
@@ -36,8 +39,13 @@ export function Calls({ report: { variants, evaluationUsage, bundles } }: Report
         )}
         {evaluationUsage.attempts > 0 && (
           <tr>
-            <td className="muted">Scoring</td>
-            <Coverage planned={scoring.planned} succeeded={scoring.completed} failed={scoring.failed} />
+            <td className="muted">Scoring{scoringNote && <small>{scoringNote}</small>}</td>
+            <Coverage
+              planned={scoring.planned}
+              succeeded={scoring.completed}
+              failed={scoring.failed}
+              rest={rest}
+            />
             <td colSpan={2} />
             <Usage {...evaluationUsage} />
           </tr>
@@ -47,13 +55,21 @@ export function Calls({ report: { variants, evaluationUsage, bundles } }: Report
   );
 }
 
-function Coverage({ planned, succeeded, failed }: Record<'planned' | 'succeeded' | 'failed', number>) {
-  const rest = planned - succeeded - failed;
+function Coverage({
+  planned,
+  succeeded,
+  failed,
+  rest,
+}: Record<'planned' | 'succeeded' | 'failed', number> & { rest: string }) {
+  const left = planned - succeeded - failed;
   return (
     <td className="number">
       {formatCount(succeeded)} of {formatCount(planned)}
       <small>
-        {dotted(failed > 0 && `${formatCount(failed)} failed`, rest > 0 && `${formatCount(rest)} not run`)}
+        {dotted(
+          failed > 0 && `${formatCount(failed)} failed`,
+          left > 0 && `${formatCount(left)} ${rest.toLowerCase()}`,
+        )}
       </small>
     </td>
   );

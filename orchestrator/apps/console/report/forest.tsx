@@ -3,6 +3,7 @@ import type { AnalysisResult } from '../../../../schemas/report.js';
 import { type Criterion, type Range, standingOf } from '../../../core/analysis/standing.js';
 import { INTERVAL_HEADING, viewResult } from '../../../views/estimate.js';
 import { nameOf } from '../../../views/numbers.js';
+import { listAnalyses } from '../../../views/scores.js';
 import { IntervalChart, isWidened, WORST_CASE_LEGEND } from '../charts/interval.js';
 import { Capped } from '../ui/capped.js';
 import { Card, dotted, Table, type Tone } from '../ui/layout.js';
@@ -40,13 +41,9 @@ function toneOf(verdict: Tone, rule: Rule | undefined, { worstCase }: AnalysisRe
 }
 
 export function Forest({ plan, report, linkToSamples, tone }: Reported & { tone: Tone }) {
-  const rows = plan.analyses
-    .flatMap((spec) =>
-      ('members' in spec ? spec.members : [spec]).flatMap(({ analysisId }) => {
-        const result = report.analyses[analysisId];
-        return result ? [{ analysisId, spec, result, rule: ruleOf(plan.decision, analysisId) }] : [];
-      }),
-    )
+  const decision = plan.partial ? undefined : plan.decision;
+  const rows = listAnalyses(plan, report)
+    .map((row) => ({ ...row, rule: ruleOf(decision, row.analysisId) }))
     .filter(({ result, rule }) => rule || result.controlVariantId !== undefined)
     .sort((a, b) => Number(!a.rule) - Number(!b.rule));
   if (rows.length === 0) return null;

@@ -1,10 +1,11 @@
 import { explainOutcome } from '../../../views/outcome.js';
-import { explainReuse } from '../../../views/reuse.js';
+import { explainSources } from '../../../views/reuse.js';
 import { toneOf } from '../ui/tone.js';
 import { Agreement } from './agreement.js';
 import { Calls } from './calls.js';
 import { Failures } from './failures.js';
 import { Forest } from './forest.js';
+import { Ranking } from './ranking.js';
 import type { Reported } from './run-data.js';
 import { Scores } from './scores.js';
 
@@ -12,7 +13,7 @@ export function Overview(props: Reported) {
   const { plan, report } = props;
   const { kind, label, sentences } = explainOutcome(plan, report);
   const [reason, ...rest] = sentences;
-  const reuse = explainReuse(report);
+  const sources = explainSources(plan, report);
   const tone = toneOf(kind, report.decision !== undefined);
   return (
     <>
@@ -20,8 +21,9 @@ export function Overview(props: Reported) {
         <h2>{label}</h2>
         <p className="lead">{reason}</p>
         {rest.length > 0 && <p>{rest.join(' ')}</p>}
-        {reuse.length > 0 && <p>{reuse.join(' ')}</p>}
+        {sources.length > 0 && <p>{sources.join(' ')}</p>}
       </section>
+      <Ranking {...props} />
       <Forest {...props} tone={tone} />
       <Failures {...props} />
       <Scores {...props} />

@@ -57,7 +57,7 @@ export function SampleDetail({ plan, content, pair }: Props) {
           </Card>
         )}
       </div>
-      {indexes.length === 0 && <p className="banner plain">No call was recorded for this sample.</p>}
+      {indexes.length === 0 && <p className="banner plain">This partial run left the sample out.</p>}
       {indexes.map((index) => (
         <Sides
           key={index}

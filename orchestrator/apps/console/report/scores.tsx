@@ -1,4 +1,5 @@
 import { viewCohorts } from '../../../views/cohorts.js';
+import { plannedVariants } from '../../../views/coverage.js';
 import { INTERVAL_HEADING } from '../../../views/estimate.js';
 import { formatCount, formatOf } from '../../../views/numbers.js';
 import { listScores, type MetricScores } from '../../../views/scores.js';
@@ -56,7 +57,7 @@ function MetricCard(props: Reported & MetricScores) {
       </Table>
       <DistributionChart
         metricId={metricId}
-        variants={report.variants}
+        variants={plannedVariants(report)}
         bounds={scaleOf(plan, metricId)}
         format={formatOf(plan, metricId).score}
       />

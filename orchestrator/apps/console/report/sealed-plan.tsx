@@ -1,6 +1,7 @@
 import type { Plan, RuntimeIdentity } from '../../../../schemas/plan.js';
 import { serviceKey } from '../../../../schemas/service.js';
 import { datasetVersionOf } from '../../../core/plan/dataset-version.js';
+import { isBaseline } from '../../../views/baseline.js';
 import { countOf, formatDuration } from '../../../views/numbers.js';
 import { Card, dotted, Facts, Table } from '../ui/layout.js';
 import { Fields } from '../ui/values.js';
@@ -25,6 +26,8 @@ export function SealedPlan({ plan, planDigest }: { plan: Plan; planDigest: strin
             ),
             Contract: `${plan.contractId}, version ${plan.contractVersion}`,
             Dataset: `${dataset.datasetId}, version ${datasetVersionOf({ dataset })}, ${countOf(dataset.sampleCount, 'sample')}`,
+            Baseline: plan.baseline && `run ${plan.baseline.runId}`,
+            Partial: plan.partial && <Fields value={plan.partial} />,
             Design: `${experiment.sampling.samplingKind}, ${countOf(experiment.trials, 'trial')} of each sample`,
             Limits: dotted(
               `${maxConcurrency} at a time`,
@@ -37,9 +40,11 @@ export function SealedPlan({ plan, planDigest }: { plan: Plan; planDigest: strin
       </Card>
       <Card title="Fingerprints" note="Each covers a service's declaration and its config">
         <Table stacked headings={['Part', 'Service', 'Fingerprint']}>
-          {plan.variants.map(({ variantId, runtime }) => (
-            <Part key={variantId} name={variantId} note="variant" runtime={runtime} />
-          ))}
+          {plan.variants
+            .filter(({ variantId }) => !isBaseline(plan, variantId))
+            .map(({ variantId, runtime }) => (
+              <Part key={variantId} name={variantId} note="variant" runtime={runtime} />
+            ))}
           {plan.evaluators.flatMap(({ evaluatorId, spec, runtimes }) =>
             (runtimes.length > 0 ? runtimes : [undefined]).map((runtime) => (
               <Part

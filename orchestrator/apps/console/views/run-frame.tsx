@@ -1,5 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
+import { describeSamples } from '../../../views/coverage.js';
 import { countOf, formatDuration } from '../../../views/numbers.js';
 import { runQuery } from '../api.js';
 import { pathTo, type View } from '../paths.js';
@@ -51,7 +52,8 @@ export function RunFrame({ children }: { children(data: RunData): ReactNode }) {
 
 function RunHeading({ run, plan, report }: RunData) {
   const duration = report && formatDuration(Date.parse(report.finishedAt) - Date.parse(report.startedAt));
-  const samples = `${countOf(plan.dataset.sampleCount, 'sample')} of ${plan.dataset.datasetId}`;
+  const extent = report ? describeSamples(plan, report) : countOf(plan.dataset.sampleCount, 'sample');
+  const samples = `${extent} of ${plan.dataset.datasetId}`;
   const note = (
     <>
       {dotted(

@@ -1,0 +1,27 @@
+import type { Plan } from '../../schemas/plan.js';
+import type { Report } from '../../schemas/report.js';
+import { countOf, formatAge, formatCount } from './numbers.js';
+
+/** A baseline's outputs are the plan's first variant. This run neither called it nor paid for it. */
+export const isBaseline = ({ baseline, variants }: Plan, variantId: string): boolean =>
+  baseline !== undefined && variants[0]?.variantId === variantId;
+
+/** Which run the control is, and how the rows differ from its own. Empty without a baseline. */
+export function explainBaseline({ baseline, dataset }: Plan, { startedAt }: Report): string[] {
+  if (!baseline) return [];
+  const { runId, submittedAt, actor, tags: { commit, branch } = {}, rows } = baseline;
+  const shortCommit = commit?.replace(/^([0-9a-f]{12})[0-9a-f]{28,}$/, '$1');
+  const source = [commit && `commit ${shortCommit}`, branch && `branch ${branch}`].filter(Boolean).join(', ');
+  const age = formatAge(Date.parse(startedAt) - Date.parse(submittedAt));
+  const { paired, added, changed, removed } = rows;
+  const basis =
+    paired < dataset.sampleCount || removed > 0
+      ? ` The comparison rests on the ${countOf(paired, 'row')} that both runs answered.`
+      : '';
+  return [
+    `The baseline is run ${runId}${source && ` (${source})`}, submitted${actor ? ` by ${actor}` : ''} ${age} before this one.`,
+    added + changed + removed === 0
+      ? 'No row was added, changed or removed since.'
+      : `Rows since then: ${formatCount(added)} added, ${formatCount(changed)} changed, ${formatCount(removed)} removed.${basis}`,
+  ];
+}

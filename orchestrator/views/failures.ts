@@ -1,0 +1,38 @@
+import type { FailureGroup, Report } from '../../schemas/report.js';
+import { explainFailure } from './causes.js';
+
+export interface FailureRow {
+  count: number;
+  variantId: string;
+  cause: string;
+  exampleSampleId: string;
+  /** The report's groups that it stands for. */
+  groups: FailureGroup[];
+}
+
+/**
+ * Each failure once, the commonest first. A report has a scoring call that failed and also each score that
+ * it cost, and has one unusable reply under every metric that it spoiled.
+ */
+export function listFailures({ failures }: Report): FailureRow[] {
+  const calls = failures.filter(
+    ({ stage, metricId, recovered }) => stage === 'evaluation' && !metricId && !recovered,
+  );
+  const alike = new Map<string, { first: FailureGroup; groups: FailureGroup[] }>();
+  for (const group of failures) {
+    const first = (group.metricId && calls.find((call) => isCauseOf(call, group))) || group;
+    const key = JSON.stringify({ ...first, metricId: first.metricId !== undefined });
+    if (!alike.has(key)) alike.set(key, { first, groups: [] });
+    alike.get(key)?.groups.push(group);
+  }
+  return [...alike.values()]
+    .map(({ first, groups }) => {
+      const metricId = first.metricId && groups.map((group) => group.metricId).join(', ');
+      const { count, variantId, exampleSampleId } = first;
+      return { count, variantId, cause: explainFailure({ ...first, metricId }), exampleSampleId, groups };
+    })
+    .sort((a, b) => b.count - a.count);
+}
+
+const isCauseOf = (call: FailureGroup, { variantId, code }: FailureGroup) =>
+  call.variantId === variantId && (call.code === code || code === 'judge-provider-failure');
