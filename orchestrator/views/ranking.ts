@@ -158,7 +158,7 @@ export function viewRanking(plan: Plan, report: Report) {
       'Notes',
     ],
     rows,
-    legend: legend.filter(Boolean).join(' '),
+    legend: legend.filter((sentence) => sentence !== false),
   };
 }
 

@@ -51,7 +51,9 @@ function andMore(items: unknown[], shown: number, noun: string): string {
 
 function formatRanking(plan: Plan, report: Report): string {
   const ranking = viewRanking(plan, report);
-  return ranking ? `${formatTable(ranking.headings, ranking.rows)}\n${paint(ranking.legend, 'dim')}` : '';
+  if (!ranking) return '';
+  const { headings, rows, legend } = ranking;
+  return [formatTable(headings, rows), ...legend.map((sentence) => paint(sentence, 'dim'))].join('\n');
 }
 
 function formatScores(scores: ReturnType<typeof listScores>): string {

@@ -49,7 +49,8 @@ const joined = (blocks: (string | undefined)[]) => blocks.filter(Boolean).join('
 function formatRanking(plan: Plan, report: Report): string | undefined {
   const ranking = viewRanking(plan, report);
   return (
-    ranking && joined([table(ranking.headings, ranking.rows, ranking.rows.length), plain(ranking.legend)])
+    ranking &&
+    joined([table(ranking.headings, ranking.rows, ranking.rows.length), plain(ranking.legend.join(' '))])
   );
 }
 

@@ -7,7 +7,7 @@ export function Ranking({ plan, report }: Reported) {
   if (!ranking) return null;
   const { headings, rows, legend } = ranking;
   return (
-    <Card title="Ranking" note={legend}>
+    <Card title="Ranking" note={legend.join(' ')}>
       <Table headings={headings}>
         {rows.map((cells) => (
           <tr key={cells.join()}>
