@@ -5,6 +5,7 @@ import { EvaluatorSpec } from './evaluator.js';
 import { Comparison, Experiment } from './experiment.js';
 import {
   digest,
+  flag,
   id,
   json,
   jsonObject,
@@ -38,6 +39,10 @@ export const Variant = strict({
   variantId: id,
   executor: ServiceRef,
   artifact: optional(Artifact, 'The prompt or skill under test. Default: a baseline, with no content.'),
+  template: optional(
+    flag,
+    'Whether placeholders in the prompt are filled in. Default: yes, but for an `artifact` only if it is a prompt and its executor refuses placeholders.',
+  ),
   runtimeContext: optional(strict({ values: optional(json) })),
   workspace: perSample(controlFields.workspace),
   allowedTools: perSample(controlFields.allowedTools),
@@ -53,12 +58,13 @@ const Columns = strict({
     'Several columns make an object.',
   ),
   expected: optional(nonBlank),
-  executionContext: optional(
-    list(nonBlank, 1),
-    'Columns for the executor, and for cluster and stratum keys.',
-  ),
+  executionContext: optional(list(nonBlank, 1), 'Columns for the executor.'),
   evaluationContext: optional(list(nonBlank, 1), 'Columns for evaluators.'),
   cohorts: optional(list(nonBlank, 1), 'Columns to break the results down by.'),
+  cluster: optional(
+    nonBlank,
+    'Rows with the same value here count as one unit. The executor does not see it.',
+  ),
 });
 
 export const Dataset = strict({

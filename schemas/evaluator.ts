@@ -24,7 +24,9 @@ import { Binding, BindingSource, ServiceRef } from './service.js';
 
 const ranking = strict({ source: choice('output', 'trace'), pointer });
 
-const JudgeMember = strict({
+export const Rubric = strict({ metricId: id, criterionId: id, prompt: Type.String(), rubric: nonBlank });
+
+export const JudgeMember = strict({
   memberId: id,
   model: id,
   judge: ServiceRef,
@@ -67,7 +69,7 @@ export const EvaluatorSpec = tagged(
   evaluator({
     evaluatorKind: literal('rubric-judge'),
     evaluatorId: id,
-    rubrics: list(strict({ metricId: id, criterionId: id, prompt: Type.String(), rubric: nonBlank }), 1),
+    rubrics: list(Rubric, 1),
     judges: list(JudgeMember, 1),
     ...panel,
     actualPointer: optional(pointer, 'Into the output. Default: all of it.'),

@@ -19,10 +19,16 @@ export const SeedCoupling = choice('shared-within-block', 'independent-by-target
 export type SeedCoupling = Static<typeof SeedCoupling>;
 
 const shared = {
-  stratumKey: optional(pointer, 'Into `{sampleId, input, executionContext}`, as are the other keys.'),
+  stratumKey: optional(
+    pointer,
+    'Into `{sampleId, input, executionContext, analysis}`, as are the other keys.',
+  ),
   seedCoupling: optional(SeedCoupling, 'Default: the strongest that the executors declare.'),
 };
-const clusterKey = optional(pointer, 'Samples that share this value count as one unit.');
+const clusterKey = optional(
+  pointer,
+  'Samples that share this value count as one unit. Default: their `analysis.cluster`, if they have one.',
+);
 
 export const Sampling = tagged(
   'samplingKind',

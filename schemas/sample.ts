@@ -9,6 +9,7 @@ import {
   json,
   list,
   literal,
+  nonBlank,
   optional,
   strict,
   text,
@@ -30,10 +31,11 @@ export const Sample = strict({
   ),
   analysis: optional(
     strict({
-      memberships: list(strict({ cohortId: id, membershipValue: optional(json) })),
+      memberships: optional(list(strict({ cohortId: id, membershipValue: optional(json) }))),
+      cluster: optional(nonBlank, 'Samples that share this value count as one unit.'),
       context: optional(strict({ value: json, classification })),
     }),
-    'The cohorts that the sample belongs to.',
+    'The cohorts and the cluster that the sample belongs to. No service sees them.',
   ),
   annotations: optional(json, 'Labels that affect no score.'),
 });

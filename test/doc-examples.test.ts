@@ -70,7 +70,8 @@ describe('evaluators.md', () => {
 it('datasets.md maps columns, and has a sample set that loads', async () => {
   const [, { dataset }, set] = yamlOf('datasets');
   const directory = writeFiles({
-    [dataset.file]: 'ticket,question,document,gold,tenant,hint,language\nt1,Why?,FAQ,Because,acme,h,fr\n',
+    [dataset.file]:
+      'ticket,question,document,gold,tenant,hint,language,customer\nt1,Why?,FAQ,Because,acme,h,fr,c1\n',
     'set.yaml': set,
     'fixtures/repo/a.txt': '',
   });

@@ -32,11 +32,14 @@ async function refusalOf({ input = 'Well?', artifact, config, options, create = 
 }
 
 describe('a plan', () => {
-  it.each(['{{input}}', '{{ doc.text | trim }}', '{question}', '{问题}'])('may not hold %s', async (name) => {
-    const artifact = prompt(`Answer \`\`\`${name}\`\`\``);
-    expect(await refusalOf({ artifact })).toContain(`artifact.content: holds ${name}, which`);
-    expect(await refusalOf({ artifact: { ...artifact, metadata: { literal: true } } })).toBeUndefined();
-  });
+  it.each(['{{question}}', '{{ doc.text | trim }}', '{question}', '{问题}'])(
+    'may not hold %s',
+    async (name) => {
+      const artifact = prompt(`Answer \`\`\`${name}\`\`\``);
+      expect(await refusalOf({ artifact })).toContain(`artifact.content: holds ${name}, which`);
+      expect(await refusalOf({ artifact: { ...artifact, metadata: { literal: true } } })).toBeUndefined();
+    },
+  );
 
   it.each([
     prompt('Reply as {"a": {"b": 1}} or {{"a": 1}} or {}.'),
@@ -104,7 +107,7 @@ describe('a plan', () => {
     expect(await refusalOf(http)).toBeUndefined();
     expect(await refusalOf({ ...http, input: { doc: {} } })).toMatch(/input\.doc: .*needs the field "text"/);
     expect(await refusalOf({ ...http, runtimeContext: { values: 1 } })).toContain('would not be sent');
-    expect(await refusalOf({ ...http, artifact: prompt('Do {{input}}') })).toContain('unexpanded');
+    expect(await refusalOf({ ...http, artifact: prompt('Do {task}') })).toContain('unexpanded');
   });
 });
 
@@ -140,7 +143,7 @@ it('scores the answer and the verdict that follow reasoning, and refuses a place
       },
     ],
   });
-  await expect(api.run(contractWith(prompt('Answer {{input}}')))).rejects.toThrow('unexpanded');
+  await expect(api.run(contractWith(prompt('Answer {question}')))).rejects.toThrow('unexpanded');
   const { report, runId } = await api.run(contractWith(prompt('Answer.')));
   expect([report.analyses['correct:v'].estimate, report.analyses['good:v'].estimate]).toEqual([1, 5]);
   const kept = JSON.stringify((await api.client(ResultService).getSample({ runId, sampleId: 's' })).trials);

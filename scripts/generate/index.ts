@@ -2,7 +2,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { CAUSES } from '../../orchestrator/views/causes.js';
 import { AccessEvent } from '../../schemas/access-event.js';
-import { Contract } from '../../schemas/contract.js';
 import { RunEvent } from '../../schemas/event.js';
 import { Frame, Seal } from '../../schemas/frame.js';
 import { Plan } from '../../schemas/plan.js';
@@ -12,12 +11,13 @@ import { Sample } from '../../schemas/sample.js';
 import { SampleSet } from '../../schemas/sample-set.js';
 import { Submission } from '../../schemas/submission.js';
 import { Trace } from '../../schemas/trace.js';
+import { WrittenContract } from '../../schemas/written-contract.js';
 import { GENERATED, page, table } from './markdown.js';
 import { schemaReference } from './schema-reference.js';
 import { wireReference } from './wire-reference.js';
 
 const published = {
-  contract: Contract,
+  contract: WrittenContract,
   sample: Sample,
   plan: Plan,
   event: RunEvent,

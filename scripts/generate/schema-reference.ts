@@ -36,7 +36,8 @@ export function schemaReference(title: string, file: string, root: object): stri
       for (const member of oneOf ?? [schema])
         describe(member, path, tag ? ` with \`${tag}: ${member.properties?.[tag]?.const}\`` : '');
     }
-    return seen.get(shape) === path ? 'object' : `object, as \`${seen.get(shape)}\``;
+    const type = [schema.type ?? 'object'].flat().join(' or ');
+    return seen.get(shape) === path ? type : `${type}, as \`${seen.get(shape)}\``;
   }
 
   function describe({ properties = {}, required = [] }: Schema, path: string, qualifier: string): void {

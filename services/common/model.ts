@@ -21,13 +21,17 @@ export const STOPS = new Map([
 /** Compatible servers have their own words for "stop". */
 export const FINISHED = /^(stop|stop_sequence|eos|eos_token|end_turn|end|done|completed?|finished|success)$/;
 
-/** The user's turn. Context goes before the task, since a model cannot use what it is not shown. */
+/** The user's turn. A context that the prompt has not placed goes first, since a model cannot use what it is not shown. */
 export function taskText(
   task: Json,
-  { executionContext, runtimeContext }: ExecuteCall<Json, unknown>,
+  { executionContext, runtimeContext, artifact }: ExecuteCall<Json, unknown>,
 ): string {
   const values = isObject(runtimeContext) ? runtimeContext.values : undefined;
-  const contexts = [values, executionContext].filter((context) => context !== undefined);
+  const placed = [resolvePointer(artifact?.metadata, '/filledFrom')].flat();
+  const contexts = [
+    placed.includes('runtimeContext') ? undefined : values,
+    placed.includes('executionContext') ? undefined : executionContext,
+  ].filter((context) => context !== undefined);
   return [...contexts.map((context) => `Context:\n${asText(context)}`), asText(task)].join('\n\n---\n\n');
 }
 

@@ -1,7 +1,7 @@
 import { unescape as decode } from 'node:querystring';
+import { PLACEHOLDER } from '../../schemas/placeholders.js';
 import { credentialsIn, partsOf } from '../common/secrets.js';
 import type { HttpOptions } from './options.js';
-import { PLACEHOLDER } from './template.js';
 
 const PUBLIC_HEADER = /^(accept(-\w+)?|content-type|user-agent)$/i;
 

@@ -2,14 +2,13 @@
 // They are split into parts once, so a value is never read as template, JSON or URL syntax.
 import type { ExecuteCall } from '../../schemas/calls.js';
 import { EvalmeshError, type Path, refuse } from '../../schemas/errors.js';
-import { asText, isObject, type Json, resolvePointer } from '../../schemas/json.js';
+import { asText, isObject, type Json } from '../../schemas/json.js';
+import { PLACEHOLDER, parsePlaceholder } from '../../schemas/placeholders.js';
 import { suggest } from '../../schemas/validate.js';
 import { parseHttpUrl, readVariable } from '../common/options.js';
 import { isHeaderValue } from './send.js';
 
 type Render<T> = (call: ExecuteCall) => T;
-
-export const PLACEHOLDER = /\{\{([^{}]*)\}\}/;
 
 const SOURCES: Record<string, Render<Json | undefined>> = {
   input: (call) => call.input,
@@ -79,7 +78,7 @@ export class Templates {
   }
 
   #value(name: string, path: Path): Render<Json> {
-    const [root = '', ...keys] = name.trim().split('.');
+    const { root, keys, find } = parsePlaceholder(name);
     this.placeholders.push([root, ...keys]);
     if (root === 'env' && keys.length > 0) {
       const secret = readVariable(keys.join('.'), path);
@@ -89,9 +88,8 @@ export class Templates {
     const source = Object.hasOwn(SOURCES, root) ? SOURCES[root] : undefined;
     if (!source)
       refuse(path, `{{${name}}} is no placeholder; ${suggest(root, [...Object.keys(SOURCES), 'env.NAME'])}`);
-    const pointer = keys.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join('');
     return (call) => {
-      const value = resolvePointer(source(call), pointer);
+      const value = find(source(call));
       if (value === undefined) throw new EvalmeshError('template-value-missing', `{{${name}}} has no value.`);
       return value;
     };

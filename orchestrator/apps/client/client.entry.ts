@@ -11,6 +11,7 @@ export type { Contract } from '../../../schemas/contract.js';
 export { EvalmeshError, InputError } from '../../../schemas/errors.js';
 export type { Plan } from '../../../schemas/plan.js';
 export type { Report } from '../../../schemas/report.js';
+export type { WrittenContract } from '../../../schemas/written-contract.js';
 export { fromApiError } from './errors.js';
 export { uploadFile } from './upload.js';
 export type { ClientOptions };

@@ -1,11 +1,12 @@
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import { type Contract, contractShape, type Dataset, type Variant } from '../../../schemas/contract.js';
+import type { Contract, Dataset, Variant } from '../../../schemas/contract.js';
 import type { Controls } from '../../../schemas/controls.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
 import { isObject, type Json } from '../../../schemas/json.js';
 import type { Sample } from '../../../schemas/sample.js';
+import { type Expanded, expandContract } from '../../core/plan/expand.js';
 import { writeSampleFile } from '../../store/sample-file.js';
 import { isInside } from './confine.js';
 import { type DatasetReader, mergeRequirements, readDataset } from './dataset.js';
@@ -35,14 +36,17 @@ export async function loadContract(file: string, upload: Upload): Promise<Loaded
     section === 'dataset' && field === 'samples' && typeof index === 'number'
       ? reader?.placeOf(index, rest)
       : undefined;
-  const locate = (error: unknown) => document.locate(placeIssues(error, placeInDataset));
+  let expanded: Expanded | undefined;
+  const locate = (error: unknown) =>
+    document.locate(placeIssues(expanded?.locate(error) ?? error, placeInDataset));
 
   // The copy of the dataset holds gold, so it must not outlive an interrupted command either.
   const scratch = mkdtempSync(join(tmpdir(), 'evalmesh-'));
   const removeScratch = () => rmSync(scratch, { recursive: true, force: true });
   process.once('exit', removeScratch);
   try {
-    const contract = parseContract(document.value);
+    expanded = parseContract(document.value);
+    const { contract } = expanded;
     const files = createLocalFiles(dirname(file), scratch, upload);
     const variants = [];
     for (const [index, variant] of contract.variants.entries())
@@ -63,9 +67,12 @@ export async function loadContract(file: string, upload: Upload): Promise<Loaded
 
 /** Another kind of file gets one line, and not a list of all the fields that it lacks. */
 function parseContract(value: Json) {
-  if (!isObject(value) || !['schemaVersion', 'contractId', 'variants'].some((field) => field in value))
-    refuse([], 'is not a contract; name the file that has "schemaVersion: evalmesh.contract/v1"');
-  return contractShape.parse(value);
+  if (
+    !isObject(value) ||
+    !['schemaVersion', 'contractId', 'variants', 'matrix'].some((field) => field in value)
+  )
+    refuse([], 'is not a contract; name the file that has "contractId" and "dataset"');
+  return expandContract(value);
 }
 
 type Workspace = NonNullable<Controls['workspace']>;

@@ -10,7 +10,7 @@ import { type ColumnMap, type Columns, fold, type Use } from './columns.js';
 const MAX_COHORTS_PER_COLUMN = 1000;
 
 type Layout = { name: string; uses: Use[] }[];
-type Membership = NonNullable<Sample['analysis']>['memberships'][number];
+type Membership = { cohortId: string };
 
 /** Errors have paths within the row. */
 export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
@@ -29,7 +29,7 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
       layout.every(({ name }, at) => name === names[at])
     )
       return;
-    requireColumns([columns.sampleId ?? [], columns.input ?? []].flat(), names);
+    requireColumns([columns.sampleId ?? [], columns.input ?? [], columns.cluster ?? []].flat(), names);
     if (!names.some(map.isInput)) {
       const found = names.map((name) => JSON.stringify(name.slice(0, 40))).slice(0, 20);
       refuse(
@@ -71,11 +71,13 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
     const sample: JsonObject = { sampleId: String(++count) };
     if (!layout.some(({ uses }) => uses.some(({ field }) => field === 'sampleId'))) sample.numbered = true;
     const memberships: Membership[] = [];
+    let cluster: string | undefined;
     for (const [at, { name, uses }] of layout.entries()) {
       const value = values[at];
       if (ignored.has(name)) requireNoCriteria(value, name);
       for (const { field, key } of uses) {
         if (field === 'sampleId') sample.sampleId = toId(value, name);
+        else if (field === 'cluster') cluster = toId(value, name);
         else if (field === 'input' && key === undefined) sample.input = toInput(value, name);
         else if (value === undefined && field !== 'input') continue;
         // How YAML and data frames write an empty cell.
@@ -92,6 +94,7 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
     }
     if (memberships.length > 0)
       sample.analysis = { memberships: memberships.sort((a, b) => (a.cohortId < b.cohortId ? -1 : 1)) };
+    if (cluster) sample.analysis = { ...(sample.analysis as JsonObject | undefined), cluster };
     return sample as Sample;
   }
 

@@ -16,6 +16,7 @@ export type { MeasurementEventDeliveryInput } from '../../../schemas/policy.js';
 export type { CallRecord, EvidenceRecord, ScoreRecord } from '../../../schemas/record.js';
 export type { AnalysisResult, Decision, Report } from '../../../schemas/report.js';
 export type { Sample } from '../../../schemas/sample.js';
+export type { WrittenContract } from '../../../schemas/written-contract.js';
 export {
   createSubprocessCommandExecutor,
   SUBPROCESS_COMMAND_EXCHANGE_SCHEMA_VERSION,

@@ -1,24 +1,34 @@
 import type { Evaluator, Executor, Judge, Service, ServicesByKind } from '../../../schemas/calls.js';
 import type { Contract, Dataset, Variant } from '../../../schemas/contract.js';
-import { contractShape } from '../../../schemas/contract.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
-import type { EvaluatorSpec, SpecOf } from '../../../schemas/evaluator.js';
 import { canonicalJson, type Json } from '../../../schemas/json.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { type ServiceKind, type ServiceRef, serviceKey } from '../../../schemas/service.js';
+import type {
+  Matrix,
+  WrittenEvaluator,
+  WrittenMember,
+  WrittenVariant,
+} from '../../../schemas/written-contract.js';
+import { type Expanded, expandContract } from '../../core/plan/expand.js';
 import type { ResolveService, Samples } from '../../core/ports.js';
 import { guardService } from './in-process.js';
 
-type Member = Omit<SpecOf<'rubric-judge'>['judges'][number], 'judge'> & { judge: Judge; config?: Json };
+type SpecOf<Kind> = Extract<WrittenEvaluator, { evaluatorKind: Kind }>;
+type Member = Omit<WrittenMember, 'judge'> & { judge: Judge; config?: Json };
 
 export type EvaluatorDeclaration =
-  | Exclude<EvaluatorSpec, { evaluatorKind: 'custom' | 'rubric-judge' | 'criteria' }>
+  | Exclude<WrittenEvaluator, { evaluatorKind: 'custom' | 'rubric-judge' | 'criteria' }>
   | (Omit<SpecOf<'custom'>, 'implementation'> & { implementation: Evaluator; config?: Json })
   | (Omit<SpecOf<'rubric-judge'>, 'judges'> & { judges: Member[] })
   | (Omit<SpecOf<'criteria'>, 'judges'> & { judges?: Member[] });
 
-export interface VariantDeclaration extends Pick<Variant, 'variantId' | 'artifact'> {
-  execution: Omit<Variant, 'variantId' | 'artifact' | 'executor'> & { executor: Executor; config?: Json };
+export interface VariantDeclaration
+  extends Pick<WrittenVariant, 'variantId' | 'artifact' | 'prompt' | 'template' | 'model'> {
+  execution: Omit<Variant, 'variantId' | 'artifact' | 'template' | 'executor'> & {
+    executor: Executor;
+    config?: Json;
+  };
 }
 
 /** A contract with objects where a contract has references. */
@@ -27,7 +37,12 @@ export interface Declaration extends Partial<Omit<Contract, 'dataset' | 'variant
     version?: string;
     samples: readonly Sample[];
   };
-  variants: VariantDeclaration[];
+  variants?: VariantDeclaration[];
+  matrix?: Omit<Matrix, 'executor' | 'prompts'> & {
+    executor: Executor;
+    config?: Json;
+    prompts?: Record<string, string>;
+  };
   evaluators?: EvaluatorDeclaration[];
   /** The evaluators that `custom` assertions name. */
   assertionEvaluators?: Evaluator[];
@@ -35,14 +50,13 @@ export interface Declaration extends Partial<Omit<Contract, 'dataset' | 'variant
 
 const METHODS = { executor: ['execute', 'openSession'], evaluator: ['evaluate'], judge: ['invoke'] };
 
-export function toContract(declaration: Declaration): {
-  contract: Contract;
+export function toContract(declaration: Declaration): Expanded & {
   samples: Samples;
   resolve: ResolveService;
 } {
-  const { dataset, variants, evaluators, assertionEvaluators = [], ...rest } = declaration;
+  const { dataset, variants, matrix, evaluators, assertionEvaluators = [], ...rest } = declaration;
   if (!Array.isArray(dataset?.samples)) refuse(['dataset', 'samples'], 'must be a list of samples');
-  if (!Array.isArray(variants)) refuse(['variants'], 'must be a list of variants');
+  if (!Array.isArray(variants ?? (matrix && []))) refuse(['variants'], 'must be a list of variants');
   const services: { [Kind in ServiceKind]: Map<string, ServicesByKind[Kind]> } = {
     executor: new Map(),
     evaluator: new Map(),
@@ -90,13 +104,17 @@ export function toContract(declaration: Declaration): {
   for (const [index, evaluator] of assertionEvaluators.entries())
     refer('evaluator', evaluator, undefined, ['assertionEvaluators', index]);
 
-  const contract = contractShape.parse({
-    schemaVersion: 'evalmesh.contract/v1',
+  const toMatrix = ({ executor, config, ...fields }: NonNullable<typeof matrix>) => ({
+    ...fields,
+    executor: refer('executor', executor, config, ['matrix', 'executor']),
+  });
+
+  const expanded = expandContract({
     contractId: dataset.datasetId,
     version: '1',
     ...rest,
     dataset: { version: '1', ...dataset, samples: undefined },
-    variants: variants.map(({ execution, ...variant }, index) => {
+    variants: variants?.map(({ execution, ...variant }, index) => {
       const { executor, config, ...conditions } = execution ?? {};
       return {
         ...variant,
@@ -104,6 +122,7 @@ export function toContract(declaration: Declaration): {
         executor: refer('executor', executor, config, ['variants', index, 'execution', 'executor']),
       };
     }),
+    matrix: matrix && toMatrix(matrix),
     evaluators: evaluators?.map(toSpec),
   });
   const guarded = new Map<Service, Service>();
@@ -114,7 +133,7 @@ export function toContract(declaration: Declaration): {
     if (!guarded.has(service)) guarded.set(service, guardService(service));
     return guarded.get(service) as typeof service;
   };
-  return { contract, samples: snapshot(dataset.samples), resolve };
+  return { ...expanded, samples: snapshot(dataset.samples), resolve };
 }
 
 /** Kept as text, so that neither the caller nor an executor can change a sample after sealing. */

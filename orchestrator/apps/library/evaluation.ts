@@ -59,8 +59,10 @@ export async function seal(
   declaration: Declaration,
   options: Pick<SealOptions, 'executeOnly'> = {},
 ): Promise<Sealed> {
-  const { contract, samples, resolve } = toContract(declaration);
-  return sealPlan(contract, { samples, resolve, runtime: systemRuntime, ...options });
+  const { contract, samples, resolve, locate } = toContract(declaration);
+  return sealPlan(contract, { samples, resolve, runtime: systemRuntime, ...options }).catch((error) => {
+    throw locate(error);
+  });
 }
 
 export async function run(

@@ -1,5 +1,6 @@
 import type { ExecuteCall, Executor, Failure, Session, TrialContext } from '../../../schemas/calls.js';
 import { must } from '../plan/checks.js';
+import { fillPrompt } from '../plan/prompt.js';
 import { controlsOf } from '../plan/variants.js';
 import type { Matcher } from '../ports.js';
 import { within } from '../run/lifecycle.js';
@@ -57,6 +58,7 @@ function contextOf({ sealed: { plan }, options }: RunState, subject: TrialSubjec
     ids: { variantId, sampleId, trialIndex },
   } = subject;
   const variant = must(plan.variants[subject.variant]);
+  const { input, artifact } = fillPrompt(variant, sample);
   return {
     runId: options.runId,
     executionPlanDigest: plan.digests.executionPlanDigest,
@@ -64,9 +66,9 @@ function contextOf({ sealed: { plan }, options }: RunState, subject: TrialSubjec
     variantId,
     trialIndex,
     trialSeed: trialSeedOf(plan, subject),
-    input: copyOf(sample.input),
+    input: copyOf(input),
     config: variant.executor.config ?? null,
-    artifact: variant.artifact,
+    artifact,
     executionContext: copyOf(sample.executionContext),
     runtimeContext: variant.runtimeContext,
     controls: controlsOf(variant, sample),

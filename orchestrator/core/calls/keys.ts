@@ -9,6 +9,7 @@ import type { Sample } from '../../../schemas/sample.js';
 import type { Descriptor } from '../../../schemas/service.js';
 import { descriptorOf } from '../../../schemas/service.js';
 import { must } from '../plan/checks.js';
+import { fillPrompt } from '../plan/prompt.js';
 import type { SampleName } from '../plan/sample-names.js';
 import type { Sealed } from '../plan/seal.js';
 import { controlsOf } from '../plan/variants.js';
@@ -78,9 +79,9 @@ export function trialSeedOf({ experiment }: Plan, { ids, name }: TrialSubject): 
 export function executionKey(plan: Plan, subject: TrialSubject): string {
   const { ids, sample, name } = subject;
   const variant = must(plan.variants[subject.variant]);
-  const system = once(variant, ({ variantId, runtime, artifact, runtimeContext }) =>
+  const system = once(variant, ({ variantId, runtime, artifact, template, runtimeContext }) =>
     digestJson({
-      artifact,
+      artifact: template ? undefined : artifact,
       config: runtime.configDigest,
       runtimeContext,
       service: behaviourOf(runtime.descriptor),
@@ -88,7 +89,11 @@ export function executionKey(plan: Plan, subject: TrialSubject): string {
     }),
   );
   const controls = canonicalJson(controlsOf(variant, sample) ?? {});
-  return keyOf([system, name.task, name.name, ids.trialIndex, trialSeedOf(plan, subject) ?? null, controls]);
+  // A template counts by what it becomes, so a column that it leaves out is no part of the call.
+  const task = variant.template
+    ? digestJson({ ...fillPrompt(variant, sample), executionContext: sample.executionContext })
+    : name.task;
+  return keyOf([system, task, name.name, ids.trialIndex, trialSeedOf(plan, subject) ?? null, controls]);
 }
 
 /** `shown` is the request, with whatever tells it apart from an equal one, such as a judge's seat. */

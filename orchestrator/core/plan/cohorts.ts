@@ -34,6 +34,6 @@ export function passesFilter(
   { includeCohortIds, excludeCohortIds = [] }: CohortFilter,
 ): boolean {
   const isIn = (cohortIds: string[]) =>
-    analysis?.memberships.some(({ cohortId }) => cohortIds.includes(cohortId)) ?? false;
+    analysis?.memberships?.some(({ cohortId }) => cohortIds.includes(cohortId)) ?? false;
   return (!includeCohortIds || isIn(includeCohortIds)) && !isIn(excludeCohortIds);
 }

@@ -71,7 +71,7 @@ export async function scanDataset(
 }
 
 function checkCohorts(sample: Sample, index: number, declared: ReadonlyMap<string, Cohort>): void {
-  if (!sample.analysis) return;
+  if (!sample.analysis?.memberships) return;
   const pathOf = (at: number) => ['dataset', 'samples', index, 'analysis', 'memberships', at, 'cohortId'];
   const cohortIds = sample.analysis.memberships.map(({ cohortId }) => cohortId);
   assertUnique(cohortIds, pathOf);

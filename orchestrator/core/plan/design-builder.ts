@@ -41,6 +41,11 @@ export class DesignBuilder {
       repeatedRows,
       sampling: { stratumKey },
     } = this.experiment;
+    if (sample.analysis?.cluster !== undefined && this.unitKey?.[0] !== 'clusterKey')
+      refuse(
+        ['dataset', 'samples', index],
+        'names a cluster, which would be ignored; give every sample one, and use a paired or solo design',
+      );
     const stratum =
       stratumKey === undefined ? 0 : this.stratumOf(keyOf(sample, index, ['stratumKey', stratumKey]));
     const key =
@@ -89,12 +94,17 @@ export function unitKeyOf(sampling: Sampling): [string, string] | undefined {
 }
 
 function keyOf(
-  { sampleId, input, executionContext }: Sample,
+  { sampleId, input, executionContext, analysis }: Sample,
   index: number,
   [field, pointer]: [string, string],
 ): string {
   const value = resolvePointer(
-    { sampleId, input, ...(executionContext !== undefined && { executionContext }) },
+    {
+      sampleId,
+      input,
+      ...(executionContext !== undefined && { executionContext }),
+      ...(analysis && { analysis }),
+    },
     pointer,
   );
   if (value === undefined)

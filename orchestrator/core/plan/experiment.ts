@@ -12,15 +12,20 @@ const SAMPLING = ['experiment', 'sampling'];
 export function sealExperiment(
   declared: Contract['experiment'],
   variants: readonly SealedVariant[],
+  hasClusters: boolean,
 ): Plan['experiment'] {
   const solo = variants.length === 1;
   const {
     seed = 'evalmesh',
     trials = 1,
     repeatedRows,
-    sampling = { samplingKind: solo ? 'solo' : 'paired' },
+    sampling: written = { samplingKind: solo ? 'solo' : 'paired' },
     scheduling = { schedulingKind: solo ? 'sequential' : 'interleaved' },
   } = declared ?? {};
+  const sampling: Sampling =
+    hasClusters && written.samplingKind !== 'independent'
+      ? { clusterKey: '/analysis/cluster', ...written }
+      : written;
   if (solo !== (sampling.samplingKind === 'solo')) {
     refuse(
       [...SAMPLING, 'samplingKind'],

@@ -11,7 +11,7 @@ import { findStrictBreach } from './strict-schema.js';
 
 const NAME = String.raw`[\p{L}_][\p{L}\d_.-]{0,63}`;
 /** `{{name}}`, `${name}` and `{name}`, but not JSON, `\boxed{x}`, `x^{n}` or `/users/{id}`. */
-const PLACEHOLDER = new RegExp(
+export const BRACED_NAME = new RegExp(
   String.raw`\{\{ *${NAME} *(\|[^{}\n]{1,64})?\}\}|(?<![\w\\/^{}])\$?\{${NAME}\}`,
   'u',
 );
@@ -22,17 +22,21 @@ const ENCODED_MEDIA =
   /data:(image|audio|video|application)\/[\w.+-]{1,80};base64,[\w+/]{8}|(?<![\w+/])(iVBORw0KGgo|\/9j\/|R0lGOD|UklGR|JVBERi0)[\w+/]{32}/;
 const MEDIA_PARTS: Json[] = ['image_url', 'input_image', 'input_audio', 'input_file'];
 
-const refuses = ({ capabilities }: Descriptor, what: Refusal) => capabilities?.refuses?.includes(what);
+export const refuses = ({ capabilities }: Descriptor, what: Refusal) => capabilities?.refuses?.includes(what);
 
 export function checkVariantRefusals(variant: Plan['variants'][number], path: Path): void {
   const { artifact, runtimeContext } = variant;
   const { descriptor } = variant.runtime;
   const name = serviceKey(descriptor);
-  const placeholder = artifact && refuses(descriptor, 'placeholders') && findPlaceholder(artifact);
+  const placeholder =
+    artifact &&
+    variant.template === undefined &&
+    refuses(descriptor, 'placeholders') &&
+    findPlaceholder(artifact);
   if (placeholder) {
     refuseCapability(
       [...path, 'artifact', 'content'],
-      `holds ${placeholder}, which ${name} would send unexpanded, apart from the input; remove it, or if it is meant as written, give the artifact metadata: { literal: true }`,
+      `holds ${placeholder}, which ${name} would send unexpanded; a prompt takes placeholders such as {{input}} and {{input.COLUMN}}. If it is meant as written, set template: false`,
     );
   }
   if (runtimeContext && refuses(descriptor, 'runtime-context')) {
@@ -69,10 +73,13 @@ export function checkOutputSchema(descriptor: Descriptor, config: Json | undefin
   );
 }
 
-function findPlaceholder({ kind, content, metadata }: Artifact): string | undefined {
-  if (!content || resolvePointer(metadata, '/literal') === true) return undefined;
+export const isLiteral = ({ metadata }: Artifact) => resolvePointer(metadata, '/literal') === true;
+
+function findPlaceholder(artifact: Artifact): string | undefined {
+  const { kind, content } = artifact;
+  if (!content || isLiteral(artifact)) return undefined;
   // A skill shows code, whereas a prompt often puts its placeholder between backticks.
-  return PLACEHOLDER.exec(kind === 'prompt' ? content : content.replace(MARKDOWN_CODE, ''))?.[0];
+  return BRACED_NAME.exec(kind === 'prompt' ? content : content.replace(MARKDOWN_CODE, ''))?.[0];
 }
 
 function checkMedia(descriptor: Descriptor, value: Json | undefined, path: Path): void {

@@ -18,6 +18,7 @@ import { sealExperiment } from './experiment.js';
 import { assertAtMost } from './limits.js';
 import { metricsOf } from './metrics.js';
 import { sealPolicy } from './policy.js';
+import { checkPrompt, fillPrompt, replacesInput, sealTemplate } from './prompt.js';
 import { checkConfig, checkSchema, sealReference } from './references.js';
 import { checkRepeats, RepeatCounter } from './repeats.js';
 import { checkReporting } from './reporting.js';
@@ -74,12 +75,17 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
   const variants = contract.variants.map((variant, index) => ({
     ...variant,
     artifact: sealArtifact(variant, ['variants', index]),
+    template: sealTemplate(variant, must(executors[index])),
     runtime: sealReference('executor', must(executors[index]), variant.executor, executorPath(index)),
   }));
   for (const [index, { runtime: identity, executor }] of variants.entries())
     await checkConfig(identity, must(executor.config), executorPath(index), runtime);
 
-  const experiment = sealExperiment(contract.experiment, variants);
+  const experiment = sealExperiment(
+    contract.experiment,
+    variants,
+    samples.length > 0 && samples.at(0)?.analysis?.cluster !== undefined,
+  );
   const indexer = new SampleIndexer(
     {
       experiment,
@@ -89,9 +95,12 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
     },
     baseline?.rows,
   );
+  // Variants that send one service the same input need one check between them.
   const withInputSchema = [
-    ...new Map(variants.map(({ runtime: identity }) => [serviceKey(identity.descriptor), identity])).values(),
-  ].filter(({ descriptor }) => descriptor.schemas?.input);
+    ...new Map(
+      variants.map((variant, at) => [replacesInput(variant) ? at : serviceKey(variant.executor), variant]),
+    ).values(),
+  ].filter((variant) => variant.runtime.descriptor.schemas?.input);
   const workspaces = new Set<string>();
   const repeats = experiment.repeatedRows ? undefined : new RepeatCounter();
   const cohortIds = analysisCohorts.map(({ cohortId }) => cohortId);
@@ -100,16 +109,20 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
   const scan = await scanDataset(samples, analysisCohorts, runtime, (sample, index) => {
     const unit = indexer.add(sample);
     repeats?.add(sample, index, unit);
-    for (const variant of variants) {
+    for (const [at, variant] of variants.entries()) {
+      checkPrompt(variant, sample, ['variants', at]);
       const digest = checkSampleFits(variant, sample, index)?.workspace?.digest;
       if (digest) workspaces.add(digest);
     }
     sealer.add(sample, index);
     if (withInputSchema.length === 0) return undefined;
     return Promise.all(
-      withInputSchema.map((identity) =>
-        checkSchema(identity, 'input', sample.input, ['dataset', 'samples', index, 'input'], runtime),
-      ),
+      withInputSchema.map((variant) => {
+        const path = replacesInput(variant)
+          ? ['variants', variants.indexOf(variant), 'artifact', 'content']
+          : ['dataset', 'samples', index, 'input'];
+        return checkSchema(variant.runtime, 'input', fillPrompt(variant, sample).input, path, runtime);
+      }),
     ).then();
   });
   const sampleIndex = indexer.finish();

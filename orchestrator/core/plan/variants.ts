@@ -11,6 +11,7 @@ import type { Sample } from '../../../schemas/sample.js';
 import { type Capabilities, serviceKey } from '../../../schemas/service.js';
 import type { Scorer } from '../scoring/scorer.js';
 import { refuseCapability } from './checks.js';
+import { fillPrompt, replacesInput } from './prompt.js';
 import { checkSampleRefusals, checkVariantRefusals } from './refusals.js';
 
 export type SealedVariant = Plan['variants'][number];
@@ -36,7 +37,7 @@ export function sealArtifact({ variantId, artifact }: Variant, path: Path): Arti
   if (artifact.source === 'file-path' && artifact.content === null) {
     refuse(
       [...path, 'artifact', 'content'],
-      'is null, and the orchestrator reads no path; send the text, as the CLI does',
+      'names a file, and the orchestrator reads no path; send the text, as the CLI does',
     );
   }
   return artifact;
@@ -55,7 +56,9 @@ export function checkVariant(
   const capabilities = executor.capabilities ?? {};
   const name = serviceKey(executor);
   const kind = variant.artifact?.kind ?? 'baseline';
-  if (capabilities.artifactKinds && !capabilities.artifactKinds.includes(kind)) {
+  // A prompt that travels as the input needs no place of its own.
+  const fits = (taken: string) => taken === kind || (taken === 'baseline' && replacesInput(variant));
+  if (capabilities.artifactKinds && !capabilities.artifactKinds.some(fits)) {
     refuseCapability(
       [...path, 'artifact'],
       `${name} does not take a ${kind}; give it an artifact of kind ${capabilities.artifactKinds.join(' or ')}`,
@@ -96,13 +99,14 @@ export function checkSampleFits(variant: SealedVariant, sample: Sample, index: n
   const { capabilities = {} } = descriptor;
   const path = ['dataset', 'samples', index];
   const { inputKinds } = capabilities;
-  if (inputKinds && !inputKinds.includes(inputKindOf(sample.input))) {
+  const { input } = fillPrompt(variant, sample);
+  if (inputKinds && !inputKinds.includes(inputKindOf(input))) {
     refuseCapability(
       [...path, 'input'],
-      `is ${inputKindOf(sample.input)}, and ${serviceKey(descriptor)} takes only ${inputKinds.join(' or ')}`,
+      `is ${inputKindOf(input)}, and ${serviceKey(descriptor)} takes only ${inputKinds.join(' or ')}`,
     );
   }
-  checkSampleRefusals(descriptor, sample, path);
+  checkSampleRefusals(descriptor, { ...sample, input }, path);
   const controls = controlsOf(variant, sample);
   if (!controls) return undefined;
   for (const control of CONTROLS) {

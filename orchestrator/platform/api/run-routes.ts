@@ -5,12 +5,13 @@ import {
   type SubmitRunRequest,
   type UploadBlobRequest,
 } from '../../../proto/gen/evalmesh/v1/run_service_pb.js';
-import { contractShape } from '../../../schemas/contract.js';
+import type { Contract } from '../../../schemas/contract.js';
 import { EvalmeshError, InputError, refuse } from '../../../schemas/errors.js';
 import { ReuseDepth } from '../../../schemas/event.js';
 import { canonicalJson, parseJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { createValidator } from '../../../schemas/validate.js';
+import { expandContract } from '../../core/plan/expand.js';
 import type { Principal } from '../access/keys.js';
 import { AccessLedger } from '../access/ledger.js';
 import { admitDataset, noteUpload } from '../access/uploads.js';
@@ -30,10 +31,18 @@ const depths = createValidator(ReuseDepth);
 
 export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator): void {
   const { store, index, shared } = orchestrator;
-  async function admit(caller: Principal, request: RunRequest): Promise<RunRequest> {
-    const { digest } = request.contract.dataset;
+  /** A refusal names its place in the contract as that was sent. */
+  async function admit<T>(
+    caller: Principal,
+    contractJson: string,
+    use: (contract: Contract) => Promise<T>,
+  ): Promise<T> {
+    const { contract, locate } = expandContract(parseContract(contractJson));
+    const { digest } = contract.dataset;
     if (shared && digest !== undefined) await admitDataset(store, caller, digest);
-    return request;
+    return use(contract).catch((error) => {
+      throw locate(error);
+    });
   }
 
   router.service(RunService, {
@@ -46,10 +55,8 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
 
     async planRun(request, context) {
       const caller = authorize(context, 'dispatcher');
-      const { plan, planDigest, survey, notices } = await planRun(
-        orchestrator,
-        caller,
-        await admit(caller, toRunRequest(request, context)),
+      const { plan, planDigest, survey, notices } = await admit(caller, request.contractJson, (contract) =>
+        planRun(orchestrator, caller, toRunRequest(contract, request, context)),
       );
       const calls = [
         ...plan.variants.map(({ variantId }, at) => ({ variantId, ...survey.variants[at] })),
@@ -60,11 +67,8 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
 
     async submitRun(request, context) {
       const caller = authorize(context, 'dispatcher');
-      const { tenant, runId, plan, notices } = await submitRun(
-        orchestrator,
-        caller,
-        await admit(caller, toRunRequest(request, context)),
-        request.runId,
+      const { tenant, runId, plan, notices } = await admit(caller, request.contractJson, (contract) =>
+        submitRun(orchestrator, caller, toRunRequest(contract, request, context), request.runId),
       );
       const run = await runStatus(orchestrator, { tenant, runId });
       if (run.finishTime && (await AccessLedger.read(store, tenant)).erasedRuns.has(runId))
@@ -111,10 +115,11 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
 }
 
 function toRunRequest(
+  contract: Contract,
   request: PlanRunRequest | SubmitRunRequest,
   { requestHeader }: HandlerContext,
 ): RunRequest {
-  const { contractJson, reuse } = request;
+  const { reuse } = request;
   if (reuse && reuse.moreRunIds.length >= MAX_SOURCES)
     refuse(
       ['reuse', 'moreRunIds'],
@@ -122,7 +127,7 @@ function toRunRequest(
       'too-large',
     );
   return {
-    contract: contractShape.parse(parseContract(contractJson)),
+    contract,
     reuse: reuse && {
       runId: reuse.runId,
       moreRunIds: reuse.moreRunIds.length > 0 ? reuse.moreRunIds : undefined,

@@ -4,6 +4,7 @@ import { differingPaths, listPaths } from '../../../schemas/differences.js';
 import { InputError, type Issue } from '../../../schemas/errors.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
+import { UNVERSIONED } from '../../../schemas/written-contract.js';
 import { measurementDesign } from '../../core/comparability.js';
 import { must } from '../../core/plan/checks.js';
 import { datasetVersionOf } from '../../core/plan/dataset-version.js';
@@ -44,6 +45,7 @@ export async function checkVersions(store: Store, caller: Dispatcher, sealed: Se
   const issues: Issue[] = [];
   for (const kind of KINDS) {
     const [, id, version] = keyOf(kind, sealed.plan);
+    if (version === UNVERSIONED) continue;
     const binding = (await bindings(store, tenant).get([kind, id, version]))?.value;
     if (!binding) unbound.push(kind);
     if (!binding || binding.planDigest === sealed.planDigest) continue;

@@ -18,7 +18,7 @@ const FILE = 'contract';
 async function seal(text: string) {
   const { value, lineOf } = parseYamlText(text, FILE);
   try {
-    if (resolvePointer(value, '/dataset/file') !== undefined)
+    if (typeof (resolvePointer(value, '/dataset/file') ?? resolvePointer(value, '/dataset')) === 'string')
       refuse(
         ['dataset', 'file'],
         'a browser cannot read this file; use "evalmesh run --server", or replace "file" and "columns" with "samples", or with the dataset "digest" on the Plan tab of an earlier run',
