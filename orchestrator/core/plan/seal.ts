@@ -81,11 +81,13 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
   for (const [index, { runtime: identity, executor }] of variants.entries())
     await checkConfig(identity, must(executor.config), executorPath(index), runtime);
 
-  const experiment = sealExperiment(
-    contract.experiment,
-    variants,
-    samples.length > 0 && samples.at(0)?.analysis?.cluster !== undefined,
-  );
+  // The first sample says whether there are clusters. It is kept for the scan, which reads each sample once.
+  const first = samples.length > 0 ? samples.at(0) : undefined;
+  const unread: Samples = {
+    length: samples.length,
+    at: (index) => (index === 0 ? first : samples.at(index)),
+  };
+  const experiment = sealExperiment(contract.experiment, variants, first?.analysis?.cluster !== undefined);
   const indexer = new SampleIndexer(
     {
       experiment,
@@ -106,7 +108,7 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
   const cohortIds = analysisCohorts.map(({ cohortId }) => cohortId);
   if (partial) checkSelection(partial, { cohortIds, variantIds });
   const sealer = new EvaluatorSealer(contract.evaluators ?? [], cohortIds, resolve, runtime);
-  const scan = await scanDataset(samples, analysisCohorts, runtime, (sample, index) => {
+  const scan = await scanDataset(unread, analysisCohorts, runtime, (sample, index) => {
     const unit = indexer.add(sample);
     repeats?.add(sample, index, unit);
     for (const [at, variant] of variants.entries()) {
