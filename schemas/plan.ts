@@ -17,10 +17,8 @@ import {
   jsonObject,
   list,
   literal,
-  mapOf,
   optional,
   strict,
-  text,
   timestamp,
 } from './fields.js';
 import { Metric } from './metric.js';
@@ -57,7 +55,11 @@ export const Selection = strict({
 });
 export type Selection = Static<typeof Selection>;
 
-export const Tags = mapOf(text);
+export const Tags = Type.Record(
+  Type.String({ pattern: '^[A-Za-z][\\w.-]{0,63}$' }),
+  Type.String({ maxLength: 256 }),
+  { maxProperties: 32, additionalProperties: false },
+);
 export type Tags = Static<typeof Tags>;
 
 /** The earlier run whose outputs are the variant `baseline`. */

@@ -5,6 +5,9 @@ import { ReuseDepth } from './event.js';
 import { about, choice, flag, id, list, literal, optional, strict, text } from './fields.js';
 import { Selection, Tags } from './plan.js';
 
+/** Who submitted an imported run where it was made, and the key that signed it there. */
+export const Origin = strict({ actor: id, keyId: id });
+
 /** Everything that a replica needs to take up a run. It is stored by digest, and holds no sample. */
 export const Submission = strict({
   schemaVersion: choice('evalmesh.submission/v1', 'evalmesh.submission/v2'),
@@ -23,6 +26,7 @@ export const Submission = strict({
     'A run or a selector, or false to run without the baseline that the contract compares with.',
   ),
   tags: optional(Tags),
+  origin: optional(Origin),
   executeOnly: optional(flag),
   traceparent: optional(text),
 });

@@ -23,7 +23,7 @@ describe('compare', () => {
   test.each([
     ['samples', {}, 'regressed'],
     // Here the observed interval leaves out 0, but the one failed call could undo that.
-    ['clusters in strata', { clusterKey: '/input/cluster', stratumKey: '/input/stratum' }, 'unclear'],
+    ['clusters in strata', { clusterKey: '/input/cluster', stratumKey: '/input/stratum' }, 'unknown'],
   ])('gives what one run with both variants gives, over %s', async (_, keys, change) => {
     const { run, results } = await resultsApi();
     const inputs = Object.fromEntries(
@@ -70,6 +70,69 @@ describe('compare', () => {
     expect(differences[0].rightMean - differences[0].leftMean).toBeCloseTo(estimate, 12);
     expect(flips[0]).toMatchObject({ sampleId: 's9', left: 0.5, right: 5, change: 'regressed' });
     expect(flips.map(({ sampleId }) => sampleId)).not.toContain('s7');
+  });
+
+  test('keeps to the cohort that decides, and exits 3 where failures or repeats could hide a regression', async () => {
+    const dataDir = writeFiles();
+    const { executor } = solver({
+      execute({ input: { n }, config: { mode } }) {
+        if (mode === 'down') return { failure: { code: 'timeout', message: 'late' } };
+        // The second version loses on the 20 refunds what it gains on the next 20 rows.
+        return { output: (mode === 'first' ? n < 20 || n >= 40 : n >= 20) ? 'yes' : 'no' };
+      },
+    });
+    const { run } = await testReplica({ store: { dataDir }, services: [(await served(executor)).url] });
+    const contract = (mode, { distinct = 60, ...more } = {}) =>
+      contractOf(0, {
+        contractId: `of-${distinct}`,
+        version: mode,
+        dataset: {
+          datasetId: `of-${distinct}`,
+          version: '1',
+          analysisCohorts: [
+            {
+              cohortId: 'refunds',
+              cohortSetId: 'topic',
+              cohortSetKind: 'cohort',
+              classification: 'public',
+              disclosure: 'identity-only',
+            },
+          ],
+          samples: Array.from({ length: 60 }, (_, at) => ({
+            sampleId: `s${at}`,
+            input: { n: at % distinct },
+            expected: 'yes',
+            analysis: { memberships: at < 20 ? [{ cohortId: 'refunds' }] : [] },
+          })),
+        },
+        variants: [
+          { variantId: 'app', executor: { registryId: 'executor:solver', version: '1', config: { mode } } },
+        ],
+        analyses: [
+          {
+            analysisKind: 'quality-interval',
+            analysisId: 'gate',
+            variantId: 'app',
+            metricId: 'correct',
+            cohortFilter: { includeCohortIds: ['refunds'] },
+          },
+        ],
+        decision: { decisionKind: 'analysis', analysisId: 'gate', threshold: 0.5 },
+        ...more,
+      });
+    for (const mode of ['first', 'second', 'down']) await run(contract(mode), { runId: mode });
+    for (const mode of ['first', 'second'])
+      await run(contract(mode, { distinct: 2, decision: undefined }), { runId: `${mode}-repeats` });
+    const [cohort, down, repeats] = await Promise.all(
+      ['first second', 'first down', 'first-repeats second-repeats'].map((line) =>
+        evalmesh(dataDir, 'compare', ...line.split(' '), '--data-dir', '.'),
+      ),
+    );
+    expect([cohort.exitCode, down.exitCode, repeats.exitCode]).toEqual([1, 3, 3]);
+    expect(cohort.stdout).toContain('B is worse than A on correct in refunds (app).');
+    expect(cohort.stdout).toContain('20 scores regressed and 20 improved');
+    expect(down.stdout).toContain('A regression on correct in refunds (app) could have gone unseen');
+    expect(repeats.stdout).toContain('many rows are repeats');
   });
 
   test('exits 1 if a deciding metric regressed, or any metric without a decision', async () => {

@@ -1,5 +1,7 @@
 // A run as one file of JSON lines: a header; each frame, its seal and, with gold, its records; the plan; the
-// report.
+// report. A portable one has the signer's public key in its header, and ends with the submission and the samples.
+
+import { createHash } from 'node:crypto';
 import type { RunEvent } from '../../schemas/event.js';
 import { canonicalJson, digestBytes } from '../../schemas/json.js';
 import { rechunk } from './blobs.js';
@@ -7,6 +9,7 @@ import { IntegrityError } from './errors.js';
 import { joinRecords, recordDigestOf } from './evidence.js';
 import { assertFollows, type OpenedFrame, openFrame } from './frame.js';
 import type { TrustedKey } from './keyring.js';
+import { formatPublicKey, parsePublicKeys } from './keyring.js';
 import type { Store } from './store.js';
 import type { RunRef } from './subjects.js';
 import { type Verification, verifySource } from './verify.js';
@@ -15,39 +18,56 @@ const MAX_LINE_BYTES = 256 * 2 ** 20;
 
 interface Header extends RunRef {
   gold: boolean;
+  /** In PEM. Present in a portable archive. */
+  publicKey?: string;
 }
 
-const headerLine = ({ tenant, runId, gold }: Header) =>
-  Buffer.from(`${canonicalJson({ schemaVersion: 'evalmesh.archive/v1', tenant, runId, gold })}\n`);
+/** Is handed an archive's content as it is read. None of it can be trusted until the whole has verified. */
+export interface ArchiveReader {
+  records(texts: string[]): void;
+  document(digest: string, text: string): void;
+  sample(text: string): void;
+  submitted(event: RunEvent<'run.submitted'>): void;
+}
+
+const headerLine = ({ tenant, runId, gold, publicKey }: Header) =>
+  Buffer.from(`${canonicalJson({ schemaVersion: 'evalmesh.archive/v1', tenant, runId, gold, publicKey })}\n`);
+
+type ExportRequest = RunRef & { gold: boolean; portable?: boolean };
 
 /** Streams a finished run. With `gold`, the read is journalled before the first byte. */
-export function exportArchive(store: Store, header: Header, actor: string): AsyncGenerator<Buffer> {
-  return rechunk(archiveParts(store, header, actor));
+export function exportArchive(store: Store, request: ExportRequest, actor: string): AsyncGenerator<Buffer> {
+  return rechunk(archiveParts(store, request, actor));
 }
 
-async function* archiveParts(store: Store, header: Header, actor: string): AsyncGenerator<Buffer> {
-  const { tenant, runId, gold } = header;
+async function* archiveParts(store: Store, request: ExportRequest, actor: string): AsyncGenerator<Buffer> {
+  const { tenant, runId, portable } = request;
+  const gold = request.gold || portable === true;
   const journal = store.run(tenant, runId);
-  const { planDigest, reportDigest } = await journal.receipt();
+  const { planDigest, reportDigest, keyId } = await journal.receipt();
+  const signer = portable ? store.keys.find(keyId) : undefined;
+  const submitted = portable ? (await journal.submitted())?.data : undefined;
   if (gold) await store.access(tenant).append(actor, 'gold.read', { purpose: 'archive', runId });
-  yield headerLine(header);
+  yield headerLine({ tenant, runId, gold, publicKey: signer && formatPublicKey(signer) });
   if (gold) {
     for await (const { bytes, records } of journal.history()) {
       yield bytes;
       if (records.length > 0) yield Buffer.from(joinRecords(records));
     }
   } else for await (const { bytes } of journal.frames()) yield bytes;
-  for (const digest of [planDigest, reportDigest]) {
+  for (const digest of [planDigest, reportDigest, submitted?.submissionDigest]) {
     if (!digest) continue;
     yield* store.blobs(tenant).stream(digest);
     yield Buffer.from('\n');
   }
+  if (submitted) yield* store.blobs(tenant).stream(submitted.datasetDigest);
 }
 
-/** Needs no store and no secret: the receipt vouches for the chain, and the chain for all the rest. */
+/** Needs no store and no secret: the receipt vouches for the chain, and the chain for all the rest. Without `keys`, a portable archive is held to its own. */
 export async function verifyArchive(
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-  keys: readonly TrustedKey[],
+  keys: readonly TrustedKey[] | undefined,
+  reader?: ArchiveReader,
 ): Promise<Verification> {
   const lines = splitLines(chunks);
   let lineNumber = 0;
@@ -62,15 +82,39 @@ export async function verifyArchive(
     lineNumber += taken.length;
     return Buffer.concat(taken);
   };
-  const trust = { findKey: (id: string) => keys.find(({ keyId }) => keyId === id), macOptional: true };
+  let first: RunEvent | undefined;
 
-  async function* frames(run: RunRef): AsyncGenerator<OpenedFrame> {
+  async function document(digest: string): Promise<Buffer | undefined> {
+    const line = await take(1);
+    if (line.at(-1) !== 10 || digestBytes(line.subarray(0, -1)) !== digest) return undefined;
+    reader?.document(digest, line.toString());
+    return line;
+  }
+
+  async function readPortableEnd(): Promise<void> {
+    if (first?.eventKind !== 'run.submitted' || !(await document(first.data.submissionDigest)))
+      throw new IntegrityError('the submission', 'it is missing or altered');
+    const hash = createHash('sha256');
+    for await (const line of lines) {
+      hash.update(line);
+      reader?.sample(line.toString().trimEnd());
+    }
+    if (`sha256:${hash.digest('hex')}` !== first.data.datasetDigest)
+      throw new IntegrityError('the samples', 'they are missing or altered');
+    reader?.submitted(first);
+  }
+
+  async function* frames({ tenant, runId, publicKey }: Header): AsyncGenerator<OpenedFrame> {
+    const run = { tenant, runId };
+    const trusted = keys ?? (publicKey ? parsePublicKeys(publicKey) : []);
+    const trust = { findKey: (id: string) => trusted.find(({ keyId }) => keyId === id), macOptional: true };
     for (let before: OpenedFrame | undefined; !before?.receipt; ) {
       const place = `frame ${before ? before.index + 1 : 0} (line ${lineNumber + 1})`;
       const bytes = await take(2);
       if (bytes.length === 0) return;
       const frame = openFrame<RunEvent>(run, bytes, trust, place);
       assertFollows(before, frame, place);
+      first ??= frame.events[0];
       yield frame;
       before = frame;
     }
@@ -98,12 +142,16 @@ export async function verifyArchive(
     }
     return await verifySource(header, {
       frames: frames(header),
-      evidence: header.gold ? (_, { events }) => take(events.filter(recordDigestOf).length) : undefined,
-      async document(digest) {
-        const line = await take(1);
-        return line.at(-1) === 10 && digestBytes(line.subarray(0, -1)) === digest ? line : undefined;
-      },
+      evidence: header.gold
+        ? async (_, { events }) => {
+            const bytes = await take(events.filter(recordDigestOf).length);
+            reader?.records(bytes.toString().split('\n').slice(0, -1));
+            return bytes;
+          }
+        : undefined,
+      document,
       async assertEnd() {
+        if (header.publicKey) await readPortableEnd();
         if ((await take(1)).length > 0)
           throw new IntegrityError(`line ${lineNumber}`, 'it comes after the end');
       },
@@ -115,8 +163,14 @@ export async function verifyArchive(
 
 function parseHeader(line: Buffer): Header | undefined {
   try {
-    const { tenant, runId, gold } = JSON.parse(line.toString());
-    const header = { tenant: String(tenant), runId: String(runId), gold: Boolean(gold) };
+    const { tenant, runId, gold, publicKey } = JSON.parse(line.toString());
+    const own = publicKey && parsePublicKeys(publicKey).map(formatPublicKey)[0];
+    const header = {
+      tenant: String(tenant),
+      runId: String(runId),
+      gold: Boolean(gold || own),
+      publicKey: own,
+    };
     return line.equals(headerLine(header)) ? header : undefined;
   } catch {
     return undefined;

@@ -97,8 +97,7 @@ export function readKeys(file: string): TrustedKey[] {
   const text = readFileSync(file, 'utf8');
   try {
     if (file.endsWith('.json')) return [parseSigningKey(text)];
-    const blocks = text.match(/-----BEGIN PUBLIC KEY-----[^-]+-----END PUBLIC KEY-----/g) ?? [''];
-    return blocks.map((block) => trust(createPublicKey(block)));
+    return parsePublicKeys(text);
   } catch {
     // A parser's own message could quote the secret.
     throw new EvalmeshError(
@@ -106,6 +105,11 @@ export function readKeys(file: string): TrustedKey[] {
       `${file} does not hold an Ed25519 key as "evalmesh audit" writes them; replace it with a good copy`,
     );
   }
+}
+
+export function parsePublicKeys(pem: string): TrustedKey[] {
+  const blocks = pem.match(/-----BEGIN PUBLIC KEY-----[^-]+-----END PUBLIC KEY-----/g) ?? [''];
+  return blocks.map((block) => trust(createPublicKey(block)));
 }
 
 function parseSigningKey(text: string): SigningKey {

@@ -60,6 +60,7 @@ export const CAUSES: Record<string, string> = {
   'event-writer-failed': 'the journal could not be written, because NATS was away or full for too long',
   other: 'various other causes',
 
+  'analysis-repeated-rows': 'many rows are repeats; say how they count with experiment.repeatedRows',
   'analysis-no-observed-values': 'nothing was scored',
   'analysis-insufficient-resampling-units': 'fewer than two samples were scored',
   'analysis-insufficient-resampling-units-per-arm': 'a variant has fewer than two scored samples',

@@ -1,5 +1,6 @@
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
+import type { CohortFilter } from '../../schemas/sample.js';
 import { metricsOf } from '../core/plan/metrics.js';
 import { plannedVariants } from './coverage.js';
 import { formatCount, formatOf, qualifierOf } from './numbers.js';
@@ -32,4 +33,15 @@ export function viewCohorts(plan: Plan, report: Report, metricId: string): Cohor
       }),
     })),
   };
+}
+
+/** As in " in refunds". Empty for all the samples. */
+export function describeCohorts({
+  includeCohortIds: within,
+  excludeCohortIds: outside,
+}: CohortFilter = {}): string {
+  return (
+    (within?.length ? ` in ${within.join(' or ')}` : '') +
+    (outside?.length ? ` outside ${outside.join(' and ')}` : '')
+  );
 }

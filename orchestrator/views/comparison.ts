@@ -6,6 +6,7 @@ import type {
   RunDifference,
 } from '../../proto/gen/evalmesh/v1/result_service_pb.js';
 import type { Plan } from '../../schemas/plan.js';
+import { describeCohorts } from './cohorts.js';
 import { viewEstimate } from './estimate.js';
 import { countOf, formatCount, formatOf, nameOf } from './numbers.js';
 import { explainRows, SHARED_CALLS } from './reuse.js';
@@ -42,7 +43,7 @@ export function viewDifference(plan: Plan, row: RunDifference) {
   const side = (estimate: number | undefined, isPartial: boolean) =>
     viewEstimate(plan, { metricId }, { estimate, partialCount: Number(isPartial) }).value;
   return {
-    name: nameOf(plan, metricId),
+    name: nameOf(plan, metricId) + describeCohorts(row),
     isLowerBetter: direction === 'lower-is-better',
     left: side(row.leftMean, row.leftPartial),
     right: side(row.rightMean, row.rightPartial),
@@ -53,7 +54,7 @@ export function viewDifference(plan: Plan, row: RunDifference) {
 
 /** The samples that changed on the chosen metric. `total` also counts those that are not on this page. */
 export function viewFlips(plan: Plan, { flips, differences, metricId }: CompareRunsResponse) {
-  const own = differences.filter(({ metric }) => metric?.metricId === metricId);
+  const own = differences.filter((row) => row.metric?.metricId === metricId && !describeCohorts(row));
   const regressed = own.reduce((sum, each) => sum + each.regressedSamples, 0);
   const improved = own.reduce((sum, each) => sum + each.improvedSamples, 0);
   const { score } = formatOf(plan, metricId);

@@ -8,6 +8,7 @@ import { findAllWrong } from '../core/analysis/all-wrong.js';
 import { blocksRelease, decidingAnalysisId, standingOf } from '../core/analysis/standing.js';
 import { metricsOf, rangeOf } from '../core/plan/metrics.js';
 import { explainCode } from './causes.js';
+import { describeCohorts } from './cohorts.js';
 import { explainPartial, unitOf } from './coverage.js';
 import { formatRange, viewResult } from './estimate.js';
 import { countOf, formatCount, formatLevel, formatOf, nameOf } from './numbers.js';
@@ -243,15 +244,8 @@ function explainFamily(
   });
 }
 
-/** Empty for an analysis of all the samples. */
-function describeScope({ analyses }: Plan, analysisId: string): string {
-  const { includeCohortIds: within, excludeCohortIds: outside } =
-    analyses.find((spec) => spec.analysisId === analysisId)?.cohortFilter ?? {};
-  return (
-    (within?.length ? ` in ${within.join(' or ')}` : '') +
-    (outside?.length ? ` outside ${outside.join(' and ')}` : '')
-  );
-}
+const describeScope = ({ analyses }: Plan, analysisId: string) =>
+  describeCohorts(analyses.find((spec) => spec.analysisId === analysisId)?.cohortFilter);
 
 function describeEstimate(plan: Plan, result: AnalysisResult): string {
   const { estimate = NaN, lower = NaN, upper = NaN, controlVariantId, confidenceLevel, direction } = result;

@@ -78,7 +78,7 @@ export function explainPlannedCalls(
   ];
 }
 
-export const SHARED_CALLS = 'They share calls, so they are one measurement and not two.';
+export const SHARED_CALLS = 'They share calls, so they are not independent of each other.';
 
 /** Empty if both runs have the same rows. */
 export function explainRows(

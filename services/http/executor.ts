@@ -20,6 +20,10 @@ export function createHttpExecutor(options: HttpOptions): Executor {
   const { secrets, credentials } = findSecrets(options, templates.variables);
   const mask = createMask(secrets);
   const maskReply = createReplyMask(credentials);
+  // A variable may choose the model or the host, but a new credential makes no new system.
+  const settings = Object.entries(templates.variables)
+    .filter(([, value]) => !credentials.some((credential) => credential.endsWith(value)))
+    .map(([name, value]) => [name, createMask(credentials)(value)]);
   const uses = (source: string) =>
     templates.placeholders.filter(([root]) => root === source).map(([, ...keys]) => keys);
   if (uses('input').length === 0)
@@ -45,6 +49,7 @@ export function createHttpExecutor(options: HttpOptions): Executor {
       schemas: { config: configSchema(uses('config')), ...(input.required && { input }) },
       fingerprintFacets: {
         adapter: 'http/2',
+        ...(settings.length > 0 && { variables: digestJson(settings) }),
         exchange: digestJson({
           endpoint,
           method,

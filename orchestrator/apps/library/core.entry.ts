@@ -40,6 +40,7 @@ export {
   type EvaluationRunOptions,
   evaluate,
   executeEvaluation,
+  type PlanOptions,
   type PreparedEvaluation,
   prepareEvaluation,
 } from './evaluation.js';

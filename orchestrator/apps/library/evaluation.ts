@@ -2,8 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { EvalmeshError } from '../../../schemas/errors.js';
 import type { ReuseDepth } from '../../../schemas/event.js';
 import { canonicalJson } from '../../../schemas/json.js';
-import type { Plan } from '../../../schemas/plan.js';
+import { type Plan, Selection, Tags } from '../../../schemas/plan.js';
 import type { SealedRecord } from '../../../schemas/record.js';
+import { createValidator } from '../../../schemas/validate.js';
 import { assertKnown, InvariantError } from '../../core/plan/checks.js';
 import { type Sealed, type SealOptions, sealPlan } from '../../core/plan/seal.js';
 import { type EvidenceStore, eachSample, type Samples } from '../../core/ports.js';
@@ -15,8 +16,8 @@ import { systemRuntime } from '../../platform/runtime/runtime.js';
 import { type Declaration, toContract } from './declaration.js';
 import type { HeldRun } from './result.js';
 import { type EvaluationResult, type ExecutedEvaluation, toExecuted, toResult } from './result.js';
-import type { ReuseOptions } from './sources.js';
-import { openSources } from './sources.js';
+import type { Earlier, ReuseOptions } from './sources.js';
+import { openAsBaseline, openSources } from './sources.js';
 
 const OPTIONS = [
   'runId',
@@ -32,7 +33,22 @@ const OPTIONS = [
 ] as const;
 
 /** `evidence` defaults to memory, `runId` to a random id, and `runtime` to the system's clock. */
-export type EvaluationRunOptions = Partial<Pick<RunOptions, (typeof OPTIONS)[number]>> & ReuseOptions;
+export type EvaluationRunOptions = Partial<Pick<RunOptions, (typeof OPTIONS)[number]>> &
+  ReuseOptions & {
+    /** They are saved with the result. */
+    tags?: Tags;
+  };
+
+/** What a plan takes beside its declaration. */
+export interface PlanOptions {
+  /** Makes a partial run, which gives no verdict. */
+  partial?: Selection;
+  /** An earlier result whose outputs become the control, or false to run without the decision that needs one. */
+  baseline?: Earlier | false;
+}
+
+const selections = createValidator(Selection);
+const tagShape = createValidator(Tags);
 
 export interface PreparedEvaluation {
   plan: Plan;
@@ -57,35 +73,52 @@ export class EvaluationEventConsumptionError extends EvalmeshError {
 
 export async function seal(
   declaration: Declaration,
-  options: Pick<SealOptions, 'executeOnly'> = {},
+  { baseline, partial, executeOnly }: PlanOptions & Pick<SealOptions, 'executeOnly'> = {},
 ): Promise<Sealed> {
   const { contract, samples, resolve, locate } = toContract(declaration);
-  return sealPlan(contract, { samples, resolve, runtime: systemRuntime, ...options }).catch((error) => {
+  return sealPlan(contract, {
+    samples,
+    resolve,
+    runtime: systemRuntime,
+    executeOnly,
+    partial: partial && selections.parse(partial, ['partial']),
+    baseline: baseline && (await openAsBaseline(baseline, contract)),
+  }).catch((error) => {
     throw locate(error);
   });
 }
 
 export async function run(
   own: Sealed,
-  { from, retryFailed, fresh, ...options }: EvaluationRunOptions = {},
+  { from, retryFailed, fresh, tags, ...options }: EvaluationRunOptions = {},
   { depth, executeOnly }: { depth?: ReuseDepth; executeOnly?: boolean } = {},
 ): Promise<HeldRun> {
   for (const name of Object.keys(options))
-    assertKnown(name, [...OPTIONS, 'from', 'retryFailed', 'fresh'], 'option', [name]);
+    assertKnown(name, [...OPTIONS, 'from', 'retryFailed', 'fresh', 'tags'], 'option', [name]);
+  const kept = tags && { ...tagShape.parse(tags, ['tags']) };
   const { runId = randomUUID(), runtime = systemRuntime, evidence = memoryEvidence() } = options;
   const { sealed, reused } = await openSources(own, { from, retryFailed, fresh }, depth);
   const outcome = await runPlan(sealed, { ...options, runId, runtime, evidence, reused, executeOnly });
   if (outcome.suspended) throw new InvariantError('a run that nobody can suspend was suspended');
   const { plan } = sealed;
   const samples = linesOf(sealed.samples);
-  const source: HeldRun = { plan, report: outcome.report, samples, records: () => evidence.read() };
+  const source: HeldRun = {
+    plan,
+    report: outcome.report,
+    tags: kept,
+    samples,
+    records: () => evidence.read(),
+  };
   if (outcome.observerFailed) throw new EvaluationEventConsumptionError(toResult(source));
   return source;
 }
 
 /** Fills in and seals every default, without calling anything. */
-export async function prepareEvaluation(declaration: Declaration): Promise<PreparedEvaluation> {
-  const sealed = await seal(declaration);
+export async function prepareEvaluation(
+  declaration: Declaration,
+  { partial, baseline }: PlanOptions = {},
+): Promise<PreparedEvaluation> {
+  const sealed = await seal(declaration, { partial, baseline });
   const { plan, planDigest } = sealed;
   return {
     plan,
@@ -103,18 +136,20 @@ export async function prepareEvaluation(declaration: Declaration): Promise<Prepa
 
 export async function evaluate(
   declaration: Declaration,
-  options?: EvaluationRunOptions,
+  { partial, baseline, ...options }: EvaluationRunOptions & PlanOptions = {},
 ): Promise<EvaluationResult> {
-  return (await prepareEvaluation(declaration)).run(options);
+  return (await prepareEvaluation(declaration, { partial, baseline })).run(options);
 }
 
 /** Calls the executors and nothing else. */
 export async function executeEvaluation(
   declaration: Declaration,
-  options?: EvaluationRunOptions,
+  { partial, baseline, ...options }: EvaluationRunOptions & PlanOptions = {},
 ): Promise<ExecutedEvaluation> {
   return toExecuted(
-    await run(await seal(declaration, { executeOnly: true }), options, { executeOnly: true }),
+    await run(await seal(declaration, { partial, baseline, executeOnly: true }), options, {
+      executeOnly: true,
+    }),
     'runtime',
   );
 }

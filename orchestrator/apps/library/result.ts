@@ -1,6 +1,6 @@
 import { EvalmeshError } from '../../../schemas/errors.js';
 import type { RunStatus } from '../../../schemas/event.js';
-import type { Plan } from '../../../schemas/plan.js';
+import type { Plan, Tags } from '../../../schemas/plan.js';
 import type { EvidenceRecord, Stage } from '../../../schemas/record.js';
 import { callsIn, standsIn } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
@@ -10,6 +10,7 @@ import type { EvidenceStore } from '../../core/ports.js';
 export interface HeldRun {
   plan: Plan;
   report: Report;
+  tags?: Tags;
   /** As lines of JSON. Absent for a result that format 1 saved. */
   samples?: () => AsyncIterable<string>;
   records: EvidenceStore['read'];

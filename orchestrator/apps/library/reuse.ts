@@ -3,6 +3,7 @@ import type { ReuseDepth } from '../../../schemas/event.js';
 import { InvariantError } from '../../core/plan/checks.js';
 import { REUSE_INVALID } from '../../core/reuse/build-on.js';
 import type { Declaration } from './declaration.js';
+import type { PlanOptions } from './evaluation.js';
 import { EvaluationEventConsumptionError, type EvaluationRunOptions, run, seal } from './evaluation.js';
 import { type EvaluationResult, type ExecutedEvaluation, sourceOf, toResult } from './result.js';
 
@@ -24,10 +25,10 @@ const reusing =
   async (
     declaration: Declaration,
     earlier: Source,
-    options: EvaluationRunOptions = {},
+    { partial, baseline, ...options }: EvaluationRunOptions & PlanOptions = {},
   ): Promise<EvaluationResult> => {
     sourceOf(earlier, REUSE_INVALID);
-    const sealed = await seal(declaration);
+    const sealed = await seal(declaration, { partial, baseline });
     if (sealed.plan.policy.eventDelivery.writerMode === 'required' && !options.eventWriter) {
       throw invalid('The policy requires an event writer, and none was given.', {
         failureKind: 'configuration',

@@ -1,18 +1,23 @@
+import type { Contract } from '../../../schemas/contract.js';
 import { refuse } from '../../../schemas/errors.js';
 import type { ReuseDepth } from '../../../schemas/event.js';
+import type { Baseline } from '../../core/plan/baseline.js';
 import { must } from '../../core/plan/checks.js';
 import type { Sealed } from '../../core/plan/seal.js';
 import type { Shelf } from '../../core/ports.js';
 import type { Reused } from '../../core/reuse/build-on.js';
 import { buildOn, REUSE_INVALID, withSources } from '../../core/reuse/build-on.js';
 import { withTodaysSamples } from '../../core/reuse/format-1.js';
+import { openBaseline } from '../../core/reuse/open-baseline.js';
 import type { Source } from '../../core/reuse/source.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
-import { type EvaluationResult, type ExecutedEvaluation, type HeldRun, sourceOf } from './result.js';
+import { type EvaluationResult, type ExecutedEvaluation, sourceOf } from './result.js';
+
+export type Earlier = EvaluationResult | ExecutedEvaluation;
 
 /** Earlier results to take calls from. */
 export interface ReuseOptions {
-  from?: readonly (EvaluationResult | ExecutedEvaluation)[];
+  from?: readonly Earlier[];
   /** Failed calls that may go better are made again. */
   retryFailed?: boolean;
   /** Variants, or evaluators, to call whatever is recorded. */
@@ -30,16 +35,27 @@ export async function openSources(
       refuse([fresh ? 'fresh' : 'retryFailed'], 'needs "from", with the results whose calls to repeat');
     return { sealed: own };
   }
-  const sources = from.map((handle) => toSource(sourceOf(handle, REUSE_INVALID), own));
+  const sources = from.map((handle) => withTodaysSamples(toSource(handle), own));
   const sealed = withSources(own, sources, { depth: retryFailed ? 'failed-calls' : depth, fresh });
-  const texts: string[] = [];
-  const shelf: Shelf = { put: (text) => texts.push(text) - 1, get: (place) => must(texts[place]) };
-  return { sealed, reused: await buildOn(sealed, sources, { shelf, runtime: systemRuntime, depth }) };
+  return {
+    sealed,
+    reused: await buildOn(sealed, sources, { shelf: memoryShelf(), runtime: systemRuntime, depth }),
+  };
 }
 
-function toSource({ plan, report, records }: HeldRun, today: Sealed): Source {
+export const openAsBaseline = (handle: Earlier, contract: Contract): Promise<Baseline> =>
+  openBaseline(toSource(handle), contract, memoryShelf(), systemRuntime);
+
+function memoryShelf(): Shelf {
+  const texts: string[] = [];
+  return { put: (text) => texts.push(text) - 1, get: (place) => must(texts[place]) };
+}
+
+function toSource(handle: Earlier): Source {
+  const { plan, report, tags, records, samples } = sourceOf(handle, REUSE_INVALID);
   const runId = plan.format ? report.runId : report.bundles.execution.runId;
-  const source: Source = {
+  return {
+    tags,
     runId: report.runId,
     startedAt: report.startedAt,
     plan,
@@ -48,7 +64,10 @@ function toSource({ plan, report, records }: HeldRun, today: Sealed): Source {
     async *records() {
       for await (const batch of records()) yield { runId, records: batch };
     },
-    withSamples: (use) => use(undefined),
+    async withSamples(use) {
+      const lines: string[] = [];
+      for await (const line of samples?.() ?? []) lines.push(line);
+      return use(samples && { length: lines.length, at: (index) => JSON.parse(must(lines[index])) });
+    },
   };
-  return withTodaysSamples(source, today);
 }

@@ -8,6 +8,7 @@ import { planDifferences } from '../../core/plan/plan-differences.js';
 import {
   ContentDescriptor,
   manifestShape,
+  PAGE_CHARACTERS,
   PAGE_MEDIA_TYPE,
   pageShape,
 } from '../../platform/runs/saved/manifest.js';
@@ -18,7 +19,6 @@ import { type EvaluationResult, type ExecutedEvaluation, sourceOf, toExecuted, t
 
 export const EVALUATION_RESULT_MEDIA_TYPE = 'application/vnd.evalmesh.evaluation-result+json;version=1';
 export const EXECUTED_EVALUATION_MEDIA_TYPE = 'application/vnd.evalmesh.executed-evaluation+json;version=1';
-const PAGE_CHARACTERS = 1_000_000;
 
 export class EvaluationResultStoreError extends EvalmeshError {
   override name = 'EvaluationResultStoreError';
@@ -131,10 +131,13 @@ async function save(
         for (const { text } of batch) if (stageOf(JSON.parse(text)) === stage) yield text;
   }
 
-  const { plan, report, samples } = source;
+  const { plan, report, samples, tags } = source;
   const pages = await putPages(records());
   const samplePages = samples && (await putPages(samples()));
-  return put({ schemaVersion: kind.schemaVersion, plan, report, pages, samplePages } as Json, kind.mediaType);
+  return put(
+    { schemaVersion: kind.schemaVersion, plan, report, pages, samplePages, tags } as Json,
+    kind.mediaType,
+  );
 }
 
 async function load(
@@ -164,7 +167,7 @@ async function load(
     digestJson(manifest.plan) !== manifest.report.planDigest
   )
     return invalid();
-  const { plan, report, pages, samplePages } = manifest;
+  const { plan, report, pages, samplePages, tags } = manifest;
   if (today && planDifferences(plan, today).length > 0)
     fail(kind, 'PLAN_MISMATCH', 'The result was measured under another plan; prepare the same declaration.');
 
@@ -208,6 +211,7 @@ async function load(
   return {
     plan,
     report: claims.every((claim) => vouched.includes(claim)) ? report : distrust(report),
+    tags,
     records,
     samples: samplePages && samples,
   };

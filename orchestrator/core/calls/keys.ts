@@ -69,14 +69,18 @@ export function subjectOf(
 }
 
 /** A lone variant gets the seeds that it would share in a pair, so that adding a second repeats no call. */
-export function trialSeedOf({ experiment }: Plan, { ids, name }: TrialSubject): string | undefined {
-  const { seedCoupling, samplingKind } = experiment.sampling;
+export function trialSeedOf(
+  { experiment }: Plan,
+  { ids, name }: TrialSubject,
+  seedCoupling = experiment.sampling.seedCoupling,
+): string | undefined {
+  const { samplingKind } = experiment.sampling;
   if (seedCoupling === 'uncontrolled') return undefined;
   const isShared = seedCoupling === 'shared-within-block' || samplingKind === 'solo';
   return digestJson([experiment.seed, name.name, ids.trialIndex, isShared ? null : ids.variantId]);
 }
 
-export function executionKey(plan: Plan, subject: TrialSubject): string {
+export function executionKey(plan: Plan, subject: TrialSubject, seed = trialSeedOf(plan, subject)): string {
   const { ids, sample, name } = subject;
   const variant = must(plan.variants[subject.variant]);
   const system = once(variant, ({ variantId, runtime, artifact, template, runtimeContext }) =>
@@ -93,7 +97,7 @@ export function executionKey(plan: Plan, subject: TrialSubject): string {
   const task = variant.template
     ? digestJson({ ...fillPrompt(variant, sample), executionContext: sample.executionContext })
     : name.task;
-  return keyOf([system, task, name.name, ids.trialIndex, trialSeedOf(plan, subject) ?? null, controls]);
+  return keyOf([system, task, name.name, ids.trialIndex, seed ?? null, controls]);
 }
 
 /** `shown` is the request, with whatever tells it apart from an equal one, such as a judge's seat. */
@@ -122,6 +126,10 @@ export function identifyExecution(
     ownerId: ids.variantId,
     key: executionKey(plan, subject),
     baselineKey: baseline && earlier && executionKey(baseline.plan, earlier),
+    seededKey:
+      plan.experiment.sampling.seedCoupling === 'uncontrolled'
+        ? () => executionKey(plan, subject, trialSeedOf(plan, subject, 'shared-within-block'))
+        : undefined,
     service: must(executors[variant]),
   };
 }

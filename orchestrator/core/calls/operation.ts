@@ -20,6 +20,8 @@ export interface CallIdentity {
   key: string;
   /** The key under which the baseline run would have it. The variant under test is never taken from there. */
   baselineKey?: string;
+  /** Where no seed is sent, a call that was made with one will do too. */
+  seededKey?(): string;
   service: Service;
   /** Whether a reply that succeeded gives a score. Default: yes. */
   isUsable?(output: Json): boolean;

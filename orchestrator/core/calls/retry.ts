@@ -16,12 +16,12 @@ const TRANSIENT_CODES = [
   'OMK_SUBPROCESS_COMMAND_TIMEOUT',
 ];
 
-/** The attempts that count against `maxAttempts`: those since the last one that was to have no retry. */
-export function triesOf(attempts: readonly Attempt[]): number {
-  return (
-    attempts.length - 1 - attempts.slice(0, -1).findLastIndex(({ backoffMs }) => backoffMs === undefined)
-  );
+/** The attempts since the last one that was to have no retry. Any before are an earlier run's failure. */
+export function lastRound(attempts: readonly Attempt[]): Attempt[] {
+  return attempts.slice(attempts.slice(0, -1).findLastIndex(({ backoffMs }) => backoffMs === undefined) + 1);
 }
+
+export const triesOf = (attempts: readonly Attempt[]): number => lastRound(attempts).length;
 
 export function isRetryDue(
   attempts: readonly Attempt[],

@@ -38,6 +38,21 @@ export function isForBaseline({ variants, decision, comparisons = [], analyses =
   );
 }
 
+type Sampling = NonNullable<NonNullable<Contract['experiment']>['sampling']>;
+
+/** The same units and strata, for one variant or for two. */
+export function sampleAs<Kind extends 'solo' | 'paired'>(samplingKind: Kind, sampling: Sampling) {
+  const { stratumKey, seedCoupling } = sampling;
+  const pairingKey =
+    'pairingKey' in sampling && sampling.pairingKey !== '/sampleId' ? sampling.pairingKey : undefined;
+  return {
+    samplingKind,
+    clusterKey: ('clusterKey' in sampling ? sampling.clusterKey : undefined) ?? pairingKey,
+    stratumKey,
+    seedCoupling: seedCoupling === 'uncontrolled' ? seedCoupling : undefined,
+  };
+}
+
 /** The contract as it runs: with the baseline as its first variant, or with `false`, without all that needs one. */
 export function applyBaseline(contract: Contract, baseline: Baseline | false | undefined): Contract {
   const { variants, analyses, experiment } = contract;
@@ -55,20 +70,7 @@ export function applyBaseline(contract: Contract, baseline: Baseline | false | u
     const sampling = experiment?.sampling;
     if (!sampling || sampling.samplingKind === 'independent' || sampling.samplingKind === samplingKind)
       return experiment;
-    const {
-      clusterKey = 'pairingKey' in sampling ? sampling.pairingKey : undefined,
-      stratumKey,
-      seedCoupling,
-    } = sampling;
-    return {
-      ...experiment,
-      sampling: {
-        samplingKind,
-        clusterKey,
-        stratumKey,
-        seedCoupling: seedCoupling === 'uncontrolled' ? seedCoupling : undefined,
-      },
-    };
+    return { ...experiment, sampling: sampleAs(samplingKind, sampling) };
   };
   if (baseline === false) {
     const own = analyses?.filter((spec) => 'variantId' in spec && spec.variantId !== BASELINE);

@@ -24,7 +24,7 @@ export function checkReporting(
     if (service) {
       refuseCapability(
         ['policy', 'budget', scope, 'maxProviderCost'],
-        `${serviceKey(service)} reports no cost, so this would never stop it; limit "maxInvocations" instead`,
+        `${serviceKey(service)} reports no cost, so this would never stop it; give the service its "prices", or limit "maxInvocations" instead`,
       );
     }
   }
@@ -34,7 +34,7 @@ export function checkReporting(
     if (service) {
       refuseCapability(
         ['evaluators', reader],
-        `scores the ${REPORTED[part]}${part === 'providerCost' ? ' (as cost_max does)' : ''}, which ${serviceKey(service)} does not report; remove that, or use an executor that does`,
+        `scores the ${REPORTED[part]}${part === 'providerCost' ? ' (as cost_max does)' : ''}, which ${serviceKey(service)} does not report; remove that, ${part === 'providerCost' ? 'give the service its "prices", ' : ''}or use an executor that does`,
       );
     }
   }

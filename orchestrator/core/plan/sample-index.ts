@@ -33,7 +33,7 @@ export class SampleIndexer {
   /** With `baseline`, the first variant is the baseline's. */
   constructor(
     { experiment, variants, dataset, partial }: Outline,
-    private readonly baseline?: BaselineRows,
+    private readonly baseline?: Pick<BaselineRows, 'match'>,
   ) {
     this.variantIds = variants.map(({ variantId }) => variantId);
     this.design = new DesignBuilder(experiment, this.variantIds, dataset.sampleCount);

@@ -48,6 +48,7 @@ export function isSameInFormat1(old: Descriptor, today: Descriptor): boolean {
     facets.files = oldFiles;
   const adapter = earlierAdapterOf(today);
   if (adapter) facets.adapter = adapter;
+  if (adapter) delete facets.variables;
   const known = {
     ...today,
     fingerprintFacets: Object.keys(facets).length > 0 ? facets : old.fingerprintFacets && {},

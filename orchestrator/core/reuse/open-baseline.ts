@@ -1,3 +1,4 @@
+import type { Contract } from '../../../schemas/contract.js';
 import { refuse } from '../../../schemas/errors.js';
 import type { Baseline } from '../plan/baseline.js';
 import { calledVariants } from '../plan/baseline.js';
@@ -6,14 +7,15 @@ import type { Runtime, Shelf } from '../ports.js';
 import { readSources } from './read-sources.js';
 import type { Source } from './source.js';
 
-/** Opens an earlier run as the control of this variant. Of several variants there, the one with its id serves. */
+/** Opens an earlier run as the control of a contract's variant. Of several variants there, the one with its id serves. */
 export async function openBaseline(
   source: Source,
-  variantId: string,
+  { variants }: Pick<Contract, 'variants'>,
   shelf: Shelf,
   runtime: Runtime,
 ): Promise<Baseline> {
   const { runId, plan, startedAt: submittedAt, actor, tags } = source;
+  const variantId = variants[0]?.variantId;
   const own = calledVariants(plan);
   const chosen =
     (own.length === 1 ? own[0] : own.find((variant) => variant.variantId === variantId)) ??

@@ -2,12 +2,13 @@ import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
 import { captureMode, isKept, outputOf } from '../calls/capture.js';
 import type { CallIdentity, Recorded } from '../calls/operation.js';
-import { isRetryDue, isWorthRepeating } from '../calls/retry.js';
+import { isRetryDue, isWorthRepeating, lastRound } from '../calls/retry.js';
 import { underLimit } from '../calls/time-limit.js';
 import type { Baseline } from '../plan/baseline.js';
 import { BASELINE } from '../plan/baseline.js';
 import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
+import type { Scorer } from '../scoring/scorer.js';
 import type { RecordedCalls } from './recorded-calls.js';
 
 /** What to do with what is recorded of a call. */
@@ -21,7 +22,7 @@ export type Recall =
 
 /** Looks a call up in the earlier runs that the plan names. Undefined if it has to be made from the start. */
 export function recallCall(
-  { plan: { reuse, policy }, baseline }: Pick<Sealed, 'plan' | 'baseline'>,
+  { plan: { reuse, policy }, baseline, scorers }: Pick<Sealed, 'plan' | 'baseline' | 'scorers'>,
   recorded: RecordedCalls | undefined,
   call: CallIdentity,
 ): Recall | undefined {
@@ -29,23 +30,44 @@ export function recallCall(
     call.baselineKey === undefined ? undefined : baseline?.recorded.find(call.baselineKey);
   if (baseline && call.stage === 'execution' && call.baselineKey)
     return { use: 'take', record: asControl(inBaseline(), baseline, policy) };
-  const found = reuse?.fresh?.includes(call.ownerId) ? undefined : (recorded?.find(call.key) ?? inBaseline());
+  const found = reuse?.fresh?.includes(call.ownerId) ? undefined : (recorded?.findCall(call) ?? inBaseline());
   if (!found || lacksNeededPart(found, policy.evidence)) return undefined;
   const { timeoutMs, retry } = policy[call.stage];
-  const last = { ...underLimit(must(found.attempts.at(-1)), timeoutMs ?? undefined), backoffMs: undefined };
-  if (!last.late && (last.timeLimitMs ?? Infinity) < (timeoutMs ?? Infinity)) return undefined;
-
-  const before = found.attempts.slice(0, -1);
-  const attempts = [...before, last];
-  if (isRetryDue(attempts, retry)) return { use: 'follow', attempts: [...before, { ...last, backoffMs: 0 }] };
-  const record = { ...found, callStatus: last.attemptStatus, retrying: undefined, attempts };
-  const isRepeated =
-    reuse?.retryFailed &&
-    (record.callStatus === 'completed'
-      ? call.isUsable?.(outputOf(record) ?? null) === false
-      : isWorthRepeating(record, retry));
-  return isRepeated ? { use: 'follow', attempts } : { use: 'take', record };
+  const round = lastRound(found.attempts);
+  const attempts = found.attempts.slice(0, -round.length);
+  // The recorded attempts are played again under today's policy, as far as that would have gone.
+  for (const [at, attempt] of round.entries()) {
+    const isLast = at === round.length - 1;
+    const held = underLimit(attempt, timeoutMs ?? undefined);
+    const wasCutOff =
+      !(isLast && attempt.late) && (attempt.timeLimitMs ?? Infinity) < (timeoutMs ?? Infinity);
+    if (wasCutOff && (isLast || (call.stage === 'execution' && scorers.some(readsEffort)))) return undefined;
+    const ending = [...attempts, { ...held, backoffMs: undefined }];
+    // A later attempt's output stands where an earlier one might have succeeded in today's time.
+    if (isRetryDue(ending, retry) || (wasCutOff && !isLast)) {
+      attempts.push({ ...(isLast ? held : attempt), backoffMs: isLast ? 0 : attempt.backoffMs });
+      continue;
+    }
+    const reply = isLast ? {} : { output: undefined, trace: undefined };
+    const record = {
+      ...found,
+      ...reply,
+      callStatus: held.attemptStatus,
+      retrying: undefined,
+      attempts: ending,
+    };
+    const isRepeated =
+      reuse?.retryFailed &&
+      (record.callStatus === 'completed'
+        ? call.isUsable?.(outputOf(record) ?? null) === false
+        : isWorthRepeating(record, retry));
+    if (!isRepeated) return { use: 'take', record };
+    attempts.push(must(ending.at(-1)));
+  }
+  return { use: 'follow', attempts };
 }
+
+const readsEffort = ({ reads }: Scorer) => reads.latency || reads.providerCost || reads.usage;
 
 /** A baseline cannot be called again, so an output that it lacks is a failure. */
 function asControl(found: CallRecord | undefined, { about }: Baseline, policy: SealedPolicy): CallRecord {

@@ -296,3 +296,86 @@ test("a service's concurrency and prices are no part of a key, and its facets ar
   expect(await callsOf({ capabilities: { maxInFlight: 2, providerCost: 'required' } })).toBe(0);
   expect(await callsOf({ fingerprintFacets: { model: 'other' } })).toBe(10);
 });
+
+describe('a recorded call is held to the policy of today', () => {
+  const retry = (maxAttempts) => ({
+    maxAttempts,
+    retryableErrorCodes: ['transport-error'],
+    backoff: { backoffKind: 'none' },
+  });
+  const flaky = () => {
+    const seen = new Set();
+    return executorOf(({ input }) => {
+      if (seen.has(input)) return { output: 'yes' };
+      seen.add(input);
+      return { failure: { code: 'transport-error' } };
+    });
+  };
+  const declare = (executor, maxAttempts, more = {}) => ({
+    dataset: { datasetId: 'd', samples: samplesOf(10) },
+    variants: [{ variantId: 'app', execution: { executor } }],
+    evaluators: [{ evaluatorKind: 'exact-match', metricId: 'correct' }],
+    policy: { execution: { retry: retry(maxAttempts) } },
+    ...more,
+  });
+
+  test('a success on the second attempt is a failure without retries, and free with --retry-failed', async () => {
+    const executor = flaky();
+    const first = await evaluate(declare(executor, 2));
+    const strict = await evaluate(declare(executor, 1), { from: [first] });
+    const retried = await evaluate(declare(executor, 1), { from: [first], retryFailed: true });
+    const failed = [first, strict, retried].map(({ report }) => report.bundles.execution.coverage.failed);
+    expect([failed, executor.calls.length]).toEqual([[0, 10, 0], 20]);
+  });
+
+  test('an outage that was retried later is not among the facts that are scored', async () => {
+    const executor = flaky();
+    const scorer = {
+      registryId: 'evaluator:attempts',
+      version: '1',
+      metrics: [{ metricId: 'attempts', valueType: 'numeric', direction: 'lower-is-better' }],
+      bindings: [{ bindingId: 'count', sourceKind: 'execution-facts', pointer: '/attemptCount' }],
+      evaluate: ({ bindings }) => ({ results: [{ metricId: 'attempts', value: bindings.count }] }),
+    };
+    const evaluators = [{ evaluatorKind: 'custom', evaluatorId: 'attempts', implementation: scorer }];
+    const first = await evaluate(declare(executor, 1, { evaluators }));
+    const { report } = await evaluate(declare(executor, 1, { evaluators }), {
+      from: [first],
+      retryFailed: true,
+    });
+    expect(report.variants[0].metrics.attempts).toMatchObject({ mean: 1, coverage: { observed: 10 } });
+  });
+
+  test('a variant that cannot take a seed repeats no call of the others', async () => {
+    const [steady, other] = ['deterministic', 'stochastic'].map((determinism) =>
+      executorOf(undefined, { registryId: `executor:${determinism}`, capabilities: { determinism } }),
+    );
+    const variants = [steady, steady, other].map((executor, at) => ({
+      variantId: `v${at}`,
+      execution: { executor, config: { at } },
+    }));
+    const first = await evaluate(declare(steady, 1, { variants: variants.slice(0, 2) }));
+    await evaluate(declare(steady, 1, { variants }), { from: [first] });
+    expect([steady.calls.length, other.calls.length]).toEqual([20, 10]);
+  });
+
+  test("a judge's usable reply beats a later one that is not", async () => {
+    let reply = 4;
+    const judge = judgeOf(() => reply);
+    const evaluators = [
+      {
+        evaluatorKind: 'criteria',
+        assertions: [{ type: 'answer_relevancy' }],
+        judges: [{ memberId: 'a', model: 'j', judge }],
+      },
+    ];
+    const declaration = declare(executorOf(), 1, { evaluators });
+    const good = await evaluate(declaration);
+    reply = { output: 'no score here' };
+    const bad = await evaluate(declaration);
+    const both = await evaluate(declaration, { from: [good, bad], retryFailed: true });
+    expect(bad.report.variants).not.toMatchObject([{ metrics: good.report.variants[0].metrics }]);
+    expect(both.report.variants[0].metrics).toEqual(good.report.variants[0].metrics);
+    expect(judge.requests).toHaveLength(20);
+  });
+});

@@ -1,11 +1,12 @@
 import type { ConnectRouter } from '@connectrpc/connect';
 import { AuditService, type ListEventsRequest } from '../../../proto/gen/evalmesh/v1/audit_service_pb.js';
+import { refuse } from '../../../schemas/errors.js';
 import { id } from '../../../schemas/fields.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { exportArchive } from '../../store/archive.js';
 import { Chain } from '../../store/chain.js';
 import type { AnyEvent } from '../../store/frame.js';
-import { formatPublicKey } from '../../store/keyring.js';
+import { formatPublicKey, parsePublicKeys } from '../../store/keyring.js';
 import type { Store } from '../../store/store.js';
 import { AuditTail } from '../../store/tail.js';
 import { verifyRun } from '../../store/verify.js';
@@ -13,12 +14,13 @@ import { assertNothingWithheld } from '../access/withhold.js';
 import { StoredRun } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { refusePageToken, sizeOfPage } from '../runs/paging.js';
+import { assertReusable, evidenceOf } from '../runs/sources.js';
 import { authorize } from './caller.js';
 
 const PAGE_SIZES = { byDefault: 500, max: 2000 };
 const names = createValidator(id);
 
-export function addAuditRoutes(router: ConnectRouter, { store }: Orchestrator): void {
+export function addAuditRoutes(router: ConnectRouter, { store, index, shared }: Orchestrator): void {
   const tailOf = (tenant: string, consumer: string) =>
     new AuditTail(store, tenant, names.parse(consumer, ['consumer']));
   router.service(AuditService, {
@@ -42,11 +44,34 @@ export function addAuditRoutes(router: ConnectRouter, { store }: Orchestrator): 
       return {};
     },
 
-    async *exportArchive({ runId, gold }, context) {
+    async *exportArchive({ runId, gold, portable }, context) {
       const { tenant, actor } = authorize(context, 'auditor');
-      if (gold) authorize(context, 'gold');
-      else assertNothingWithheld(await (await StoredRun.open(store, { tenant, runId })).plan());
-      for await (const chunk of exportArchive(store, { tenant, runId, gold }, actor)) yield { chunk };
+      const open = () => StoredRun.open(store, { tenant, runId });
+      if (gold || portable) authorize(context, 'gold');
+      else assertNothingWithheld(await (await open()).plan());
+      if (portable) await assertPortable(store, await open());
+      for await (const chunk of exportArchive(store, { tenant, runId, gold, portable }, actor))
+        yield { chunk };
+    },
+
+    async importArchive(requests, context) {
+      const { tenant } = authorize(context, 'dispatcher');
+      if (shared)
+        refuse(
+          [],
+          'a server takes no run from a file; record the baseline on the server, and name it as in @branch=main',
+        );
+      const messages = requests[Symbol.asyncIterator]();
+      const { value: first } = await messages.next();
+      async function* chunks() {
+        if (first) yield first.chunk;
+        for await (const { chunk } of { [Symbol.asyncIterator]: () => messages }) yield chunk;
+      }
+      const keys = first?.publicKeys.length ? parsePublicKeys(first.publicKeys.join('\n')) : undefined;
+      const { importArchive } = await import('../runs/saved/import-archive.js');
+      const { run, keyId } = await importArchive(store, tenant, chunks(), keys);
+      await index.refresh(run);
+      return { runId: run.ref.runId, keyId };
     },
 
     async *exportAccessJournal({ fromSequence, follow }, context) {
@@ -60,6 +85,16 @@ export function addAuditRoutes(router: ConnectRouter, { store }: Orchestrator): 
       return { keys: store.keys.trusted().map((key) => ({ keyId: key.keyId, pem: formatPublicKey(key) })) };
     },
   });
+}
+
+async function assertPortable(store: Store, run: StoredRun): Promise<void> {
+  await run.requireReport();
+  await assertReusable(store, run);
+  if (!run.hasSamples || (await evidenceOf(store, run)).length > 1)
+    refuse(
+      [],
+      `run ${run.ref.runId} does not hold all of its samples and calls; make one that does with --from, and export that`,
+    );
 }
 
 async function listEvents(store: Store, tenant: string, { runId, pageSize, pageToken }: ListEventsRequest) {

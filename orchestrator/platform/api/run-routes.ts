@@ -9,7 +9,7 @@ import type { Contract } from '../../../schemas/contract.js';
 import { EvalmeshError, InputError, refuse } from '../../../schemas/errors.js';
 import { ReuseDepth } from '../../../schemas/event.js';
 import { canonicalJson, parseJson } from '../../../schemas/json.js';
-import type { Plan } from '../../../schemas/plan.js';
+import { type Plan, Selection, Tags } from '../../../schemas/plan.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { expandContract } from '../../core/plan/expand.js';
 import type { Principal } from '../access/keys.js';
@@ -28,6 +28,8 @@ import { authorize } from './caller.js';
 const MAX_BLOB_BYTES = 4 * 2 ** 30;
 const MAX_SOURCES = 100;
 const depths = createValidator(ReuseDepth);
+const selections = createValidator(Selection);
+const tagShape = createValidator(Tags);
 
 export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator): void {
   const { store, index, shared } = orchestrator;
@@ -61,7 +63,7 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
       const calls = [
         ...plan.variants.map(({ variantId }, at) => ({ variantId, ...survey.variants[at] })),
         survey.scoring,
-      ];
+      ].map(({ cost, ...counts }) => ({ ...counts, costUsd: cost }));
       return { planDigest, planJson: canonicalJson(plan), reuse: reuseOf(plan), notices, calls };
     },
 
@@ -94,8 +96,12 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
     async getRun({ runId }, context) {
       const { tenant } = authorize(context, 'viewer', 'dispatcher');
       const stored = await StoredRun.open(store, { tenant, runId });
-      const [plan, report] = await Promise.all([stored.plan(), stored.report()]);
-      const run = await withProgress(orchestrator, tenant, summarize(stored, report));
+      const [plan, report, submission] = await Promise.all([
+        stored.plan(),
+        stored.report(),
+        stored.submission(),
+      ]);
+      const run = await withProgress(orchestrator, tenant, summarize(stored, report, submission));
       return { run, planJson: canonicalJson(withhold(plan)), reportJson: report && canonicalJson(report) };
     },
 
@@ -119,7 +125,14 @@ function toRunRequest(
   request: PlanRunRequest | SubmitRunRequest,
   { requestHeader }: HandlerContext,
 ): RunRequest {
-  const { reuse } = request;
+  const { reuse, partial, baseline } = request;
+  const tags = 'tags' in request ? { ...request.tags } : {};
+  const some = (names: string[]) => (names.length > 0 ? [...new Set(names)].sort() : undefined);
+  const selection = {
+    limit: partial?.limit,
+    cohortIds: some(partial?.cohortIds ?? []),
+    variantIds: some(partial?.variantIds ?? []),
+  };
   if (reuse && reuse.moreRunIds.length >= MAX_SOURCES)
     refuse(
       ['reuse', 'moreRunIds'],
@@ -134,6 +147,11 @@ function toRunRequest(
       fresh: reuse.fresh.length > 0 ? reuse.fresh : undefined,
       depth: reuse.depth === undefined ? undefined : depths.parse(reuse.depth, ['reuse', 'depth']),
     },
+    partial: Object.values(selection).some((part) => part !== undefined)
+      ? selections.parse(selection, ['partial'])
+      : undefined,
+    baseline: baseline && (baseline.runId ?? false),
+    tags: Object.keys(tags).length > 0 ? tagShape.parse(tags, ['tags']) : undefined,
     executeOnly: ('executeOnly' in request && request.executeOnly) || undefined,
     traceparent: requestHeader.get('traceparent')?.slice(0, 55),
   };

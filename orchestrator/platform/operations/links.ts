@@ -23,16 +23,18 @@ export function toSurveyed(
   const asked = submission?.reuse && [submission.reuse.runId, ...(submission.reuse.moreRunIds ?? [])];
   const named = plan?.reuse?.runIds ?? asked ?? [report?.provenance.reused?.runId ?? []].flat();
   const origins = report?.reuse?.sources;
-  // A call that is made again keeps the messages of its earlier failures.
-  const tookNothing = origins?.length === 0 && report?.failures.length === 0;
   const { retried } = report?.bundles.execution ?? {};
   const execution = report?.bundleDigests.execution;
   return {
     run,
     ...run.times(report),
     ownId: report?.runId ?? run.ref.runId,
-    named: tookNothing ? [] : named,
+    named: plan?.baseline ? [...named, plan.baseline.runId] : named,
+    hasFailures: report?.failures.length !== 0,
     origins,
+    /** Without a list of origins, a run that was built on others may hold anyone's. */
+    holdsCallsOf: (runId: string) =>
+      runId === run.ref.runId || (origins?.some((origin) => origin.runId === runId) ?? named.length > 0),
     /** The execution that it made, and those that it holds. */
     made: report?.bundles.execution.runId === report?.runId ? execution : undefined,
     held: [execution, retried?.bundleDigest, retried?.first.bundleDigest].filter(
@@ -51,7 +53,9 @@ export function linkRuns(runs: readonly Surveyed[]): (child: Surveyed) => Links 
   const idsOf = (some: Surveyed[]) => some.map(({ run }) => run.ref.runId);
   const savedIds = new Set(idsOf([...saved.values()].flat()));
 
-  return ({ run, named, origins, held }) => {
+  const byId = new Map(runs.map((each) => [each.run.ref.runId, each]));
+
+  return ({ run, named, origins, held, hasFailures }) => {
     const originIds = origins?.flatMap(({ runId, time }) => [
       ...(run.isSaved || savedIds.has(runId) ? [] : [runId]),
       ...idsOf(
@@ -60,7 +64,10 @@ export function linkRuns(runs: readonly Surveyed[]): (child: Surveyed) => Links 
         ),
       ),
     ]);
-    if (!run.isSaved) return { sourceIds: named, originIds };
+    // A call that is made again keeps the messages of its earlier failures, whichever source they are from.
+    const mayHaveGiven = (source: Surveyed | undefined) =>
+      !origins || hasFailures || origins.some(({ runId }) => !source || source.holdsCallsOf(runId));
+    if (!run.isSaved) return { sourceIds: named.filter((runId) => mayHaveGiven(byId.get(runId))), originIds };
     const sharesCalls = (parent: Surveyed) =>
       parent.held.some((digest) => held.includes(digest)) ||
       parent.origins?.some((theirs) => origins?.some(({ runId }) => runId === theirs.runId));

@@ -1,10 +1,13 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { AnalysisResult } from '../../../schemas/report.js';
+import type { CohortFilter } from '../../../schemas/sample.js';
+import type { Question } from '../../core/analysis/questions.js';
 import { questionsOf } from '../../core/analysis/questions.js';
 import { assessComparability, type ComparisonScope, type Subject } from '../../core/comparability.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
+import { selectSamples } from '../../core/plan/cohorts.js';
 import { SAMPLES_PER_TURN } from '../../core/ports.js';
-import { sharesCalls } from '../../core/reuse/origins.js';
+import { originsOf, sharesCalls } from '../../core/reuse/origins.js';
 import type { Store } from '../../store/store.js';
 import { type PageRequest, pageOf } from '../runs/paging.js';
 import { summarize } from '../runs/run-index.js';
@@ -18,7 +21,7 @@ import { explainReason } from './reasons.js';
 import { type Result, withTable } from './result.js';
 import { SAMPLE_PAGE_SIZES } from './samples.js';
 import { contrast, Scores } from './scores.js';
-import type { SharedRows } from './shared-rows.js';
+import type { Pairs } from './shared-rows.js';
 import { findSharedRows } from './shared-rows.js';
 
 const SCOPES: ComparisonScope[] = ['evaluation', 'analysis', 'decision'];
@@ -53,7 +56,10 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
   const isComparable =
     assessComparability({ ...input, sharesRows: true }).comparabilityStatus !== 'incompatible';
   const rows = isComparable ? await findSharedRows(store, left, right) : undefined;
-  const assessment = assessComparability({ ...input, sharesRows: rows && rows.counts.shared > 0 });
+  const assessment = assessComparability({
+    ...input,
+    sharesRows: !isComparable || (rows && rows.counts.shared > 0),
+  });
   const metric = chooseMetric(right, query.metricId);
   const answer = {
     left: summarize(left.run, left.report),
@@ -64,30 +70,41 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
   if (assessment.comparabilityStatus === 'incompatible' || !metric || !rows) return answer;
 
   const [before, after] = await Promise.all([withTable(store, left), withTable(store, right)]);
-  const deciding = decidingMetricIds(right.plan);
+  const hasRepeats = [left, right].some(({ plan }) => plan.dataset.repeatCount !== undefined);
   const differences = [];
   let flips: Flip[] = [];
   for (const { subjectId, leftVariantId, rightVariantId } of assessment.subjects) {
     const arms: [Arm, Arm] = [armOf(before, leftVariantId), armOf(after, rightVariantId)];
-    const isSame = leftVariantId === rightVariantId && sharesCalls(left.report, right.report, leftVariantId);
-    for (const each of scoreMetrics(right.plan)) {
-      const { difference, ...means } = await pairedDifference(arms, rows, each);
+    const [ours, theirs] = [left, right].map(({ report }) => originsOf(report, leftVariantId).join('\n'));
+    const isShared =
+      leftVariantId === rightVariantId && sharesCalls(left.report, right.report, leftVariantId);
+    for (const { metric: each, cohortFilter, deciding } of topicsOf(right.plan)) {
+      const pairs = selectPairs(arms, rows.pairs, cohortFilter);
+      const { difference, ...means } = await pairedDifference(arms, pairs, each);
       const { estimate, unitCount, plannedUnitCount, partialCount } = estimateOf(difference);
-      const own = await findFlips(subjectId, arms, rows, each);
+      const bare = { estimate, unitCount, plannedUnitCount, partialCount };
+      const own = await findFlips(subjectId, arms, pairs, each);
+      // Runs that share only some of their calls can still differ in the rest.
+      const isSame =
+        isShared && (ours === theirs || (own.length === 0 && changeOf(difference) === 'unclear'));
       const regressedSamples = own.filter(({ change }) => change === 'regressed').length;
-      if (each.metricId === metric.metricId) flips = flips.concat(own);
+      if (each.metricId === metric.metricId && !cohortFilter) flips = flips.concat(own);
       differences.push({
         subjectId,
         metric: each,
+        ...cohortFilter,
         ...means,
-        leftPartial: partialCount > 0 && hasPartial(arms, 0, rows, each),
-        rightPartial: partialCount > 0 && hasPartial(arms, 1, rows, each),
+        leftPartial: partialCount > 0 && hasPartial(arms, 0, pairs, each),
+        rightPartial: partialCount > 0 && hasPartial(arms, 1, pairs, each),
         // One set of calls says nothing about how a second set would differ.
-        difference: isSame ? { estimate, unitCount, plannedUnitCount, partialCount } : estimateOf(difference),
-        change: isSame ? 'same-measurement' : changeOf(difference),
+        ...(isSame
+          ? { difference: bare, change: 'same-measurement' }
+          : hasRepeats
+            ? { difference: { ...bare, reasonCode: 'analysis-repeated-rows' }, change: 'unknown' }
+            : { difference: estimateOf(difference), change: changeOf(difference) }),
         regressedSamples,
         improvedSamples: own.length - regressedSamples,
-        deciding: deciding?.includes(each.metricId) ?? true,
+        deciding,
       });
     }
   }
@@ -97,15 +114,37 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
   return { ...answer, differences, flips: items, metricId: metric.metricId, nextPageToken };
 }
 
-/** A family rests on the metric of each of its criteria. */
-function decidingMetricIds(plan: Plan): string[] | undefined {
+interface Topic {
+  metric: ScoreMetric;
+  cohortFilter?: CohortFilter;
+  deciding: boolean;
+}
+
+/** Each metric over all samples, and again over the cohorts that the decision limits it to. */
+function topicsOf(plan: Plan): Topic[] {
   const { decision } = plan;
-  if (!decision) return undefined;
-  if (decision.decisionKind === 'best-variant') return [decision.metricId];
-  const criteria = decision.decisionKind === 'comparison-family' ? decision.criteria : [decision];
-  return questionsOf(plan)
-    .filter((question) => criteria.some(({ analysisId }) => analysisId === question.analysisId))
-    .map(({ metricId }) => metricId);
+  const decisive: Pick<Question, 'metricId' | 'cohortFilter'>[] =
+    decision?.decisionKind === 'best-variant'
+      ? [{ metricId: decision.metricId, cohortFilter: undefined }]
+      : questionsOf(plan).filter(({ decides }) => decides);
+  return scoreMetrics(plan).flatMap((metric) => {
+    const own = decisive.find(({ metricId }) => metricId === metric.metricId);
+    const cohortFilter = own?.cohortFilter;
+    const whole = { metric, deciding: !decision || (own !== undefined && !cohortFilter) };
+    return cohortFilter ? [{ metric, cohortFilter, deciding: true }, whole] : [whole];
+  });
+}
+
+/** Those that both runs planned, within the right run's cohorts. */
+function selectPairs([left, right]: [Arm, Arm], pairs: Pairs, filter: CohortFilter | undefined): Pairs {
+  const { cohorts, design } = right.result.table;
+  const included = filter && selectSamples(cohorts, design.sampleCount, filter);
+  return pairs.filter(
+    ([before, after]) =>
+      included?.[after] !== 0 &&
+      left.result.table.design.runs(before, left.variant) &&
+      design.runs(after, right.variant),
+  );
 }
 
 function armOf(result: Result, variantId: string): Arm {
@@ -113,21 +152,35 @@ function armOf(result: Result, variantId: string): Arm {
 }
 
 /** As with a verdict, a claim must hold whatever the missing readings were. */
-function changeOf({ worstCase, direction, bounds, method }: AnalysisResult): string {
-  if (!worstCase || (worstCase.lower <= 0 && worstCase.upper >= 0)) return 'unclear';
+function changeOf(result: AnalysisResult): string {
+  const { worstCase, direction, bounds, method } = result;
+  if (!worstCase || (worstCase.lower <= 0 && worstCase.upper >= 0))
+    return mayHideRegression(result) ? 'unknown' : 'unclear';
   if (worstCase.lower > 0 !== (direction === 'higher-is-better')) return 'regressed';
   // One rare value that the samples missed could undo any gain in an unbounded mean.
   return bounds || method === 'order-statistics' ? 'improved' : 'unclear';
 }
 
-function hasPartial(arms: [Arm, Arm], side: 0 | 1, { pairs }: SharedRows, metric: ScoreMetric): boolean {
+/** Whether the interval, moved as far as the missing readings can move it, lies on the worse side. */
+function mayHideRegression({ lower, upper, worstCase, direction, coverage }: AnalysisResult): boolean {
+  if (!worstCase || lower === undefined || upper === undefined)
+    return (
+      coverage !== undefined &&
+      coverage.observed - coverage.partial + coverage.notApplicable < coverage.planned
+    );
+  return direction === 'higher-is-better'
+    ? upper < lower - worstCase.lower
+    : lower + worstCase.upper - upper > 0;
+}
+
+function hasPartial(arms: [Arm, Arm], side: 0 | 1, pairs: Pairs, metric: ScoreMetric): boolean {
   const { result, variant } = arms[side];
   const { table } = result;
   const rows = table.rowsOf(metric);
   const trials = [...Array(result.plan.experiment.trials).keys()];
   return pairs.some(
     (pair) =>
-      table.counts(pair[side]) &&
+      table.counts(pair[side], variant) &&
       trials.some((trial) => rows.range(table.design.coordinate(pair[side], trial, variant))),
   );
 }
@@ -135,7 +188,7 @@ function hasPartial(arms: [Arm, Arm], side: 0 | 1, { pairs }: SharedRows, metric
 async function findFlips(
   subjectId: string,
   [left, right]: [Arm, Arm],
-  { pairs }: SharedRows,
+  pairs: Pairs,
   metric: ScoreMetric,
 ): Promise<Flip[]> {
   const [lefts, rights] = [new Scores(left.result, metric), new Scores(right.result, metric)];

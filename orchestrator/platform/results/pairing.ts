@@ -13,7 +13,7 @@ import { ScoreTable } from '../../core/table/score-table.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import type { ScoreMetric } from './metrics.js';
 import type { Result } from './result.js';
-import type { SharedRows } from './shared-rows.js';
+import type { Pairs } from './shared-rows.js';
 
 export interface Arm {
   result: Result;
@@ -36,7 +36,7 @@ class PairedTable extends ScoreTable {
 /** Right minus left. */
 export async function pairedDifference(
   arms: [left: Arm, right: Arm],
-  { pairs }: SharedRows,
+  pairs: Pairs,
   metric: ScoreMetric,
 ): Promise<PairedDifference> {
   const { metricId, direction, quantile: probability } = metric;
@@ -76,10 +76,13 @@ export async function pairedDifference(
   return lefts.length > 0 ? { difference, leftMean: mean(lefts), rightMean: mean(rights) } : { difference };
 }
 
-function joinTables(arms: Arm[], pairs: SharedRows['pairs'], metric: ScoreMetric): ScoreTable {
+function joinTables(arms: Arm[], pairs: Pairs, metric: ScoreMetric): ScoreTable {
   // If either run could stop early, the one that stopped first sets the order and the end.
   const tables = arms.map(({ result }) => result.table);
-  const [leftStop = Infinity, rightStop = Infinity] = tables.map(({ countedUnits }) => countedUnits);
+  const stops = arms.map(
+    ({ result: { table }, variant }) => table.droppedAfter.get(variant) ?? table.countedUnits,
+  );
+  const [leftStop = Infinity, rightStop = Infinity] = stops;
   const side = leftStop < rightStop ? 0 : 1;
   const lead = must(tables[side]);
   const { units: leadUnits, strata, seed, trials } = lead.design.shape;
@@ -97,18 +100,21 @@ function joinTables(arms: Arm[], pairs: SharedRows['pairs'], metric: ScoreMetric
     strata: strata && Array.from(order, (unit) => must(strata[unit])),
   });
   const table = new PairedTable({ design, sampleIds: [], cohorts: new Map() }, [metric.metricId]);
-  if (lead.countedUnits !== undefined)
-    table.countedUnits = lead.unitsThatCount().filter((unit) => used.has(unit)).length;
+  if (stops[side] !== undefined)
+    table.countedUnits = lead
+      .unitOrder()
+      .subarray(0, stops[side])
+      .filter((unit) => used.has(unit)).length;
 
   const column = must(table.metrics.get(metric.metricId));
   for (const [arm, { result, variant }] of arms.entries()) {
     const rows = result.table.rowsOf(metric);
     for (const [joined, pair] of pairs.entries()) {
       const sample = must(pair[arm]);
-      if (!result.table.counts(sample)) continue;
+      if (!result.table.counts(sample, variant)) continue;
       for (let trial = 0; trial < trials; trial++) {
         const at = result.table.design.coordinate(sample, trial, variant);
-        const status = result.table.design.runs(sample, variant) ? rows.status(at) : 'notApplicable';
+        const status = rows.status(at);
         const range = rows.range(at);
         column.set(design.coordinate(joined, trial, arm), { status }, rows.value(at), range && [...range]);
       }

@@ -2,7 +2,7 @@ import type { Reason } from '../../core/comparability.js';
 
 const SUMMARIES: Record<string, string> = {
   'design-evaluation-input-mismatch': 'the dataset differs',
-  'design-rows-differ': 'the dataset differs, so only the rows that both runs have are compared',
+  'design-rows-differ': 'the dataset differs, so only the rows that both runs have can be compared',
   'design-evaluation-instrument-mismatch': 'the instrument differs',
   'design-sampling-mismatch': 'the sampling differs',
   'design-projection-mismatch': 'the time limit or the retries differ',

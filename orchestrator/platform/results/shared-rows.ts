@@ -5,10 +5,12 @@ import type { Store } from '../../store/store.js';
 import type { Finished } from './finished.js';
 import { indexLines } from './line-index.js';
 
+/** Each row's position in the left run and in the right, in the right run's order. */
+export type Pairs = [left: number, right: number][];
+
 /** The rows that two runs share. */
 export interface SharedRows {
-  /** Each row's position in the left run and in the right, in the right run's order. */
-  pairs: [left: number, right: number][];
+  pairs: Pairs;
   counts: Record<'shared' | 'changed' | 'leftOnly' | 'rightOnly', number>;
 }
 
@@ -62,7 +64,7 @@ function pairRows(lefts: Row[], rights: Row[]): SharedRows {
     const key = keyOf(must(lefts[at]));
     if (!waiting.get(key)?.push(at)) waiting.set(key, [at]);
   }
-  const pairs: SharedRows['pairs'] = [];
+  const pairs: Pairs = [];
   const unpaired = new Set<string>();
   for (const [at, row] of rights.entries()) {
     const partner = waiting.get(keyOf(row))?.pop();

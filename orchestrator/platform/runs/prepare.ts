@@ -5,6 +5,7 @@ import { digestJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { descriptorOf, type ServiceKind, serviceKey } from '../../../schemas/service.js';
 import type { Submission } from '../../../schemas/submission.js';
+import { calledVariants } from '../../core/plan/baseline.js';
 import { must } from '../../core/plan/checks.js';
 import { openPlan } from '../../core/plan/open.js';
 import { planDifferences } from '../../core/plan/plan-differences.js';
@@ -16,6 +17,7 @@ import { absentService } from '../../core/reuse/absent.js';
 import type { Reused } from '../../core/reuse/build-on.js';
 import { buildOn, withSources } from '../../core/reuse/build-on.js';
 import { isSameInFormat1, withTodaysAdapters, withTodaysSamples } from '../../core/reuse/format-1.js';
+import { openBaseline } from '../../core/reuse/open-baseline.js';
 import type { Source } from '../../core/reuse/source.js';
 import type { RunServices } from '../../proxies/directory/run-services.js';
 import type { Store } from '../../store/store.js';
@@ -25,7 +27,8 @@ import { openSamples } from './dataset.js';
 import { StoredRun } from './documents.js';
 import { FileShelf } from './file-shelf.js';
 import type { Orchestrator } from './orchestrator.js';
-import { assertReusable, openSource, resolveSelectors, type StoredSource, sourceIdsOf } from './sources.js';
+import { resolveSelector } from './selectors.js';
+import { assertReusable, openSource, type StoredSource, sourceIdsOf, withUnspentSources } from './sources.js';
 
 export type RunRequest = Omit<Submission, 'schemaVersion'>;
 
@@ -50,21 +53,28 @@ export async function sealRun(
   request: RunRequest,
 ): Promise<Prepared> {
   const { store, index } = orchestrator;
-  const { reuse, contract } = request;
-  if (reuse) await index.adopt(tenant);
+  const { reuse, contract, baseline } = request;
+  if (reuse || baseline) await index.adopt(tenant);
+  const resolve = (selector: string) => resolveSelector(orchestrator, tenant, contract.contractId, selector);
   const selectors = reuse ? [reuse.runId, ...(reuse.moreRunIds ?? [])] : [];
-  const runs = await openRuns(
+  const runs = await withUnspentSources(
     store,
-    tenant,
-    await resolveSelectors(orchestrator, tenant, contract.contractId, selectors),
+    await openRuns(store, tenant, await Promise.all(selectors.map(resolve))),
   );
-  for (const run of runs) await assertReusable(store, run);
+  const [control] = await openRuns(store, tenant, baseline ? [await resolve(baseline)] : []);
+  for (const run of control ? [...runs, control] : runs) await assertReusable(store, run);
   const sources = await Promise.all(runs.map((run) => openSource(store, run)));
-  return withParts(orchestrator, tenant, request, { sources }, async (parts) => {
-    const own = await sealPlan(requireJournal(contract), parts);
-    const sealed = reuse ? withSources(own, sources, reuse) : own;
-    return { sealed, reused: await parts.finish(sealed) };
-  });
+  return withParts(
+    orchestrator,
+    tenant,
+    request,
+    { sources, baselineId: control?.ref.runId },
+    async (parts) => {
+      const own = await sealPlan(requireJournal(contract), parts);
+      const sealed = reuse ? withSources(own, sources, reuse) : own;
+      return { sealed, reused: await parts.finish(sealed) };
+    },
+  );
 }
 
 /** Takes up a run from its stored plan. One that is only to be cancelled needs none of its services. */
@@ -87,15 +97,21 @@ export async function reopenRun(
   const sources = await Promise.all(
     (await openRuns(store, tenant, runIds)).map((each) => openSource(store, each)),
   );
-  return withParts(orchestrator, tenant, submission, { sources, accepted }, async (parts) => {
-    const own = await openPlan(accepted, submission.contract, parts);
-    // Format 1 did not name its source in the plan, whose digest has to stand.
-    const sealed =
-      submission.reuse && !accepted.reuse
-        ? { ...withSources(own, sources, submission.reuse), planDigest: own.planDigest }
-        : own;
-    return { sealed, reused: isCancelled ? undefined : await parts.finish(sealed) };
-  });
+  return withParts(
+    orchestrator,
+    tenant,
+    submission,
+    { sources, accepted, baselineId: accepted.baseline?.runId },
+    async (parts) => {
+      const own = await openPlan(accepted, submission.contract, parts);
+      // Format 1 did not name its source in the plan, whose digest has to stand.
+      const sealed =
+        submission.reuse && !accepted.reuse
+          ? { ...withSources(own, sources, submission.reuse), planDigest: own.planDigest }
+          : own;
+      return { sealed, reused: isCancelled ? undefined : await parts.finish(sealed) };
+    },
+  );
 }
 
 /** Where a request differs from the run that has its id. An equal contract is not sealed again. */
@@ -105,21 +121,22 @@ export async function findChanges(
   request: RunRequest,
 ): Promise<string[]> {
   const [accepted, first] = await Promise.all([run.plan(), run.submission()]);
-  const optionsOf = ({ reuse, executeOnly = false }: RunRequest) => {
+  const optionsOf = ({ reuse, partial, baseline, executeOnly = false }: RunRequest) => {
     // Format 1 stored the depth that it had chosen, and not the one that was asked for.
     const depth = accepted.format || reuse?.depth === 'failed-calls' ? reuse?.depth : undefined;
-    return { reuse: reuse && { ...reuse, depth }, executeOnly };
+    return { reuse: reuse && { ...reuse, depth }, partial, baseline, executeOnly };
   };
   const paths = differingPaths(optionsOf(first), optionsOf(request));
+  if (first.baseline !== request.baseline) return paths;
+  // The stored contract never has inline samples, and digesting many would stall the server.
+  const isEqual =
+    !request.contract.dataset.samples && digestJson(first.contract) === digestJson(request.contract);
   const prepared = await withParts(
     orchestrator,
     run.ref.tenant,
     request,
-    { sources: [], accepted },
+    { sources: [], accepted, baselineId: isEqual ? undefined : accepted.baseline?.runId },
     async (parts) => {
-      // The stored contract never has inline samples, and digesting many would stall the server.
-      const isEqual =
-        !request.contract.dataset.samples && digestJson(first.contract) === digestJson(request.contract);
       if (isEqual) paths.push(...changedServices(accepted, parts.resolve));
       else
         paths.push(
@@ -134,7 +151,7 @@ export async function findChanges(
 
 function changedServices(plan: Plan, resolve: ResolveService): string[] {
   const places = [
-    ...plan.variants.map(({ runtime }, at) => [runtime, ['variants', at, 'runtime']] as const),
+    ...calledVariants(plan).map(({ runtime }, at) => [runtime, ['variants', at, 'runtime']] as const),
     ...plan.evaluators.flatMap(({ runtimes }, index) =>
       runtimes.map((runtime, at) => [runtime, ['evaluators', index, 'runtimes', at]] as const),
     ),
@@ -153,8 +170,8 @@ const openRuns = (store: Store, tenant: string, runIds: string[]) =>
 async function withParts<T>(
   { store, services: directory }: Orchestrator,
   tenant: string,
-  { contract, reuse, executeOnly, traceparent }: RunRequest,
-  { sources, accepted }: { sources: StoredSource[]; accepted?: Plan },
+  { contract, reuse, partial, baseline: asked, executeOnly, traceparent }: RunRequest,
+  { sources, accepted, baselineId }: { sources: StoredSource[]; accepted?: Plan; baselineId?: string },
   use: (parts: Parts) => Promise<T>,
 ): Promise<T & Pick<Prepared, 'services' | 'close'>> {
   const blobs = store.blobs(tenant);
@@ -204,7 +221,17 @@ async function withParts<T>(
     return undefined;
   }
   try {
-    return { ...(await use({ samples, resolve, runtime, executeOnly, finish })), services, close };
+    const [control] = await openRuns(store, tenant, baselineId ? [baselineId] : []);
+    const baseline = control
+      ? await openBaseline(await openSource(store, control), contract, shelf, runtime)
+      : asked === false
+        ? false
+        : undefined;
+    return {
+      ...(await use({ samples, resolve, runtime, executeOnly, partial, baseline, finish })),
+      services,
+      close,
+    };
   } catch (error) {
     close();
     throw error;

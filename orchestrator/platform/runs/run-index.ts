@@ -1,6 +1,9 @@
 import type { RunStatus } from '../../../schemas/event.js';
+import type { Tags } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
+import type { Submission } from '../../../schemas/submission.js';
 import { originsOf } from '../../core/reuse/origins.js';
+import { undefinedIfDamaged } from '../../store/errors.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
 import type { Progress } from './activity.js';
@@ -26,11 +29,15 @@ export interface RunSummary {
   executionRunId?: string;
   progress?: Progress;
   waitingFor?: string;
+  tags?: Tags;
+  partial?: boolean;
 }
 
 export interface IndexedRun {
   summary: RunSummary;
   lineage?: Lineage;
+  /** It stopped early, so it lacks some of its outputs. */
+  isCutShort?: boolean;
   /** The journal's frame that it was made from. */
   frame: number;
 }
@@ -39,10 +46,11 @@ export interface RunQuery extends PageRequest {
   contractId?: string;
   status?: string;
   search?: string;
+  tags?: Tags;
 }
 
 /** Depends on nothing but the journal and the report that it names, so the view can always be rebuilt. */
-export function summarize(run: StoredRun, report: Report | undefined): RunSummary {
+export function summarize(run: StoredRun, report: Report | undefined, submission?: Submission): RunSummary {
   const { ref, submitted, finished, unclaimed } = run;
   const { contractId, contractVersion, planDigest, actor } = submitted.data;
   return {
@@ -58,6 +66,8 @@ export function summarize(run: StoredRun, report: Report | undefined): RunSummar
     errorCode: finished?.data.errorCode,
     executionRunId: report && originsOf(report)[0],
     progress: report && progressOf(report),
+    tags: submission?.tags,
+    partial: submission?.partial && true,
   };
 }
 
@@ -74,6 +84,9 @@ interface Mirror {
   /** Newest first. Dropped when a run changes. */
   sorted?: IndexedRun[];
 }
+
+export const hasTags = (run: RunSummary, tags: Tags): boolean =>
+  Object.entries(tags).every(([key, value]) => run.tags?.[key] === value);
 
 const positionOf = ({ createTime, runId }: RunSummary) => `${createTime} ${runId}`;
 
@@ -150,7 +163,7 @@ export class RunIndex {
 
   async page(
     tenant: string,
-    { pageSize, pageToken, contractId, status, search }: RunQuery,
+    { pageSize, pageToken, contractId, status, search, tags = {} }: RunQuery,
   ): Promise<{ runs: RunSummary[]; nextPageToken: string }> {
     const size = sizeOfPage(pageSize);
     const after = pageToken && Buffer.from(pageToken, 'base64url').toString();
@@ -161,6 +174,7 @@ export class RunIndex {
       if (
         (contractId && run.contractId !== contractId) ||
         (status && run.status !== status) ||
+        !hasTags(run, tags) ||
         (after && positionOf(run) >= after)
       )
         continue;
@@ -177,9 +191,18 @@ export class RunIndex {
   }
 
   private async entryOf(run: StoredRun): Promise<IndexedRun> {
-    const report = await run.report();
-    const lineage = await lineageOf(run, report);
-    return { summary: summarize(run, report), lineage, frame: run.last.index };
+    // A run whose submission is damaged still has to be listed, and ended.
+    const [report, submission] = await Promise.all([
+      run.report(),
+      run.submission().catch(undefinedIfDamaged),
+    ]);
+    const { countedUnits = 0, totalUnits = 0, droppedAfter } = report?.bundles.execution.sequential ?? {};
+    return {
+      summary: summarize(run, report, submission),
+      lineage: await lineageOf(run, report),
+      isCutShort: countedUnits < totalUnits || droppedAfter !== undefined || undefined,
+      frame: run.last.index,
+    };
   }
 
   private async catchUp(tenant: string, mirror: Mirror): Promise<Mirror> {

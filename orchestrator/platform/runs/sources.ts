@@ -10,36 +10,30 @@ import { AccessLedger } from '../access/ledger.js';
 import { isOwnerAlive } from './activity.js';
 import { openSamples } from './dataset.js';
 import { StoredRun } from './documents.js';
-import type { Orchestrator } from './orchestrator.js';
-
-const LATEST = '@latest';
-
-/** Turns selectors into run ids. A run that really has such an id wins. */
-export async function resolveSelectors(
-  { store, index }: Orchestrator,
-  tenant: string,
-  contractId: string,
-  selectors: readonly string[],
-): Promise<string[]> {
-  const resolve = async (selector: string) => {
-    if (selector !== LATEST || (await StoredRun.find(store, { tenant, runId: selector }))) return selector;
-    const latest = (await index.ofContract(tenant, contractId)).at(-1);
-    return (
-      latest?.summary.runId ??
-      refuse(
-        [],
-        `the contract "${contractId}" has no run yet, so there is no ${LATEST}; run it without one first`,
-        'reuse-invalid',
-        'RUN_NOT_FOUND',
-      )
-    );
-  };
-  return [...new Set(await Promise.all(selectors.map(resolve)))];
-}
 
 /** The runs that a run was built on. Format 1 named one, and only in its submission. */
 export function sourceIdsOf(plan: Plan, { reuse }: Submission): string[] {
   return plan.reuse?.runIds ?? (reuse ? [reuse.runId] : []);
+}
+
+/**
+ * These runs, and after them the sources of any that ended before it had taken every call it could from them.
+ * One that was told to call afresh has found its sources stale.
+ */
+export async function withUnspentSources(store: Store, named: readonly StoredRun[]): Promise<StoredRun[]> {
+  const runs = new Map(named.map((run) => [run.ref.runId, run]));
+  for (const run of runs.values()) {
+    const [{ reuse, partial }, report] = await Promise.all([run.plan(), run.report()]);
+    const isWhole =
+      report?.status.runStatus === 'completed' && !partial && !report.bundles.execution.sequential;
+    if (!reuse || reuse.fresh || isWhole || run.isSaved) continue;
+    const { tenant } = run.ref;
+    const { erasedRuns } = await AccessLedger.read(store, tenant);
+    for (const runId of reuse.runIds)
+      if (!runs.has(runId) && !erasedRuns.has(runId))
+        runs.set(runId, await StoredRun.open(store, { tenant, runId }));
+  }
+  return [...runs.values()];
 }
 
 /** Refuses a run whose gold is erased, and one that is still making calls, which would be paid for twice. */
@@ -62,9 +56,11 @@ export type StoredSource = Source & { lacksSamples: boolean };
 
 export async function openSource(store: Store, run: StoredRun): Promise<StoredSource> {
   const { tenant, runId } = run.ref;
-  const [plan, report] = await Promise.all([run.plan(), run.report()]);
+  const [plan, report, { tags, origin }] = await Promise.all([run.plan(), run.report(), run.submission()]);
   return {
     runId,
+    actor: origin?.actor ?? run.submitted.data.actor,
+    tags,
     startedAt: run.times(report).createTime,
     lacksSamples: !run.hasSamples,
     plan,

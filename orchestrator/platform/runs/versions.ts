@@ -6,6 +6,7 @@ import { digestJson } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { UNVERSIONED } from '../../../schemas/written-contract.js';
 import { measurementDesign } from '../../core/comparability.js';
+import { calledVariants, sampleAs } from '../../core/plan/baseline.js';
 import { must } from '../../core/plan/checks.js';
 import { datasetVersionOf } from '../../core/plan/dataset-version.js';
 import { asInFormat1 } from '../../core/plan/plan-differences.js';
@@ -120,7 +121,7 @@ export function predecessors(
 }
 
 export function breakingNotices(before: Plan, after: Plan): string[] {
-  const [left, right] = [measurementDesign(before, 'decision'), measurementDesign(after, 'decision')];
+  const [left = {}, right = {}] = asWritten(before, after).map((plan) => measurementDesign(plan, 'decision'));
   const paths = Object.keys(left).flatMap((code) => differingPaths(left[code], right[code]));
   // Without evaluators, the earlier version has no results to break with.
   if (paths.length === 0 || before.evaluators.length === 0) return [];
@@ -128,6 +129,28 @@ export function breakingNotices(before: Plan, after: Plan): string[] {
   return [
     `BREAKING-COMPARABILITY: ${name} cannot be compared with version ${before.contractVersion}, since it differs in ${listPaths(paths)}`,
   ];
+}
+
+/** Two plans without what a run's options put there: a selection, and a baseline with all that rests on it. */
+function asWritten(...plans: Plan[]): Plan[] {
+  // A decision is left out only where `gateDigest` stands in for it on both sides.
+  const isGate =
+    plans.every(({ gateDigest }) => gateDigest) ||
+    (plans.some(({ gateDigest }) => gateDigest) && plans.every(({ decision }) => !decision));
+  return plans.map((plan) => {
+    if (!isGate) return { ...plan, partial: undefined };
+    const { sampling } = plan.experiment;
+    const experiment = { ...plan.experiment, sampling: sampleAs('solo', sampling) };
+    return {
+      ...plan,
+      variants: calledVariants(plan),
+      experiment,
+      partial: undefined,
+      comparisons: [],
+      analyses: [],
+      decision: undefined,
+    };
+  });
 }
 
 /** A contract's content is what its stage digests cover, with the dataset by name alone. */
@@ -140,8 +163,10 @@ function contractDifference(bound: Plan, plan: Plan): string | undefined {
     const dataset = { datasetId: own.dataset.datasetId, version: datasetVersionOf(own) };
     return STAGES.map((stage) => ({ ...inputs[stage], dataset }));
   };
-  const [left, right] = [contentOf(bound), contentOf(plan)];
+  const [left = [], right = []] = asWritten(bound, plan).map(contentOf);
   const paths = new Set(left.flatMap((stage, at) => differingPaths(stage, right[at])));
+  if (bound.gateDigest && plan.gateDigest && bound.gateDigest !== plan.gateDigest)
+    paths.add('its comparisons, analyses or decision');
   return paths.size > 0 ? `it differs in ${listPaths([...paths])}` : undefined;
 }
 

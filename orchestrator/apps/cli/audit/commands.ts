@@ -28,6 +28,10 @@ export function addAuditCommands(program: Command): void {
   command('export <run-id>', 'write a finished run as one archive that a public key can verify')
     .option('-o, --output <file>', 'default: standard output')
     .option('--gold', 'include the evidence, which holds outputs and gold; the read is journalled')
+    .option(
+      '--portable',
+      'include the evidence, the samples and the public key, for --baseline on another machine',
+    )
     .action(async (runId, options) => (await import('./export.js')).exportRun(runId, options));
 
   tenantCommand(

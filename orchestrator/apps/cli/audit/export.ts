@@ -3,11 +3,14 @@ import { withClient } from '../connect.js';
 import { type OutputOptions, writeOutput } from '../output.js';
 import type { TargetOptions } from '../target.js';
 
-export function exportRun(runId: string, options: TargetOptions & OutputOptions): Promise<void> {
+export function exportRun(
+  runId: string,
+  { portable, ...options }: TargetOptions & OutputOptions & { portable?: boolean },
+): Promise<void> {
   return withClient(AuditService, options, (audit) => {
     async function* chunks() {
-      for await (const { chunk } of audit.exportArchive({ runId, gold: options.gold })) yield chunk;
+      for await (const { chunk } of audit.exportArchive({ runId, gold: options.gold, portable })) yield chunk;
     }
-    return writeOutput(chunks(), options);
+    return writeOutput(chunks(), { ...options, gold: options.gold || portable });
   });
 }

@@ -4,6 +4,7 @@ import {
 } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { refuse } from '../../../../schemas/errors.js';
 import type { Plan } from '../../../../schemas/plan.js';
+import { describeCohorts } from '../../../views/cohorts.js';
 import { viewComparability, viewDifference, viewFlips } from '../../../views/comparison.js';
 import { INTERVAL_HEADING } from '../../../views/estimate.js';
 import { formatCount } from '../../../views/numbers.js';
@@ -47,19 +48,25 @@ export async function compare(
       formatAssessment(compared),
       formatDifferences(compared, plan),
       formatFlips(compared, plan),
-      formatRegressions(compared),
+      formatConclusion(compared),
     ]);
   if (compared.comparability?.comparabilityStatus === 'incompatible') return 3;
-  return regressionsOf(compared).length > 0 ? 1 : 0;
+  return findDeciding(compared, 'regressed') ? 1 : findDeciding(compared, 'unknown') ? 3 : 0;
 }
 
-const regressionsOf = ({ differences }: CompareRunsResponse) =>
-  differences.filter(({ deciding, change }) => deciding && change === 'regressed');
+/** Their names, or empty. */
+const findDeciding = ({ differences }: CompareRunsResponse, wanted: string) =>
+  differences
+    .filter(({ deciding, change }) => deciding && change === wanted)
+    .map((row) => `${row.metric?.metricId}${describeCohorts(row)} (${row.subjectId})`)
+    .join(', ');
 
-function formatRegressions(compared: CompareRunsResponse): string | false {
-  const names = regressionsOf(compared).map(({ metric, subjectId }) => `${metric?.metricId} (${subjectId})`);
+function formatConclusion(compared: CompareRunsResponse): string {
+  const [regressed, unknown] = [findDeciding(compared, 'regressed'), findDeciding(compared, 'unknown')];
+  if (regressed) return `${paint('REGRESSION', 'red')}  ${paint(`B is worse than A on ${regressed}.`)}`;
   return (
-    names.length > 0 && `${paint('REGRESSION', 'red')}  ${paint(`B is worse than A on ${names.join(', ')}.`)}`
+    unknown &&
+    `${paint('NO VERDICT', 'yellow')}  ${paint(`A regression on ${unknown} could have gone unseen; the interval says why.`)}`
   );
 }
 

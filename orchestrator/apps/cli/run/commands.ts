@@ -1,4 +1,5 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Tags } from '../../../../schemas/plan.js';
 import { collect, DEFAULT_DATA_DIR, mayStartDataDir, parseCount, withTarget } from '../target.js';
 
 const EXIT_CODES = `
@@ -37,6 +38,11 @@ export function addRunCommands(program: Command): void {
       '--run-id <id>',
       'makes the command safe to repeat: prints a finished run, resumes an interrupted one',
     )
+    .option(
+      '--tag <key=value>',
+      'label the run; branch and commit come from git or the CI; repeat for each',
+      parseTag,
+    )
     .addOption(new Option('--execute-only', 'record the outputs, to score later with --from'))
     .addOption(json)
     .addHelpText('after', EXIT_CODES)
@@ -60,6 +66,7 @@ export function addRunCommands(program: Command): void {
         'budget-exhausted',
       ]),
     )
+    .option('--tag <key=value>', 'only the runs with this tag; repeat for each', parseTag)
     .option('--search <text>', 'in the run id, contract id or verdict')
     .option('--limit <count>', 'how many to list', parseCount, 20)
     .addOption(json)
@@ -83,7 +90,7 @@ function withServices(command: Command): Command {
     .option('--services <file>', 'a file of services to attach to or start')
     .option(
       '--from <run>',
-      'make only the calls that this run lacks: its id, or @latest; repeat for each',
+      'make only the calls that this run lacks: its id, @latest or @KEY=VALUE; repeat for each',
       collect,
     )
     .option(
@@ -91,5 +98,24 @@ function withServices(command: Command): Command {
       'with --from: call this variant, or evaluator, whatever is recorded; repeat for each',
       collect,
     )
-    .option('--retry-failed', 'with --from: make again the calls that failed, where another try may help');
+    .option('--retry-failed', 'with --from: make again the calls that failed, where another try may help')
+    .option('--limit <count>', 'a partial run, on so many samples that the seed draws', parseCount)
+    .option('--cohort <id>', 'a partial run, on the samples of this cohort; repeat for each', collect)
+    .option('--variant <id>', 'a partial run, of this variant; repeat for each', collect)
+    .option(
+      '--baseline <run>',
+      "compare with this run's outputs: its id, @latest, @KEY=VALUE or an exported file",
+    )
+    .option('--no-baseline', 'run a contract that is written for a baseline without its decision')
+    .option(
+      '--public-key <file>',
+      'with a baseline file: keys that may have signed it, in PEM; repeat for each file',
+      collect,
+    );
+}
+
+function parseTag(text: string, earlier: Tags = {}): Tags {
+  const [, key, value = ''] = text.match(/^([^=]+)=(.*)$/s) ?? [];
+  if (!key) throw new InvalidArgumentError('Write it as KEY=VALUE, as in team=search.');
+  return { ...earlier, [key]: value };
 }

@@ -1,13 +1,40 @@
 import type { CallCounts } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
 import type { Plan } from '../../../../schemas/plan.js';
 import { serviceKey } from '../../../../schemas/service.js';
+import { calledVariants } from '../../../core/plan/baseline.js';
 import { datasetVersionOf } from '../../../core/plan/dataset-version.js';
-import { countOf, formatDuration } from '../../../views/numbers.js';
+import { isSequential } from '../../../core/plan/stages.js';
+import { countOf, formatCost, formatCount, formatDuration } from '../../../views/numbers.js';
 import { explainPlannedCalls } from '../../../views/reuse.js';
 import { paint } from '../terminal.js';
 
 function listSome(names: readonly string[], most: number): string {
   return names.slice(0, most).join(', ') + (names.length > most ? `, and ${names.length - most} more` : '');
+}
+
+function explainSavings(plan: Plan, calls: readonly CallCounts[]): string[] {
+  const makes = (isScoring: boolean) =>
+    calls.some(({ variantId, made }) => made > 0 && (variantId === undefined) === isScoring);
+  return [
+    isSequential(plan) && (makes(true) || makes(false)) && 'it makes fewer if it stops early',
+    makes(true) && makes(false) && 'it makes fewer scoring calls if an output comes out as it did before',
+  ].filter((line) => line !== false);
+}
+
+/** A part whose price no recorded call shows is named, and never counted as free. */
+function explainBill(calls: readonly CallCounts[]): string[] {
+  const toMake = calls.filter(({ made }) => made > 0);
+  const unknown = toMake
+    .filter(({ costUsd }) => costUsd === undefined)
+    .map(({ variantId = 'the scoring' }) => variantId);
+  if (toMake.length === 0) return ['nothing, since no call is made'];
+  if (unknown.length === toMake.length) return ['unknown, since no recorded call like these has a cost'];
+  const known = formatCost(
+    toMake.reduce((sum, { costUsd = 0 }) => sum + costUsd, 0),
+    'USD',
+  );
+  const rest = unknown.length > 0 ? `, plus an unknown amount for ${listSome(unknown, 8)}` : '';
+  return [`about ${known}, going by the recorded calls${rest}`];
 }
 
 export function formatPlan(
@@ -16,7 +43,7 @@ export function formatPlan(
   ignoredColumns: readonly string[],
   calls: readonly CallCounts[],
 ): string {
-  const { dataset, variants, evaluators, experiment, decision, policy, work } = plan;
+  const { dataset, baseline, evaluators, experiment, decision, policy, work } = plan;
   const { maxConcurrency, timeoutMs, retry } = policy.execution;
   const limit = timeoutMs === null ? 'no time limit' : `${formatDuration(timeoutMs)} each`;
   const sections: Record<string, string[]> = {
@@ -32,7 +59,16 @@ export function formatPlan(
           ]
         : []),
     ],
-    Variants: variants.map(({ variantId, executor }) => `${variantId}: ${serviceKey(executor)}`),
+    Partial: plan.partial ? [`${countOf(work.trials, 'trial')} only, so there will be no verdict`] : [],
+    Baseline: baseline
+      ? [
+          `run ${baseline.runId}`,
+          Object.entries(baseline.rows)
+            .map(([name, count]) => `${formatCount(count)} ${name}`)
+            .join(', '),
+        ]
+      : [],
+    Variants: calledVariants(plan).map(({ variantId, executor }) => `${variantId}: ${serviceKey(executor)}`),
     Evaluators: evaluators.map(({ evaluatorId, metrics, runtimes }) => {
       const names = metrics.map(({ metricId }) => metricId);
       const services = [...new Set(runtimes.map(({ descriptor }) => serviceKey(descriptor)))];
@@ -51,7 +87,10 @@ export function formatPlan(
       `${countOf(work.executorCalls, 'executor call')} and ${countOf(work.evaluatorCalls, 'scoring call')}, before retries and reuse`,
       `up to ${maxConcurrency} at a time, ${limit}, ${countOf(retry.maxAttempts, 'attempt')}`,
     ],
-    Reuse: plan.reuse ? explainPlannedCalls(plan.reuse.runIds, calls) : [],
+    Reuse: plan.reuse
+      ? [...explainPlannedCalls(plan.reuse.runIds, calls), ...explainSavings(plan, calls)]
+      : [],
+    Cost: plan.reuse || baseline ? explainBill(calls) : [],
     Digest: [planDigest],
   };
   return Object.entries(sections)

@@ -15,7 +15,7 @@ export async function plan(file: string, options: ContractOptions): Promise<void
       planDigest,
       reuse: reuse && { runId: reuse.runId, depth: reuse.depth },
       ignoredColumns,
-      calls: calls.map(({ variantId, reused, made }) => ({ variantId, reused, made })),
+      calls: calls.map(({ variantId, reused, made, costUsd }) => ({ variantId, reused, made, costUsd })),
       plan: sealed,
     });
   console.log(formatPlan(sealed, planDigest, ignoredColumns, calls));

@@ -8,24 +8,43 @@ import { uploadFile } from '../../client/upload.js';
 import { type LoadedContract, loadContract } from '../../files/contract.js';
 import type { Connection } from '../connect.js';
 import { serverOf } from '../target.js';
+import { findBaseline } from './baseline.js';
 import type { Session, SessionOptions } from './session.js';
 
 export interface ContractOptions extends SessionOptions {
   from?: string[];
   fresh?: string[];
   retryFailed?: boolean;
+  limit?: number;
+  cohort?: string[];
+  variant?: string[];
+  baseline?: string | false;
+  publicKey?: string[];
   json?: boolean;
 }
 
 interface Request {
   contractJson: string;
   reuse?: { runId: string; moreRunIds: string[]; depth?: string; fresh?: string[] };
+  partial: { limit?: number; cohortIds?: string[]; variantIds?: string[] };
+  baseline?: { runId?: string };
 }
 
 /** Uploads a contract's files and sends it. A refusal comes back with the user's own file and line. */
 export async function sendContract<T>(
   file: string,
-  { from: [runId, ...moreRunIds] = [], fresh, retryFailed, services, ...target }: ContractOptions,
+  {
+    from: [runId, ...moreRunIds] = [],
+    fresh,
+    retryFailed,
+    limit,
+    cohort,
+    variant,
+    baseline,
+    publicKey,
+    services,
+    ...target
+  }: ContractOptions,
   session: Session,
   send: (runs: Client<typeof RunService>, request: Request) => Promise<T>,
 ): Promise<T & Pick<LoadedContract, 'ignoredColumns'>> {
@@ -47,7 +66,20 @@ export async function sendContract<T>(
     runId === undefined
       ? undefined
       : { runId, moreRunIds, fresh, depth: retryFailed ? 'failed-calls' : undefined };
-  const reply = await send(runs, { contractJson: JSON.stringify(contract), reuse }).catch((caught) => {
+  const request = {
+    contractJson: JSON.stringify(contract),
+    reuse,
+    partial: { limit, cohortIds: cohort, variantIds: variant },
+    baseline:
+      baseline === undefined
+        ? undefined
+        : {
+            runId: baseline
+              ? await findBaseline(await session.connect(file), baseline, publicKey)
+              : undefined,
+          },
+  };
+  const reply = await send(runs, request).catch((caught) => {
     const error = fromApiError(caught);
     throw locate(services || serverOf(target) ? error : suggestServicesFile(error, file));
   });

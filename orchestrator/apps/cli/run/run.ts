@@ -1,4 +1,6 @@
+import { dirname } from 'node:path';
 import type { GetRunResponse } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
+import type { Tags } from '../../../../schemas/plan.js';
 import { commandLine, targetFlags } from '../command-line.js';
 import { serverOf } from '../target.js';
 import { note } from '../terminal.js';
@@ -6,10 +8,12 @@ import { followRun } from './follow.js';
 import { type ContractOptions, sendContract } from './request.js';
 import { isUnfinished, printResult } from './result.js';
 import { type Session, withSession } from './session.js';
+import { findSourceTags } from './tags.js';
 
 export interface RunOptions extends ContractOptions {
   runId?: string;
   executeOnly?: boolean;
+  tag?: Tags;
 }
 
 /** Returns the exit code. */
@@ -25,8 +29,9 @@ export async function runContract(
   session: Session,
 ): Promise<GetRunResponse> {
   const { runId: chosenId, executeOnly } = options;
-  const { run, notices } = await sendContract(file, options, session, (runs, request) =>
-    runs.submitRun({ ...request, runId: chosenId, executeOnly }),
+  const found = findSourceTags(dirname(file));
+  const { run, notices } = await sendContract(file, options, session, async (runs, request) =>
+    runs.submitRun({ ...request, runId: chosenId, executeOnly, tags: mergeTags(await found, options.tag) }),
   );
   const runId = run?.runId ?? '';
   for (const notice of notices) note(notice);
@@ -49,6 +54,11 @@ export async function runContract(
   }
 }
 
+/** Whoever names the branch or the commit answers for it, whatever state the files are in. */
+function mergeTags({ dirty, ...found }: Tags, own: Tags = {}): Tags {
+  return { ...found, ...(dirty && !own.branch && !own.commit && { dirty }), ...own };
+}
+
 function adviseOnResuming(file: string, options: RunOptions, runId: string): string {
   const target = targetFlags(options);
   if (serverOf(options)) {
@@ -59,12 +69,18 @@ function adviseOnResuming(file: string, options: RunOptions, runId: string): str
     return `The run goes on at the server. To follow it, or to stop it:\n  ${follow}\n  ${cancel}`;
   }
   const { service = [], services, from = [], fresh = [], retryFailed, executeOnly, json } = options;
+  const { limit, cohort = [], variant = [], baseline, publicKey = [] } = options;
   const flags = [
     service.flatMap((url) => ['--service', url]),
     services && ['--services', services],
     from.flatMap((runId) => ['--from', runId]),
     fresh.flatMap((variantId) => ['--fresh', variantId]),
     retryFailed && '--retry-failed',
+    limit && ['--limit', String(limit)],
+    cohort.flatMap((cohortId) => ['--cohort', cohortId]),
+    variant.flatMap((variantId) => ['--variant', variantId]),
+    baseline === false ? '--no-baseline' : baseline && ['--baseline', baseline],
+    publicKey.flatMap((keyFile) => ['--public-key', keyFile]),
     executeOnly && '--execute-only',
     json && '--json',
   ].flatMap((words) => words || []);

@@ -1,5 +1,6 @@
 import { toJson } from '@bufbuild/protobuf';
 import { RunSchema, RunService } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
+import type { Tags } from '../../../../schemas/plan.js';
 import { formatCount } from '../../../views/numbers.js';
 import { readPages } from '../paging.js';
 import { formatTable } from '../table.js';
@@ -13,17 +14,18 @@ interface ListOptions extends TargetOptions {
   contract?: string;
   status?: string;
   search?: string;
+  tag?: Tags;
   limit: number;
   json?: boolean;
 }
 
 export async function listRuns(options: ListOptions): Promise<void> {
-  const { contract: contractId, status, search, limit } = options;
+  const { contract: contractId, status, search, tag: tags, limit } = options;
   const { runs: found, nextPageToken } = await withSession(options, async (session) => {
     const runs = (await session.connect()).client(RunService);
     return readPages(
       limit,
-      (page) => runs.listRuns({ contractId, status, search, ...page }),
+      (page) => runs.listRuns({ contractId, status, search, tags, ...page }),
       (page) => page.runs,
     );
   });
@@ -32,18 +34,36 @@ export async function listRuns(options: ListOptions): Promise<void> {
     return printJson({ runs: found.map((run) => toJson(RunSchema, run, { alwaysEmitImplicit: true })) });
   if (found.length === 0) return note('No runs found.');
   const rows = found.map(
-    ({ runId, createTime, contractId, contractVersion, status, decisionStatus, verdict, progress }) => [
+    ({
+      runId,
+      createTime,
+      contractId,
+      contractVersion,
+      status,
+      decisionStatus,
+      verdict,
+      progress,
+      partial,
+      tags: own,
+    }) => [
       runId,
       createTime.slice(0, 19).replace('T', ' '),
       `${contractId} ${contractVersion}`,
-      status,
+      partial ? `${status}, partial` : status,
       decisionStatus === 'not-decided' ? 'no verdict' : (verdict ?? ''),
       progress ? `${formatCount(progress.completed)}/${formatCount(progress.total)}` : '',
       progress?.failed ? formatCount(progress.failed) : '',
+      Object.entries(own)
+        .map(([key, value]) => `${key}=${key === 'commit' ? value.slice(0, 7) : value}`)
+        .sort()
+        .join(' '),
     ],
   );
   console.log(
-    formatTable(['Run', 'Submitted (UTC)', 'Contract', 'Status', 'Verdict', '>Trials', '>Failed'], rows),
+    formatTable(
+      ['Run', 'Submitted (UTC)', 'Contract', 'Status', 'Verdict', '>Trials', '>Failed', 'Tags'],
+      rows,
+    ),
   );
   if (nextPageToken) note('There are more; raise --limit.');
 }

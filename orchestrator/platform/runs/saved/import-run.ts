@@ -5,6 +5,8 @@ import type { EvidenceRef } from '../../../../schemas/frame.js';
 import { canonicalJson, digestBytes } from '../../../../schemas/json.js';
 import type { EvidenceRecord } from '../../../../schemas/record.js';
 import type { Submission } from '../../../../schemas/submission.js';
+import { BASELINE } from '../../../core/plan/baseline.js';
+import type { BaselineRows } from '../../../core/plan/baseline-rows.js';
 import { must } from '../../../core/plan/checks.js';
 import { datasetVersionOf } from '../../../core/plan/dataset-version.js';
 import { SampleIndexer } from '../../../core/plan/sample-index.js';
@@ -67,7 +69,13 @@ export async function assertKept({ store, tenant }: Pick<Import, 'store' | 'tena
 type PagePlace = [digest: string, place: Omit<Place, 'runId'>];
 
 /** Format 1 saved no samples, so its dataset is empty and it has no score table. */
-async function storeSamples({ store, tenant, manifest: { plan, samplePages }, readPage }: Import) {
+async function storeSamples(job: Import) {
+  const {
+    store,
+    tenant,
+    manifest: { plan, samplePages },
+    readPage,
+  } = job;
   const ranges: [digest: string, from: number, to: number][] = [];
   async function* chunks() {
     for (const { digest } of samplePages ?? []) {
@@ -80,7 +88,7 @@ async function storeSamples({ store, tenant, manifest: { plan, samplePages }, re
   const blobs = store.blobs(tenant);
   const digest = await blobs.put(chunks());
   if (!samplePages) return { digest, places: [] };
-  const indexer = new SampleIndexer(plan);
+  const indexer = new SampleIndexer(plan, plan.baseline && (await findPairedRows(job)));
   const { parts } = await indexLines(blobs, digest, (line) => indexer.add(JSON.parse(line)));
   const places = ranges.map(([page, from, to]): PagePlace => {
     const own = parts.filter(({ start, end }) => start < to && end > from);
@@ -89,9 +97,20 @@ async function storeSamples({ store, tenant, manifest: { plan, samplePages }, re
   return { digest, places, table: createTable(plan, indexer.finish()) };
 }
 
+/** The baseline itself may not be here, but the result has a record of each output that it took from there. */
+async function findPairedRows({ manifest, readPage }: Import): Promise<Pick<BaselineRows, 'match'>> {
+  const paired = new Set<string>();
+  for (const { digest } of manifest.pages)
+    for (const text of await readPage(digest)) {
+      const { variantId, sampleId }: EvidenceRecord = JSON.parse(text);
+      if (variantId === BASELINE) paired.add(sampleId);
+    }
+  return { match: ({ sampleId }) => paired.has(sampleId) };
+}
+
 async function storeSubmission(job: Import, datasetDigest: string): Promise<EventData<'run.submitted'>> {
   const { store, tenant, manifest } = job;
-  const { plan } = manifest;
+  const { plan, tags, origin } = manifest;
   const { contractId, contractVersion, dataset, variants, evaluators } = plan;
   const submission: Submission = {
     schemaVersion: 'evalmesh.submission/v2',
@@ -105,6 +124,9 @@ async function storeSubmission(job: Import, datasetDigest: string): Promise<Even
       // Tells this result from any other that has its plan and its id.
       annotations: { manifestDigest: job.digest },
     },
+    partial: plan.partial,
+    tags,
+    origin,
   };
   const [planDigest, submissionDigest] = await Promise.all([
     storeDocument(store, tenant, plan),
@@ -155,7 +177,12 @@ async function writeJournal(job: Import, run: StoredRun, table: ScoreTable | und
     counts.push(texts.length);
     await write(steps);
   }
-  if (table) table.countedUnits = report.bundles.execution.sequential?.countedUnits;
+  const { countedUnits, droppedAfter = {} } = report.bundles.execution.sequential ?? {};
+  const variantOf = (id: string) => manifest.plan.variants.findIndex(({ variantId }) => variantId === id);
+  if (table) {
+    table.countedUnits = countedUnits;
+    table.droppedAfter = new Map(Object.entries(droppedAfter).map(([id, units]) => [variantOf(id), units]));
+  }
   const tableDigest = table && (await storeTable(store, tenant, table));
   const reportDigest = await storeDocument(store, tenant, report);
   await write([...closingSteps(manifest)]);

@@ -1,10 +1,13 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { count, digest, list, optional, strict, text } from '../../../../schemas/fields.js';
-import { Plan } from '../../../../schemas/plan.js';
+import { Plan, Tags } from '../../../../schemas/plan.js';
 import { Report } from '../../../../schemas/report.js';
+import { Origin } from '../../../../schemas/submission.js';
 import { createValidator } from '../../../../schemas/validate.js';
 
 export const PAGE_MEDIA_TYPE = 'application/vnd.evalmesh.records+json;version=1';
+
+export const PAGE_CHARACTERS = 1_000_000;
 
 export const ContentDescriptor = strict({
   mediaType: text,
@@ -21,6 +24,8 @@ const Manifest = strict({
   report: Report,
   pages: list(ContentDescriptor),
   samplePages: optional(list(ContentDescriptor), 'Absent in format 1.'),
+  tags: optional(Tags),
+  origin: optional(Origin),
 });
 export type Manifest = Static<typeof Manifest>;
 

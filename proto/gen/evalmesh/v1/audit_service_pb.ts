@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/audit_service.proto.
  */
 export const file_evalmesh_v1_audit_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch9ldmFsbWVzaC92MS9hdWRpdF9zZXJ2aWNlLnByb3RvEgtldmFsbWVzaC52MSIiChBWZXJpZnlSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJAChFWZXJpZnlSdW5SZXNwb25zZRIQCgh2ZXJpZmllZBgBIAEoCBIZChF2ZXJpZmljYXRpb25fanNvbhgCIAEoCSJaChFMaXN0RXZlbnRzUmVxdWVzdBITCgZydW5faWQYASABKAlIAIgBARIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCUIJCgdfcnVuX2lkIkIKEkxpc3RFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiNQoRVGFpbEV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSDgoGZm9sbG93GAIgASgIIjsKElRhaWxFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIQCghwb3NpdGlvbhgCIAEoBCI+ChhBY2tub3dsZWRnZUV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSEAoIcG9zaXRpb24YAiABKAQiGwoZQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSI0ChRFeHBvcnRBcmNoaXZlUmVxdWVzdBIOCgZydW5faWQYASABKAkSDAoEZ29sZBgCIAEoCCImChVFeHBvcnRBcmNoaXZlUmVzcG9uc2USDQoFY2h1bmsYASABKAwiQwoaRXhwb3J0QWNjZXNzSm91cm5hbFJlcXVlc3QSFQoNZnJvbV9zZXF1ZW5jZRgBIAEoDRIOCgZmb2xsb3cYAiABKAgiLAobRXhwb3J0QWNjZXNzSm91cm5hbFJlc3BvbnNlEg0KBWZyYW1lGAEgASgMIhcKFUxpc3RQdWJsaWNLZXlzUmVxdWVzdCI+ChZMaXN0UHVibGljS2V5c1Jlc3BvbnNlEiQKBGtleXMYASADKAsyFi5ldmFsbWVzaC52MS5QdWJsaWNLZXkiKAoJUHVibGljS2V5Eg4KBmtleV9pZBgBIAEoCRILCgNwZW0YAiABKAkyogUKDEF1ZGl0U2VydmljZRJPCglWZXJpZnlSdW4SHS5ldmFsbWVzaC52MS5WZXJpZnlSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuVmVyaWZ5UnVuUmVzcG9uc2UiA5ACARJSCgpMaXN0RXZlbnRzEh4uZXZhbG1lc2gudjEuTGlzdEV2ZW50c1JlcXVlc3QaHy5ldmFsbWVzaC52MS5MaXN0RXZlbnRzUmVzcG9uc2UiA5ACARJUCgpUYWlsRXZlbnRzEh4uZXZhbG1lc2gudjEuVGFpbEV2ZW50c1JlcXVlc3QaHy5ldmFsbWVzaC52MS5UYWlsRXZlbnRzUmVzcG9uc2UiA5ACATABEmcKEUFja25vd2xlZGdlRXZlbnRzEiUuZXZhbG1lc2gudjEuQWNrbm93bGVkZ2VFdmVudHNSZXF1ZXN0GiYuZXZhbG1lc2gudjEuQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSIDkAICEl0KDUV4cG9ydEFyY2hpdmUSIS5ldmFsbWVzaC52MS5FeHBvcnRBcmNoaXZlUmVxdWVzdBoiLmV2YWxtZXNoLnYxLkV4cG9ydEFyY2hpdmVSZXNwb25zZSIDkAICMAESbwoTRXhwb3J0QWNjZXNzSm91cm5hbBInLmV2YWxtZXNoLnYxLkV4cG9ydEFjY2Vzc0pvdXJuYWxSZXF1ZXN0GiguZXZhbG1lc2gudjEuRXhwb3J0QWNjZXNzSm91cm5hbFJlc3BvbnNlIgOQAgEwARJeCg5MaXN0UHVibGljS2V5cxIiLmV2YWxtZXNoLnYxLkxpc3RQdWJsaWNLZXlzUmVxdWVzdBojLmV2YWxtZXNoLnYxLkxpc3RQdWJsaWNLZXlzUmVzcG9uc2UiA5ACAWIGcHJvdG8z");
+  fileDesc("Ch9ldmFsbWVzaC92MS9hdWRpdF9zZXJ2aWNlLnByb3RvEgtldmFsbWVzaC52MSIiChBWZXJpZnlSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJAChFWZXJpZnlSdW5SZXNwb25zZRIQCgh2ZXJpZmllZBgBIAEoCBIZChF2ZXJpZmljYXRpb25fanNvbhgCIAEoCSJaChFMaXN0RXZlbnRzUmVxdWVzdBITCgZydW5faWQYASABKAlIAIgBARIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCUIJCgdfcnVuX2lkIkIKEkxpc3RFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiNQoRVGFpbEV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSDgoGZm9sbG93GAIgASgIIjsKElRhaWxFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIQCghwb3NpdGlvbhgCIAEoBCI+ChhBY2tub3dsZWRnZUV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSEAoIcG9zaXRpb24YAiABKAQiGwoZQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSJGChRFeHBvcnRBcmNoaXZlUmVxdWVzdBIOCgZydW5faWQYASABKAkSDAoEZ29sZBgCIAEoCBIQCghwb3J0YWJsZRgDIAEoCCI6ChRJbXBvcnRBcmNoaXZlUmVxdWVzdBITCgtwdWJsaWNfa2V5cxgBIAMoCRINCgVjaHVuaxgCIAEoDCI3ChVJbXBvcnRBcmNoaXZlUmVzcG9uc2USDgoGcnVuX2lkGAEgASgJEg4KBmtleV9pZBgCIAEoCSImChVFeHBvcnRBcmNoaXZlUmVzcG9uc2USDQoFY2h1bmsYASABKAwiQwoaRXhwb3J0QWNjZXNzSm91cm5hbFJlcXVlc3QSFQoNZnJvbV9zZXF1ZW5jZRgBIAEoDRIOCgZmb2xsb3cYAiABKAgiLAobRXhwb3J0QWNjZXNzSm91cm5hbFJlc3BvbnNlEg0KBWZyYW1lGAEgASgMIhcKFUxpc3RQdWJsaWNLZXlzUmVxdWVzdCI+ChZMaXN0UHVibGljS2V5c1Jlc3BvbnNlEiQKBGtleXMYASADKAsyFi5ldmFsbWVzaC52MS5QdWJsaWNLZXkiKAoJUHVibGljS2V5Eg4KBmtleV9pZBgBIAEoCRILCgNwZW0YAiABKAkygQYKDEF1ZGl0U2VydmljZRJPCglWZXJpZnlSdW4SHS5ldmFsbWVzaC52MS5WZXJpZnlSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuVmVyaWZ5UnVuUmVzcG9uc2UiA5ACARJSCgpMaXN0RXZlbnRzEh4uZXZhbG1lc2gudjEuTGlzdEV2ZW50c1JlcXVlc3QaHy5ldmFsbWVzaC52MS5MaXN0RXZlbnRzUmVzcG9uc2UiA5ACARJUCgpUYWlsRXZlbnRzEh4uZXZhbG1lc2gudjEuVGFpbEV2ZW50c1JlcXVlc3QaHy5ldmFsbWVzaC52MS5UYWlsRXZlbnRzUmVzcG9uc2UiA5ACATABEmcKEUFja25vd2xlZGdlRXZlbnRzEiUuZXZhbG1lc2gudjEuQWNrbm93bGVkZ2VFdmVudHNSZXF1ZXN0GiYuZXZhbG1lc2gudjEuQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSIDkAICEl0KDUV4cG9ydEFyY2hpdmUSIS5ldmFsbWVzaC52MS5FeHBvcnRBcmNoaXZlUmVxdWVzdBoiLmV2YWxtZXNoLnYxLkV4cG9ydEFyY2hpdmVSZXNwb25zZSIDkAICMAESXQoNSW1wb3J0QXJjaGl2ZRIhLmV2YWxtZXNoLnYxLkltcG9ydEFyY2hpdmVSZXF1ZXN0GiIuZXZhbG1lc2gudjEuSW1wb3J0QXJjaGl2ZVJlc3BvbnNlIgOQAgIoARJvChNFeHBvcnRBY2Nlc3NKb3VybmFsEicuZXZhbG1lc2gudjEuRXhwb3J0QWNjZXNzSm91cm5hbFJlcXVlc3QaKC5ldmFsbWVzaC52MS5FeHBvcnRBY2Nlc3NKb3VybmFsUmVzcG9uc2UiA5ACATABEl4KDkxpc3RQdWJsaWNLZXlzEiIuZXZhbG1lc2gudjEuTGlzdFB1YmxpY0tleXNSZXF1ZXN0GiMuZXZhbG1lc2gudjEuTGlzdFB1YmxpY0tleXNSZXNwb25zZSIDkAIBYgZwcm90bzM");
 
 /**
  * @generated from message evalmesh.v1.VerifyRunRequest
@@ -215,6 +215,13 @@ export type ExportArchiveRequest = Message<"evalmesh.v1.ExportArchiveRequest"> &
    * @generated from field: bool gold = 2;
    */
   gold: boolean;
+
+  /**
+   * Includes the evidence, the samples and the public key, so that the run can be imported elsewhere.
+   *
+   * @generated from field: bool portable = 3;
+   */
+  portable: boolean;
 };
 
 /**
@@ -223,6 +230,58 @@ export type ExportArchiveRequest = Message<"evalmesh.v1.ExportArchiveRequest"> &
  */
 export const ExportArchiveRequestSchema: GenMessage<ExportArchiveRequest> = /*@__PURE__*/
   messageDesc(file_evalmesh_v1_audit_service, 8);
+
+/**
+ * @generated from message evalmesh.v1.ImportArchiveRequest
+ */
+export type ImportArchiveRequest = Message<"evalmesh.v1.ImportArchiveRequest"> & {
+  /**
+   * In the first message: the keys that may have signed it, in PEM. Default: the one that it holds.
+   *
+   * @generated from field: repeated string public_keys = 1;
+   */
+  publicKeys: string[];
+
+  /**
+   * The next part of the file.
+   *
+   * @generated from field: bytes chunk = 2;
+   */
+  chunk: Uint8Array;
+};
+
+/**
+ * Describes the message evalmesh.v1.ImportArchiveRequest.
+ * Use `create(ImportArchiveRequestSchema)` to create a new message.
+ */
+export const ImportArchiveRequestSchema: GenMessage<ImportArchiveRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_audit_service, 9);
+
+/**
+ * @generated from message evalmesh.v1.ImportArchiveResponse
+ */
+export type ImportArchiveResponse = Message<"evalmesh.v1.ImportArchiveResponse"> & {
+  /**
+   * Its own id, unless another run has that.
+   *
+   * @generated from field: string run_id = 1;
+   */
+  runId: string;
+
+  /**
+   * Of the key that signed it.
+   *
+   * @generated from field: string key_id = 2;
+   */
+  keyId: string;
+};
+
+/**
+ * Describes the message evalmesh.v1.ImportArchiveResponse.
+ * Use `create(ImportArchiveResponseSchema)` to create a new message.
+ */
+export const ImportArchiveResponseSchema: GenMessage<ImportArchiveResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_audit_service, 10);
 
 /**
  * @generated from message evalmesh.v1.ExportArchiveResponse
@@ -241,7 +300,7 @@ export type ExportArchiveResponse = Message<"evalmesh.v1.ExportArchiveResponse">
  * Use `create(ExportArchiveResponseSchema)` to create a new message.
  */
 export const ExportArchiveResponseSchema: GenMessage<ExportArchiveResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 9);
+  messageDesc(file_evalmesh_v1_audit_service, 11);
 
 /**
  * @generated from message evalmesh.v1.ExportAccessJournalRequest
@@ -267,7 +326,7 @@ export type ExportAccessJournalRequest = Message<"evalmesh.v1.ExportAccessJourna
  * Use `create(ExportAccessJournalRequestSchema)` to create a new message.
  */
 export const ExportAccessJournalRequestSchema: GenMessage<ExportAccessJournalRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 10);
+  messageDesc(file_evalmesh_v1_audit_service, 12);
 
 /**
  * @generated from message evalmesh.v1.ExportAccessJournalResponse
@@ -286,7 +345,7 @@ export type ExportAccessJournalResponse = Message<"evalmesh.v1.ExportAccessJourn
  * Use `create(ExportAccessJournalResponseSchema)` to create a new message.
  */
 export const ExportAccessJournalResponseSchema: GenMessage<ExportAccessJournalResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 11);
+  messageDesc(file_evalmesh_v1_audit_service, 13);
 
 /**
  * @generated from message evalmesh.v1.ListPublicKeysRequest
@@ -299,7 +358,7 @@ export type ListPublicKeysRequest = Message<"evalmesh.v1.ListPublicKeysRequest">
  * Use `create(ListPublicKeysRequestSchema)` to create a new message.
  */
 export const ListPublicKeysRequestSchema: GenMessage<ListPublicKeysRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 12);
+  messageDesc(file_evalmesh_v1_audit_service, 14);
 
 /**
  * @generated from message evalmesh.v1.ListPublicKeysResponse
@@ -316,7 +375,7 @@ export type ListPublicKeysResponse = Message<"evalmesh.v1.ListPublicKeysResponse
  * Use `create(ListPublicKeysResponseSchema)` to create a new message.
  */
 export const ListPublicKeysResponseSchema: GenMessage<ListPublicKeysResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 13);
+  messageDesc(file_evalmesh_v1_audit_service, 15);
 
 /**
  * @generated from message evalmesh.v1.PublicKey
@@ -342,7 +401,7 @@ export type PublicKey = Message<"evalmesh.v1.PublicKey"> & {
  * Use `create(PublicKeySchema)` to create a new message.
  */
 export const PublicKeySchema: GenMessage<PublicKey> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 14);
+  messageDesc(file_evalmesh_v1_audit_service, 16);
 
 /**
  * Reads and proves what a tenant's journals hold. Events hold ids, codes and digests, and never content.
@@ -399,6 +458,17 @@ export const AuditService: GenService<{
     methodKind: "server_streaming";
     input: typeof ExportArchiveRequestSchema;
     output: typeof ExportArchiveResponseSchema;
+  },
+  /**
+   * Verifies a portable archive, and stores its run. A server refuses it, since its receipts vouch
+   * only for calls that it made itself.
+   *
+   * @generated from rpc evalmesh.v1.AuditService.ImportArchive
+   */
+  importArchive: {
+    methodKind: "client_streaming";
+    input: typeof ImportArchiveRequestSchema;
+    output: typeof ImportArchiveResponseSchema;
   },
   /**
    * The tenant's access journal as it is stored, MACs included, to be replayed after a restore.

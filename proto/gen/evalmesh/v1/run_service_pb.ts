@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/run_service.proto.
  */
 export const file_evalmesh_v1_run_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch1ldmFsbWVzaC92MS9ydW5fc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiugMKA1J1bhIOCgZydW5faWQYASABKAkSDgoGc3RhdHVzGAIgASgJEhMKC2NvbnRyYWN0X2lkGAMgASgJEhgKEGNvbnRyYWN0X3ZlcnNpb24YBCABKAkSEwoLcGxhbl9kaWdlc3QYBSABKAkSDQoFYWN0b3IYBiABKAkSEwoLY3JlYXRlX3RpbWUYByABKAkSGAoLZmluaXNoX3RpbWUYCCABKAlIAIgBARIcCg9kZWNpc2lvbl9zdGF0dXMYCSABKAlIAYgBARIUCgd2ZXJkaWN0GAogASgJSAKIAQESFwoKZXJyb3JfY29kZRgLIAEoCUgDiAEBEh0KEGV4ZWN1dGlvbl9ydW5faWQYDCABKAlIBIgBARInCghwcm9ncmVzcxgNIAEoCzIVLmV2YWxtZXNoLnYxLlByb2dyZXNzEhgKC3dhaXRpbmdfZm9yGA4gASgJSAWIAQFCDgoMX2ZpbmlzaF90aW1lQhIKEF9kZWNpc2lvbl9zdGF0dXNCCgoIX3ZlcmRpY3RCDQoLX2Vycm9yX2NvZGVCEwoRX2V4ZWN1dGlvbl9ydW5faWRCDgoMX3dhaXRpbmdfZm9yIjwKCFByb2dyZXNzEg0KBXRvdGFsGAEgASgNEhEKCWNvbXBsZXRlZBgCIAEoDRIOCgZmYWlsZWQYAyABKA0iWgoFUmV1c2USDgoGcnVuX2lkGAEgASgJEhIKBWRlcHRoGAIgASgJSACIAQESFAoMbW9yZV9ydW5faWRzGAMgAygJEg0KBWZyZXNoGAQgAygJQggKBl9kZXB0aCJSCgpDYWxsQ291bnRzEhcKCnZhcmlhbnRfaWQYASABKAlIAIgBARIOCgZyZXVzZWQYAiABKA0SDAoEbWFkZRgDIAEoDUINCgtfdmFyaWFudF9pZCIiChFVcGxvYWRCbG9iUmVxdWVzdBINCgVjaHVuaxgBIAEoDCIkChJVcGxvYWRCbG9iUmVzcG9uc2USDgoGZGlnZXN0GAEgASgJIkoKDlBsYW5SdW5SZXF1ZXN0EhUKDWNvbnRyYWN0X2pzb24YASABKAkSIQoFcmV1c2UYAiABKAsyEi5ldmFsbWVzaC52MS5SZXVzZSKVAQoPUGxhblJ1blJlc3BvbnNlEhMKC3BsYW5fZGlnZXN0GAEgASgJEhEKCXBsYW5fanNvbhgCIAEoCRIhCgVyZXVzZRgDIAEoCzISLmV2YWxtZXNoLnYxLlJldXNlEg8KB25vdGljZXMYBCADKAkSJgoFY2FsbHMYBSADKAsyFy5ldmFsbWVzaC52MS5DYWxsQ291bnRzIoIBChBTdWJtaXRSdW5SZXF1ZXN0EhUKDWNvbnRyYWN0X2pzb24YASABKAkSIQoFcmV1c2UYAiABKAsyEi5ldmFsbWVzaC52MS5SZXVzZRITCgZydW5faWQYAyABKAlIAIgBARIUCgxleGVjdXRlX29ubHkYBCABKAhCCQoHX3J1bl9pZCJmChFTdWJtaXRSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4SIQoFcmV1c2UYAiABKAsyEi5ldmFsbWVzaC52MS5SZXVzZRIPCgdub3RpY2VzGAMgAygJIk8KD1dhdGNoUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkSGgoNZnJvbV9zZXF1ZW5jZRgCIAEoDUgAiAEBQhAKDl9mcm9tX3NlcXVlbmNlIkYKEFdhdGNoUnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuEhMKC2V2ZW50c19qc29uGAIgAygJIh8KDUdldFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJImwKDkdldFJ1blJlc3BvbnNlEh0KA3J1bhgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bhIRCglwbGFuX2pzb24YAiABKAkSGAoLcmVwb3J0X2pzb24YAyABKAlIAIgBAUIOCgxfcmVwb3J0X2pzb24iogEKD0xpc3RSdW5zUmVxdWVzdBIRCglwYWdlX3NpemUYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCRIYCgtjb250cmFjdF9pZBgDIAEoCUgAiAEBEhMKBnN0YXR1cxgEIAEoCUgBiAEBEhMKBnNlYXJjaBgFIAEoCUgCiAEBQg4KDF9jb250cmFjdF9pZEIJCgdfc3RhdHVzQgkKB19zZWFyY2giSwoQTGlzdFJ1bnNSZXNwb25zZRIeCgRydW5zGAEgAygLMhAuZXZhbG1lc2gudjEuUnVuEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChBDYW5jZWxSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSIyChFDYW5jZWxSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4ytQQKClJ1blNlcnZpY2USVAoKVXBsb2FkQmxvYhIeLmV2YWxtZXNoLnYxLlVwbG9hZEJsb2JSZXF1ZXN0Gh8uZXZhbG1lc2gudjEuVXBsb2FkQmxvYlJlc3BvbnNlIgOQAgIoARJJCgdQbGFuUnVuEhsuZXZhbG1lc2gudjEuUGxhblJ1blJlcXVlc3QaHC5ldmFsbWVzaC52MS5QbGFuUnVuUmVzcG9uc2UiA5ACAhJPCglTdWJtaXRSdW4SHS5ldmFsbWVzaC52MS5TdWJtaXRSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuU3VibWl0UnVuUmVzcG9uc2UiA5ACAhJOCghXYXRjaFJ1bhIcLmV2YWxtZXNoLnYxLldhdGNoUnVuUmVxdWVzdBodLmV2YWxtZXNoLnYxLldhdGNoUnVuUmVzcG9uc2UiA5ACATABEkYKBkdldFJ1bhIaLmV2YWxtZXNoLnYxLkdldFJ1blJlcXVlc3QaGy5ldmFsbWVzaC52MS5HZXRSdW5SZXNwb25zZSIDkAIBEkwKCExpc3RSdW5zEhwuZXZhbG1lc2gudjEuTGlzdFJ1bnNSZXF1ZXN0Gh0uZXZhbG1lc2gudjEuTGlzdFJ1bnNSZXNwb25zZSIDkAIBEk8KCUNhbmNlbFJ1bhIdLmV2YWxtZXNoLnYxLkNhbmNlbFJ1blJlcXVlc3QaHi5ldmFsbWVzaC52MS5DYW5jZWxSdW5SZXNwb25zZSIDkAICYgZwcm90bzM");
+  fileDesc("Ch1ldmFsbWVzaC92MS9ydW5fc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiogQKA1J1bhIOCgZydW5faWQYASABKAkSDgoGc3RhdHVzGAIgASgJEhMKC2NvbnRyYWN0X2lkGAMgASgJEhgKEGNvbnRyYWN0X3ZlcnNpb24YBCABKAkSEwoLcGxhbl9kaWdlc3QYBSABKAkSDQoFYWN0b3IYBiABKAkSEwoLY3JlYXRlX3RpbWUYByABKAkSGAoLZmluaXNoX3RpbWUYCCABKAlIAIgBARIcCg9kZWNpc2lvbl9zdGF0dXMYCSABKAlIAYgBARIUCgd2ZXJkaWN0GAogASgJSAKIAQESFwoKZXJyb3JfY29kZRgLIAEoCUgDiAEBEh0KEGV4ZWN1dGlvbl9ydW5faWQYDCABKAlIBIgBARInCghwcm9ncmVzcxgNIAEoCzIVLmV2YWxtZXNoLnYxLlByb2dyZXNzEhgKC3dhaXRpbmdfZm9yGA4gASgJSAWIAQESKAoEdGFncxgPIAMoCzIaLmV2YWxtZXNoLnYxLlJ1bi5UYWdzRW50cnkSDwoHcGFydGlhbBgQIAEoCBorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIOCgxfZmluaXNoX3RpbWVCEgoQX2RlY2lzaW9uX3N0YXR1c0IKCghfdmVyZGljdEINCgtfZXJyb3JfY29kZUITChFfZXhlY3V0aW9uX3J1bl9pZEIOCgxfd2FpdGluZ19mb3IiPAoIUHJvZ3Jlc3MSDQoFdG90YWwYASABKA0SEQoJY29tcGxldGVkGAIgASgNEg4KBmZhaWxlZBgDIAEoDSJaCgVSZXVzZRIOCgZydW5faWQYASABKAkSEgoFZGVwdGgYAiABKAlIAIgBARIUCgxtb3JlX3J1bl9pZHMYAyADKAkSDQoFZnJlc2gYBCADKAlCCAoGX2RlcHRoIlIKCVNlbGVjdGlvbhISCgVsaW1pdBgBIAEoDUgAiAEBEhIKCmNvaG9ydF9pZHMYAiADKAkSEwoLdmFyaWFudF9pZHMYAyADKAlCCAoGX2xpbWl0IioKCEJhc2VsaW5lEhMKBnJ1bl9pZBgBIAEoCUgAiAEBQgkKB19ydW5faWQidgoKQ2FsbENvdW50cxIXCgp2YXJpYW50X2lkGAEgASgJSACIAQESDgoGcmV1c2VkGAIgASgNEgwKBG1hZGUYAyABKA0SFQoIY29zdF91c2QYBCABKAFIAYgBAUINCgtfdmFyaWFudF9pZEILCglfY29zdF91c2QiIgoRVXBsb2FkQmxvYlJlcXVlc3QSDQoFY2h1bmsYASABKAwiJAoSVXBsb2FkQmxvYlJlc3BvbnNlEg4KBmRpZ2VzdBgBIAEoCSKcAQoOUGxhblJ1blJlcXVlc3QSFQoNY29udHJhY3RfanNvbhgBIAEoCRIhCgVyZXVzZRgCIAEoCzISLmV2YWxtZXNoLnYxLlJldXNlEicKB3BhcnRpYWwYAyABKAsyFi5ldmFsbWVzaC52MS5TZWxlY3Rpb24SJwoIYmFzZWxpbmUYBCABKAsyFS5ldmFsbWVzaC52MS5CYXNlbGluZSKVAQoPUGxhblJ1blJlc3BvbnNlEhMKC3BsYW5fZGlnZXN0GAEgASgJEhEKCXBsYW5fanNvbhgCIAEoCRIhCgVyZXVzZRgDIAEoCzISLmV2YWxtZXNoLnYxLlJldXNlEg8KB25vdGljZXMYBCADKAkSJgoFY2FsbHMYBSADKAsyFy5ldmFsbWVzaC52MS5DYWxsQ291bnRzIrgCChBTdWJtaXRSdW5SZXF1ZXN0EhUKDWNvbnRyYWN0X2pzb24YASABKAkSIQoFcmV1c2UYAiABKAsyEi5ldmFsbWVzaC52MS5SZXVzZRITCgZydW5faWQYAyABKAlIAIgBARIUCgxleGVjdXRlX29ubHkYBCABKAgSJwoHcGFydGlhbBgFIAEoCzIWLmV2YWxtZXNoLnYxLlNlbGVjdGlvbhInCghiYXNlbGluZRgGIAEoCzIVLmV2YWxtZXNoLnYxLkJhc2VsaW5lEjUKBHRhZ3MYByADKAsyJy5ldmFsbWVzaC52MS5TdWJtaXRSdW5SZXF1ZXN0LlRhZ3NFbnRyeRorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIJCgdfcnVuX2lkImYKEVN1Ym1pdFJ1blJlc3BvbnNlEh0KA3J1bhgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bhIhCgVyZXVzZRgCIAEoCzISLmV2YWxtZXNoLnYxLlJldXNlEg8KB25vdGljZXMYAyADKAkiTwoPV2F0Y2hSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCRIaCg1mcm9tX3NlcXVlbmNlGAIgASgNSACIAQFCEAoOX2Zyb21fc2VxdWVuY2UiRgoQV2F0Y2hSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4SEwoLZXZlbnRzX2pzb24YAiADKAkiHwoNR2V0UnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkibAoOR2V0UnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuEhEKCXBsYW5fanNvbhgCIAEoCRIYCgtyZXBvcnRfanNvbhgDIAEoCUgAiAEBQg4KDF9yZXBvcnRfanNvbiKFAgoPTGlzdFJ1bnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEhgKC2NvbnRyYWN0X2lkGAMgASgJSACIAQESEwoGc3RhdHVzGAQgASgJSAGIAQESEwoGc2VhcmNoGAUgASgJSAKIAQESNAoEdGFncxgGIAMoCzImLmV2YWxtZXNoLnYxLkxpc3RSdW5zUmVxdWVzdC5UYWdzRW50cnkaKwoJVGFnc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCDgoMX2NvbnRyYWN0X2lkQgkKB19zdGF0dXNCCQoHX3NlYXJjaCJLChBMaXN0UnVuc1Jlc3BvbnNlEh4KBHJ1bnMYASADKAsyEC5ldmFsbWVzaC52MS5SdW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiIKEENhbmNlbFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJIjIKEUNhbmNlbFJ1blJlc3BvbnNlEh0KA3J1bhgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bjK1BAoKUnVuU2VydmljZRJUCgpVcGxvYWRCbG9iEh4uZXZhbG1lc2gudjEuVXBsb2FkQmxvYlJlcXVlc3QaHy5ldmFsbWVzaC52MS5VcGxvYWRCbG9iUmVzcG9uc2UiA5ACAigBEkkKB1BsYW5SdW4SGy5ldmFsbWVzaC52MS5QbGFuUnVuUmVxdWVzdBocLmV2YWxtZXNoLnYxLlBsYW5SdW5SZXNwb25zZSIDkAICEk8KCVN1Ym1pdFJ1bhIdLmV2YWxtZXNoLnYxLlN1Ym1pdFJ1blJlcXVlc3QaHi5ldmFsbWVzaC52MS5TdWJtaXRSdW5SZXNwb25zZSIDkAICEk4KCFdhdGNoUnVuEhwuZXZhbG1lc2gudjEuV2F0Y2hSdW5SZXF1ZXN0Gh0uZXZhbG1lc2gudjEuV2F0Y2hSdW5SZXNwb25zZSIDkAIBMAESRgoGR2V0UnVuEhouZXZhbG1lc2gudjEuR2V0UnVuUmVxdWVzdBobLmV2YWxtZXNoLnYxLkdldFJ1blJlc3BvbnNlIgOQAgESTAoITGlzdFJ1bnMSHC5ldmFsbWVzaC52MS5MaXN0UnVuc1JlcXVlc3QaHS5ldmFsbWVzaC52MS5MaXN0UnVuc1Jlc3BvbnNlIgOQAgESTwoJQ2FuY2VsUnVuEh0uZXZhbG1lc2gudjEuQ2FuY2VsUnVuUmVxdWVzdBoeLmV2YWxtZXNoLnYxLkNhbmNlbFJ1blJlc3BvbnNlIgOQAgJiBnByb3RvMw");
 
 /**
  * A run at a glance.
@@ -101,6 +101,18 @@ export type Run = Message<"evalmesh.v1.Run"> & {
    * @generated from field: optional string waiting_for = 14;
    */
   waitingFor?: string | undefined;
+
+  /**
+   * In ListRuns and GetRun.
+   *
+   * @generated from field: map<string, string> tags = 15;
+   */
+  tags: { [key: string]: string };
+
+  /**
+   * @generated from field: bool partial = 16;
+   */
+  partial: boolean;
 };
 
 /**
@@ -148,7 +160,8 @@ export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
  */
 export type Reuse = Message<"evalmesh.v1.Reuse"> & {
   /**
-   * A run's id, or "@latest" for the contract's latest run. A response has the id.
+   * A run's id, "@latest" for the contract's latest run, or "@KEY=VALUE" for its latest completed,
+   * whole run with that tag. A response has the id.
    *
    * @generated from field: string run_id = 1;
    */
@@ -186,6 +199,61 @@ export const ReuseSchema: GenMessage<Reuse> = /*@__PURE__*/
   messageDesc(file_evalmesh_v1_run_service, 2);
 
 /**
+ * Makes a partial run, which gives no verdict. A later run can reuse its calls.
+ *
+ * @generated from message evalmesh.v1.Selection
+ */
+export type Selection = Message<"evalmesh.v1.Selection"> & {
+  /**
+   * So many samples, drawn by the seed. A higher limit keeps those of a lower one.
+   *
+   * @generated from field: optional uint32 limit = 1;
+   */
+  limit?: number | undefined;
+
+  /**
+   * Only the samples that are in one of these.
+   *
+   * @generated from field: repeated string cohort_ids = 2;
+   */
+  cohortIds: string[];
+
+  /**
+   * @generated from field: repeated string variant_ids = 3;
+   */
+  variantIds: string[];
+};
+
+/**
+ * Describes the message evalmesh.v1.Selection.
+ * Use `create(SelectionSchema)` to create a new message.
+ */
+export const SelectionSchema: GenMessage<Selection> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_run_service, 3);
+
+/**
+ * For a contract with one variant.
+ *
+ * @generated from message evalmesh.v1.Baseline
+ */
+export type Baseline = Message<"evalmesh.v1.Baseline"> & {
+  /**
+   * The run whose outputs become the control, named `baseline`: an id or a selector, as in Reuse.
+   * Absent runs the contract without its decision, to serve as a baseline later.
+   *
+   * @generated from field: optional string run_id = 1;
+   */
+  runId?: string | undefined;
+};
+
+/**
+ * Describes the message evalmesh.v1.Baseline.
+ * Use `create(BaselineSchema)` to create a new message.
+ */
+export const BaselineSchema: GenMessage<Baseline> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_run_service, 4);
+
+/**
  * The calls of one variant, or the scoring calls, without retries and without stopping early.
  *
  * @generated from message evalmesh.v1.CallCounts
@@ -209,6 +277,13 @@ export type CallCounts = Message<"evalmesh.v1.CallCounts"> & {
    * @generated from field: uint32 made = 3;
    */
   made: number;
+
+  /**
+   * Of the calls to make, going by the most alike recorded calls. Absent where there are none.
+   *
+   * @generated from field: optional double cost_usd = 4;
+   */
+  costUsd?: number | undefined;
 };
 
 /**
@@ -216,7 +291,7 @@ export type CallCounts = Message<"evalmesh.v1.CallCounts"> & {
  * Use `create(CallCountsSchema)` to create a new message.
  */
 export const CallCountsSchema: GenMessage<CallCounts> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 3);
+  messageDesc(file_evalmesh_v1_run_service, 5);
 
 /**
  * @generated from message evalmesh.v1.UploadBlobRequest
@@ -235,7 +310,7 @@ export type UploadBlobRequest = Message<"evalmesh.v1.UploadBlobRequest"> & {
  * Use `create(UploadBlobRequestSchema)` to create a new message.
  */
 export const UploadBlobRequestSchema: GenMessage<UploadBlobRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 4);
+  messageDesc(file_evalmesh_v1_run_service, 6);
 
 /**
  * @generated from message evalmesh.v1.UploadBlobResponse
@@ -252,7 +327,7 @@ export type UploadBlobResponse = Message<"evalmesh.v1.UploadBlobResponse"> & {
  * Use `create(UploadBlobResponseSchema)` to create a new message.
  */
 export const UploadBlobResponseSchema: GenMessage<UploadBlobResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 5);
+  messageDesc(file_evalmesh_v1_run_service, 7);
 
 /**
  * @generated from message evalmesh.v1.PlanRunRequest
@@ -269,6 +344,16 @@ export type PlanRunRequest = Message<"evalmesh.v1.PlanRunRequest"> & {
    * @generated from field: evalmesh.v1.Reuse reuse = 2;
    */
   reuse?: Reuse | undefined;
+
+  /**
+   * @generated from field: evalmesh.v1.Selection partial = 3;
+   */
+  partial?: Selection | undefined;
+
+  /**
+   * @generated from field: evalmesh.v1.Baseline baseline = 4;
+   */
+  baseline?: Baseline | undefined;
 };
 
 /**
@@ -276,7 +361,7 @@ export type PlanRunRequest = Message<"evalmesh.v1.PlanRunRequest"> & {
  * Use `create(PlanRunRequestSchema)` to create a new message.
  */
 export const PlanRunRequestSchema: GenMessage<PlanRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 6);
+  messageDesc(file_evalmesh_v1_run_service, 8);
 
 /**
  * @generated from message evalmesh.v1.PlanRunResponse
@@ -319,7 +404,7 @@ export type PlanRunResponse = Message<"evalmesh.v1.PlanRunResponse"> & {
  * Use `create(PlanRunResponseSchema)` to create a new message.
  */
 export const PlanRunResponseSchema: GenMessage<PlanRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 7);
+  messageDesc(file_evalmesh_v1_run_service, 9);
 
 /**
  * @generated from message evalmesh.v1.SubmitRunRequest
@@ -349,6 +434,23 @@ export type SubmitRunRequest = Message<"evalmesh.v1.SubmitRunRequest"> & {
    * @generated from field: bool execute_only = 4;
    */
   executeOnly: boolean;
+
+  /**
+   * @generated from field: evalmesh.v1.Selection partial = 5;
+   */
+  partial?: Selection | undefined;
+
+  /**
+   * @generated from field: evalmesh.v1.Baseline baseline = 6;
+   */
+  baseline?: Baseline | undefined;
+
+  /**
+   * At most 32. Everyone who may list runs sees them.
+   *
+   * @generated from field: map<string, string> tags = 7;
+   */
+  tags: { [key: string]: string };
 };
 
 /**
@@ -356,7 +458,7 @@ export type SubmitRunRequest = Message<"evalmesh.v1.SubmitRunRequest"> & {
  * Use `create(SubmitRunRequestSchema)` to create a new message.
  */
 export const SubmitRunRequestSchema: GenMessage<SubmitRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 8);
+  messageDesc(file_evalmesh_v1_run_service, 10);
 
 /**
  * @generated from message evalmesh.v1.SubmitRunResponse
@@ -383,7 +485,7 @@ export type SubmitRunResponse = Message<"evalmesh.v1.SubmitRunResponse"> & {
  * Use `create(SubmitRunResponseSchema)` to create a new message.
  */
 export const SubmitRunResponseSchema: GenMessage<SubmitRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 9);
+  messageDesc(file_evalmesh_v1_run_service, 11);
 
 /**
  * @generated from message evalmesh.v1.WatchRunRequest
@@ -407,7 +509,7 @@ export type WatchRunRequest = Message<"evalmesh.v1.WatchRunRequest"> & {
  * Use `create(WatchRunRequestSchema)` to create a new message.
  */
 export const WatchRunRequestSchema: GenMessage<WatchRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 10);
+  messageDesc(file_evalmesh_v1_run_service, 12);
 
 /**
  * @generated from message evalmesh.v1.WatchRunResponse
@@ -431,7 +533,7 @@ export type WatchRunResponse = Message<"evalmesh.v1.WatchRunResponse"> & {
  * Use `create(WatchRunResponseSchema)` to create a new message.
  */
 export const WatchRunResponseSchema: GenMessage<WatchRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 11);
+  messageDesc(file_evalmesh_v1_run_service, 13);
 
 /**
  * @generated from message evalmesh.v1.GetRunRequest
@@ -448,7 +550,7 @@ export type GetRunRequest = Message<"evalmesh.v1.GetRunRequest"> & {
  * Use `create(GetRunRequestSchema)` to create a new message.
  */
 export const GetRunRequestSchema: GenMessage<GetRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 12);
+  messageDesc(file_evalmesh_v1_run_service, 14);
 
 /**
  * @generated from message evalmesh.v1.GetRunResponse
@@ -479,7 +581,7 @@ export type GetRunResponse = Message<"evalmesh.v1.GetRunResponse"> & {
  * Use `create(GetRunResponseSchema)` to create a new message.
  */
 export const GetRunResponseSchema: GenMessage<GetRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 13);
+  messageDesc(file_evalmesh_v1_run_service, 15);
 
 /**
  * @generated from message evalmesh.v1.ListRunsRequest
@@ -513,6 +615,13 @@ export type ListRunsRequest = Message<"evalmesh.v1.ListRunsRequest"> & {
    * @generated from field: optional string search = 5;
    */
   search?: string | undefined;
+
+  /**
+   * Only runs that have all of these.
+   *
+   * @generated from field: map<string, string> tags = 6;
+   */
+  tags: { [key: string]: string };
 };
 
 /**
@@ -520,7 +629,7 @@ export type ListRunsRequest = Message<"evalmesh.v1.ListRunsRequest"> & {
  * Use `create(ListRunsRequestSchema)` to create a new message.
  */
 export const ListRunsRequestSchema: GenMessage<ListRunsRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 14);
+  messageDesc(file_evalmesh_v1_run_service, 16);
 
 /**
  * @generated from message evalmesh.v1.ListRunsResponse
@@ -544,7 +653,7 @@ export type ListRunsResponse = Message<"evalmesh.v1.ListRunsResponse"> & {
  * Use `create(ListRunsResponseSchema)` to create a new message.
  */
 export const ListRunsResponseSchema: GenMessage<ListRunsResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 15);
+  messageDesc(file_evalmesh_v1_run_service, 17);
 
 /**
  * @generated from message evalmesh.v1.CancelRunRequest
@@ -561,7 +670,7 @@ export type CancelRunRequest = Message<"evalmesh.v1.CancelRunRequest"> & {
  * Use `create(CancelRunRequestSchema)` to create a new message.
  */
 export const CancelRunRequestSchema: GenMessage<CancelRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 16);
+  messageDesc(file_evalmesh_v1_run_service, 18);
 
 /**
  * @generated from message evalmesh.v1.CancelRunResponse
@@ -578,7 +687,7 @@ export type CancelRunResponse = Message<"evalmesh.v1.CancelRunResponse"> & {
  * Use `create(CancelRunResponseSchema)` to create a new message.
  */
 export const CancelRunResponseSchema: GenMessage<CancelRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 17);
+  messageDesc(file_evalmesh_v1_run_service, 19);
 
 /**
  * Seals, dispatches and follows runs. Documents travel as JSON text; their schemas are published

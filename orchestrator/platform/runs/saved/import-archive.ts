@@ -1,0 +1,89 @@
+import { refuse } from '../../../../schemas/errors.js';
+import type { RunEvent } from '../../../../schemas/event.js';
+import { canonicalJson, digestBytes } from '../../../../schemas/json.js';
+import type { Submission } from '../../../../schemas/submission.js';
+import { must } from '../../../core/plan/checks.js';
+import { verifyArchive } from '../../../store/archive.js';
+import type { TrustedKey } from '../../../store/keyring.js';
+import type { Store } from '../../../store/store.js';
+import { StoredRun } from '../documents.js';
+import { FileShelf } from '../file-shelf.js';
+import { importRun } from './import-run.js';
+import { type ContentDescriptor, manifestShape, PAGE_CHARACTERS, PAGE_MEDIA_TYPE } from './manifest.js';
+
+/** Stores the run of a portable archive as a saved result, once all of the archive has verified. */
+export async function importArchive(
+  store: Store,
+  tenant: string,
+  chunks: AsyncIterable<Uint8Array>,
+  keys: readonly TrustedKey[] | undefined,
+): Promise<{ run: StoredRun; keyId: string }> {
+  const shelf = new FileShelf();
+  const places = new Map<string, number>();
+  const keep = (text: string) => places.set(digestBytes(text), shelf.put(text));
+  const [records, samples] = [new Pager(keep), new Pager(keep)];
+  const documents = new Map<string | undefined, string>();
+  const seen: { submitted?: RunEvent<'run.submitted'> } = {};
+  try {
+    const { fault, receipt, runId } = await verifyArchive(chunks, keys, {
+      records: (texts) => records.add(...texts),
+      sample: (text) => samples.add(text),
+      document: (digest, text) => documents.set(digest, text),
+      submitted: (event) => Object.assign(seen, { submitted: event }),
+    });
+    if (!receipt?.reportDigest || !seen.submitted) {
+      const cause = fault ? `${fault.place}: ${fault.reason}` : 'it lacks its samples or its report';
+      refuse(
+        [],
+        `the file does not verify as a portable archive (${cause}); write it with "evalmesh audit export RUN_ID --portable"`,
+        'invalid-value',
+        'ARCHIVE_INVALID',
+      );
+    }
+    const { keyId, planDigest, reportDigest } = receipt;
+    const own = await StoredRun.find(store, { tenant, runId });
+    if (own?.last.receipt?.reportDigest === reportDigest) return { run: own, keyId };
+
+    const read = (digest: string) => JSON.parse(must(documents.get(digest)));
+    const { actor, submissionDigest } = seen.submitted.data;
+    const { tags, origin = { actor, keyId } }: Submission = read(submissionDigest);
+    const manifest = manifestShape.parse({
+      schemaVersion: 'evalmesh.stored-result/v1',
+      plan: read(planDigest),
+      report: read(reportDigest),
+      pages: records.finish(),
+      samplePages: samples.finish(),
+      tags,
+      origin,
+    });
+    const readPage = (digest: string) => JSON.parse(shelf.get(must(places.get(digest))));
+    return { run: await importRun({ store, tenant, manifest, readPage }), keyId };
+  } finally {
+    shelf.close();
+  }
+}
+
+class Pager {
+  private readonly pages: ContentDescriptor[] = [];
+  private lines: string[] = [];
+  private characters = 0;
+
+  constructor(private readonly keep: (page: string) => void) {}
+
+  add(...lines: string[]): void {
+    for (const line of lines) {
+      this.lines.push(line);
+      this.characters += line.length;
+      if (this.characters >= PAGE_CHARACTERS) this.finish();
+    }
+  }
+
+  finish(): ContentDescriptor[] {
+    if (this.lines.length === 0) return this.pages;
+    const page = canonicalJson(this.lines);
+    this.keep(page);
+    this.pages.push({ mediaType: PAGE_MEDIA_TYPE, digest: digestBytes(page) });
+    [this.lines, this.characters] = [[], 0];
+    return this.pages;
+  }
+}

@@ -1,0 +1,43 @@
+import { refuse } from '../../../schemas/errors.js';
+import { StoredRun } from './documents.js';
+import type { Orchestrator } from './orchestrator.js';
+import { hasTags, type IndexedRun } from './run-index.js';
+
+const LATEST = '@latest';
+
+/** Turns `@latest` or `@KEY=VALUE` into a run id. A run that really has such an id wins. */
+export async function resolveSelector(
+  { store, index }: Orchestrator,
+  tenant: string,
+  contractId: string,
+  selector: string,
+): Promise<string> {
+  const [, key, value = ''] = selector.match(/^@([^=]+)=(.*)$/s) ?? [];
+  if ((!key && selector !== LATEST) || (await StoredRun.find(store, { tenant, runId: selector })))
+    return selector;
+  const runs = await index.ofContract(tenant, contractId);
+  const notFound = (cause: string) =>
+    refuse([], `the contract "${contractId}" has ${cause}`, 'reuse-invalid', 'RUN_NOT_FOUND');
+  if (!key)
+    return (
+      runs.at(-1)?.summary.runId ?? notFound(`no run yet, so there is no ${LATEST}; run it without one first`)
+    );
+
+  const tagged = runs.filter(({ summary }) => hasTags(summary, { [key]: value }));
+  const flawOf = ({ summary: { status, partial, tags }, isCutShort }: IndexedRun) => {
+    if (status !== 'completed') return `is ${status}`;
+    if (partial || isCutShort) return partial ? 'is partial' : 'stopped early';
+    // Otherwise an experiment in a checkout of main would become what main is held to be.
+    return tags?.dirty === 'true' && ['branch', 'commit'].includes(key)
+      ? 'had uncommitted changes'
+      : undefined;
+  };
+  const [found, latest] = [tagged.findLast((run) => !flawOf(run)), tagged.at(-1)];
+  const why = latest ? ` (the latest, ${latest.summary.runId}, ${flawOf(latest)})` : '';
+  return (
+    found?.summary.runId ??
+    notFound(
+      `no completed, whole run with the tag ${key}=${value}${why}; record one, or name a run by its id`,
+    )
+  );
+}
