@@ -186,7 +186,7 @@ test('the commands read, compare and export what `run` left', async () => {
   expect(await command('compare a b')).toMatchObject({
     exitCode: 3,
     stdout: expect.stringMatching(
-      /the instrument differs: evaluators\[0\]\.spec\.actualPointer[\s\S]*one measurement/,
+      /the instrument differs: evaluators\[0\]\.spec\.actualPointer[\s\S]*They share calls/,
     ),
   });
   expect((await command('history release')).stdout).toMatch(
@@ -206,8 +206,10 @@ test('the commands read, compare and export what `run` left', async () => {
     parse(readFileSync(join(cwd, 'kept.csv'))).length,
     statSync(join(cwd, 'kept.csv')).mode & 0o777,
   ]).toEqual([41, 0o600]);
+  await command('run a.json --run-id part --from a --limit 5');
+  expect((await command('history release')).stdout).not.toContain('part ');
   expect(await command('rebuild-views')).toMatchObject({
     exitCode: 0,
-    stdout: 'Rebuilt the views of 2 runs.',
+    stdout: 'Rebuilt the views of 3 runs.',
   });
 });

@@ -9,7 +9,7 @@ export async function runInCore(declaration, { partial = undefined, baseline = u
   const { contract, samples, resolve } = toContract(declaration);
   const [texts, batches] = [[], []];
   const shelf = { put: (text) => texts.push(text) - 1, get: (place) => texts[place] };
-  const control = baseline && (await openBaseline(baseline, contract.variants[0].variantId, shelf, runtime));
+  const control = baseline && (await openBaseline(baseline, contract, shelf, runtime));
   const sealed = await sealPlan(contract, { samples, resolve, runtime, partial, baseline: control });
   const { plan } = sealed;
   const result = { plan, report: undefined, table: undefined };
