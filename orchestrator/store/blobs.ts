@@ -1,11 +1,13 @@
 // Blobs are objects of an ordinary NATS object store, and any client can read them. We write and read its
 // messages ourselves: the client needs a name before the content, reads without back-pressure, hangs on a
 // missing chunk, and after a lost acknowledgement purges the chunks of an object that did land.
+
 import { createHash, randomUUID } from 'node:crypto';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { digestBytes } from '../../schemas/json.js';
-import type { Address, Broker, Message } from './broker.js';
+import type { Broker } from './broker.js';
 import { IntegrityError } from './errors.js';
+import type { Address, Message } from './subjects.js';
 import { BLOB_BUCKET, BLOB_STREAM, encodeToken, MESSAGE_BYTES } from './subjects.js';
 
 interface ObjectInfo {

@@ -11,21 +11,10 @@ import { errors, type NatsConnection } from '@nats-io/transport-node';
 import { connectNats, type NatsOptions } from './connect.js';
 import { asFinalError, isConflict, isStreamMissing, needsRepair, unavailableFor } from './nats-error.js';
 import { type ScanOptions, scan } from './scan.js';
+import type { Address, Message } from './subjects.js';
 
 const REQUEST_TIMEOUT_MS = 5000;
 const REPAIR_POLL_MS = 1000;
-
-export interface Message {
-  /** Its place in the stream, which all subjects share. */
-  sequence: number;
-  subject: string;
-  bytes: Buffer;
-}
-
-export interface Address {
-  stream: string;
-  subject: string;
-}
 
 export type StreamSpec = Partial<StreamConfig> & { name: string };
 

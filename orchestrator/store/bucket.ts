@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
-import type { Address, Broker, Message, StreamSpec } from './broker.js';
+import type { Broker, StreamSpec } from './broker.js';
+import type { Address, Message } from './subjects.js';
 import { encodeToken } from './subjects.js';
 
 /** One piece of text, or several that `list` can select by prefix. Any text will do. */

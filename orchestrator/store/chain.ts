@@ -1,4 +1,4 @@
-import type { Address, Broker, Message } from './broker.js';
+import type { Broker } from './broker.js';
 import { IntegrityError } from './errors.js';
 import {
   type AnyEvent,
@@ -12,6 +12,7 @@ import {
   type Trust,
 } from './frame.js';
 import type { Keyring, SigningKey } from './keyring.js';
+import type { Address, Message } from './subjects.js';
 import { AUDIT_STREAM, accessSubject, runSubject } from './subjects.js';
 
 export interface Head extends Link {

@@ -1,10 +1,12 @@
 // An evidence frame is its records, one a line, cut into as many messages as its size needs.
+
 import type { EvidenceRef } from '../../schemas/frame.js';
 import { digestBytes } from '../../schemas/json.js';
 import type { SealedRecord } from '../../schemas/record.js';
-import type { Address, Broker, Message } from './broker.js';
+import type { Broker } from './broker.js';
 import { IntegrityError } from './errors.js';
 import type { AnyEvent, OpenedFrame } from './frame.js';
+import type { Address, Message } from './subjects.js';
 import { EVIDENCE_STREAM, evidenceSubject, MESSAGE_BYTES, type RunRef } from './subjects.js';
 
 export const evidenceAddress = (run: RunRef): Address => ({

@@ -17,11 +17,11 @@ import {
 } from './evidence.js';
 import type { Link } from './frame.js';
 import type { Keyring } from './keyring.js';
+import type { FrameWithRecords } from './run-writer.js';
 import { RunWriter, runEvent } from './run-writer.js';
 import type { RunRef } from './subjects.js';
 
 export type RunFrame = StoredFrame<RunEvent>;
-export type FrameWithRecords = RunFrame & { records: SealedRecord[] };
 
 /** One run's journal and evidence. Whatever a read yields has been authenticated. */
 export class RunJournal implements RunRef {

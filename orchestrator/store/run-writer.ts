@@ -4,13 +4,15 @@ import type { Receipt } from '../../schemas/frame.js';
 import type { SealedRecord } from '../../schemas/record.js';
 import type { EvidenceStore } from '../core/ports.js';
 import type { Broker } from './broker.js';
-import type { Chain, Head } from './chain.js';
+import type { Chain, Head, StoredFrame } from './chain.js';
 import { FencedError, IntegrityError } from './errors.js';
 import { appendEvidence, namesExactly, recordDigestOf } from './evidence.js';
-import type { FrameContent } from './frame.js';
+import type { FrameContent, Link } from './frame.js';
 import type { Keyring, SigningKey } from './keyring.js';
-import type { FrameWithRecords, RunJournal } from './run-journal.js';
+import type { RunRef } from './subjects.js';
 import { MESSAGE_BYTES } from './subjects.js';
+
+export type FrameWithRecords = StoredFrame<RunEvent> & { records: SealedRecord[] };
 
 export interface Outcome extends EventData<'run.finished'> {
   planDigest: string;
@@ -41,7 +43,9 @@ export class RunWriter implements EvidenceStore {
     private readonly broker: Broker,
     private readonly keys: Keyring,
     private readonly chain: Chain<RunEvent>,
-    private readonly journal: RunJournal,
+    private readonly journal: RunRef & {
+      history(options: { until: Link }): AsyncGenerator<FrameWithRecords>;
+    },
     private head: Head,
   ) {
     this.key = keys.signingKey();

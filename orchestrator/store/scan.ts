@@ -1,8 +1,8 @@
 // The client's ordered consumer cannot be bounded in both bytes and time, and cannot tell a quiet subject
 // from a lost broker. So a scan pulls pages itself, and starts afresh whenever a page is in doubt.
-import { AckPolicy, DeliverPolicy } from '@nats-io/jetstream';
-import { createInbox, errors, nanos } from '@nats-io/transport-node';
-import type { Address, Broker, Message } from './broker.js';
+import { AckPolicy, DeliverPolicy, type JetStreamClient, type JetStreamManager } from '@nats-io/jetstream';
+import { createInbox, errors, type NatsConnection, nanos } from '@nats-io/transport-node';
+import type { Address, Message } from './subjects.js';
 
 const WAIT_MS = 1000;
 const LOST_MS = 5000;
@@ -19,6 +19,16 @@ export interface ScanOptions {
   signal?: AbortSignal;
 }
 
+/** What a scan needs of the broker. */
+interface Reader {
+  connection: NatsConnection;
+  client: JetStreamClient;
+  manager: JetStreamManager;
+  last(address: Address): Promise<Message | undefined>;
+  next(address: Address, from: number): Promise<Message | undefined>;
+  retry<T>(operation: () => Promise<T>): Promise<T>;
+}
+
 interface Cursor {
   stream: string;
   consumer: string;
@@ -27,7 +37,7 @@ interface Cursor {
 
 /** A subject's messages in order, none skipped, holding one page in memory. */
 export async function* scan(
-  broker: Broker,
+  broker: Reader,
   address: Address,
   options: ScanOptions = {},
 ): AsyncGenerator<Message> {
@@ -58,7 +68,7 @@ export async function* scan(
 }
 
 async function readPage(
-  broker: Broker,
+  broker: Reader,
   address: Address,
   { from, batch }: { from: number; batch: number },
   open?: Cursor,
@@ -80,11 +90,11 @@ async function readPage(
 }
 
 /** One that stays behind expires by itself. */
-function closeCursor({ manager }: Broker, { stream, consumer }: Cursor): void {
+function closeCursor({ manager }: Reader, { stream, consumer }: Cursor): void {
   manager.consumers.delete(stream, consumer).catch(() => {});
 }
 
-async function openCursor({ manager }: Broker, { stream, subject }: Address, from: number): Promise<Cursor> {
+async function openCursor({ manager }: Reader, { stream, subject }: Address, from: number): Promise<Cursor> {
   const { name } = await manager.consumers.add(stream, {
     filter_subject: subject,
     deliver_policy: DeliverPolicy.StartSequence,
@@ -97,7 +107,7 @@ async function openCursor({ manager }: Broker, { stream, subject }: Address, fro
   return { stream, consumer: name, delivered: 0 };
 }
 
-async function pull({ connection, client }: Broker, cursor: Cursor, batch: number, signal?: AbortSignal) {
+async function pull({ connection, client }: Reader, cursor: Cursor, batch: number, signal?: AbortSignal) {
   const inbox = connection.subscribe(createInbox());
   const stop = () => inbox.unsubscribe();
   const timer = setTimeout(stop, LOST_MS);

@@ -46,3 +46,15 @@ export function parseAuditSubject(subject: string): { tenant: string; runId?: st
   const [, , tenant = '', , runId] = subject.split('.');
   return { tenant: decodeToken(tenant), runId: runId && decodeToken(runId) };
 }
+
+export interface Message {
+  /** Its place in the stream, which all subjects share. */
+  sequence: number;
+  subject: string;
+  bytes: Buffer;
+}
+
+export interface Address {
+  stream: string;
+  subject: string;
+}

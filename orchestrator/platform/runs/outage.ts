@@ -1,7 +1,6 @@
 // Trouble that is no fault of a run. It makes the run wait or leaves it resumable, and never ends it.
 import { EvalmeshError } from '../../../schemas/errors.js';
 import type { Store } from '../../store/store.js';
-import type { Orchestrator } from './orchestrator.js';
 
 /** What a run's status says that it waits for, by error code. */
 export const AWAITED: Record<string, string> = {
@@ -19,7 +18,7 @@ export function isOutage(error: unknown): error is EvalmeshError {
 }
 
 /** The store as a run's owner uses it. Giving up would lose results that are paid for and not yet written. */
-export function patientStore({ store, shared }: Orchestrator): Store {
+export function patientStore({ store, shared }: { store: Store; shared?: boolean }): Store {
   return store.withPatience(
     shared ? { outageMs: Infinity, awaitsRepair: true } : { outageMs: COMMAND_OUTAGE_MS },
   );

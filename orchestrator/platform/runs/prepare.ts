@@ -19,6 +19,7 @@ import { buildOn, withSources } from '../../core/reuse/build-on.js';
 import { isSameInFormat1, withTodaysAdapters, withTodaysSamples } from '../../core/reuse/format-1.js';
 import { openBaseline } from '../../core/reuse/open-baseline.js';
 import type { Source } from '../../core/reuse/source.js';
+import type { ConnectedRegistry } from '../../proxies/directory/connected-registry.js';
 import type { RunServices } from '../../proxies/directory/run-services.js';
 import type { Store } from '../../store/store.js';
 import { readWorkspace } from '../access/uploads.js';
@@ -26,11 +27,18 @@ import { systemRuntime } from '../runtime/runtime.js';
 import { openSamples } from './dataset.js';
 import { StoredRun } from './documents.js';
 import { FileShelf } from './file-shelf.js';
-import type { Orchestrator } from './orchestrator.js';
+import type { RunIndex } from './run-index.js';
 import { resolveSelector } from './selectors.js';
 import { assertReusable, openSource, type StoredSource, sourceIdsOf, withUnspentSources } from './sources.js';
 
 export type RunRequest = Omit<Submission, 'schemaVersion'>;
+
+/** What of an orchestrator a run is prepared from. */
+export interface Resources {
+  store: Store;
+  index: RunIndex;
+  services: ConnectedRegistry;
+}
 
 /** A plan with its services, its samples and its sources open. */
 export interface Prepared {
@@ -48,7 +56,7 @@ interface Parts extends SealOptions {
 
 /** Seals a new run. Nothing is called. */
 export async function sealRun(
-  orchestrator: Orchestrator,
+  orchestrator: Resources,
   tenant: string,
   request: RunRequest,
 ): Promise<Prepared> {
@@ -79,7 +87,7 @@ export async function sealRun(
 
 /** Takes up a run from its stored plan. One that is only to be cancelled needs none of its services. */
 export async function reopenRun(
-  orchestrator: Orchestrator,
+  orchestrator: Resources,
   run: StoredRun,
   isCancelled = false,
 ): Promise<Prepared> {
@@ -116,7 +124,7 @@ export async function reopenRun(
 
 /** Where a request differs from the run that has its id. An equal contract is not sealed again. */
 export async function findChanges(
-  orchestrator: Orchestrator,
+  orchestrator: Resources,
   run: StoredRun,
   request: RunRequest,
 ): Promise<string[]> {
@@ -168,7 +176,7 @@ const openRuns = (store: Store, tenant: string, runIds: string[]) =>
   Promise.all(runIds.map((runId) => StoredRun.open(store, { tenant, runId })));
 
 async function withParts<T>(
-  { store, services: directory }: Orchestrator,
+  { store, services: directory }: Resources,
   tenant: string,
   { contract, reuse, partial, baseline: asked, executeOnly, traceparent }: RunRequest,
   { sources, accepted, baselineId }: { sources: StoredSource[]; accepted?: Plan; baselineId?: string },

@@ -1,13 +1,14 @@
 import { refuse } from '../../../schemas/errors.js';
+import type { Store } from '../../store/store.js';
 import { StoredRun } from './documents.js';
-import type { Orchestrator } from './orchestrator.js';
+import type { RunIndex } from './run-index.js';
 import { hasTags, type IndexedRun } from './run-index.js';
 
 const LATEST = '@latest';
 
 /** Turns `@latest` or `@KEY=VALUE` into a run id. A run that really has such an id wins. */
 export async function resolveSelector(
-  { store, index }: Orchestrator,
+  { store, index }: { store: Store; index: RunIndex },
   tenant: string,
   contractId: string,
   selector: string,

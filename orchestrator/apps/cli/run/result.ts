@@ -4,7 +4,8 @@ import type { Report } from '../../../../schemas/report.js';
 import { explainCode } from '../../../views/causes.js';
 import { formatCount } from '../../../views/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../../views/outcome.js';
-import { explainReuse } from '../../../views/reuse.js';
+import { rankVariants } from '../../../views/ranking.js';
+import { explainSources } from '../../../views/reuse.js';
 import { note, paint, printJson } from '../terminal.js';
 import { findFailureMessage } from './failure-messages.js';
 import type { Session } from './session.js';
@@ -52,12 +53,13 @@ export async function printResult(
         runId,
         status,
         planDigest,
-        summary: `${label}: ${[...sentences, ...explainReuse(report)].join(' ')}`,
+        summary: `${label}: ${[...sentences, ...explainSources(plan, report)].join(' ')}`,
       },
       coverage: { execution: execution.coverage, evaluation: evaluation.coverage },
       evidenceStatus: standing.evidenceStatus,
       ...rest,
       decision: report.decision && { ...report.decision, verdict: report.decision.verdict ?? null },
+      ranking: rankVariants(plan, report),
     });
   } else {
     const { formatReport, SHOWN } = await import('../format-report.js');

@@ -1157,7 +1157,7 @@ export type ExportRunRequest = Message<"evalmesh.v1.ExportRunRequest"> & {
   runId: string;
 
   /**
-   * "junit", "markdown", "jsonl" or "csv".
+   * "junit", "junit-verdict", "markdown", "jsonl" or "csv".
    *
    * @generated from field: string format = 2;
    */
