@@ -38,6 +38,10 @@ const perSample = <T extends TSchema>(value: T) =>
 export const Variant = strict({
   variantId: id,
   executor: ServiceRef,
+  recorded: optional(
+    strict({ output: nonBlank, latencyMs: optional(nonBlank), costUsd: optional(nonBlank) }),
+    'In place of an executor: the columns of the dataset that hold its outputs, and what each took.',
+  ),
   artifact: optional(Artifact, 'The prompt or skill under test. Default: a baseline, with no content.'),
   template: optional(
     flag,

@@ -31,10 +31,10 @@ export const AttemptStatus = choice('completed', 'failed', 'cancelled');
 export const Attempt = strict({
   attemptNumber: integer(1),
   attemptStatus: AttemptStatus,
-  startedAt: timestamp,
-  durationMs: about(
+  startedAt: optional(timestamp, 'Absent if the call was `supplied`.'),
+  durationMs: optional(
     nonNegative,
-    "The call alone, without any wait for a slot or a rate limit. The service's own measure, if it gave one.",
+    "The call alone, without any wait for a slot or a rate limit. The service's own measure, if it gave one. Absent if the call was `supplied` without one.",
   ),
   stalledMs: optional(
     nonNegative,
@@ -106,6 +106,10 @@ export const CallRecord = strict({
   ),
   service: optional(text, 'Of a scoring call, as `registryId@version`.'),
   reusedFrom: optional(id, 'The run that made the call, if it is not this one.'),
+  supplied: optional(
+    literal(true),
+    'No service was called: the dataset held the output, for a `recorded` variant.',
+  ),
   callStatus: AttemptStatus,
   retrying: optional(flag),
   attempts: list(Attempt, 1),

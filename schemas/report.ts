@@ -260,9 +260,16 @@ export const Report = strict({
   variants: list(
     strict({
       variantId: id,
+      supplied: optional(literal(true), 'It was not called: the dataset held its outputs, times and costs.'),
       coverage: ExecutionCoverage,
       latencyMs: optional(
-        strict({ mean: number, p50: number, p95: number, max: number }),
+        strict({
+          mean: number,
+          p50: number,
+          p95: number,
+          max: number,
+          untimed: optional(count, 'Outputs that were supplied without a time.'),
+        }),
         'Of successful attempts, as their service timed them where it did.',
       ),
       rateLimitedMs: optional(

@@ -7,6 +7,7 @@ import {
   distinct,
   id,
   json,
+  jsonObject,
   list,
   literal,
   nonBlank,
@@ -28,6 +29,10 @@ export const Sample = strict({
   evaluationContext: optional(
     json,
     'How to grade: `assertions`, `checks`, `rubric`, `reference`, or data of your own. Gold.',
+  ),
+  recorded: optional(
+    jsonObject,
+    'By column: the outputs, times and costs of `recorded` variants. No executor sees them.',
   ),
   analysis: optional(
     strict({

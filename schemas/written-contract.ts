@@ -28,11 +28,13 @@ const WrittenArtifact = strict({
   content: optional(Artifact.properties.content),
 });
 
-const { variantId, artifact, ...conditions } = { ...Variant.properties, executor: WrittenRef };
+const { variantId, artifact, recorded, ...conditions } = { ...Variant.properties, executor: WrittenRef };
 
 const WrittenVariant = strict({
   variantId,
   ...conditions,
+  executor: optional(WrittenRef, `${WrittenRef.description} Needed unless the variant is \`recorded\`.`),
+  recorded,
   model: optional(id, 'Short for `executor.config.model`.'),
   prompt: optional(text, 'Short for an `artifact` with this text. Its placeholders are filled in.'),
   promptFile: optional(nonBlank, 'The same, from a file that the CLI reads.'),

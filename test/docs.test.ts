@@ -134,18 +134,20 @@ describe('the contract page', () => {
       version: '1',
       execute: () => ({ output: 1 }),
     });
-    const [whole, variants, ...sections] = blocksOf('docs/contract.md', 'yaml').map((block) => parse(block));
+    const [whole, variants, logs, ...sections] = blocksOf('docs/contract.md', 'yaml').map((block) => parse(block));
     const rows = [1, 2].map((n) =>
       JSON.stringify({ input: n, expected: n, executionContext: { document: `d${n}` } }),
     );
     // Each later example replaces a section. Other variants have other analyses, so they go without the decision.
     const contracts = [
       whole,
+      logs,
       { ...whole, ...variants, decision: undefined },
       Object.assign({}, whole, ...sections),
     ];
     const cwd = writeFiles({
       'samples.jsonl': rows.join('\n'),
+      'logs.csv': 'id,question,expected,reply,took_ms,cost\na,1,1,1,5,0',
       ...Object.fromEntries(contracts.map((contract, at) => [`${at}.json`, contract])),
     });
     const plans = await Promise.all(

@@ -49,6 +49,8 @@ export const CAUSES: Record<string, string> = {
   'judge-reason-missing': 'the judge gave no reason',
   'provider-cost-unavailable': 'no cost was reported',
   'token-count-unavailable': 'no token count was reported',
+  'recorded-output-missing': 'its cell in the dataset is empty',
+  'latency-unavailable': 'no time was recorded',
   'latency-unmeasured':
     'the time may include a stall of evalmesh, or a wait behind other calls in the run that recorded it',
   'not-applicable-to-output':

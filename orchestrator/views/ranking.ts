@@ -226,7 +226,7 @@ function costMerit(cost: RankedVariant['costPerOutput']): Merit {
 
 /** Had the failed calls been the slowest, the median would be a higher quantile of those that succeeded. */
 function latencyMerit({ latencyMs, coverage: { succeeded, failed } }: Variant): Merit {
-  if (!latencyMs) return UNKNOWN;
+  if (!latencyMs || latencyMs.untimed) return UNKNOWN;
   const { p50, p95 } = latencyMs;
   const slowest = failed === 0 ? p50 : (succeeded + failed) / 2 <= 0.95 * succeeded ? p95 : Infinity;
   return { least: -slowest, most: -p50 };

@@ -15,8 +15,21 @@ const REUSED_STAGES: Record<ReuseDepth, string> = {
 /** "2027-01-02 07:30 UTC". */
 const formatTime = (time = '') => `${time.slice(0, 16).replace('T', ' ')} UTC`;
 
-/** All that a result has from earlier runs: its baseline, and the calls that it reused. */
+/** All that a result did not call for: supplied outputs, its baseline, and the calls that it reused. */
 export function explainSources(plan: Plan, report: Report): string[] {
+  return [...explainSupplied(plan, report), ...explainEarlierRuns(plan, report)];
+}
+
+function explainSupplied(plan: Plan, report: Report): string[] {
+  return plan.variants.flatMap(({ variantId, recorded }, at) => {
+    if (!recorded) return [];
+    const untimed = report.variants[at]?.latencyMs?.untimed;
+    const note = untimed ? ` Its latency leaves out ${countOf(untimed, 'output')} with no time.` : '';
+    return `${variantId} was not called: its outputs were supplied in the column "${recorded.output}".${note}`;
+  });
+}
+
+function explainEarlierRuns(plan: Plan, report: Report): string[] {
   if (!plan.baseline || !report.reuse) return explainReuse(report);
   const reuse = withoutBaseline(report.reuse);
   const isReusing = plan.reuse || reuse.sources.length > 0;
@@ -38,7 +51,9 @@ export function explainReuse({ reuse, provenance: { reused } }: Report): string[
   const total = (field: 'reused' | 'made') =>
     variants.reduce((sum, variant) => sum + variant[field], scoring[field]);
   if (sources.length === 0)
-    return [`No recorded call could be reused, so all ${formatCount(total('made'))} were made.`];
+    return total('made') === 0
+      ? []
+      : [`No recorded call could be reused, so all ${formatCount(total('made'))} were made.`];
 
   const origins = sources.map(({ runId, time }) => `run ${runId} (${formatTime(time)})`).join(', ');
   const sentences = [

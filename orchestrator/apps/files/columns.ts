@@ -6,7 +6,7 @@ import { suggest } from '../../../schemas/validate.js';
 import { isSampleData } from './sample-data.js';
 
 export type Columns = NonNullable<Dataset['columns']>;
-type Field = keyof Columns | 'controls' | 'analysis' | 'annotations';
+type Field = keyof Columns | 'controls' | 'analysis' | 'annotations' | 'recorded';
 
 /** The field of the sample that a column fills: all of it, or the entry named `key`. */
 export interface Use {
@@ -37,8 +37,8 @@ export const fold = (name: string) =>
     .toLowerCase()
     .replace(/[\s_-]/g, '');
 
-export function createColumnMap(columns: Columns | undefined, isTable: boolean) {
-  const named = Object.entries(columns ?? {}).flatMap(([field, names]) =>
+export function createColumnMap(columns: Columns | undefined, isTable: boolean, recorded: string[] = []) {
+  const named = Object.entries({ ...columns, recorded }).flatMap(([field, names]) =>
     [names].flat().map((name) => ({
       name,
       use: { field: field as Field, key: Array.isArray(names) ? name : undefined },
@@ -52,6 +52,16 @@ export function createColumnMap(columns: Columns | undefined, isTable: boolean) 
       ['dataset', 'columns', 'expected'],
       'is mapped twice, which would give the gold answer away; map it once',
     );
+  for (const name of recorded) {
+    const shown = uses
+      .get(fold(name))
+      ?.find(({ field }) => field === 'input' || field === 'executionContext');
+    if (shown)
+      refuse(
+        ['dataset', 'columns', shown.field],
+        `has "${name}", which a recorded variant names; leave it out, so that no executor is shown it`,
+      );
+  }
 
   const defaults = [
     ...Object.entries(DEFAULT_NAMES),

@@ -7,6 +7,7 @@ import { type Path, refuse } from '../../../schemas/errors.js';
 import { isObject, type Json } from '../../../schemas/json.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { type Expanded, expandContract } from '../../core/plan/expand.js';
+import { suppliedColumns } from '../../core/plan/supplied.js';
 import { writeSampleFile } from '../../store/sample-file.js';
 import { isInside } from './confine.js';
 import { type DatasetReader, mergeRequirements, readDataset } from './dataset.js';
@@ -51,7 +52,7 @@ export async function loadContract(file: string, upload: Upload): Promise<Loaded
     const variants = [];
     for (const [index, variant] of contract.variants.entries())
       variants.push(await files.resolveVariant(variant, ['variants', index]));
-    reader = files.openDataset(contract.dataset);
+    reader = files.openDataset(contract.dataset, suppliedColumns(variants));
     return {
       contract: { ...contract, variants, dataset: await files.resolveDataset(contract.dataset, reader) },
       ignoredColumns: reader?.ignoredColumns ?? [],
@@ -146,10 +147,13 @@ function createLocalFiles(root: string, scratch: string, upload: Upload) {
     }
   }
 
-  function openDataset({ file, columns, samples, digest }: Dataset): DatasetReader | undefined {
+  function openDataset(
+    { file, columns, samples, digest }: Dataset,
+    recorded: string[],
+  ): DatasetReader | undefined {
     if ([file, samples, digest].filter(Boolean).length !== 1)
       refuse(['dataset'], 'needs exactly one of file, samples and digest');
-    if (file) return readDataset(find(file, ['dataset', 'file']).file, { columns, root });
+    if (file) return readDataset(find(file, ['dataset', 'file']).file, { columns, recorded, root });
     if (columns) refuse(['dataset', 'columns'], 'applies only to a file; remove it');
   }
 

@@ -240,7 +240,7 @@ describe('columns', () => {
     [{ input: ['q', 'gold'], expected: 'gold' }, 'would give the gold answer away'],
     [
       { input: 'q', expected: 'golt' },
-      'has no column "golt", which dataset.columns names; did you mean "gold"?',
+      'has no column "golt", which the contract names; did you mean "gold"?',
     ],
     [{ input: 'query' }, 'has no column "query"'],
   ])('refuses %j', async (columns, message) => {

@@ -15,6 +15,8 @@ import { onPath, readLines } from './text-file.js';
 export interface DatasetOptions {
   /** Which column or key holds what, as in a contract's `dataset.columns`. */
   columns?: Columns;
+  /** The columns that `recorded` variants name. */
+  recorded?: string[];
   /** The project's directory, from which a sample set may read mock replies. Default: the file's own. */
   root?: string;
 }
@@ -33,7 +35,7 @@ export interface DatasetReader {
 /** Reads JSONL, CSV and TSV as streams, and a list of rows or a sample set whole. */
 export function readDataset(
   file: string,
-  { columns, root = dirname(file) }: DatasetOptions = {},
+  { columns, recorded, root = dirname(file) }: DatasetOptions = {},
 ): DatasetReader {
   const lines: number[] = [];
   const reader: DatasetReader = {
@@ -48,7 +50,7 @@ export function readDataset(
     const type = extname(file).toLowerCase().slice(1);
     if (!/^(jsonl|ndjson|csv|tsv|json|ya?ml)$/.test(type))
       refuseAt({ file }, 'is of no known type; save it as .jsonl, .csv, .tsv, .json or .yaml');
-    const map = createColumnMap(columns, type.endsWith('sv'));
+    const map = createColumnMap(columns, type.endsWith('sv'), recorded);
     const isData = (path: Path) =>
       typeof path[0] === 'number' ? map.isData(path.slice(1)) : isInlineData(path);
     const document = /^(json|ya?ml)$/.test(type) ? await readDocument(file, isData) : undefined;

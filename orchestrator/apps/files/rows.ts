@@ -79,7 +79,7 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
         if (field === 'sampleId') sample.sampleId = toId(value, name);
         else if (field === 'cluster') cluster = toId(value, name);
         else if (field === 'input' && key === undefined) sample.input = toInput(value, name);
-        else if (value === undefined && field !== 'input') continue;
+        else if (value === undefined && field !== 'input' && field !== 'recorded') continue;
         // How YAML and data frames write an empty cell.
         else if (value === null && field === 'expected' && key === undefined) continue;
         else if (value === null && field === 'evaluationContext' && key === 'assertions') continue;
@@ -134,7 +134,7 @@ function requireNoCriteria(value: Json | undefined, name: string): void {
 function requireColumns(required: readonly string[], names: readonly string[]): void {
   const missing = required.find((name) => !names.some((other) => fold(other) === fold(name)));
   if (missing !== undefined)
-    refuse([], `has no column "${missing}", which dataset.columns names; ${suggest(missing, names)}`);
+    refuse([], `has no column "${missing}", which the contract names; ${suggest(missing, names)}`);
 }
 
 function checkClashes(layout: Layout): void {

@@ -7,6 +7,7 @@ const DATA_FIELDS = new Set([
   'expected',
   'executionContext',
   'controls',
+  'recorded',
   'cohorts',
   'cluster',
 ]);

@@ -25,11 +25,16 @@ export type EvaluatorDeclaration =
 
 export interface VariantDeclaration
   extends Pick<WrittenVariant, 'variantId' | 'artifact' | 'prompt' | 'template' | 'model'> {
-  execution: Omit<Variant, 'variantId' | 'artifact' | 'template' | 'executor'> & {
+  execution: Omit<Variant, 'variantId' | 'artifact' | 'template' | 'executor' | 'recorded'> & {
     executor: Executor;
     config?: Json;
   };
 }
+
+/** A variant whose outputs the samples hold. */
+export type RecordedDeclaration = Required<Pick<WrittenVariant, 'variantId' | 'recorded'>> & {
+  execution?: undefined;
+};
 
 /** A contract with objects where a contract has references. */
 export interface Declaration extends Partial<Omit<Contract, 'dataset' | 'variants' | 'evaluators'>> {
@@ -37,7 +42,7 @@ export interface Declaration extends Partial<Omit<Contract, 'dataset' | 'variant
     version?: string;
     samples: readonly Sample[];
   };
-  variants?: VariantDeclaration[];
+  variants?: (VariantDeclaration | RecordedDeclaration)[];
   matrix?: Omit<Matrix, 'executor' | 'prompts'> & {
     executor: Executor;
     config?: Json;
@@ -115,6 +120,7 @@ export function toContract(declaration: Declaration): Expanded & {
     ...rest,
     dataset: { version: '1', ...dataset, samples: undefined },
     variants: variants?.map(({ execution, ...variant }, index) => {
+      if ('recorded' in variant && !execution) return variant;
       const { executor, config, ...conditions } = execution ?? {};
       return {
         ...variant,

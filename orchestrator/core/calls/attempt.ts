@@ -105,7 +105,7 @@ function timeOf(
   { durationMs }: Answer,
   elapsedMs: number,
   stalledMs: number,
-): Pick<Attempt, 'durationMs' | 'stalledMs'> {
+): { durationMs: number; stalledMs?: number } {
   if (typeof durationMs === 'number' && durationMs >= 0)
     return { durationMs: rounded(Math.min(durationMs, elapsedMs)) };
   return {

@@ -1,5 +1,6 @@
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
 import { serviceKey } from '../../../schemas/service.js';
+import { must } from '../plan/checks.js';
 import type { Recall } from '../reuse/recall.js';
 import { type RunState, sealRecord } from '../run/state.js';
 import { type Answered, makeAttempt, sleep } from './attempt.js';
@@ -134,7 +135,7 @@ async function takeTurn(run: RunState, due: NextAttempt): Promise<Finished | und
     // The next owner finds an interrupted call without a result, and makes it again.
     if (lifecycle.ending?.status === 'suspended' && made.attempt.attemptStatus === 'cancelled')
       return undefined;
-    for (const throttle of throttles) throttle.learn(made.attempt.durationMs);
+    for (const throttle of throttles) throttle.learn(must(made.attempt.durationMs));
     if (stage === 'execution')
       run.reporting.add(service, made.attempt, Math.min(...throttles.map(({ sent }) => sent.limit)));
     return recordAttempt(run, due, made);

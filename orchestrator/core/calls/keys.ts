@@ -12,8 +12,10 @@ import { must } from '../plan/checks.js';
 import { fillPrompt } from '../plan/prompt.js';
 import type { SampleName } from '../plan/sample-names.js';
 import type { Sealed } from '../plan/seal.js';
+import { readSupplied } from '../plan/supplied.js';
 import { controlsOf } from '../plan/variants.js';
 import type { CallIdentity } from './operation.js';
+import { underLimit } from './time-limit.js';
 
 export type TrialIds = Pick<CallRecord, 'coordinate' | 'variantId' | 'sampleId' | 'trialIndex'>;
 
@@ -131,5 +133,28 @@ export function identifyExecution(
         ? () => executionKey(plan, subject, trialSeedOf(plan, subject, 'shared-within-block'))
         : undefined,
     service: must(executors[variant]),
+    supplied: suppliedCall(plan, subject),
+  };
+}
+
+function suppliedCall(
+  { variants, policy }: Plan,
+  { ids, variant, sample }: TrialSubject,
+): CallRecord | undefined {
+  const { recorded } = must(variants[variant]);
+  if (!recorded) return undefined;
+  const { output, attempt } = readSupplied(recorded, sample);
+  const held = underLimit(attempt, policy.execution.timeoutMs ?? undefined);
+  return {
+    recordKind: 'call',
+    salt: '',
+    ...ids,
+    stage: 'execution',
+    callId: 'execute',
+    supplied: true,
+    callStatus: held.attemptStatus,
+    attempts: [held],
+    classification: 'sensitive',
+    output,
   };
 }

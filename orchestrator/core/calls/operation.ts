@@ -23,6 +23,8 @@ export interface CallIdentity {
   /** Where no seed is sent, a call that was made with one will do too. */
   seededKey?(): string;
   service: Service;
+  /** The whole call, where the dataset holds it. No earlier run is asked then, so an edited cell always shows. */
+  supplied?: CallRecord;
   /** Whether a reply that succeeded gives a score. Default: yes. */
   isUsable?(output: Json): boolean;
 }

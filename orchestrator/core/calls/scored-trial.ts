@@ -125,7 +125,7 @@ export async function listScoringCalls(
 
 const asUpperBound = (attempt: Attempt): Attempt =>
   attempt.overlapped
-    ? { ...attempt, durationMs: 0, stalledMs: attempt.durationMs + (attempt.stalledMs ?? 0) }
+    ? { ...attempt, durationMs: 0, stalledMs: must(attempt.durationMs) + (attempt.stalledMs ?? 0) }
     : attempt;
 
 /** NaN and infinity spoil one metric, not the whole call, and JSON cannot hold them. */

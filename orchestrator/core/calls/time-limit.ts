@@ -5,7 +5,7 @@ export const TIMED_OUT = { code: 'timeout' };
 /** A reply that took longer than the time limit is no success under it, and is one again under a longer limit. */
 export function underLimit(attempt: Attempt, timeLimitMs: number | undefined): Attempt {
   if (attempt.attemptStatus !== 'completed' && !attempt.late) return attempt;
-  if (attempt.durationMs > (timeLimitMs ?? Infinity))
+  if ((attempt.durationMs ?? 0) > (timeLimitMs ?? Infinity))
     return { ...attempt, attemptStatus: 'failed', error: TIMED_OUT, late: true, timeLimitMs };
   if (!attempt.late) return attempt;
   return {

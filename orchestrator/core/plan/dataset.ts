@@ -42,7 +42,7 @@ export async function scanDataset(
   for (let index = 0; index < samples.length; index++) {
     const path = ['dataset', 'samples', index];
     const sample = sampleShape.parse(samples.at(index), path);
-    const { sampleId, input, executionContext, controls, expected, evaluationContext } = sample;
+    const { sampleId, input, executionContext, controls, expected, evaluationContext, recorded } = sample;
     const first = sampleIds.get(sampleId);
     if (first !== undefined) {
       refuse(
@@ -53,7 +53,7 @@ export async function scanDataset(
     }
     sampleIds.set(sampleId, index);
     whole.add(canonicalJson(sample, path));
-    execution.add(canonicalJson({ controls, executionContext, input, sampleId }));
+    execution.add(canonicalJson({ controls, executionContext, input, recorded, sampleId }));
     evaluation.add(canonicalJson({ evaluationContext, expected }));
     analysis.add(canonicalJson(sample.analysis ?? null));
     checkCohorts(sample, index, cohortsById);

@@ -13,6 +13,7 @@ import {
   writtenContractShape,
 } from '../../../schemas/written-contract.js';
 import { expandMatrix, type PlacedVariant } from './matrix.js';
+import { SUPPLIER } from './supplied.js';
 
 export interface Expanded {
   contract: Contract;
@@ -80,9 +81,21 @@ function writtenPath(path: Path, placed: readonly PlacedVariant[]): Path {
     : [...own.path, ...rest];
 }
 
+function expandRecorded({ variantId, recorded, executor, ...rest }: WrittenVariant, path: Path): Variant {
+  const isFull = typeof executor === 'object' && executor.registryId === SUPPLIER.registryId;
+  for (const [field, value] of Object.entries(isFull ? rest : { executor, ...rest }))
+    if (value !== undefined)
+      refuse([...path, field], 'cannot stand beside recorded, which calls nothing; keep one');
+  return { variantId, recorded, executor: { ...SUPPLIER } };
+}
+
 function expandVariant({ variant, path }: PlacedVariant): Variant {
+  if (variant.recorded) return expandRecorded(variant, path);
   const { model, prompt, promptFile, artifact: written, ...rest } = variant;
-  const executor = expandRef('executor', variant.executor);
+  const executor = expandRef(
+    'executor',
+    variant.executor ?? refuse(path, 'needs the field "executor" or "recorded"; add one'),
+  );
   if (model !== undefined) {
     const { config = {} } = executor;
     if (!isObject(config) || 'model' in config)

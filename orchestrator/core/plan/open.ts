@@ -7,6 +7,7 @@ import { draftScorer } from '../scoring/draft-scorer.js';
 import { resolvingBaseline } from './baseline.js';
 import { SampleIndexer } from './sample-index.js';
 import { freeze, type Sealed, type SealOptions } from './seal.js';
+import { resolvingSupplied } from './supplied.js';
 
 /** Gives a stored plan its live parts. Nothing is checked or filled in again, so its digest stands. */
 export async function openPlan(
@@ -16,7 +17,7 @@ export async function openPlan(
 ): Promise<Sealed> {
   const { samples, runtime } = options;
   const baseline = options.baseline || undefined;
-  const resolve = resolvingBaseline(options.resolve, baseline);
+  const resolve = resolvingBaseline(resolvingSupplied(options.resolve), baseline);
   const indexer = new SampleIndexer(plan, baseline?.rows);
   const drafts = plan.evaluators.map(({ spec }, index) =>
     draftScorer(spec, { path: ['evaluators', index], resolve, matcher: runtime.matcher }),

@@ -6,7 +6,7 @@ import { calledVariants } from './baseline.js';
 /** Every service that a plan names. */
 export function runtimesOf(plan: Pick<Plan, 'variants' | 'evaluators' | 'baseline'>): RuntimeIdentity[] {
   return [
-    ...calledVariants(plan).map(({ runtime }) => runtime),
+    ...calledVariants(plan).flatMap(({ runtime, recorded }) => (recorded ? [] : runtime)),
     ...plan.evaluators.flatMap(({ runtimes }) => runtimes),
   ];
 }

@@ -26,6 +26,7 @@ import type { SampleIndex } from './sample-index.js';
 import { SampleIndexer } from './sample-index.js';
 import { checkSelection } from './selection.js';
 import { withStageDigests } from './stages.js';
+import { resolvingSupplied, SuppliedCheck } from './supplied.js';
 import { checkExceptions, checkSampleFits, checkVariant, sealArtifact } from './variants.js';
 
 /** A plan together with the live parts that run it. */
@@ -58,7 +59,7 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
   const { samples, runtime, executeOnly, partial } = options;
   const baseline = options.baseline || undefined;
   const valid = applyBaseline(written, options.baseline);
-  const resolve = resolvingBaseline(options.resolve, baseline);
+  const resolve = resolvingBaseline(resolvingSupplied(options.resolve), baseline);
   for (const part of ['variants', 'evaluators', 'comparisons', 'analyses'] as const)
     assertAtMost(part, valid[part]?.length ?? 0, [part]);
   const contract = copy({ ...valid, dataset: { ...valid.dataset, samples: undefined } });
@@ -108,9 +109,11 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
   const cohortIds = analysisCohorts.map(({ cohortId }) => cohortId);
   if (partial) checkSelection(partial, { cohortIds, variantIds });
   const sealer = new EvaluatorSealer(contract.evaluators ?? [], cohortIds, resolve, runtime);
+  const supplied = new SuppliedCheck(variants, experiment.trials);
   const scan = await scanDataset(unread, analysisCohorts, runtime, (sample, index) => {
     const unit = indexer.add(sample);
     repeats?.add(sample, index, unit);
+    supplied.add(sample, index);
     for (const [at, variant] of variants.entries()) {
       checkPrompt(variant, sample, ['variants', at]);
       const digest = checkSampleFits(variant, sample, index)?.workspace?.digest;
@@ -127,6 +130,7 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
       }),
     ).then();
   });
+  supplied.finish();
   const sampleIndex = indexer.finish();
   const { design } = sampleIndex;
   if (baseline?.rows.counts.paired === 0)
@@ -167,7 +171,7 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
   let [executorCalls, evaluatorCalls] = [0, 0];
   design.forEachTrial((coordinate) => {
     const { sample, variant } = design.locate(coordinate);
-    if (!baseline || variant > 0) executorCalls++;
+    if ((!baseline || variant > 0) && !variants[variant]?.recorded) executorCalls++;
     evaluatorCalls += must(sealer.callsBySample[sample]);
   });
   const plan = withStageDigests({

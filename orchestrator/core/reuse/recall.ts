@@ -26,6 +26,7 @@ export function recallCall(
   recorded: RecordedCalls | undefined,
   call: CallIdentity,
 ): Recall | undefined {
+  if (call.supplied) return { use: 'take', record: call.supplied };
   const inBaseline = () =>
     call.baselineKey === undefined ? undefined : baseline?.recorded.find(call.baselineKey);
   if (baseline && call.stage === 'execution' && call.baselineKey)
@@ -85,7 +86,6 @@ function asControl(found: CallRecord | undefined, { about }: Baseline, policy: S
     attemptNumber: 1,
     attemptStatus: 'failed',
     startedAt,
-    durationMs: 0,
     error: { code: 'baseline-output-missing' },
   } as const;
   const place = {

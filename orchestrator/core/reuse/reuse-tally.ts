@@ -19,11 +19,13 @@ export class ReuseTally {
 
   add(record: CallRecord): void {
     const { stage, coordinate, reusedFrom: runId, attempts } = record;
+    if (record.supplied && runId === undefined) return;
     const variant =
       stage === 'execution' ? must(this.variants[coordinate % this.variants.length]) : undefined;
     (variant ?? this.scoring)[runId === undefined ? 'made' : 'reused']++;
     if (runId === undefined) return;
-    const time = must(attempts.at(-1)).startedAt;
+    // Only a baseline hands on a supplied call, which has no time of its own.
+    const time = must(attempts.at(-1)).startedAt ?? must(this.plan.baseline).submittedAt;
     const source = this.sources.get(runId) ?? { runId, calls: 0, time };
     this.sources.set(runId, source);
     source.calls++;

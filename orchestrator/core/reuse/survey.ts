@@ -49,6 +49,7 @@ export async function surveyCalls(
     if (calls > 0) survey.madeByService.set(key, (survey.madeByService.get(key) ?? 0) + calls);
   };
   function count(counts: Counts, call: CallIdentity): CallRecord | undefined {
+    if (call.supplied) return call.supplied;
     const recall = recallCall(sealed, recorded, call);
     const record = recall?.use === 'take' ? recall.record : undefined;
     counts[record ? 'reused' : 'made']++;

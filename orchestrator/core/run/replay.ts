@@ -31,7 +31,7 @@ export async function replay(run: RunState, history: History): Promise<void> {
         if (record.recordKind === 'score') replayScore(run, record, data.recordDigest, areScoresCurrent);
         else {
           // Format 1 did not say in a record that it was reused.
-          if (!('callId' in data)) record.reusedFrom ??= plan.reuse?.runIds[0];
+          if (!('callId' in data) && !plan.format) record.reusedFrom ??= plan.reuse?.runIds[0];
           replayCall(run, record, data.recordDigest);
         }
       }
@@ -73,7 +73,7 @@ function replayScore(run: RunState, record: ScoreRecord, digest: string, isCurre
 
 function replayCall(run: RunState, record: CallRecord, digest: string): void {
   const { stage, coordinate, callId, callStatus, retrying, attempts, reusedFrom } = record;
-  if (!reusedFrom) {
+  if (!reusedFrom && !record.supplied) {
     const service = run.serviceOf(record);
     if (service) run.called.add(service);
     run.budget.spend(stage, coordinate, attempts.at(-1));

@@ -141,8 +141,9 @@ export function buildReport(
     bundles.execution.unverifiedCost && 'decision-execution-provider-cost-budget-indeterminate',
     bundles.evaluation.unverifiedCost && 'decision-evaluation-provider-cost-budget-indeterminate',
   ].filter((gate) => typeof gate === 'string');
-  const variants = plan.variants.map(({ variantId }, variant) => ({
+  const variants = plan.variants.map(({ variantId, recorded }, variant) => ({
     variantId,
+    supplied: recorded && (true as const),
     coverage: executionCoverage(table, bundles.execution.coverage.budgetCensored > 0, variant),
     latencyMs: summarizeLatency(table, variant),
     ...must(totals.variants[variant]),

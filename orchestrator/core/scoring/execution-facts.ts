@@ -8,12 +8,16 @@ function total(values: readonly number[]): number {
   return values.length > 1 ? Number(sum.toPrecision(15)) : sum;
 }
 
+const withPause = ({ durationMs, backoffMs = 0 }: Attempt) =>
+  durationMs === undefined ? undefined : durationMs + backoffMs;
+
 /**
  * The least and the most that the attempts and the pauses between them took. The two differ only where a
  * stall of ours hid when the service began or ended.
  */
-export function latencyOf({ attempts }: CallRecord): [least: number, most: number] {
-  const least = total(attempts.map(({ durationMs, backoffMs = 0 }) => durationMs + backoffMs));
+export function latencyOf({ attempts }: CallRecord): [least: number, most: number] | Gap {
+  const least = reportedTotal(attempts, withPause);
+  if (least === undefined) return missing('latency-unavailable');
   return [least, least + total(attempts.map(({ stalledMs = 0 }) => stalledMs))];
 }
 
@@ -65,15 +69,15 @@ export function executionFacts(execution: CallRecord): JsonObject {
     attempts: attempts.map(({ attemptNumber, attemptStatus, durationMs, error }) => ({
       attemptNumber,
       attemptStatus,
-      durationMs,
+      ...(durationMs !== undefined && { durationMs }),
       ...(error && { errorCode: error.code }),
     })),
     timing: {
       activeDurationMs: quantity(attempts, ({ durationMs, stalledMs }) =>
         stalledMs ? undefined : durationMs,
       ),
-      wallClockDurationMs: quantity(attempts, ({ durationMs, stalledMs, backoffMs = 0 }) =>
-        stalledMs ? undefined : durationMs + backoffMs,
+      wallClockDurationMs: quantity(attempts, (attempt) =>
+        attempt.stalledMs ? undefined : withPause(attempt),
       ),
     },
     usage: {

@@ -64,16 +64,24 @@ export function summarizeLatency(
   variant: number,
 ): Report['variants'][number]['latencyMs'] {
   const times = new Float64Array(design.sampleCount * design.trials);
-  let count = 0;
+  let [count, untimed] = [0, 0];
   design.forEachTrial((coordinate) => {
-    if (calls.status(coordinate) === 'observed' && !calls.range(coordinate))
-      times[count++] = calls.value(coordinate);
+    if (calls.status(coordinate) !== 'observed' || calls.range(coordinate)) return;
+    const time = calls.value(coordinate);
+    if (Number.isNaN(time)) untimed++;
+    else times[count++] = time;
   }, variant);
   if (count === 0) return undefined;
   const sorted = times.subarray(0, count).sort();
   const round = (ms: number) => Math.round(ms * 100) / 100;
   const at = (probability: number) => round(quantile(sorted, probability));
-  return { mean: round(mean(sorted)), p50: at(0.5), p95: at(0.95), max: at(1) };
+  return {
+    mean: round(mean(sorted)),
+    p50: at(0.5),
+    p95: at(0.95),
+    max: at(1),
+    ...(untimed > 0 && { untimed }),
+  };
 }
 
 /** Each score that is lacking although its call succeeded. */

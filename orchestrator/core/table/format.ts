@@ -34,7 +34,7 @@ export function* writeTable({
   calls,
   metrics,
   countedUnits,
- droppedAfter,
+  droppedAfter,
 }: ScoreTable): Generator<string> {
   const { units, strata, assignment, skipped, ...shape } = design.shape;
   const header: Header = {
@@ -63,7 +63,8 @@ function* writeLists(lists: Record<string, List | undefined>, of?: string): Gene
 
 /** The lines are taken on trust, so check their digest. */
 export function readTable([first = '', ...lines]: readonly string[]): ScoreTable {
-  const { seed, trials, variantCount, countedUnits, droppedAfter, metricIds, cohortIds }: Header = JSON.parse(first);
+  const { seed, trials, variantCount, countedUnits, droppedAfter, metricIds, cohortIds }: Header =
+    JSON.parse(first);
   const parts = new Map<string, unknown[][]>();
   for (const line of lines) {
     const { list, of, values }: Part = JSON.parse(line);
@@ -83,7 +84,7 @@ export function readTable([first = '', ...lines]: readonly string[]): ScoreTable
     units: Uint32Array.from(must(read('units'))),
     strata: read('strata'),
     assignment: assignment && Uint32Array.from(assignment),
- skipped: skipped && Uint8Array.from(skipped),
+    skipped: skipped && Uint8Array.from(skipped),
   });
   const cohorts = new Map(cohortIds.map((cohortId) => [cohortId, read('members', cohortId) ?? []]));
   const table = new ScoreTable({ design, sampleIds: must(read<string>('sampleIds')), cohorts }, metricIds);
@@ -93,7 +94,8 @@ export function readTable([first = '', ...lines]: readonly string[]): ScoreTable
     column.states.length = 0;
     for (const state of must(read<RowState>('states', of))) column.states.push(state);
     column.stateIds.set(must(read('stateIds', of)));
-    column.values.set(must(read('values', of)));
+    // JSON writes NaN as null.
+    column.values.set(must(read<number | null>('values', of)).map((value) => value ?? Number.NaN));
     for (const [coordinate, range] of read<[number, [number, number]]>('ranges', of) ?? [])
       column.ranges.set(coordinate, range);
   };

@@ -30,7 +30,7 @@ export class ScoreTable {
   readonly design: Design;
   readonly sampleIds: readonly string[];
   readonly cohorts: Cohorts;
-  /** The executor calls: `observed` for one that completed, with its last attempt's duration as the value. */
+  /** The executor calls: `observed` for one that completed, with its last attempt's duration, or NaN, as the value. */
   readonly calls: Column;
   readonly metrics: ReadonlyMap<string, Column>;
   /** Present if the data chose, or could have chosen, when to stop: so many units of the random order count. */
@@ -72,13 +72,19 @@ export class ScoreTable {
       }
     } else if (record.stage === 'execution') {
       const { callStatus, attempts } = record;
-      const { durationMs, stalledMs, error } = must(attempts.at(-1));
+      const { durationMs = Number.NaN, stalledMs, error } = must(attempts.at(-1));
       const code = callStatus === 'completed' ? undefined : (error?.code ?? callStatus);
       const range: [number, number] | undefined = stalledMs
         ? [durationMs, durationMs + stalledMs]
         : undefined;
       this.calls.set(coordinate, { status: CALL_STATUSES[callStatus], code }, durationMs, range);
     }
+  }
+
+  /** Undefined for a call that has not been made, or that was supplied without its time. */
+  durationMs(coordinate: number): number | undefined {
+    const value = this.calls.value(coordinate);
+    return this.isExecuted(coordinate) && !Number.isNaN(value) ? value : undefined;
   }
 
   isExecuted(coordinate: number): boolean {
@@ -127,7 +133,10 @@ export class ScoreTable {
 
   /** Whether the data chose where these variants' readings end. */
   isCutShort(...variants: (number | undefined)[]): boolean {
-    return (this.countedUnits ?? Infinity) < this.design.unitCount || variants.some((variant = -1) => this.droppedAfter.has(variant));
+    return (
+      (this.countedUnits ?? Infinity) < this.design.unitCount ||
+      variants.some((variant = -1) => this.droppedAfter.has(variant))
+    );
   }
 
   unitsThatCount(): Uint32Array {

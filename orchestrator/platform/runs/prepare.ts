@@ -159,7 +159,9 @@ export async function findChanges(
 
 function changedServices(plan: Plan, resolve: ResolveService): string[] {
   const places = [
-    ...calledVariants(plan).map(({ runtime }, at) => [runtime, ['variants', at, 'runtime']] as const),
+    ...calledVariants(plan).flatMap(({ runtime, recorded }, at) =>
+      recorded ? [] : [[runtime, ['variants', at, 'runtime']] as const],
+    ),
     ...plan.evaluators.flatMap(({ runtimes }, index) =>
       runtimes.map((runtime, at) => [runtime, ['evaluators', index, 'runtimes', at]] as const),
     ),

@@ -146,11 +146,11 @@ function createCases(result: Result): (sample: number, variant: number) => Case 
       const coordinate = table.design.coordinate(sample, trial, variant);
       const { status, code } = table.calls.state(coordinate);
       if (status === 'sourceUnavailable') callCode ??= code;
-      ms += must(table.calls.values[coordinate]);
+      ms += table.calls.value(coordinate);
     }
     return {
       name: must(table.sampleIds[sample]),
-      seconds: Math.round(ms) / 1000,
+      seconds: Number.isNaN(ms) ? undefined : Math.round(ms) / 1000,
       fault: faultOf(sample, variant, callCode),
     };
   };

@@ -60,7 +60,7 @@ async function* batchesOf(result: Result, gold: Gold | undefined, readUsage: Rea
       counted: table.counts(sample, variant),
       callStatus,
       errorCode: code,
-      durationMs: callStatus === 'not-run' ? undefined : table.calls.values[coordinate],
+      durationMs: table.durationMs(coordinate),
       scores: metrics.map(({ metricId, scores }) => {
         const { status, value, code } = scores.of(sample, variant, trialIndex);
         return [metricId, { status, value, code }] as const;

@@ -61,7 +61,10 @@ function formatTrial(
   isRepeated: boolean,
 ): string {
   const last = execution?.attempts.at(-1);
-  const standing = last ? `${execution?.callStatus} in ${formatDuration(last.durationMs)}` : 'not run';
+  const time = last?.durationMs === undefined ? '' : ` in ${formatDuration(last.durationMs)}`;
+  const standing = execution
+    ? `${execution.callStatus}${time}${execution.supplied ? ', as supplied' : ''}`
+    : 'not run';
   return [
     paint(`${variantId}${isRepeated ? `, trial ${trialIndex + 1}` : ''}: ${standing}`, 'bold'),
     ...formatErrors('Attempt', execution),

@@ -68,7 +68,10 @@ export function formatPlan(
             .join(', '),
         ]
       : [],
-    Variants: calledVariants(plan).map(({ variantId, executor }) => `${variantId}: ${serviceKey(executor)}`),
+    Variants: calledVariants(plan).map(
+      ({ variantId, executor, recorded }) =>
+        `${variantId}: ${recorded ? `supplied in the column "${recorded.output}"` : serviceKey(executor)}`,
+    ),
     Evaluators: evaluators.map(({ evaluatorId, metrics, runtimes }) => {
       const names = metrics.map(({ metricId }) => metricId);
       const services = [...new Set(runtimes.map(({ descriptor }) => serviceKey(descriptor)))];

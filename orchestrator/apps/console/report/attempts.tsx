@@ -36,7 +36,7 @@ function AttemptLine({ attemptNumber, attemptStatus, durationMs, usage = {}, err
     <blockquote>
       {dotted(
         `Attempt ${attemptNumber} ${attemptStatus}`,
-        formatDuration(durationMs),
+        durationMs !== undefined && formatDuration(durationMs),
         inputTokens !== undefined && `${countOf(inputTokens, 'token')} in`,
         outputTokens !== undefined && `${countOf(outputTokens, 'token')} out`,
         totalTokens !== undefined && `${countOf(totalTokens, 'token')} in all`,

@@ -83,6 +83,7 @@ function Sides({ plan, sample, pair, trials }: Omit<Props, 'content'> & { sample
       changes={own}
       note={dotted(
         role,
+        trial.execution?.supplied && 'supplied, not called',
         own && isSame && 'same output',
         plan.experiment.trials > 1 && `trial ${trial.trialIndex + 1}`,
       )}

@@ -239,7 +239,9 @@ export const RULES: Record<AssertionType, Rule> = {
     layer: 'behavior',
     needs: [need.number],
     holds(limit, { trial }) {
-      const [least, most] = latencyOf(trial.execution);
+      const latency = latencyOf(trial.execution);
+      if (isGap(latency)) return latency;
+      const [least, most] = latency;
       return atMost(least, limit) === atMost(most, limit)
         ? atMost(most, limit)
         : missing('latency-unmeasured');
