@@ -45,6 +45,10 @@ export const Capabilities = strict({
     list(Refusal, 1),
     'What it would fail on or send on wrongly, so that no plan may hold it.',
   ),
+  additions: optional(
+    list(id, 1),
+    'What it has learned to take without changing any other answer, so that no recorded call is made again: `config.NAME` for a field of its config, and as exceptions to `refuses`, `images` and `tool-histories`.',
+  ),
   workspace: optional(flag, 'Gives each trial a private copy of a workspace.'),
   toolPolicy: optional(choice('allow-list')),
   mcp: optional(choice('native-config')),

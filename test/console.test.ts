@@ -18,6 +18,7 @@ import { CLI, evalmesh } from './support/cli.js';
 import { writeFile, writeFiles } from './support/files.js';
 import { testReplica } from './support/replica.js';
 import { contractOf, samplesOf, served, solver } from './support/runs.js';
+import { standIn } from './support/stand-in.js';
 
 const MARKUP = '<img src=x onerror="document.title=1"></pre><script>document.title=2</script>';
 const SECRET = 'the-gold-answer';
@@ -90,7 +91,7 @@ it('serves every view under a strict policy, and no other file', async () => {
     expect(headers.get('content-security-policy')).toMatch(
       /^default-src 'none'; script-src 'self'; style-src 'self';/,
     );
-    expect(headers.get('content-security-policy')).not.toMatch(/unsafe|\*|http|data:/);
+    expect(headers.get('content-security-policy')).not.toMatch(/unsafe|\*|http|(?<!img-src 'self' )data:/);
   }
   for (const path of ['report.cjs', 'assets/..%2Freport.cjs', 'assets/none.js', 'runs/x'])
     expect((await fetch(`${url}/${path}`)).status).toBe(404);
@@ -138,6 +139,29 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
   const link = (page, name) => page.getByRole('link', { name, exact: true });
   const row = (page, text) => page.getByRole('row').filter({ hasText: text });
   const shows = (locator, text) => expect.poll(() => locator.innerText(), { timeout: 30_000 }).toMatch(text);
+
+  it('shows the images that a sample holds, but no SVG and nothing from an address', async () => {
+    const replica = await testReplica();
+    const input = {
+      photo:
+        'data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==',
+      drawing: `data:image/svg+xml;base64,${btoa('<svg xmlns="http://www.w3.org/2000/svg" onload="document.title=1"/>')}`,
+      remote: { type: 'image_url', image_url: { url: `${(await standIn(() => ({}))).url}/cat.png` } },
+    };
+    const samples = [{ sampleId: 'cat', input, expected: 'cat', recorded: { reply: 'cat' } }];
+    const { runId } = await replica.run(
+      contractOf(0, {
+        dataset: { datasetId: 'photos', version: '1', samples },
+        variants: [{ variantId: 'logs', recorded: { output: 'reply' } }],
+        decision: undefined,
+      }),
+    );
+    const page = await signIn(replica, `samples?run=${runId}&sample=cat`);
+    await shows(page.locator('main'), 'supplied, not called');
+    const widths = () =>
+      page.locator('main img').evaluateAll((images) => images.map((image) => image.naturalWidth));
+    await expect.poll(widths).toEqual([1]);
+  });
 
   it('signs in with a key, and out when it is revoked', async () => {
     const replica = await testReplica();

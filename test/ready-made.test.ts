@@ -51,9 +51,16 @@ describe('a plan', () => {
 
   const png = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk';
   it.each([
-    [`What is this? data:image/png;base64,${png}`],
+    [`What is this? data:image/svg+xml;base64,${png}`],
+    [`data:image/png;base64,${png}\n${png}`],
     [{ question: 'What is this?', image: png }],
-    [[{ type: 'image_url', image_url: { url: 'cat.png' } }]],
+    [{ photo: { type: 'image_url', image_url: { url: 'cat.png' } } }],
+    [
+      [
+        { role: 'system', content: `data:image/png;base64,${png}` },
+        { role: 'user', content: 'Well?' },
+      ],
+    ],
   ])('may not send an image as text, unless told to (%#)', async (input) => {
     expect(await refusalOf({ input })).toMatch(/samples\[0\]\.input: holds an image/);
     expect(await refusalOf({ input, options: { mediaAsText: true } })).toBeUndefined();

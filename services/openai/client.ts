@@ -1,10 +1,11 @@
 import type { Failure } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
+import type { Turn } from '../../schemas/history.js';
 import { digestJson, type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
 import type { Capabilities } from '../../schemas/service.js';
 import { createMask, createReplyMask, type Mask } from '../common/mask.js';
 import { readUsage, textAt } from '../common/model.js';
-import { type ReasoningTag, readVariable } from '../common/options.js';
+import { readVariable } from '../common/options.js';
 import { createPricer } from '../common/prices.js';
 import { type ReasonedReply, withoutReasoning } from '../common/reasoning.js';
 import { credentialsIn } from '../common/secrets.js';
@@ -18,11 +19,14 @@ import {
 } from '../http/send.js';
 import { OPENAI, resolveBaseUrl } from './base-url.js';
 import type { ModelConfig, OpenAiJudgeOptions, OpenAiOptions } from './options.js';
-import { type Message, PROTOCOLS, type Protocol } from './protocols.js';
+import { PROTOCOLS, type Protocol } from './protocols.js';
 
 const BILLING_STOP = /insufficient_quota|credit_balance|billing|(spend|usage)_limit/;
 
 const CAP_FIELDS = ['/max_output_tokens', '/max_completion_tokens', '/max_tokens'];
+
+/** Its output is text, or the calls to the config's tools. */
+type ModelReply = Omit<ReasonedReply, 'output'> & { output?: string | Json[] };
 
 /** Asks a model once per call. Retrying is the plan's business, where it is counted. */
 export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS) {
@@ -37,6 +41,8 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
   const price = createPricer(options.prices, origin + path);
 
   return {
+    /** OpenAI's own `/v1/responses` rejects one. */
+    takesSeed: origin !== OPENAI || api === 'chat',
     capabilities: {
       maxInFlight: 64,
       determinism: 'stochastic',
@@ -50,16 +56,16 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
       ...(options.extraBody && { extraBody: digestJson(options.extraBody) }),
       ...(options.keepTags && { keepTags: options.keepTags }),
     },
-    async ask(messages: Message[], config: ModelConfig, signal: AbortSignal): Promise<ReasonedReply> {
-      const fields = Object.entries(protocol.request(messages, config)).filter(
-        ([, set]) => set !== undefined,
-      );
+    async ask(turns: Turn[], config: ModelConfig, signal: AbortSignal): Promise<ModelReply> {
+      const fields = Object.entries(protocol.request(turns, config)).filter(([, set]) => set !== undefined);
       const request = { ...options.extraBody, ...Object.fromEntries(fields) };
       const body = JSON.stringify(request);
       const response = await send({ origin, path, method: 'POST', headers, body, signal }, mask);
       if ('failure' in response) return response;
       const answer = tryParseJson(response.text, JSON.parse);
-      const reply = maskReply(readReply(response, answer, request, protocol, mask, options.keepTags));
+      const reply = maskReply(
+        readReply(response, answer, request, protocol, mask, { ...options, ...config }),
+      );
       if (price) reply.usage = price(reply.usage, config.model, answer);
       if (reply.failure?.code === 'http-401' && !key)
         reply.failure.message += ' (no key was sent; set the option apiKeyEnv)';
@@ -87,11 +93,11 @@ function readReply(
   request: Json,
   protocol: Protocol,
   mask: Mask,
-  keepTags?: ReasoningTag[],
-): ReasonedReply {
+  { keepTags, tools }: Pick<OpenAiOptions & ModelConfig, 'keepTags' | 'tools'>,
+): ModelReply {
   const usage = readUsage(body, protocol.usage);
   if (!isSuccess(response)) return { usage, failure: httpFailure(response, body, mask) };
-  const { text, refusal, thoughts, stoppedBy } = protocol.read(body ?? null);
+  const { text, refusal, thoughts, toolCalls, stoppedBy } = protocol.read(body ?? null);
   const reply = { ...withoutReasoning(text ?? '', keepTags, thoughts), usage };
   if (text === undefined) reply.output = undefined;
   const failed = (code: string, message = textAt(body, '/error/message') ?? response.text) => ({
@@ -100,11 +106,13 @@ function readReply(
   });
 
   if (refusal) return { ...failed('refused', refusal), output: reply.output || refusal };
-  if (stoppedBy) return failed(stoppedBy);
+  const isCall = tools && toolCalls && stoppedBy === 'tool-call-unanswered';
+  if (stoppedBy && !isCall) return failed(stoppedBy);
   // Ollama's /v1/responses calls an answer completed even when the cap ended it.
   const cap = Math.min(...capsIn(request), ...capsIn(body));
   if ((usage?.outputTokens ?? 0) >= cap)
     return failed('output-truncated', `The answer used up its cap of ${cap} tokens; raise maxOutputTokens.`);
+  if (isCall) return { trace: reply.trace, usage, output: toolCalls };
   return reply.failure || reply.output?.trim() ? reply : failed('output-missing');
 }
 

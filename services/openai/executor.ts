@@ -1,13 +1,19 @@
+import { Type } from '@sinclair/typebox';
 import type { Executor } from '../../schemas/calls.js';
-import { HISTORY_RULE } from '../../schemas/history.js';
+import { optional, strict } from '../../schemas/fields.js';
+import { TOOL_HISTORY_RULE } from '../../schemas/history.js';
 import { createValidator } from '../../schemas/validate.js';
 import { structuredOutput } from '../common/model.js';
 import { describe, textRefusals } from '../common/options.js';
 import { createClient } from './client.js';
-import { toMessages } from './messages.js';
-import { ModelConfig, type OpenAiOptions } from './options.js';
+import { toTurns } from './messages.js';
+import { addedFields, ModelConfig, type OpenAiOptions } from './options.js';
 
 const configs = createValidator(ModelConfig);
+const WITHOUT_SEED = strict({
+  ...ModelConfig.properties,
+  seed: optional(Type.Never(), "OpenAI takes a seed only with the service's option api: chat"),
+});
 
 export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
   const client = createClient(options, options.api ?? 'responses');
@@ -20,17 +26,24 @@ export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
         mayQueue: true,
         inputKinds: ['text', 'json', 'messages'],
         refuses: [...textRefusals(options), 'irregular-histories', 'loose-schemas'],
+        additions: [
+          ...(options.mediaAsText ? [] : ['images']),
+          'tool-histories',
+          ...Object.keys(addedFields).map((field) => `config.${field}`),
+        ],
       },
-      schemas: { config: ModelConfig },
+      schemas: { config: client.takesSeed ? ModelConfig : WITHOUT_SEED },
       fingerprintFacets: client.facets,
     }),
     async execute(call) {
       const config = configs.parse(call.config, ['config']);
-      const messages = toMessages(call);
-      if (!messages)
-        return { failure: { code: 'input-unsupported', message: `A history needs ${HISTORY_RULE}.` } };
-      const reply = await client.ask(messages, config, call.signal);
-      if (reply.failure || reply.output === undefined || !config.outputFormat) return reply;
+      const turns = toTurns(call, options.mediaAsText);
+      if (!turns)
+        return { failure: { code: 'input-unsupported', message: `A history needs ${TOOL_HISTORY_RULE}.` } };
+      // With one seed, the trials of a sample would be copies of each other.
+      const seed = config.seed === undefined ? undefined : config.seed + call.trialIndex;
+      const reply = await client.ask(turns, { ...config, seed }, call.signal);
+      if (reply.failure || typeof reply.output !== 'string' || !config.outputFormat) return reply;
       return { ...reply, output: structuredOutput(reply.output) };
     },
   };

@@ -1,4 +1,5 @@
 import type { Judge } from '../../schemas/calls.js';
+import { asText } from '../../schemas/json.js';
 import { createValidator } from '../../schemas/validate.js';
 import { describe } from '../common/options.js';
 import { createClient } from './client.js';
@@ -16,12 +17,13 @@ export function createOpenAiJudge(options: OpenAiJudgeOptions = {}): Judge {
       fingerprintFacets: client.facets,
     }),
     async invoke({ model, effort, system, prompt, config, signal }) {
-      const messages = [
-        { role: 'system', content: system },
-        { role: 'user', content: prompt },
-      ].filter(({ content }) => content);
+      const turns = [
+        { role: 'system', content: [system] },
+        { role: 'user', content: [prompt] },
+      ].filter(({ content }) => content[0]);
       const settings = { ...configs.parse(config, ['config']), model, effort };
-      const { trace, ...reply } = await client.ask(messages, settings, signal);
+      const { trace, output, ...rest } = await client.ask(turns, settings, signal);
+      const reply = { ...rest, output: output && asText(output) };
       if (!trace) return reply;
       // A judge has no trace. The Core keeps its whole text, and reads the verdict after one closed block.
       const reasoning = trace.reasoning.replaceAll('</think>', '<\\/think>');

@@ -109,7 +109,7 @@ describe('requests', () => {
   it.each([
     ['ends with the assistant', history.slice(0, 3)],
     ['has an empty turn', [{ role: 'user', content: '' }]],
-    ['has tool calls', history.with(2, { ...history[2], toolCalls: [{}] })],
+    ['has a tool call with no name', history.with(2, { ...history[2], toolCalls: [{}] })],
   ])('are not sent for a history that %s', async (_name, messages) => {
     const { reply, requests } = await ask({}, { input: envelope(messages) });
     expect([reply.failure.code, requests]).toEqual(['input-unsupported', []]);

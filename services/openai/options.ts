@@ -5,10 +5,12 @@ import {
   id,
   integer,
   jsonObject,
+  list,
   literal,
   nonBlank,
   optional,
   strict,
+  text,
 } from '../../schemas/fields.js';
 import { identityFields, keepTags, mediaAsText, variableName } from '../common/options.js';
 import { prices } from '../common/prices.js';
@@ -55,5 +57,34 @@ export const JudgeConfig = strict({
   ),
 });
 
-export const ModelConfig = strict({ model: id, effort: optional(id), ...JudgeConfig.properties });
+const functionFields = {
+  name: nonBlank,
+  description: optional(text),
+  parameters: optional(jsonObject),
+  strict: optional(flag),
+};
+
+/** The fields that change no call which leaves them out. */
+export const addedFields = {
+  seed: optional(integer(0)),
+  // In the form of either API.
+  tools: optional(
+    list(
+      Type.Union([
+        strict({ type: optional(literal('function')), ...functionFields }),
+        strict({ type: literal('function'), function: strict(functionFields) }),
+      ]),
+      1,
+    ),
+  ),
+  toolChoice: optional(Type.Union([choice('auto', 'required', 'none'), strict({ name: nonBlank })])),
+  parallelToolCalls: optional(flag),
+};
+
+export const ModelConfig = strict({
+  model: id,
+  effort: optional(id),
+  ...JudgeConfig.properties,
+  ...addedFields,
+});
 export type ModelConfig = Static<typeof ModelConfig>;

@@ -1,18 +1,17 @@
-// The two OpenAI APIs: what to send, and how to read what comes back.
-import { type Json, resolvePointer } from '../../schemas/json.js';
-import { FINISHED, objectsAt, STOPS, textAt, type UsagePointers } from '../common/model.js';
+// The two OpenAI APIs: where to send a request, and how to read what comes back.
+import type { Turn } from '../../schemas/history.js';
+import { isObject, type Json, resolvePointer } from '../../schemas/json.js';
+import { FINISHED, objectsAt, STOPS, structuredOutput, textAt, type UsagePointers } from '../common/model.js';
 import type { ModelConfig } from './options.js';
-
-export interface Message {
-  role: string;
-  content: string;
-}
+import { chatRequest, responsesRequest } from './requests.js';
 
 export interface Answer {
   text?: string;
   refusal?: string;
   /** The reasoning that the server itself has set apart. */
   thoughts: string[];
+  /** Each with its `name` and `arguments`. */
+  toolCalls?: Json[];
   /** A failure code, absent when the model finished by itself. */
   stoppedBy?: string;
 }
@@ -20,7 +19,7 @@ export interface Answer {
 export interface Protocol {
   path: string;
   usage: UsagePointers;
-  request(messages: Message[], config: ModelConfig): object;
+  request(turns: Turn[], config: ModelConfig): object;
   read(body: Json): Answer;
 }
 
@@ -31,20 +30,7 @@ const AWAITS_CALLER =
 const responses: Protocol = {
   path: '/responses',
   usage: usagePointers('input', 'output'),
-  request: (input, { model, effort, temperature, topP, maxOutputTokens, outputFormat: format }) => ({
-    model,
-    input,
-    // OpenAI would otherwise keep every sample for later retrieval.
-    store: false,
-    temperature,
-    top_p: topP,
-    max_output_tokens: maxOutputTokens,
-    reasoning: effort && { effort },
-    ...(format?.kind === 'json-object' && { text: { format: { type: 'json_object' } } }),
-    ...(format?.kind === 'json-schema' && {
-      text: { format: { type: 'json_schema', ...namedSchema(format) } },
-    }),
-  }),
+  request: responsesRequest,
   read(body) {
     const items = objectsAt(body, '/output');
     const parts = items
@@ -59,10 +45,14 @@ const responses: Protocol = {
       .flatMap((item) => [...textsAt(item, '/summary'), ...textsAt(item, '/content')]);
     const answer = { text: join('output_text', '/text'), refusal: join('refusal', '/refusal'), thoughts };
     const status = statusOf(body);
-    if (status === 'completed')
-      return items.some(({ type }) => AWAITS_CALLER.test(String(type)))
-        ? { ...answer, stoppedBy: 'tool-call-unanswered' }
-        : answer;
+    if (status === 'completed') {
+      const waiting = items.filter(({ type }) => AWAITS_CALLER.test(String(type)));
+      if (waiting.length === 0) return answer;
+      const calls = waiting.map((item) =>
+        item.type === 'function_call' && item.status !== 'incomplete' ? item : undefined,
+      );
+      return { ...answer, toolCalls: toolCallsOf(calls), stoppedBy: 'tool-call-unanswered' };
+    }
     const known = ['incomplete', 'failed', 'cancelled', 'queued', 'in_progress'].includes(status ?? '');
     const reason = STOPS.get(textAt(body, '/incomplete_details/reason') ?? '');
     return { ...answer, stoppedBy: reason ?? (known ? `response-${status}` : 'response-invalid') };
@@ -72,18 +62,7 @@ const responses: Protocol = {
 const chat: Protocol = {
   path: '/chat/completions',
   usage: usagePointers('prompt', 'completion'),
-  request: (messages, { model, effort, temperature, topP, maxOutputTokens, outputFormat: format }) => ({
-    model,
-    messages,
-    temperature,
-    top_p: topP,
-    max_completion_tokens: maxOutputTokens,
-    reasoning_effort: effort,
-    ...(format?.kind === 'json-object' && { response_format: { type: 'json_object' } }),
-    ...(format?.kind === 'json-schema' && {
-      response_format: { type: 'json_schema', json_schema: namedSchema(format) },
-    }),
-  }),
+  request: chatRequest,
   read(body) {
     const message = resolvePointer(body, '/choices/0/message');
     const parts = objectsAt(message, '/content').filter(({ type }) => type === 'text');
@@ -97,6 +76,7 @@ const chat: Protocol = {
           (part) => textAt(part, '/thinking') ?? textsAt(part, '/thinking'),
         ),
       ],
+      toolCalls: toolCallsOf(objectsAt(message, '/tool_calls').map((call) => call.function)),
       stoppedBy: chatStopOf(body),
     };
   },
@@ -125,16 +105,14 @@ function textsAt(root: Json, pointer: string): string[] {
   return objectsAt(root, pointer).flatMap((part) => textAt(part, '/text') ?? []);
 }
 
-function namedSchema({
-  name = 'output',
-  schema,
-  strict = true,
-}: {
-  name?: string;
-  schema: Json;
-  strict?: boolean;
-}) {
-  return { name, schema, strict };
+/** Undefined unless each is a call to a function. Arguments that are not JSON stay text: a poor answer, not a failure. */
+function toolCallsOf(calls: (Json | undefined)[]): Json[] | undefined {
+  const read = calls.flatMap((call) => {
+    if (!isObject(call) || typeof call.name !== 'string') return [];
+    const given = call.arguments || {};
+    return { name: call.name, arguments: typeof given === 'string' ? structuredOutput(given) : given };
+  });
+  return read.length > 0 && read.length === calls.length ? read : undefined;
 }
 
 function usagePointers(input: string, output: string): UsagePointers {

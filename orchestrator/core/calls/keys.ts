@@ -2,7 +2,7 @@
 // run ids, time limits and concurrency are not in it. A change here makes every recorded call new again.
 
 import type { Service } from '../../../schemas/calls.js';
-import { canonicalJson, digestJson, hash } from '../../../schemas/json.js';
+import { canonicalJson, digestJson, hash, isObject } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { CallRecord } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
@@ -38,15 +38,25 @@ function once<T extends object>(owner: T, digest: (owner: T) => string): string 
   return must(digests.get(owner));
 }
 
-/** A service's identity, without how many calls it takes at once and whether it knows their price. */
+/** A service's identity, without how many calls it takes at once, whether it knows their price, and its additions. */
 function behaviourOf(service: Descriptor): string {
   const capabilities = {
     ...service.capabilities,
     maxInFlight: undefined,
     mayQueue: undefined,
     providerCost: undefined,
+    additions: undefined,
   };
-  return digestJson({ ...descriptorOf(service), capabilities });
+  return digestJson({ ...descriptorOf(service), capabilities, schemas: schemasBeforeAdditions(service) });
+}
+
+function schemasBeforeAdditions({ schemas, capabilities }: Descriptor): Descriptor['schemas'] {
+  const fields = schemas?.config?.properties;
+  if (!isObject(fields)) return schemas;
+  const older = Object.entries(fields).filter(
+    ([name]) => !capabilities?.additions?.includes(`config.${name}`),
+  );
+  return { ...schemas, config: { ...schemas?.config, properties: Object.fromEntries(older) } };
 }
 
 /** 132 bits. */

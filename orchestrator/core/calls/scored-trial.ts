@@ -1,6 +1,7 @@
 import type { EvaluateReply } from '../../../schemas/calls.js';
 import { MetricResult } from '../../../schemas/calls.js';
 import { list } from '../../../schemas/fields.js';
+import { withoutMedia } from '../../../schemas/images.js';
 import type { Json } from '../../../schemas/json.js';
 import type { Attempt, CallRecord, Observation } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
@@ -54,7 +55,8 @@ export class ScoredTrial implements Trial {
     );
   }
 
-  invoke(...[callId, judge, request, seat]: Parameters<Trial['invoke']>): Promise<CallResult<string>> {
+  invoke(...[callId, judge, asked, seat]: Parameters<Trial['invoke']>): Promise<CallResult<string>> {
+    const request = { ...asked, prompt: withoutMedia(asked.prompt) };
     return this.call(
       {
         callId,

@@ -1,7 +1,16 @@
 // What a service lists under the capability `refuses`: whatever it is sure to fail on, or to send on wrongly.
 import type { Artifact } from '../../../schemas/controls.js';
 import type { Path } from '../../../schemas/errors.js';
-import { HISTORY_RULE, historyOf, isPlainHistory } from '../../../schemas/history.js';
+import {
+  conversationOf,
+  HISTORY_RULE,
+  historyOf,
+  isPlainHistory,
+  readTurns,
+  TOOL_HISTORY_RULE,
+  type Turn,
+} from '../../../schemas/history.js';
+import { ENCODED_MEDIA, takeImages } from '../../../schemas/images.js';
 import { isObject, type Json, resolvePointer } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Sample } from '../../../schemas/sample.js';
@@ -17,9 +26,6 @@ export const BRACED_NAME = new RegExp(
 );
 const MARKDOWN_CODE = /```.*?```|`[^`\n]*`/gs;
 
-/** A data URL, or base64 that starts as a PNG, JPEG, GIF, WebP, WAV or PDF file does. */
-const ENCODED_MEDIA =
-  /data:(image|audio|video|application)\/[\w.+-]{1,80};base64,[\w+/]{8}|(?<![\w+/])(iVBORw0KGgo|\/9j\/|R0lGOD|UklGR|JVBERi0)[\w+/]{32}/;
 const MEDIA_PARTS: Json[] = ['image_url', 'input_image', 'input_audio', 'input_file'];
 
 export const refuses = ({ capabilities }: Descriptor, what: Refusal) => capabilities?.refuses?.includes(what);
@@ -51,15 +57,47 @@ export function checkVariantRefusals(variant: Plan['variants'][number], path: Pa
 
 export function checkSampleRefusals(descriptor: Descriptor, sample: Sample, path: Path): void {
   if (!descriptor.capabilities?.refuses) return;
-  checkMedia(descriptor, sample.input, [...path, 'input']);
-  checkMedia(descriptor, sample.executionContext, [...path, 'executionContext']);
-  const history = refuses(descriptor, 'irregular-histories') && historyOf(sample.input);
-  if (history && !isPlainHistory(history)) {
+  const { input, executionContext } = sample;
+  const [takesImages, takesTools] = ['images', 'tool-histories'].map((what) =>
+    descriptor.capabilities?.additions?.includes(what),
+  );
+  const history = (takesImages ? conversationOf : historyOf)(input);
+  const turns = history && readTurns(history);
+  if (
+    history &&
+    refuses(descriptor, 'irregular-histories') &&
+    !(takesTools ? turns : isPlainHistory(history))
+  ) {
     refuseCapability(
       [...path, 'input'],
-      `is a history that ${serviceKey(descriptor)} cannot send; it needs ${HISTORY_RULE}`,
+      `is a history that ${serviceKey(descriptor)} cannot send; it needs ${takesTools ? TOOL_HISTORY_RULE : HISTORY_RULE}`,
     );
   }
+  if (takesTools && !history && isToolRequest(input)) {
+    refuseCapability(
+      [...path, 'input'],
+      `is a request with tools, which ${serviceKey(descriptor)} would send as text; give only its messages, in the form of chat completions, and put the tools in the variant's config`,
+    );
+  }
+  checkMedia(descriptor, takesImages ? sentAsText(input, turns) : input, [...path, 'input']);
+  checkMedia(descriptor, executionContext, [...path, 'executionContext']);
+}
+
+/** `{messages, tools}`, or the items of `/v1/responses`. */
+function isToolRequest(input: Json): boolean {
+  if (isObject(input)) return Array.isArray(input.tools) && historyOf(input.messages ?? null) !== undefined;
+  return Array.isArray(input) && input.some((item) => isObject(item) && item.type === 'function_call_output');
+}
+
+/** What is left of an input once the user's images are taken out. */
+function sentAsText(input: Json, turns: Turn[] | undefined): Json {
+  if (!turns) return JSON.parse(takeImages(JSON.stringify(input)).text);
+  return turns.flatMap(({ role, content, toolCalls = [] }) => [
+    ...content.flatMap((part) =>
+      typeof part !== 'string' ? [] : role === 'user' ? takeImages(part).text : part,
+    ),
+    ...toolCalls.map((call) => call.arguments),
+  ]);
 }
 
 export function checkOutputSchema(descriptor: Descriptor, config: Json | undefined, path: Path): void {
@@ -84,9 +122,12 @@ function findPlaceholder(artifact: Artifact): string | undefined {
 
 function checkMedia(descriptor: Descriptor, value: Json | undefined, path: Path): void {
   if (!refuses(descriptor, 'media') || !holdsMedia(value)) return;
+  const fix = descriptor.capabilities?.additions?.includes('images')
+    ? 'put an image in the input, as a data URL such as data:image/png;base64,... on one line'
+    : 'use an executor that sends it';
   refuseCapability(
     path,
-    `holds an image or another file, which ${serviceKey(descriptor)} would send as text that no model sees as one; use an executor that sends it, or if the text is meant, set the service's option mediaAsText: true`,
+    `holds an image or another file, which ${serviceKey(descriptor)} would send as text that no model sees as one; ${fix}, or if the text is meant, set the service's option mediaAsText: true`,
   );
 }
 

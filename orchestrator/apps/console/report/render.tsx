@@ -14,7 +14,7 @@ import { SealedPlan } from './sealed-plan.js';
 /** The build fills in the console's own. */
 declare const STYLESHEET: string;
 
-const POLICY = `default-src 'none'; style-src 'sha256-${hash('sha256', STYLESHEET, 'base64')}'; base-uri 'none'; form-action 'none'`;
+const POLICY = `default-src 'none'; img-src data:; style-src 'sha256-${hash('sha256', STYLESHEET, 'base64')}'; base-uri 'none'; form-action 'none'`;
 
 export function renderReport(data: ReportData): string {
   const page = (

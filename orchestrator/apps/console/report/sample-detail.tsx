@@ -4,6 +4,7 @@ import type {
   ListSamplesResponse,
   SampleTrial,
 } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
+import { ENCODED_MEDIA } from '../../../../schemas/images.js';
 import type { Plan } from '../../../../schemas/plan.js';
 import type { CallRecord, ScoreRecord } from '../../../../schemas/record.js';
 import type { Sample } from '../../../../schemas/sample.js';
@@ -114,7 +115,7 @@ function diffOutputs(control?: Trial, treatment?: Trial) {
   // As JSON unless both are text, so that "4" and 4 differ.
   const write = typeof left === typeof right ? asText : (value: unknown) => JSON.stringify(value, null, 2);
   const [before, after] = [write(left), write(right)];
-  if (before.length + after.length > MAX_DIFF.length) return undefined;
+  if (before.length + after.length > MAX_DIFF.length || ENCODED_MEDIA.test(before + after)) return undefined;
   return diffWordsWithSpace(before, after, { maxEditLength: MAX_DIFF.edits });
 }
 

@@ -1,3 +1,4 @@
+import { takeImages } from '../../../../schemas/images.js';
 import { formatCount } from '../../../views/numbers.js';
 
 const MAX_SHOWN_LENGTH = 200_000;
@@ -27,14 +28,17 @@ export function asText(value: unknown): string {
   return typeof value === 'string' ? value : JSON.stringify(value, null, 2);
 }
 
-/** Users' text or JSON. */
+/** Users' text or JSON, with the images that it holds itself. An address is never fetched. */
 export function Content({ value }: { value: unknown }) {
-  const text = asText(value);
+  const { text, urls } = takeImages(asText(value));
   const rest = text.length - MAX_SHOWN_LENGTH;
   return (
     <pre className={typeof value === 'string' ? 'prose' : undefined}>
       {text === '' ? <i className="muted">empty</i> : text.slice(0, MAX_SHOWN_LENGTH)}
       {rest > 0 && <i className="muted"> and {formatCount(rest)} more characters, which an export has</i>}
+      {urls.map((url, at) => (
+        <img key={at} src={url} alt={`[image ${at + 1}]`} />
+      ))}
     </pre>
   );
 }
