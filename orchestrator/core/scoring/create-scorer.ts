@@ -13,7 +13,7 @@ import { createToolTrajectory } from './tool-trajectory.js';
 export const SCORER_VERSIONS: Record<EvaluatorSpec['evaluatorKind'], number> = {
   'exact-match': 2,
   criteria: 2,
-  'rubric-judge': 1,
+  'rubric-judge': 2,
   custom: 2,
   retrieval: 2,
   abstention: 2,
