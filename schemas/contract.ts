@@ -71,14 +71,31 @@ const Columns = strict({
   ),
 });
 
+const fileSettings = {
+  columns: optional(Columns, 'Which column or key of the file holds what.'),
+  header: optional(
+    list(nonBlank, 1),
+    'The names of the columns, for a CSV, TSV or xlsx file that has no header.',
+  ),
+  encoding: optional(
+    nonBlank,
+    'Of a text file with no byte-order mark, such as `windows-1252`. Default: `utf-8`.',
+  ),
+  sheet: optional(nonBlank, 'The sheet of an xlsx file, if several hold samples.'),
+  rowsKey: optional(nonBlank, 'The key of the rows in a JSON or YAML file, if several hold a list.'),
+};
+/** The fields of a dataset that say how to read its `file`. */
+export const FILE_SETTINGS = Object.keys(fileSettings) as (keyof typeof fileSettings)[];
+export type FileSettings = Pick<Dataset, keyof typeof fileSettings>;
+
 export const Dataset = strict({
   datasetId: id,
   version: id,
   file: optional(
     nonBlank,
-    'JSONL, CSV, TSV, or a sample set (a file or a directory). The CLI uploads it and sends `digest`.',
+    'JSONL, JSON, YAML, CSV, TSV, xlsx, Parquet, or a sample set (a file or a directory). The CLI uploads it and sends `digest`.',
   ),
-  columns: optional(Columns, 'Which column or key of the file holds what.'),
+  ...fileSettings,
   samples: optional(list(Sample, 1)),
   digest: optional(digest, 'Uploaded samples: one per line, each in its RFC 8785 form.'),
   requires: optional(Requirements, 'Checked by each executor before any call.'),

@@ -1,8 +1,10 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { evaluate } from 'evalmesh/core';
 import { stringify } from 'yaml';
 import { uploadFile } from '../../orchestrator/apps/client/client.entry.js';
+import { parquetOf, xlsxOf } from '../support/tables.js';
 import {
   ASSERTIONS,
   CLI,
@@ -74,6 +76,9 @@ const FORMATS = {
   csv: (rows) => ['id,input,expected', ...rows.map((row) => Object.values(row).join())].join('\n'),
   json: (rows) => JSON.stringify(sampleSet(rows)),
   yaml: (rows) => stringify(sampleSet(rows)),
+  'jsonl.gz': (rows) => gzipSync(lines(rows)),
+  xlsx: (rows) => xlsxOf({ Samples: [Object.keys(rows[0]), ...rows.map(Object.values)] }),
+  parquet: parquetOf,
 };
 
 function project(calls, overrides, format = 'jsonl') {

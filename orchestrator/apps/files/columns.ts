@@ -21,6 +21,9 @@ const DEFAULT_NAMES = {
 };
 /** Plainly about the sample, and no part of its task. */
 const LABEL = /^(notes?|comments?|remarks?|category|topic|tags?|difficulty|author|metadata)$/;
+/** What pandas calls its row numbers. */
+const INDEX = /^(Unnamed: 0(\.\d+)*|__index_level_\d+__)$/;
+const LABEL_FIELDS = new Set<Field>(['sampleId', 'cluster', 'cohorts', 'annotations']);
 /** A cell of a table is text, which none of these can be. */
 const STRUCTURED_FIELDS = [
   'executionContext',
@@ -36,6 +39,8 @@ export const fold = (name: string) =>
     .normalize()
     .toLowerCase()
     .replace(/[\s_-]/g, '');
+
+export const isDefaultInput = (name: string) => DEFAULT_NAMES.input.includes(fold(name));
 
 export function createColumnMap(columns: Columns | undefined, isTable: boolean, recorded: string[] = []) {
   const named = Object.entries({ ...columns, recorded }).flatMap(([field, names]) =>
@@ -79,6 +84,7 @@ export function createColumnMap(columns: Columns | undefined, isTable: boolean, 
     const meant = known.find((other) => other.length > 6 && distance(fold(name), fold(other)) <= 1);
     if (meant) refuse([name], `unknown column; did you mean "${meant}"?`, 'unsupported-field');
     if (columns || LABEL.test(fold(name))) return [{ field: 'annotations', key: name }];
+    if (INDEX.test(name)) return [];
     const fix =
       'Or add dataset.columns, such as { input: "..." }: the columns that it leaves out become annotations';
     refuse(
@@ -90,6 +96,7 @@ export function createColumnMap(columns: Columns | undefined, isTable: boolean, 
 
   return {
     usesOf,
+    isTable,
     /** The columns that the contract names. */
     namedColumns: named.map(({ name }) => name),
     /** Whether a path within a row leads to a sample's data. */
@@ -97,6 +104,14 @@ export function createColumnMap(columns: Columns | undefined, isTable: boolean, 
       uses
         .get(fold(String(name)))
         ?.some(({ field, key }) => isSampleData(key ? [field, key] : [field, ...rest])) ?? false,
+    /** Whether a path within a row leads to what only names or describes the sample. */
+    isLabel: ([name]: Path) =>
+      uses.get(fold(String(name)))?.every(({ field }) => LABEL_FIELDS.has(field)) ?? true,
+    /** Whether a column that no field uses is ignored, and not refused. */
+    ignoresOthers: columns !== undefined,
+    /** Whether an empty cell of a column becomes empty text, so that a null in it says something else. */
+    keepsNull: (name: string) =>
+      uses.get(fold(name))?.some(({ field }) => field === 'input' || field === 'recorded'),
     isInput: (name: string) => uses.get(fold(name))?.some(({ field }) => field === 'input') ?? false,
   };
 }

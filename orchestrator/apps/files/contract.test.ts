@@ -43,6 +43,15 @@ describe('loadContract', () => {
     expect(error.message).toMatch(/s.csv:5: sampleId: bad\n.*contract.json:3: contractId: bad$/);
   });
 
+  it('reads a file by its settings, and sends none of them', async () => {
+    const settings = { header: ['input'], encoding: 'latin1' };
+    const files = { 's.csv': Buffer.from('caf\xe9', 'latin1') };
+    const { contract, blobs } = await load(project({ file: 's.csv', ...settings }, {}, files));
+    expect(Object.keys(contract.dataset)).toEqual(['datasetId', 'version', 'digest']);
+    expect(String(blobs.get(contract.dataset.digest))).toContain('"input":"café"');
+    await expect(load(project({ ...inline, sheet: 'a' }))).rejects.toThrow('sheet: applies only to a file');
+  });
+
   it('refuses a YAML number that would be rewritten in an inline sample, and not in a setting', async () => {
     const loadWith = (expected) =>
       loadContract(

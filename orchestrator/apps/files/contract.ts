@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import type { Contract, Dataset, Variant } from '../../../schemas/contract.js';
+import { type Contract, type Dataset, FILE_SETTINGS, type Variant } from '../../../schemas/contract.js';
 import type { Controls } from '../../../schemas/controls.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
 import { isObject, type Json } from '../../../schemas/json.js';
@@ -147,14 +147,13 @@ function createLocalFiles(root: string, scratch: string, upload: Upload) {
     }
   }
 
-  function openDataset(
-    { file, columns, samples, digest }: Dataset,
-    recorded: string[],
-  ): DatasetReader | undefined {
+  function openDataset(dataset: Dataset, recorded: string[]): DatasetReader | undefined {
+    const { file, samples, digest } = dataset;
     if ([file, samples, digest].filter(Boolean).length !== 1)
       refuse(['dataset'], 'needs exactly one of file, samples and digest');
-    if (file) return readDataset(find(file, ['dataset', 'file']).file, { columns, recorded, root });
-    if (columns) refuse(['dataset', 'columns'], 'applies only to a file; remove it');
+    if (file) return readDataset(find(file, ['dataset', 'file']).file, { ...dataset, recorded, root });
+    const stray = FILE_SETTINGS.find((setting) => dataset[setting]);
+    if (stray) refuse(['dataset', stray], 'applies only to a file; remove it');
   }
 
   async function resolveDataset(dataset: Dataset, reader?: DatasetReader): Promise<Dataset> {
@@ -166,7 +165,8 @@ function createLocalFiles(root: string, scratch: string, upload: Upload) {
     }
     const stored = join(scratch, 'samples.jsonl');
     await writeSampleFile(withWorkspaces(reader.samples, true), stored);
-    const { file: _file, columns: _columns, ...rest } = dataset;
+    const { file: _file, ...rest } = dataset;
+    for (const setting of FILE_SETTINGS) delete rest[setting];
     const declared = dataset.analysisCohorts ?? [];
     const found = reader.analysisCohorts.filter(
       ({ cohortId }) => !declared.some((own) => own.cohortId === cohortId),

@@ -101,7 +101,7 @@ describe('rows as people save them', () => {
     ['a.json', [{ input: { inputKind: 'text', text: 'a' } }], 'belongs in a sample set'],
     ['a.yaml', '- input: a\n\texpected: b', 'a.yaml:2: is not valid YAML: tabs cannot indent'],
     ['a.jsonl', '[\n{"input": 1}]', 'rename the file to .json'],
-    ['a.xlsx', 'PK', 'save it as .jsonl, .csv'],
+    ['a.xls', 'PK', 'save it as .jsonl, .csv'],
   ])('names the place and cause of fault %# (%s)', async (name, content, message) => {
     await expect(load(name, content)).rejects.toThrow(message);
   });

@@ -32,7 +32,7 @@ describe('readDocument', () => {
     ['a.yaml', 'a: 1\n---\nb: 2', 'invalid-syntax', 2],
     ['a.json', '{"a": 1,\n}', 'invalid-syntax', 2],
     ['a.json', Buffer.from('[\n"caf\xe9"]', 'latin1'), 'invalid-encoding', 2],
-    ['a.json', Buffer.from('\ufeff[]', 'utf16le'), 'invalid-encoding', 1],
+    ['a.json', Buffer.from('\ufeff"\ud800"', 'utf16le'), 'invalid-encoding', undefined],
   ])('refuses case %# (%s)', async (name, content, reasonCode, line) => {
     await expect(read(name, content)).rejects.toMatchObject({ issues: [{ reasonCode, line }] });
   });

@@ -1,9 +1,8 @@
-import { extname } from 'node:path';
 import type { Path } from '../../../schemas/errors.js';
 import type { Json } from '../../../schemas/json.js';
 import { findJsonLine, parseJsonText } from './json-text.js';
 import { type Place, placeIssues } from './place.js';
-import { MIB, readText } from './text-file.js';
+import { MIB, readText, typeOf } from './text-file.js';
 
 const MAX_JSON_BYTES = 256 * MIB;
 const MAX_YAML_BYTES = 16 * MIB;
@@ -17,14 +16,16 @@ export interface Document {
   locate(error: unknown): unknown;
 }
 
-/**
- * Reads a `.json` file as JSON and any other as YAML, refusing whatever JSON cannot hold exactly.
- * `isData` is that of `parseYamlText`.
- */
-export async function readDocument(file: string, isData?: (path: Path) => boolean): Promise<Document> {
-  const { value, lineOf } = await (extname(file).toLowerCase() === '.json'
-    ? readJson(file)
-    : readYaml(file, isData));
+/** `isData` and `isLabel` are those of `parseYamlText`. */
+interface DocumentOptions {
+  encoding?: string;
+  isData?(path: Path): boolean;
+  isLabel?(path: Path): boolean;
+}
+
+/** Reads a `.json` file as JSON and any other as YAML, refusing whatever JSON cannot hold exactly. */
+export async function readDocument(file: string, options: DocumentOptions = {}): Promise<Document> {
+  const { value, lineOf } = await (typeOf(file) === 'json' ? readJson : readYaml)(file, options);
   const placeOf = (path: Path) => ({ file, line: lineOf(path), path });
   return {
     value,
@@ -33,12 +34,12 @@ export async function readDocument(file: string, isData?: (path: Path) => boolea
   };
 }
 
-async function readJson(file: string) {
-  const text = await readText(file, MAX_JSON_BYTES, ADVICE);
-  return { value: parseJsonText(text, file), lineOf: (path: Path) => findJsonLine(text, path) };
+async function readJson(file: string, { encoding, isLabel }: DocumentOptions) {
+  const text = await readText(file, MAX_JSON_BYTES, ADVICE, encoding);
+  return { value: parseJsonText(text, file, 1, isLabel), lineOf: (path: Path) => findJsonLine(text, path) };
 }
 
-async function readYaml(file: string, isData?: (path: Path) => boolean) {
+async function readYaml(file: string, { encoding, isData, isLabel }: DocumentOptions) {
   const { parseYamlText } = await import('./yaml-text.js');
-  return parseYamlText(await readText(file, MAX_YAML_BYTES, ADVICE), file, isData);
+  return parseYamlText(await readText(file, MAX_YAML_BYTES, ADVICE, encoding), file, isData, isLabel);
 }

@@ -31,13 +31,21 @@ const SYNTAX: Record<string, string> = {
   InvalidCharacter: 'a control character must be escaped, such as \\t for a tab',
 };
 
-/** `JSON.parse`, except that whatever it would drop or round is refused, and no error quotes the text. */
-export function parseJsonText(text: string, file: string, firstLine = 1): Json {
+/**
+ * `JSON.parse`, except that whatever it would drop or round is refused, and no error quotes the text.
+ * Where `isLabel` holds, an integer past 2^53 becomes its digits, as text.
+ */
+export function parseJsonText(
+  text: string,
+  file: string,
+  firstLine = 1,
+  isLabel?: (path: Path) => boolean,
+): Json {
   const value = tryParseJson(text, JSON.parse);
   // A repeated key takes a colon out of the value, and only an escaped colon could make up for it.
   if (value !== undefined && !text.includes('\\u003') && colonsOf(value) === countColons(text)) return value;
-  checkTokens(text, file, firstLine);
-  return JSON.parse(text);
+  const cuts = [0, ...checkTokens(text, file, firstLine, isLabel)];
+  return JSON.parse(cuts.map((start, at) => text.slice(start, cuts[at + 1])).join('"'));
 }
 
 function countColons(text: string): number {
@@ -58,8 +66,14 @@ function colonsOf(value: Json, depth = 1): number {
   return count;
 }
 
-/** Several times slower than `JSON.parse`, but it knows where it is. */
-function checkTokens(text: string, file: string, firstLine: number): void {
+/** Several times slower than `JSON.parse`, but it knows where it is. Returns where each long label starts and ends. */
+function checkTokens(
+  text: string,
+  file: string,
+  firstLine: number,
+  isLabel?: (path: Path) => boolean,
+): number[] {
+  const cuts: number[] = [];
   const open: (Set<string> | undefined)[] = [];
   const fail = (problem: keyof typeof PROBLEMS, line: number, path: Path) =>
     refuseProblem({ file, line: firstLine + line, path }, problem);
@@ -82,8 +96,10 @@ function checkTokens(text: string, file: string, firstLine: number): void {
       onLiteralValue(value, offset, length, line, _column, path) {
         if (typeof value === 'string' && !value.isWellFormed()) fail('lone-surrogate', line, path());
         if (typeof value !== 'number' || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return;
-        if (/^-?\d+$/.test(text.slice(offset, offset + length))) fail('unsafe-integer', line, path());
-        if (!Number.isFinite(value)) fail('not-finite', line, path());
+        if (/^-?\d+$/.test(text.slice(offset, offset + length))) {
+          if (!isLabel?.(path())) fail('unsafe-integer', line, path());
+          cuts.push(offset, offset + length);
+        } else if (!Number.isFinite(value)) fail('not-finite', line, path());
       },
       onError(error, _offset, _length, line, column) {
         const cause = SYNTAX[printParseErrorCode(error)] ?? 'a number or an escape is malformed';
@@ -93,6 +109,7 @@ function checkTokens(text: string, file: string, firstLine: number): void {
     },
     { disallowComments: true },
   );
+  return cuts;
 }
 
 /** The line of the value at `target`, or of the nearest value above it that exists. */

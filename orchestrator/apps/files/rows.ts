@@ -8,6 +8,7 @@ import { looksLikeCriteria, sectionMeantBy } from '../../core/scoring/criteria/m
 import { type ColumnMap, type Columns, fold, type Use } from './columns.js';
 
 const MAX_COHORTS_PER_COLUMN = 1000;
+const NO_HEADER = ' (if the file has no header, list its columns in dataset.header)';
 
 type Layout = { name: string; uses: Use[] }[];
 type Membership = { cohortId: string };
@@ -29,12 +30,17 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
       layout.every(({ name }, at) => name === names[at])
     )
       return;
-    requireColumns([columns.sampleId ?? [], columns.input ?? [], columns.cluster ?? []].flat(), names);
+    const advice = map.isTable && !names.some(map.isInput) ? NO_HEADER : '';
+    requireColumns(
+      [columns.sampleId ?? [], columns.input ?? [], columns.cluster ?? []].flat(),
+      names,
+      advice,
+    );
     if (!names.some(map.isInput)) {
       const found = names.map((name) => JSON.stringify(name.slice(0, 40))).slice(0, 20);
       refuse(
         [],
-        `has no input column among ${found.join(', ') || 'none'}; call one "input", or name it in dataset.columns.input`,
+        `has no input column among ${found.join(', ') || 'none'}; call one "input", or name it in dataset.columns.input${advice}`,
       );
     }
     layout = names.map((name) => ({ name, uses: map.usesOf(name) }));
@@ -121,7 +127,7 @@ export type RowCompiler = ReturnType<typeof createRowCompiler>;
 const isIgnored = ({ field, key }: Use) => field === 'annotations' && key !== undefined;
 
 /** A row would pass without the criteria in an ignored column ever being run. */
-function requireNoCriteria(value: Json | undefined, name: string): void {
+export function requireNoCriteria(value: Json | undefined, name: string): void {
   if (value === undefined || value === null) return;
   const content = typeof value === 'string' && /^\s*[[{]/.test(value) ? tryParseJson(value) : value;
   if (sectionMeantBy(name) === 'assertions' || looksLikeCriteria(content))
@@ -131,10 +137,10 @@ function requireNoCriteria(value: Json | undefined, name: string): void {
     );
 }
 
-function requireColumns(required: readonly string[], names: readonly string[]): void {
+function requireColumns(required: readonly string[], names: readonly string[], advice = ''): void {
   const missing = required.find((name) => !names.some((other) => fold(other) === fold(name)));
   if (missing !== undefined)
-    refuse([], `has no column "${missing}", which the contract names; ${suggest(missing, names)}`);
+    refuse([], `has no column "${missing}", which the contract names; ${suggest(missing, names)}${advice}`);
 }
 
 function checkClashes(layout: Layout): void {

@@ -38,11 +38,15 @@ class Respelled {
 }
 type Parsed = Json | Respelled | Parsed[] | { [key: string]: Parsed };
 
-/** Where `isData` holds, a number is refused unless it reads back as it was typed. */
+/**
+ * Where `isData` holds, a number is refused unless it reads back as it was typed.
+ * Where `isLabel` holds, an integer past 2^53 becomes its digits, as text.
+ */
 export function parseYamlText(
   text: string,
   file: string,
   isData: (path: Path) => boolean = isInlineData,
+  isLabel?: (path: Path) => boolean,
 ): { value: Json; lineOf(path: Path): number } {
   const lineCounter = new LineCounter();
   const { contents, errors, warnings } = parseDocument(text.replace(/\r\n?/g, '\n'), {
@@ -128,7 +132,8 @@ export function parseYamlText(
           placeOf(node, path),
           'is a number with a leading zero, which would be lost; put it in quotes',
         );
-      if (!Number.isSafeInteger(Number(value))) refuseProblem(placeOf(node, path), 'unsafe-integer');
+      if (!Number.isSafeInteger(Number(value)))
+        return isLabel?.(path) ? source : refuseProblem(placeOf(node, path), 'unsafe-integer');
     } else if (typeof value !== 'number') return value as Json;
     // A tag such as !!float says that a number is meant.
     if (node.tag || String(value) === source) return Number(value);
