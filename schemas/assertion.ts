@@ -63,6 +63,7 @@ const weight = optional(
 
 const OwnFields = strict({
   type: AssertionType,
+  name: optional(id, 'Makes it a boolean metric of its own, with this id.'),
   weight,
   not: optional(flag, 'Flips an observed result.'),
   value: optional(Type.Unsafe<string | number>({ type: ['string', 'number'] })),

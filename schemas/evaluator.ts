@@ -49,15 +49,49 @@ const panel = {
 const cohortFilter = optional(CohortFilter, 'The samples that its metrics are for. Default: all.');
 const evaluator = <P extends TProperties>(properties: P) => strict({ ...properties, cohortFilter });
 
+const parseOutput = optional(
+  literal('json'),
+  'Reads a text output as the JSON object or list that it is, or that its one fenced block holds.',
+);
+const compared = {
+  evaluatorId: optional(id),
+  metricId: optional(id, 'Default `correct`.'),
+  actualPointer: optional(pointer, 'Into the output. Default: all of it.'),
+  expectedPointer: optional(pointer, 'Into `expected`. Default: all of it.'),
+  parseOutput,
+};
+const tolerance = Type.Number({ minimum: 0 });
+
 export const EvaluatorSpec = tagged(
   'evaluatorKind',
   evaluator({
     evaluatorKind: literal('exact-match'),
-    evaluatorId: optional(id),
-    metricId: optional(id, 'Default `correct`.'),
-    actualPointer: optional(pointer, 'Into the output. Default: all of it.'),
-    expectedPointer: optional(pointer, 'Into `expected`. Default: all of it.'),
+    ...compared,
     strict: strictMatch,
+  }),
+  evaluator({
+    evaluatorKind: about(literal('number-match'), 'Compares the final number of the output and of the gold.'),
+    ...compared,
+    tolerance: optional(tolerance, 'How far from the gold an answer may be. Default 0.'),
+    relativeTolerance: optional(tolerance, 'The same, as a share of the gold. Either one is enough.'),
+  }),
+  evaluator({
+    evaluatorKind: about(literal('choice-match'), 'Compares the chosen letter, from A to J.'),
+    ...compared,
+  }),
+  evaluator({
+    evaluatorKind: about(literal('text-match'), "SQuAD's exact match with any acceptable answer."),
+    ...compared,
+  }),
+  evaluator({
+    evaluatorKind: about(literal('token-f1'), "SQuAD's F1 with the closest acceptable answer."),
+    ...compared,
+    metricId: optional(id, 'Default `token-f1`.'),
+  }),
+  evaluator({
+    evaluatorKind: about(literal('chrf'), 'Sentence chrF with the closest reference, from 0 to 1.'),
+    ...compared,
+    metricId: optional(id, 'Default `chrf`.'),
   }),
   evaluator({
     evaluatorKind: about(literal('criteria'), "Scores each sample's own assertions, checks and rubric."),
@@ -65,6 +99,7 @@ export const EvaluatorSpec = tagged(
     assertions: optional(list(Assertion), 'Applied to every sample, besides its own.'),
     judges: optional(list(JudgeMember, 1), 'For rubrics and judged assertions.'),
     ...panel,
+    parseOutput,
   }),
   evaluator({
     evaluatorKind: literal('rubric-judge'),
@@ -75,6 +110,7 @@ export const EvaluatorSpec = tagged(
     actualPointer: optional(pointer, 'Into the output. Default: all of it.'),
     inputPointer: optional(pointer, 'Shows the judge this part of the input.'),
     expectedPointer: optional(pointer, 'Shows the judge this part of the gold answer.'),
+    parseOutput,
     tracePolicy: optional(choice('none', 'source-neutral')),
     tracePointer: optional(pointer),
     classification: optional(choice('public', 'sensitive')),
@@ -87,19 +123,22 @@ export const EvaluatorSpec = tagged(
     metrics: optional(list(Metric, 1), "Default: the service's."),
     bindings: optional(list(Binding, 1), "Default: the service's."),
     parameters: optional(json),
+    parseOutput,
   }),
   evaluator({
     evaluatorKind: literal('retrieval'),
     evaluatorId: id,
     cutoff: integer(1),
     ranking,
-    relevantDocumentIdsPointer: pointer,
+    parseOutput,
+    relevantDocumentIdsPointer: about(pointer, 'To a list of ids, or to an object with a grade for each id.'),
     metricIds: strict({ recallAtK: id, precisionAtK: id, reciprocalRankAtK: id, ndcgAtK: id }),
   }),
   evaluator({
     evaluatorKind: literal('abstention'),
     evaluatorId: id,
     ranking,
+    parseOutput,
     shouldAbstainPointer: pointer,
     metricIds: strict({ abstentionCorrect: id, falseAbstention: id }),
   }),
@@ -128,6 +167,7 @@ export const EvaluatorSpec = tagged(
     calculatorId: choice('ratio', 'ranking', 'duration', 'mean', 'percentage'),
     bindings: mapOf(BindingSource),
     metric: Metric,
+    parseOutput,
   }),
 );
 export type EvaluatorSpec = Static<typeof EvaluatorSpec>;

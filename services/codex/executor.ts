@@ -64,7 +64,7 @@ async function createExecutor(
         signal: call.signal,
       });
       if (reply.failure || reply.output === undefined || !config.outputFormat) return reply;
-      return { ...reply, output: structuredOutput(reply.output) };
+      return { ...reply, output: structuredOutput(reply.output, config.outputFormat) };
     },
   };
 }

@@ -2,6 +2,7 @@
 
 import type { ExecuteCall, Usage } from '../../schemas/calls.js';
 import { asText, isObject, type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
+import { readJsonIn } from '../../schemas/json-in-text.js';
 
 /** Failure codes, by the reasons that model APIs give for an answer that is not finished. */
 export const STOPS = new Map([
@@ -46,7 +47,9 @@ export function objectsAt(root: Json | undefined, pointer: string) {
 }
 
 /** An answer that should have been JSON and is not stays text: it is a poor answer, not a failed call. */
-export function structuredOutput(text: string): Json {
+export function structuredOutput(text: string, { kind }: { kind: string }): Json {
+  // Only a prompt asks for this JSON, and models then like to fence it.
+  if (kind === 'prompt-json') return readJsonIn(text) ?? text;
   const value = tryParseJson(text);
   return typeof value === 'object' && value !== null ? value : text;
 }

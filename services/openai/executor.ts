@@ -44,7 +44,7 @@ export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
       const seed = config.seed === undefined ? undefined : config.seed + call.trialIndex;
       const reply = await client.ask(turns, { ...config, seed }, call.signal);
       if (reply.failure || typeof reply.output !== 'string' || !config.outputFormat) return reply;
-      return { ...reply, output: structuredOutput(reply.output) };
+      return { ...reply, output: structuredOutput(reply.output, config.outputFormat) };
     },
   };
 }

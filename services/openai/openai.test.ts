@@ -173,6 +173,14 @@ describe.each([
     );
   });
 
+  it('may stand before a fenced value, which only prompt-json reads', async () => {
+    const fenced = 'Here:\n```json\n{"a":1}\n```';
+    const outputAs = async (kind) =>
+      (await replyTo(`<think>Hm</think>${fenced}`, { outputFormat: { kind } })).output;
+    expect(await outputAs('prompt-json')).toEqual({ a: 1 });
+    expect(await outputAs('json-object')).toBe(fenced);
+  });
+
   it('comes off before JSON is read', async () => {
     const config = { outputFormat: { kind: 'prompt-json' } };
     expect((await replyTo('{"a":0}?</think>{"a":1}', config)).output).toEqual({ a: 1 });

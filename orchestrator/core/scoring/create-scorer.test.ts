@@ -181,8 +181,10 @@ describe('retrieval', () => {
   it.each([
     [undefined, 'it is missing; add it, or leave the sample out'],
     ['a, b', 'it is not a list; write the relevant document ids as'],
-    [{ a: 2 }, 'it is not a list'],
-    [['a', 1], 'item 2 is blank or not text; write each relevant document id as text in quotes'],
+    [{ a: '2' }, 'a grade is not a whole number'],
+    [{ a: 0 }, 'it lists no document that is relevant'],
+    [['1', 1], 'it repeats an id'],
+    [['a', 1.5], 'item 2 is blank or no id; write each id as text or as a whole number'],
     [[' '], 'item 1 is blank'],
     [['a', 'a'], 'it repeats an id'],
     [[], 'it lists no document'],

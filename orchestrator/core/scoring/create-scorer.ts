@@ -1,4 +1,6 @@
 import type { EvaluatorSpec } from '../../../schemas/evaluator.js';
+import { createChoiceMatch, createNumberMatch } from './answers/final-answer.js';
+import { createTextAnswer } from './answers/text-answer.js';
 import { createCriteria } from './criteria/criteria.js';
 import { createCustom } from './custom.js';
 import { createExactMatch } from './exact-match.js';
@@ -12,6 +14,11 @@ import { createToolTrajectory } from './tool-trajectory.js';
 /** Raise a kind's version with any change that could move a score, so that runs across it are not compared. */
 export const SCORER_VERSIONS: Record<EvaluatorSpec['evaluatorKind'], number> = {
   'exact-match': 2,
+  'number-match': 1,
+  'choice-match': 1,
+  'text-match': 1,
+  'token-f1': 1,
+  chrf: 1,
   criteria: 2,
   'rubric-judge': 2,
   custom: 2,
@@ -27,6 +34,14 @@ export function createScorer(spec: EvaluatorSpec, context: SealingContext): Scor
   switch (spec.evaluatorKind) {
     case 'exact-match':
       return createExactMatch(spec, context);
+    case 'number-match':
+      return createNumberMatch(spec, context);
+    case 'choice-match':
+      return createChoiceMatch(spec, context);
+    case 'text-match':
+    case 'token-f1':
+    case 'chrf':
+      return createTextAnswer(spec, context);
     case 'criteria':
       return createCriteria(spec, context);
     case 'rubric-judge':

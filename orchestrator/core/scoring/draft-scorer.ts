@@ -5,6 +5,7 @@ import { passesFilter } from '../plan/cohorts.js';
 import { createScorer } from './create-scorer.js';
 import { NOT_APPLICABLE } from './criteria/layers.js';
 import { observe } from './observation.js';
+import { onParsedOutput } from './parse-output.js';
 import type { Inspector, Scorer, SealingContext } from './scorer.js';
 
 /** An evaluator that has yet to see the samples. */
@@ -30,7 +31,8 @@ export function draftScorer(spec: EvaluatorSpec, context: Omit<SealingContext, '
     finish() {
       if (!isUsed) refuse([...context.path, 'cohortFilter'], 'leaves no sample to score; widen it');
       for (const inspector of inspectors) inspector.finish?.();
-      return cohortFilter ? onlyWhere(applies, scorer) : { ...scorer };
+      const ready = 'parseOutput' in spec && spec.parseOutput ? onParsedOutput(scorer) : { ...scorer };
+      return cohortFilter ? onlyWhere(applies, ready) : ready;
     },
   };
 }

@@ -21,6 +21,8 @@ export const UNAVAILABLE: Gap = {
   reasonCode: 'evaluator-input-unavailable',
 };
 
+export const NOT_TEXT = invalid('output-not-text');
+
 /** For the results of our own functions only: a user's JSON could have this key. */
 export function isGap(result: unknown): result is Gap {
   return typeof result === 'object' && result !== null && 'observationStatus' in result;

@@ -1,6 +1,6 @@
 import type { SpecOf } from '../../../schemas/evaluator.js';
 import type { Json } from '../../../schemas/json.js';
-import { LEAVE_OUT, problemOfNames, requireGold } from './gold.js';
+import { LEAVE_OUT, requireGold } from './gold.js';
 import {
   booleanMetric,
   type Gap,
@@ -22,21 +22,40 @@ function readIds(value: Json | undefined, reasonCode: string): string[] | Gap {
   return Array.isArray(value) && value.every(isId) ? [...new Set(value.map(String))] : invalid(reasonCode);
 }
 
-function problemOfRelevant(gold: Json): string | undefined {
-  if (Array.isArray(gold) && gold.length === 0)
-    return `it lists no document, so there is nothing to find; add one, or ${LEAVE_OUT}`;
-  if (Array.isArray(gold) && new Set(gold).size < gold.length) return 'it repeats an id; list each once';
-  return problemOfNames(gold, 'relevant document id');
+type Relevance = (string | number)[] | Record<string, number>;
+
+/** The relevant documents' grades. A listed one has grade 1. */
+function gradesOf(gold: Relevance): Map<string, number> {
+  return new Map(
+    Array.isArray(gold)
+      ? gold.map((id) => [String(id), 1])
+      : Object.entries(gold).filter(([, grade]) => grade > 0),
+  );
 }
 
-const gain = (index: number) => 1 / Math.log2(index + 2);
+function problemOfRelevant(gold: Json): string | undefined {
+  if (typeof gold !== 'object' || gold === null)
+    return 'it is not a list; write the relevant document ids as ["a", "b"], or their grades as {"a": 2, "b": 1}, in a JSONL, JSON or YAML file';
+  const ids = Array.isArray(gold) ? gold : Object.keys(gold);
+  const at = ids.findIndex((id) => !isId(id) || !String(id).trim());
+  if (at >= 0) return `item ${at + 1} is blank or no id; write each id as text or as a whole number`;
+  if (new Set(ids.map(String)).size < ids.length) return 'it repeats an id; list each once';
+  if (!Array.isArray(gold) && !Object.values(gold).every(Number.isSafeInteger))
+    return 'a grade is not a whole number; write grades such as 0, 1 and 2, without quotes';
+  if (gradesOf(gold as Relevance).size === 0)
+    return `it lists no document that is relevant, so there is nothing to find; add one, or ${LEAVE_OUT}`;
+}
+
+/** A document gains its grade, as in trec_eval. */
+const discountedGain = (grades: number[]) =>
+  grades.reduce((sum, grade, index) => sum + grade / Math.log2(index + 2), 0);
 
 export function createRetrieval(spec: SpecOf<'retrieval'>, context: SealingContext): Scorer {
   const { evaluatorId, cutoff, relevantDocumentIdsPointer: pointer } = spec;
   const { recallAtK, precisionAtK, reciprocalRankAtK, ndcgAtK } = spec.metricIds;
   const metricIds = [recallAtK, precisionAtK, reciprocalRankAtK, ndcgAtK];
   const source = { sourceKind: spec.ranking.source, pointer: spec.ranking.pointer };
-  const relevantIn = requireGold<string[]>(context, {
+  const relevantIn = requireGold<Relevance>(context, {
     evaluatorId,
     pointer,
     field: 'relevantDocumentIdsPointer',
@@ -49,16 +68,15 @@ export function createRetrieval(spec: SpecOf<'retrieval'>, context: SealingConte
     score(trial) {
       const ranking = readIds(select(trial, source), 'retrieval-ranking-invalid');
       if (isGap(ranking)) return metricIds.map((metricId) => observe(metricId, ranking));
-      const relevantIds = relevantIn(trial.sample);
-      const relevant = new Set(relevantIds);
-      const hits = ranking.slice(0, cutoff).flatMap((id, index) => (relevant.has(id) ? [index] : []));
-      const found = hits.reduce((sum, index) => sum + gain(index), 0);
-      const ideal = relevantIds.slice(0, cutoff).reduce((sum, _, index) => sum + gain(index), 0);
+      const relevant = gradesOf(relevantIn(trial.sample));
+      const grades = ranking.slice(0, cutoff).map((id) => relevant.get(id) ?? 0);
+      const hits = grades.flatMap((grade, index) => (grade > 0 ? [index] : []));
+      const ideal = [...relevant.values()].sort((a, b) => b - a).slice(0, cutoff);
       return [
         observe(recallAtK, hits.length / relevant.size),
         observe(precisionAtK, hits.length / cutoff),
         observe(reciprocalRankAtK, hits[0] === undefined ? 0 : 1 / (hits[0] + 1)),
-        observe(ndcgAtK, found / ideal),
+        observe(ndcgAtK, Math.min(1, discountedGain(grades) / discountedGain(ideal))),
       ];
     },
   };

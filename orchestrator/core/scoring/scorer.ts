@@ -48,6 +48,8 @@ export interface Seat {
  */
 export interface Trial {
   sample: Sample;
+  /** The output's text, where `parseOutput` has put a value in its place. */
+  written?: string;
   execution: CallRecord;
   invoke(
     callId: string,

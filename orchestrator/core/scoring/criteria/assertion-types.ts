@@ -7,15 +7,15 @@ import type { Trace } from '../../../../schemas/trace.js';
 import type { Matcher } from '../../ports.js';
 import { costInDollars, latencyOf } from '../execution-facts.js';
 import type { JudgedType } from '../judging/prompts.js';
-import { failed, type Gap, invalid, isGap, missing, UNAVAILABLE } from '../observation.js';
+import { failed, type Gap, isGap, missing, NOT_TEXT, UNAVAILABLE } from '../observation.js';
 import { readStructure, sameAnswer } from '../same-answer.js';
 import type { Trial } from '../scorer.js';
 import { readTrace } from '../sources.js';
 import * as need from './assertion-needs.js';
+import { passOf, type Verdict } from './layers.js';
 import { bleu, countWords, rouge, withinEditDistance } from './text-metrics.js';
 import { forMatching, straighten } from './typography.js';
 
-export type Verdict = boolean | Gap;
 export type Pending<T> = T | Promise<T>;
 
 /** `index` is the place of a top-level assertion, which names its calls. */
@@ -36,6 +36,8 @@ export interface Subject {
   trace?: Trace | Gap;
   /** The scores behind judged assertions, by index. */
   judgeScores?: Record<number, number>;
+  /** By name: whether all the assertions so named hold. */
+  named?: Map<string, Verdict>;
 }
 
 interface Rule {
@@ -46,8 +48,6 @@ interface Rule {
   holds(assertion: Assertion, subject: Subject, index: number): Pending<Verdict>;
 }
 
-const NOT_TEXT = invalid('output-not-text');
-
 function onText(
   layer: Layer,
   needs: need.Need[],
@@ -57,7 +57,7 @@ function onText(
     layer,
     needs,
     holds(assertion, subject) {
-      const { output } = subject.trial.execution;
+      const output = subject.trial.written ?? subject.trial.execution.output;
       if (output === undefined) return UNAVAILABLE;
       return typeof output === 'object' ? NOT_TEXT : holds(String(output), assertion, subject);
     },
@@ -81,9 +81,10 @@ function equality(wanted: boolean): Rule {
     layer: 'fact',
     needs: [need.text],
     holds({ value }, { trial }) {
-      const { output } = trial.execution;
+      let { output } = trial.execution;
       if (output === undefined) return UNAVAILABLE;
       const text = String(value);
+      if (trial.written !== undefined && readStructure(text) === undefined) output = trial.written;
       if (typeof output !== 'object')
         return (
           sameAnswer(typeof output === 'string' ? straighten(output) : output, straighten(text)) === wanted
@@ -303,9 +304,17 @@ export const RULES: Record<AssertionType, Rule> = {
 };
 
 export function examine(assertion: Assertion, subject: Subject, index: number): Pending<Verdict> {
-  const verdict = RULES[assertion.type].holds(assertion, subject, index);
-  if (!assertion.not) return verdict;
-  return verdict instanceof Promise ? verdict.then(flip) : flip(verdict);
+  const { type, not, name } = assertion;
+  const found = RULES[type].holds(assertion, subject, index);
+  if (!not && !name) return found;
+  return whenSettled([found], ([held = UNAVAILABLE]) => {
+    const verdict = not ? flip(held) : held;
+    if (name) {
+      subject.named ??= new Map();
+      subject.named.set(name, passOf([subject.named.get(name) ?? true, verdict]));
+    }
+    return verdict;
+  });
 }
 
 const flip = (verdict: Verdict) => (typeof verdict === 'boolean' ? !verdict : verdict);

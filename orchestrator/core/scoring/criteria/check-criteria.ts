@@ -7,6 +7,7 @@ import { createValidator } from '../../../../schemas/validate.js';
 import { requireDistinct } from '../sources.js';
 import { requireWhole } from '../weights.js';
 import { RULES } from './assertion-types.js';
+import { DIMENSION_PREFIX, SUMMARY_METRICS } from './layers.js';
 import { looksLikeCriteria, sectionMeantBy } from './misplaced.js';
 
 const MAX_LEVELS = 16;
@@ -61,7 +62,9 @@ export function checkAssertions(list: readonly Assertion[], sample: Sample, path
     refuse(path, `is nested over ${MAX_LEVELS} levels deep; flatten the sets`, 'too-deep');
   for (const [index, assertion] of list.entries()) {
     if (level > 1) assertions.parse(assertion, [...path, index]);
-    const { type, children } = assertion;
+    const { type, children, name = '' } = assertion;
+    if (SUMMARY_METRICS.includes(name) || name.startsWith(DIMENSION_PREFIX))
+      refuse([...path, index, 'name'], `"${name}" is kept for a metric of the criteria; choose another name`);
     const { needs, uses } = RULES[type];
     if (level > 1 && (uses === 'judge' || uses === 'evaluator'))
       refuse([...path, index], `${type} cannot be inside an assert-set; move it to the top level`);

@@ -9,22 +9,27 @@ import { createPanel } from '../judging/panel.js';
 import { booleanMetric, gapOf, observe, scaledMetric, UNAVAILABLE } from '../observation.js';
 import type { Scorer, SealingContext, Trial } from '../scorer.js';
 import { select } from '../sources.js';
-import { examine, layerOf, RULES, type Subject, type Verdict, whenSettled } from './assertion-types.js';
+import { examine, layerOf, RULES, type Subject, whenSettled } from './assertion-types.js';
 import { checkAssertions, checkCriteria, criteriaOf } from './check-criteria.js';
 import {
   assertionLayer,
   composite,
+  DIMENSION_PREFIX,
   judgeLayer,
   NOT_APPLICABLE,
   observeScore,
   type Part,
   passOf,
+  SUMMARY_METRICS,
+  type Verdict,
 } from './layers.js';
 import { dimensionMetricId, RemoteCriteria } from './remote-criteria.js';
 
-const SUMMARY_METRICS = ['pass', 'fact', 'behavior', 'judge', 'composite'];
 /** Each is a metric, with a row in every trial. */
-const MAX_DIMENSIONS = 1000;
+const MAX_NAMES = 1000;
+
+const isGraded = (metricId: string) =>
+  metricId !== 'pass' && (SUMMARY_METRICS.includes(metricId) || metricId.startsWith(DIMENSION_PREFIX));
 
 export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext): Scorer {
   const { evaluatorId = 'criteria', assertions: shared = [], judges } = spec;
@@ -48,7 +53,7 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
     },
     get metrics() {
       return metricIds.map((metricId) =>
-        metricId === 'pass' ? booleanMetric(metricId) : scaledMetric(metricId, 1, 5),
+        isGraded(metricId) ? scaledMetric(metricId, 1, 5) : booleanMetric(metricId),
       );
     },
     // Always the output, so that a call which failed quickly does not pass `latency_max`.
@@ -82,7 +87,7 @@ export function createCriteria(spec: SpecOf<'criteria'>, context: SealingContext
 
 /** Checks every sample, and keeps only what the dataset as a whole uses. */
 function survey(shared: Assertion[], remote: RemoteCriteria, { inspect, path }: SealingContext) {
-  const used = addMetrics(new Set(), { assertions: shared });
+  const used = new Set<string>();
   const found = { metricIds: [] as string[], readsTrace: false, readsCost: false, readsLatency: false };
 
   function admit(assertions: readonly Assertion[], sampleId: string, at: Path): void {
@@ -100,6 +105,7 @@ function survey(shared: Assertion[], remote: RemoteCriteria, { inspect, path }: 
   function add(sample: Sample, index: number): void {
     checkCriteria(sample, ['dataset', 'samples', index]);
     checkAssertions(shared, sample, sharedPath);
+    if (used.size === 0) addMetrics(used, { assertions: shared });
     const criteria = criteriaOf(sample);
     admit(criteria.assertions ?? [], sample.sampleId, [
       'dataset',
@@ -111,10 +117,10 @@ function survey(shared: Assertion[], remote: RemoteCriteria, { inspect, path }: 
     admit(shared, sample.sampleId, sharedPath);
     if (criteria.rubric) remote.admitRubric(sample.sampleId);
     if (criteria.checks?.some(({ actual }) => actual.sourceKind === 'trace')) found.readsTrace = true;
-    if (addMetrics(used, criteria).size > MAX_DIMENSIONS + SUMMARY_METRICS.length)
+    if (addMetrics(used, criteria).size > MAX_NAMES + SUMMARY_METRICS.length)
       refuse(
         path,
-        `the rubrics have over ${MAX_DIMENSIONS} dimension names, and each is a metric; share names between samples`,
+        `the assertions and rubrics have over ${MAX_NAMES} names, and each is a metric; share names between samples`,
       );
   }
   function finish(): void {
@@ -123,18 +129,24 @@ function survey(shared: Assertion[], remote: RemoteCriteria, { inspect, path }: 
         path,
         'has nothing to score; add "assertions" here, or assertions, checks or a rubric to a sample\'s "evaluationContext"',
       );
-    const dimensions = [...used].filter((metricId) => !SUMMARY_METRICS.includes(metricId)).sort();
-    found.metricIds.push(...SUMMARY_METRICS.filter((metricId) => used.has(metricId)), ...dimensions);
+    const names = [...used].filter((metricId) => !SUMMARY_METRICS.includes(metricId)).sort();
+    found.metricIds.push(...SUMMARY_METRICS.filter((metricId) => used.has(metricId)), ...names);
   }
   inspect({ add, finish });
   return found;
 }
+
+const namesIn = ({ name, children = [] }: Assertion): string[] => [
+  ...(name ? [name] : []),
+  ...children.flatMap(namesIn),
+];
 
 function addMetrics(used: Set<string>, { assertions = [], checks = [], rubric = {} }: Criteria): Set<string> {
   for (const layer of [...assertions.map(layerOf), ...checks.map((check) => check.layer)]) {
     used.add('pass');
     if (layer) used.add(layer).add('composite');
   }
+  for (const name of assertions.flatMap(namesIn)) used.add(name);
   for (const name of Object.keys(rubric)) used.add(dimensionMetricId(name)).add('judge').add('composite');
   return used;
 }
@@ -184,14 +196,14 @@ function summarize(
       case 'composite':
         return observeScore(metricId, composite([fact, behavior, judge]));
       default:
-        return dimension(metricId) ?? observe(metricId, NOT_APPLICABLE);
+        return dimension(metricId) ?? observe(metricId, subject.named?.get(metricId) ?? NOT_APPLICABLE);
     }
   });
 }
 
 /** The evidence lists outcomes by position, and so holds no gold. */
 function observePass(parts: Part[], { criteria, judgeScores }: Subject): Observation {
-  const observation = observe('pass', passOf(parts));
+  const observation = observe('pass', passOf(parts.map(({ verdict }) => verdict)));
   if (parts.length === 0) return observation;
   const assertions = parts.map(({ verdict }) =>
     typeof verdict === 'boolean' ? verdict : verdict.reasonCode,

@@ -3,7 +3,11 @@ import type { Layer } from '../../../../schemas/assertion.js';
 import type { Observation } from '../../../../schemas/record.js';
 import { type Gap, isGap, notApplicable, observe } from '../observation.js';
 import { type Weighted, weightedMean } from '../weights.js';
-import type { Verdict } from './assertion-types.js';
+
+export type Verdict = boolean | Gap;
+
+export const SUMMARY_METRICS = ['pass', 'fact', 'behavior', 'judge', 'composite'];
+export const DIMENSION_PREFIX = 'rubric.';
 
 export const NOT_APPLICABLE = notApplicable('criterion-not-applicable');
 
@@ -20,9 +24,9 @@ const rounded = (value: number) => Math.round(value * 100) / 100;
 const onScale = (share: number) => rounded(1 + 4 * share);
 
 /** One observed failure decides it. Otherwise every part must have been observed. */
-export function passOf(parts: readonly Part[]): Verdict {
-  let pass: Verdict = parts.length > 0 ? true : NOT_APPLICABLE;
-  for (const { verdict } of parts) {
+export function passOf(verdicts: readonly Verdict[]): Verdict {
+  let pass: Verdict = verdicts.length > 0 ? true : NOT_APPLICABLE;
+  for (const verdict of verdicts) {
     if (verdict === false) return false;
     if (pass === true) pass = verdict;
   }

@@ -17,11 +17,12 @@ import { failed, type Gap, gapOf, invalid, isGap, observe, UNAVAILABLE } from '.
 import type { SealingContext, Trial } from '../scorer.js';
 import { bind, readsOf, readTrace } from '../sources.js';
 import { parseServiceKey } from './assertion-needs.js';
-import type { Remote, Verdict } from './assertion-types.js';
+import type { Remote } from './assertion-types.js';
 import { RULES } from './assertion-types.js';
 import { criteriaOf } from './check-criteria.js';
+import { DIMENSION_PREFIX, type Verdict } from './layers.js';
 
-export const dimensionMetricId = (name: string) => `rubric.${name}`;
+export const dimensionMetricId = (name: string) => DIMENSION_PREFIX + name;
 
 /**
  * The criteria that take a call: rubrics, judged assertions and `custom` ones. Each is admitted at sealing.
@@ -89,8 +90,8 @@ export class RemoteCriteria implements Remote {
     );
     if (!bindings) return UNAVAILABLE;
     const metricIds = service.metrics?.map((metric) => metric.metricId) ?? [metricId];
-    // The result is flipped here, so the service must not see a reason to flip it too.
-    const { not: _, ...parameters } = assertion;
+    // The result is flipped here, so the service must not see a reason to flip it too. A new name costs no call.
+    const { not: _, name: __, ...parameters } = assertion;
     const outcome = await trial.evaluate(
       `${this.name}/${index}`,
       service,

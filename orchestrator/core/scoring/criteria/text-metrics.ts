@@ -35,19 +35,20 @@ const SIGN = /[!-&(-+/:-@[-`{-~\u3001-\u303f\uff01-\uff65]/g;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: sacrebleu splits at what Python calls whitespace
 const NOT_SPACE = /[^\p{White_Space}\x1c-\x1f]+/gu;
 
+export const splitAtSpaces = (text: string): string[] => text.match(NOT_SPACE) ?? [];
+
 /** The `13a` tokens of WMT's scoring script, which keep case and signs, with unspaced scripts by character. */
 function tokenizeForBleu(text: string): string[] {
   let line = text.normalize().trimEnd().replaceAll('<skipped>', '').replaceAll('-\n', '');
   for (const [entity, sign] of ENTITIES) line = line.replaceAll(entity, sign);
-  return (
+  return splitAtSpaces(
     ` ${line} `
       .replace(UNSPACED_CHARACTER, ' $& ')
       .replace(SIGN, ' $& ')
       // A point or a comma stays only between two digits.
       .replace(/(\D)([.,])/g, '$1 $2 ')
       .replace(/([.,])(\D)/g, ' $1 $2')
-      .replace(/(\d)-/g, '$1 - ')
-      .match(NOT_SPACE) ?? []
+      .replace(/(\d)-/g, '$1 - '),
   );
 }
 
@@ -62,7 +63,11 @@ function numbered<Key>(output: readonly Key[], reference: readonly Key[]) {
 }
 
 /** For each length up to `longest`, how many of the output's n-grams each match their own in the reference. */
-function sharedGrams(output: readonly string[], reference: readonly string[], longest: number): number[] {
+export function sharedGrams(
+  output: readonly string[],
+  reference: readonly string[],
+  longest: number,
+): number[] {
   const words = numbered(output, reference);
   const counts: number[] = [];
   for (let grams = words, n = 1; ; n++) {

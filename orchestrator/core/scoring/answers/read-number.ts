@@ -1,0 +1,148 @@
+// Outputs can be hostile, so every repetition here that could be retried is bounded.
+
+/** Exact, so that long integers and the edge of a tolerance are not left to rounding. */
+export interface Fraction {
+  top: bigint;
+  bottom: bigint;
+}
+
+interface Found {
+  start: number;
+  end: number;
+  text: string;
+}
+
+const DECIMAL = String.raw`(?:(?:\d{1,3}(?:,\d{3}){1,99}(?!\d)|\d+)(?:\.\d+)?|(?<!\.)\.\d+)(?:e[-+]?\d{1,3}(?!\d))?`;
+/** Not the digits of a name or a unit, such as `H2O` or `cm^2`. A dash after a word or a number is no sign. */
+const NUMBER = new RegExp(
+  String.raw`(?:(?<![a-z\d)%])-)?(?<![a-z\d]|[a-z]\^\{?)(?:\d{1,9} (?=\d{1,9}/\d))?${DECIMAL}(?: ?/ ?${DECIMAL})?`,
+  'gi',
+);
+const MAX_LENGTH = 400;
+/** How much of the text on each side of a number is looked at. */
+const NEAR = 60;
+
+const DECLARED =
+  /(?:\banswer(?: is|\s{0,2}["']?[:=>])|答案[是为:：])[\s:*"'`([{]*(?:(?:about|approximately) \**)?$/i;
+const LABELLED_LINE = /(?:####|(?:^|\n)A:)[ *]*$/;
+const LINE_END = /^[ .%*\r]*(?:\n|$)/;
+const OPERATOR = String.raw`[+×÷^√±π]|\\(?:times|cdot|div|sqrt|frac|pi|pm)\b`;
+const OPERATOR_BEFORE = /(?:[\w)] ?[+/]|[×÷^√±]|\\(?:sqrt|frac|pm)|\bnot)[ ({*]*$/;
+const OPERATOR_AFTER = new RegExp(`^(?:[²³⁰¹⁴-⁹]| ?(?:${OPERATOR}|=))`);
+/** What makes two numbers a sum, a range, a time or a pair of guesses. */
+const LINK = new RegExp(
+  String.raw`^(?:[.,: ]?|[%)}]? ?(?:[-–*/x]|${OPERATOR}) ?[({]?|[%*})]* (?:and|to) [*({]*|[%*})]*(?: [a-z]+)?,? \(?or (?:maybe |possibly )?[*({]*)$`,
+  'i',
+);
+const UNIT = /^[%°.]?(?: [^\\]*)?$/;
+const BOX = '\\boxed{';
+
+/** One spelling for what LaTeX, Unicode and currencies write in many. */
+function plain(text: string): string {
+  return text
+    .replace(/[¼-¾⅐-⅞]/g, (sign) => ` ${sign.normalize('NFKD').replace('⁄', '/')}`)
+    .replace(/[０-９]/g, (digit) => digit.normalize('NFKD'))
+    .replace(/−|(?<![\w%])–(?=\d)/g, '-')
+    .replace(/(?<=\d)(?:\{,\}|,?\\[,!]|[\u00a0\u2009\u202f])(?=\d{3}(?!\d))/g, ',')
+    .replace(/\\?\p{Sc}|\^\\circ|\^\{\\circ\}|\\[()[\]!]|\\(?=%)/gu, '')
+    .replace(/\\(?:text|math)[a-z]{0,4}\{([^{}]{0,200})\}/g, ' $1')
+    .replace(/\\[, ;]/g, ' ')
+    .replace(/(\d?) ?\\[dt]?frac(?:\{(-?[\d.,]{1,99})\}|(\d))(?:\{([\d.,]{1,99})\}|(\d))/g, '$1 $2$3/$4$5')
+    .replace(/(?<![\w)] ?)- (?=[\d.]{1,99}\/)/g, '-')
+    .replace(/ {2,}/g, ' ');
+}
+
+function numbersIn(text: string): Found[] {
+  return Array.from(text.matchAll(NUMBER), ({ 0: found, index }) => ({
+    start: index,
+    end: index + found.length,
+    text: found,
+  }));
+}
+
+export function toFraction(text: string): Fraction | undefined {
+  if (text.length > MAX_LENGTH) return undefined;
+  const [, sign, whole = '0', above = '', below = '1'] =
+    /^(-?)(?:(\d+) (?=\d))?([^ /]+)(?: ?\/ ?(.+))?$/.exec(text.replaceAll(',', '')) ?? [];
+  const [a, b] = [decimal(above), decimal(below)];
+  const bottom = a.bottom * b.top;
+  const top = BigInt(whole) * bottom + a.top * b.bottom;
+  return bottom === 0n ? undefined : { top: sign ? -top : top, bottom };
+}
+
+function decimal(text: string): Fraction {
+  const [digits = '', exponent = 0] = text.split(/e/i);
+  const [whole = '', places = ''] = digits.split('.');
+  const shift = Number(exponent) - places.length;
+  const [top, power] = [BigInt(whole + places), 10n ** BigInt(Math.abs(shift))];
+  return shift < 0 ? { top, bottom: power } : { top: top * power, bottom: 1n };
+}
+
+function isSame(a: Found, b: Found): boolean {
+  const [x, y] = [toFraction(a.text), toFraction(b.text)];
+  return !!x && !!y && x.top * y.bottom === y.top * x.bottom;
+}
+
+/** Where the box that opens at `start` closes, or -1. */
+function endOfBox(text: string, start: number): number {
+  for (let at = start + BOX.length, depth = 1; at < text.length; at++) {
+    if (text[at] === '{') depth++;
+    else if (text[at] === '}' && --depth === 0) return at;
+  }
+  return -1;
+}
+
+/** The number that a text gives as its answer, in plain digits. `undefined` if it gives none, or several. */
+export function readNumber(written: string): string | undefined {
+  const text = plain(written);
+  const numbers = numbersIn(text);
+  const before = ({ start }: Found) => text.slice(Math.max(0, start - NEAR), start);
+  const after = ({ end }: Found) => text.slice(end, end + NEAR);
+  const linkOf = (a?: Found, b?: Found) => {
+    if (!a || !b || b.start - a.end > NEAR) return undefined;
+    const between = text.slice(a.end, b.start).replace('\\boxed', '');
+    const isList = /^\}?, \{?$/.test(between) && /^(?:\}|,| or | and |[.)\]]?\s*$)/.test(after(b));
+    return isList || LINK.test(between) ? between : undefined;
+  };
+  const isWorking = (number: Found, at: number) =>
+    OPERATOR_AFTER.test(after(number)) || /^ ?[-*/x] ?\(?$/.test(linkOf(number, numbers[at + 1]) ?? '');
+
+  let at = numbers.findLastIndex(
+    (number, index) =>
+      (DECLARED.test(before(number)) &&
+        !isWorking(number, index) &&
+        !/^[.)] \S.*\n+\d[.)] /.test(after(number))) ||
+      (LABELLED_LINE.test(before(number)) && LINE_END.test(after(number))),
+  );
+  const box = text.lastIndexOf(BOX);
+  if (box > (numbers[at]?.start ?? -1)) {
+    const end = endOfBox(text, box);
+    const from = Math.max(box + BOX.length, text.lastIndexOf('=', end) + 1);
+    at = numbers.findIndex(({ start }) => start >= from);
+    const first = numbers[at];
+    if (!first || first.end > end || (numbers[at + 1]?.start ?? end) < end) return undefined;
+    // Anything but a unit beside it makes it part of a formula.
+    if (text.slice(from, first.start).trim() || !UNIT.test(text.slice(first.end, end))) return undefined;
+  } else if (at < 0) at = lastOrBold(text, numbers);
+
+  const number = numbers[at];
+  if (!number || !toFraction(number.text)) return undefined;
+  if (OPERATOR_BEFORE.test(before(number)) || OPERATOR_AFTER.test(after(number))) return undefined;
+  const [previous, next] = [numbers[at - 1], numbers[at + 1]];
+  const clashes = (other: Found | undefined, link: string | undefined) =>
+    other && link !== undefined && !(/\bor\b/i.test(link) && isSame(number, other));
+  if (clashes(previous, linkOf(previous, number)) || clashes(next, linkOf(number, next))) return undefined;
+  return number.text.replaceAll(',', '');
+}
+
+/** "He pays **64** for the 16 glasses" answers 64. */
+function lastOrBold(text: string, numbers: Found[]): number {
+  const last = numbers.length - 1;
+  const lineStart = text.lastIndexOf('\n', numbers[last]?.start) + 1;
+  const bold = Array.from(text.slice(lineStart).matchAll(/\*\*[^*\n]{1,200}\*\*/g)).filter(([span]) =>
+    /^\*\*-?\.?\d[^:]*$/.test(span),
+  );
+  const [only] = bold;
+  if (!only || bold.length > 1 || text.includes('=', lineStart + only.index)) return last;
+  return numbers.findIndex(({ start }) => start > lineStart + only.index);
+}
