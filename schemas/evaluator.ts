@@ -24,7 +24,13 @@ import { Binding, BindingSource, ServiceRef } from './service.js';
 
 const ranking = strict({ source: choice('output', 'trace'), pointer });
 
-export const Rubric = strict({ metricId: id, criterionId: id, prompt: Type.String(), rubric: nonBlank });
+export const Rubric = strict({
+  metricId: id,
+  criterionId: id,
+  prompt: Type.String(),
+  rubric: nonBlank,
+  scale: optional(literal('pass-fail'), 'Asks whether the rubric is met. Default: a grade from 1 to 5.'),
+});
 
 export const JudgeMember = strict({
   memberId: id,
@@ -114,6 +120,29 @@ export const EvaluatorSpec = tagged(
     tracePolicy: optional(choice('none', 'source-neutral')),
     tracePointer: optional(pointer),
     classification: optional(choice('public', 'sensitive')),
+  }),
+  evaluator({
+    evaluatorKind: about(literal('rag'), 'Judges an answer and the passages that were retrieved for it.'),
+    evaluatorId: id,
+    context: about(ranking, 'The retrieved passages, best first.'),
+    metricIds: optional(
+      {
+        ...strict({
+          faithfulness: optional(id),
+          answerRelevance: optional(id),
+          contextRecall: optional(id),
+          contextPrecision: optional(id),
+        }),
+        minProperties: 1,
+      },
+      'The metrics to score, with their ids. Default: all four.',
+    ),
+    judges: list(JudgeMember, 1),
+    aggregation: panel.aggregation,
+    actualPointer: optional(pointer, 'To the answer in the output. Default: all of it.'),
+    inputPointer: optional(pointer, 'To the question in the input. Default: all of it.'),
+    expectedPointer: optional(pointer, 'To the right answer in `expected`. Default: all of it.'),
+    parseOutput,
   }),
   evaluator({
     evaluatorKind: literal('custom'),

@@ -57,6 +57,21 @@ const FEATURES = {
     evaluators: [{ evaluatorKind: 'custom', evaluatorId: 'length', implementation: ref('evaluator:length') }],
   },
   'Rubric judge': judgedBy('judge:fixed'),
+  'Named assertions': asserting(...ASSERTIONS.map((each, at) => ({ ...each, name: `rule-${at}` }))),
+  'Number match': { evaluators: [{ evaluatorKind: 'number-match' }] },
+  'Choice match': { evaluators: [{ evaluatorKind: 'choice-match' }] },
+  'Text match and token F1': { evaluators: [{ evaluatorKind: 'text-match' }, { evaluatorKind: 'token-f1' }] },
+  chrF: { evaluators: [{ evaluatorKind: 'chrf', parseOutput: 'json', actualPointer: '/text' }] },
+  'RAG, four judged metrics': {
+    evaluators: [
+      {
+        evaluatorKind: 'rag',
+        evaluatorId: 'rag',
+        context: { source: 'trace', pointer: '/toolCalls/0/output' },
+        judges: [{ memberId: 'a', model: 'judge', judge: ref('judge:fixed') }],
+      },
+    ],
+  },
   Sessions: on(ref('executor:session')),
 };
 
@@ -64,7 +79,7 @@ const rowsOf = (calls) =>
   Array.from({ length: calls / 2 }, (_, index) => ({
     sampleId: `s${index}`,
     input: inputOf(index),
-    expected: 'x',
+    expected: '(B) 7',
   }));
 const lines = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
 const sampleSet = (rows) => ({

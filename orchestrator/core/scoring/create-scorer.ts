@@ -5,6 +5,7 @@ import { createCriteria } from './criteria/criteria.js';
 import { createCustom } from './custom.js';
 import { createExactMatch } from './exact-match.js';
 import { createFormula } from './formula.js';
+import { createRag } from './judging/rag.js';
 import { createRubricJudge } from './judging/rubric-judge.js';
 import { createMeasure } from './measure.js';
 import { createAbstention, createRetrieval } from './retrieval.js';
@@ -21,6 +22,7 @@ export const SCORER_VERSIONS: Record<EvaluatorSpec['evaluatorKind'], number> = {
   chrf: 1,
   criteria: 2,
   'rubric-judge': 2,
+  rag: 1,
   custom: 2,
   retrieval: 2,
   abstention: 2,
@@ -46,6 +48,8 @@ export function createScorer(spec: EvaluatorSpec, context: SealingContext): Scor
       return createCriteria(spec, context);
     case 'rubric-judge':
       return createRubricJudge(spec, context);
+    case 'rag':
+      return createRag(spec, context);
     case 'custom':
       return createCustom(spec, context);
     case 'retrieval':

@@ -13,7 +13,13 @@ const trace = {
   numSubAgents: 0,
 };
 const verdict = (metricIds) =>
-  JSON.stringify({ scores: metricIds.map((metricId) => ({ metricId, score: 4, reason: 'fixed' })) });
+  JSON.stringify({
+    scores: metricIds.map((metricId) => ({
+      metricId,
+      score: metricId.startsWith('passage-') ? 'pass' : 4,
+      reason: 'fixed',
+    })),
+  });
 const execute = ({ input }) => ({ output: JSON.stringify({ text: input }), trace });
 
 export const parts = [

@@ -22,8 +22,8 @@ export interface Panel {
   /** For one question. */
   callCount: number;
   /**
-   * One observation from 1 to 5 for each criterion. `name` starts each call's id. Reasons without a
-   * `classification` count as gold, and a policy that keeps no gold drops them and keeps the score.
+   * One observation for each criterion: from 1 to 5, or the share of passes. `name` starts each call's id.
+   * Reasons without a `classification` count as gold, and a policy that keeps no gold drops them and keeps the score.
    */
   ask(
     trial: Trial,
@@ -69,10 +69,11 @@ export function createPanel(spec: PanelSpec, { path, resolve }: SealingContext):
     async ask(trial, name, template, question, classification) {
       const metricIds = question.criteria.map(({ metricId }) => metricId);
       const request = { ...template, prompt: renderPrompt(question), metricIds };
-      const { output, input = '', trace } = question;
+      const { output, input = '', context = [], trace } = question;
       const toolTexts = trace?.toolCalls.flatMap((call) => [call.tool, call.input, call.output]) ?? [];
-      const judgedText = [output, input, ...toolTexts].map(asText).join('\n');
-      const read = (reply: string) => readReply(reply, metricIds, judgedText);
+      const judgedText = [output, input, ...context, ...toolTexts].map(asText).join('\n');
+      const passFailIds = question.criteria.filter(({ scale }) => scale).map(({ metricId }) => metricId);
+      const read = (reply: string) => readReply(reply, metricIds, judgedText, passFailIds);
       const isUsable = (reply: string) => !read(reply).some(isGap);
       const redact = (reply: string) => {
         const scores = read(reply).map((reading, at) => ({
@@ -136,7 +137,8 @@ function aggregate(metricId: string, answers: readonly Answer[], weights: Map<st
   for (const { memberId, reading } of answers) {
     if (isGap(reading)) return observe(metricId, reading);
     const replicates = byMember.get(memberId) ?? [];
-    replicates.push({ value: reading.score, weight: 1 });
+    const { score } = reading;
+    replicates.push({ value: typeof score === 'number' ? score : Number(score === 'pass'), weight: 1 });
     byMember.set(memberId, replicates);
   }
   const members = [...byMember].map(([memberId, replicates]) => ({

@@ -21,6 +21,9 @@ const DEBIAS =
 const REPLY = `Reply with one JSON object and nothing else, with one entry for each criterion:
 {"scores":[{"metricId":<the criterion's metricId>,"reason":<one or two sentences of your own, as a string>,"score":<1 to 5>}]}`;
 
+const PASS_FAIL =
+  'A criterion whose "scale" is "pass-fail" takes no number. Its "score" is the string "pass" if it is met, and "fail" if it is not.';
+
 export const ASSERTION_RUBRICS = {
   semantic_similarity:
     'How close is the meaning of the output to that of the reference, whatever the wording? 5: the same meaning. 3: the main point is shared, but details differ or are absent. 1: unrelated or contradictory.',
@@ -36,9 +39,10 @@ export type JudgedType = keyof typeof ASSERTION_RUBRICS;
 export const isJudged = (type: string): type is JudgedType => Object.hasOwn(ASSERTION_RUBRICS, type);
 
 export interface Question {
-  criteria: { metricId: string; prompt?: string; rubric: string }[];
+  criteria: { metricId: string; prompt?: string; rubric: string; scale?: 'pass-fail' }[];
   input?: Json;
   reference?: Json;
+  context?: Json[];
   trace?: Trace;
   output: Json;
 }
@@ -58,11 +62,12 @@ function shorten(value: Json): string {
 }
 
 /** Each judged text is one JSON string, so nothing in it can end its quoting. */
-export function renderPrompt({ criteria, input, reference, trace, output }: Question): string {
+export function renderPrompt({ criteria, input, reference, context, trace, output }: Question): string {
   const prompt = {
     criteria,
     input: input === undefined ? undefined : asText(input),
     reference: reference === undefined ? undefined : asText(reference),
+    context,
     toolCalls: trace?.toolCalls.map(({ tool, input, output, success }) => ({
       tool,
       input: shorten(input),
@@ -90,18 +95,34 @@ const SPECIMEN: Omit<Question, 'criteria'> = {
   output: 'output',
 };
 
-function createTemplate(promptId: string, lengthDebias: boolean, rubric = ''): Template {
-  const system = (lengthDebias ? [TASK, DEBIAS, REPLY] : [TASK, REPLY]).join('\n\n');
+interface Wording {
+  lengthDebias: boolean;
+  hasPassFail?: boolean;
+  /** What else the judge must know of the message. */
+  note?: string;
+  rubric?: string;
+}
+
+export function createTemplate(
+  promptId: string,
+  { lengthDebias, hasPassFail, note, rubric = '' }: Wording,
+): Template {
+  const system = [TASK, note, lengthDebias && DEBIAS, REPLY, hasPassFail && PASS_FAIL]
+    .filter(Boolean)
+    .join('\n\n');
   const prompt = renderPrompt({ ...SPECIMEN, criteria: [{ metricId: 'metric', rubric }] });
   return { promptId, promptHash: digestJson({ system, prompt }), system };
 }
 
-export function rubricTemplate(lengthDebias: boolean): Template {
-  return createTemplate(`rubric-judge-debias-${lengthDebias ? 'on' : 'off'}`, lengthDebias);
+export function rubricTemplate(lengthDebias: boolean, hasPassFail = false): Template {
+  return createTemplate(
+    `rubric-judge-debias-${lengthDebias ? 'on' : 'off'}${hasPassFail ? '-pass-fail' : ''}`,
+    { lengthDebias, hasPassFail },
+  );
 }
 
 export function assertionTemplate(type: JudgedType): Template {
-  return createTemplate(`assertion-${type}`, true, ASSERTION_RUBRICS[type]);
+  return createTemplate(`assertion-${type}`, { lengthDebias: true, rubric: ASSERTION_RUBRICS[type] });
 }
 
 /** For a scorer's `instrument`. */

@@ -2,7 +2,7 @@ import { isObject, type Json, type JsonObject } from '../../../../schemas/json.j
 import { type Gap, invalid, isGap } from '../observation.js';
 import { AMBIGUOUS, findVerdict, MALFORMED } from './find-verdict.js';
 
-export type Reading = { score: number; reason: string };
+export type Reading = { score: number | 'pass' | 'fail'; reason: string };
 
 const VERDICT_KEYS = ['scores', 'reasoning'];
 const ENTRY_KEYS = ['metricId', 'score', 'reason', 'reasoning'];
@@ -15,10 +15,13 @@ export function readReply(
   reply: string,
   metricIds: readonly string[],
   judgedText: string,
+  passFailIds: readonly string[] = [],
 ): (Reading | Gap)[] {
   const entries = readEntries(reply, metricIds);
   if (isGap(entries)) return metricIds.map(() => entries);
-  const readings = metricIds.map((metricId) => readEntry(entries.get(metricId) ?? {}));
+  const readings = metricIds.map((metricId) =>
+    readEntry(entries.get(metricId) ?? {}, passFailIds.includes(metricId)),
+  );
   const judged = skeleton(judgedText);
   // A judge that copied one score has been steered, so none of its scores counts.
   const steered = readings.some(
@@ -50,9 +53,20 @@ function hasOnly(value: Json, keys: readonly string[]): value is JsonObject {
   return Object.keys(value).every((key) => keys.includes(key));
 }
 
-function readEntry({ score, reason }: JsonObject): Reading | Gap {
+function readGrade(score: Json | undefined): number | Gap {
   if (typeof score !== 'number' || !Number.isInteger(score)) return invalid('judge-score-malformed');
-  if (score < 1 || score > 5) return invalid('judge-score-out-of-range');
+  return score < 1 || score > 5 ? invalid('judge-score-out-of-range') : score;
+}
+
+/** No number is taken for a verdict: 1 could mean either. */
+function readPassFail(score: Json | undefined): 'pass' | 'fail' | Gap {
+  const word = typeof score === 'string' && score.toLowerCase();
+  return word === 'pass' || word === 'fail' ? word : invalid('judge-score-not-pass-fail');
+}
+
+function readEntry({ score: given, reason }: JsonObject, isPassFail: boolean): Reading | Gap {
+  const score = isPassFail ? readPassFail(given) : readGrade(given);
+  if (isGap(score)) return score;
   if (typeof reason !== 'string' || !reason.trim()) return invalid('judge-reason-missing');
   return { score, reason: reason.toWellFormed() };
 }

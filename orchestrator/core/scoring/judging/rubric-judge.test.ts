@@ -119,3 +119,29 @@ it.each([
 ])('refuses %j', (spec, message) => {
   expect(() => sealJudge(spec)).toThrow(message);
 });
+
+const passFail = { ...rubric('safe'), scale: 'pass-fail' };
+
+it.each([
+  ['pass', true],
+  ['FAIL', false],
+  [1, 'invalid: judge-score-not-pass-fail'],
+])('reads %j for a pass-or-fail criterion as %j, beside a graded one', async (verdict, safe) => {
+  const judge = judgeOf((metricId) => (metricId === 'safe' ? verdict : 4));
+  const { score, scorer, requests } = sealJudge({ rubrics: [passFail, rubric('m')] }, judge);
+  expect(await score({ output: 'x' })).toEqual({ safe, m: 4 });
+  expect(scorer.metrics.map(({ valueType }) => valueType)).toEqual(['boolean', 'numeric']);
+  expect(JSON.parse(requests[0].prompt).criteria[0].scale).toBe('pass-fail');
+  expect(requests[0].system).toContain('"pass-fail"');
+});
+
+it("gives a panel's share of passes", async () => {
+  const verdicts = ['pass', 'fail', 'pass'];
+  const spec = { rubrics: [passFail], judges: [member('a', { replicateCount: 2 }), member('b')] };
+  const { observe, scorer } = sealJudge(
+    spec,
+    judgeOf(() => verdicts.shift()),
+  );
+  expect((await observe({ output: 'x' })).safe).toMatchObject({ value: 0.75, readings: { a: 0.5, b: 1 } });
+  expect(scorer.metrics[0].scale).toEqual({ min: 0, max: 1 });
+});

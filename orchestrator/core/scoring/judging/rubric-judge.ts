@@ -2,8 +2,9 @@ import { refuse } from '../../../../schemas/errors.js';
 import type { SpecOf } from '../../../../schemas/evaluator.js';
 import { type Classification, exceeds } from '../../../../schemas/fields.js';
 import { resolvePointer } from '../../../../schemas/json.js';
+import type { Observation } from '../../../../schemas/record.js';
 import type { Binding } from '../../../../schemas/service.js';
-import { type Gap, isGap, observe, scaledMetric, UNAVAILABLE } from '../observation.js';
+import { booleanMetric, type Gap, isGap, observe, scaledMetric, UNAVAILABLE } from '../observation.js';
 import type { Scorer, SealingContext } from '../scorer.js';
 import { bind, readTrace, requireDistinct, requireSomewhere } from '../sources.js';
 import { createPanel } from './panel.js';
@@ -37,14 +38,31 @@ export function createRubricJudge(spec: SpecOf<'rubric-judge'>, context: Sealing
   }
 
   const panel = createPanel(spec, context);
-  const template = rubricTemplate(panel.spec.lengthDebias);
   const name = encodeURIComponent(evaluatorId);
-  const criteria = rubrics.map(({ metricId, prompt, rubric }) => ({ metricId, prompt, rubric }));
+  const criteria = rubrics.map(({ metricId, prompt, rubric, scale }) => ({
+    metricId,
+    prompt,
+    rubric,
+    scale,
+  }));
+  const template = rubricTemplate(
+    panel.spec.lengthDebias,
+    criteria.some(({ scale }) => scale),
+  );
+  // One verdict is a boolean. Several are the share of them that passed.
+  const metrics = rubrics.map(({ metricId, scale }) => {
+    if (!scale) return scaledMetric(metricId, 1, 5);
+    return panel.callCount === 1 ? booleanMetric(metricId) : scaledMetric(metricId, 0, 1);
+  });
+  const typed = (observation: Observation, at: number): Observation =>
+    metrics[at]?.valueType === 'boolean' && observation.value !== undefined
+      ? { ...observation, value: observation.value === 1 }
+      : observation;
   const unscored = (gap: Gap) => rubrics.map(({ metricId }) => observe(metricId, gap));
   return {
     spec: { ...spec, ...panel.spec, actualPointer, tracePolicy, tracePointer, classification },
     instrument: describeTemplates([template]),
-    metrics: rubrics.map(({ metricId }) => scaledMetric(metricId, 1, 5)),
+    metrics,
     reads: { output: true, trace: readsTrace },
     callsFor: () => panel.callCount,
     score(trial) {
@@ -56,7 +74,10 @@ export function createRubricJudge(spec: SpecOf<'rubric-judge'>, context: Sealing
       // A judge's reasons may quote anything that it was shown, gold included.
       const shown =
         reference === undefined ? higher(classification, execution.classification ?? 'sensitive') : undefined;
-      return panel.ask(trial, name, template, { criteria, input, reference, trace, output }, shown);
+      const question = { criteria, input, reference, trace, output };
+      return panel
+        .ask(trial, name, template, question, shown)
+        .then((observations) => observations.map(typed));
     },
   };
 }
