@@ -47,9 +47,9 @@ export function objectsAt(root: Json | undefined, pointer: string) {
 }
 
 /** An answer that should have been JSON and is not stays text: it is a poor answer, not a failed call. */
-export function structuredOutput(text: string, { kind }: { kind: string }): Json {
+export function structuredOutput(text: string, format?: { kind: string }): Json {
   // Only a prompt asks for this JSON, and models then like to fence it.
-  if (kind === 'prompt-json') return readJsonIn(text) ?? text;
+  if (format?.kind === 'prompt-json') return readJsonIn(text) ?? text;
   const value = tryParseJson(text);
   return typeof value === 'object' && value !== null ? value : text;
 }
