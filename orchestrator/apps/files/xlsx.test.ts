@@ -106,7 +106,7 @@ it('refuses a workbook by its unpacked size, whatever size it claims', async () 
   const bomb = xlsxOf({ S: [['input'], [' a'.repeat(2 ** 20)]] });
   const sizeAt = bomb.lastIndexOf('xl/sharedStrings.xml') - 22;
   bomb.writeUInt32LE(2 ** 30, sizeAt);
-  await expect(load(bomb)).rejects.toThrow('unpacks to over 64 MiB');
+  await expect(load(bomb)).rejects.toThrow('unpacks to over 32 MiB');
   bomb.writeUInt32LE(100, sizeAt);
   await expect(load(bomb)).rejects.toThrow('is damaged');
 });

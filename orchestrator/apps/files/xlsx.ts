@@ -9,7 +9,8 @@ import { MAX_TITLE_LINES, type TableOptions, type TableRow } from './table.js';
 import { MAX_ROW_SIZE, MIB, onPath } from './text-file.js';
 import { type CellText, readCell } from './xlsx-cell.js';
 
-const MAX_UNPACKED_SIZE = 64 * MIB;
+/** The library holds the whole workbook, in up to fifty times this much memory. */
+const MAX_UNPACKED_SIZE = 32 * MIB;
 const MAX_TEXT_SIZE = 1024 * MIB;
 
 type Sheet = Workbook['sheets'][number];
