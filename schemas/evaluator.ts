@@ -52,6 +52,13 @@ const panel = {
   lengthDebias: optional(flag, 'Tells judges to disregard length and polish. Default true.'),
 };
 
+const ofTrials = {
+  evaluatorId: optional(id),
+  metricId: id,
+  sourceMetricId: about(id, 'A boolean metric of another evaluator.'),
+  k: about(integer(1), 'At most `experiment.trials`.'),
+};
+
 const cohortFilter = optional(CohortFilter, 'The samples that its metrics are for. Default: all.');
 const evaluator = <P extends TProperties>(properties: P) => strict({ ...properties, cohortFilter });
 
@@ -178,6 +185,34 @@ export const EvaluatorSpec = tagged(
     tracePointer: pointer,
     expectedToolNamesPointer: pointer,
     match: choice('exact-order', 'same-tools', 'contains-in-order', 'contains-any-order'),
+  }),
+  evaluator({
+    evaluatorKind: about(
+      literal('classification'),
+      'Accuracy, macro F1, and precision, recall and F1 for each class.',
+    ),
+    evaluatorId: about(id, "Starts each metric's id."),
+    actualPointer: optional(pointer, 'Into the output. Default: all of it.'),
+    expectedPointer: optional(pointer, 'Into `expected`. Default: all of it.'),
+  }),
+  evaluator({
+    evaluatorKind: about(literal('pass-at-k'), 'The chance that at least one of k trials passes.'),
+    ...ofTrials,
+  }),
+  evaluator({
+    evaluatorKind: about(literal('pass-all-k'), 'The chance that all of k trials pass.'),
+    ...ofTrials,
+  }),
+  evaluator({
+    evaluatorKind: about(
+      literal('pairwise-judge'),
+      "Asks whether each variant's output is better than the first variant's.",
+    ),
+    evaluatorId: optional(id),
+    metricId: id,
+    prompt: about(nonBlank, 'What makes an answer the better one.'),
+    judges: list(JudgeMember, 1),
+    actualPointer: optional(pointer, 'Into the output. Default: all of it.'),
   }),
   evaluator({
     evaluatorKind: about(literal('measure'), 'Scores what a call took. Lower is better.'),

@@ -1,6 +1,6 @@
 import type { Static } from '@sinclair/typebox';
 import { Type } from '@sinclair/typebox';
-import { choice, id, number, optional, strict, text } from './fields.js';
+import { choice, count, id, integer, list, literal, number, optional, strict, text } from './fields.js';
 
 export const Direction = choice('higher-is-better', 'lower-is-better');
 export type Direction = Static<typeof Direction>;
@@ -25,3 +25,26 @@ export const Metric = strict({
   unit: optional(text, 'For display only.'),
 });
 export type Metric = Static<typeof Metric>;
+
+/** A metric in a plan, where an evaluator may say more of how it is read. */
+export const SealedMetric = strict({
+  ...Metric.properties,
+  reducer: optional(
+    strict({ reducerKind: choice('pass-at-k', 'pass-all-k'), k: integer(1) }),
+    "How a sample's trials become one score. Default: their mean.",
+  ),
+  classes: optional(list(text), 'Of a classifier, on the metric that says whether it was right.'),
+  ratio: optional(
+    strict({
+      sourceMetricId: id,
+      statistic: choice('precision', 'recall', 'f1'),
+      classIndex: optional(count, "Into the source's `classes`. Absent for the mean over all classes."),
+    }),
+    'It is a ratio of counts over all the samples, so no trial has a value of its own.',
+  ),
+  pairwise: optional(
+    literal(true),
+    'Each variant is judged against the first, from -1 to 1. The first has 0.',
+  ),
+});
+export type SealedMetric = Static<typeof SealedMetric>;

@@ -21,7 +21,7 @@ import {
   strict,
   timestamp,
 } from './fields.js';
-import { Metric } from './metric.js';
+import { SealedMetric } from './metric.js';
 import { SealedPolicy } from './policy.js';
 import { Cohort } from './sample.js';
 import { Descriptor, ServiceKind } from './service.js';
@@ -69,6 +69,7 @@ export const SealedBaseline = strict({
   submittedAt: timestamp,
   actor: optional(id),
   tags: optional(Tags),
+  rescore: optional(list(id, 1), 'The evaluators that take none of its scoring calls.'),
   rows: about(
     strict({ paired: count, added: count, changed: count, removed: count }),
     "Today's rows against its rows. One whose gold alone has changed is still paired.",
@@ -106,7 +107,11 @@ export const Plan = strict({
         'Rises when a release changes how this kind of evaluator scores. Absent means 1.',
       ),
       instrument: optional(json),
-      metrics: list(Metric),
+      metrics: list(SealedMetric),
+      ratios: optional(
+        list(SealedMetric),
+        'Metrics that are worked out from the others, over all the samples.',
+      ),
       runtimes: list(RuntimeIdentity),
     }),
   ),

@@ -81,6 +81,10 @@ export const Observation = strict({
     literal(true),
     'With `not-applicable`: the evaluator saw the output, so this counts as missing unless it said so for both sides of a pair.',
   ),
+  tally: optional(
+    list(integer(-1)),
+    "Pairs of positions, with -1 for none: a classifier's expected and predicted class, or a pairwise judge's verdict in each order (loss, tie, win).",
+  ),
   readings: optional(mapOf(number), "Each judge's own score, by member id."),
   evidence: optional(strict({ value: json, classification: optional(classification) })),
 });

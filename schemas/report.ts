@@ -52,6 +52,7 @@ export const AnalysisResult = strict({
       'percentile-bootstrap',
       'anytime-valid',
       'order-statistics',
+      'adjusted-ratio',
     ),
   ),
   confidenceLevel: optional(number),
@@ -116,6 +117,21 @@ export const MetricSummary = strict({
   coverage: RowCoverage,
   mean: optional(number, 'Of per-sample means, over observed rows.'),
   capped: optional(count, 'Observed rows at the cap or floor on the worse side.'),
+  confusion: optional(
+    list(
+      strict({ expected: text, predicted: optional(text, 'Absent for an answer that is no class.'), count }),
+    ),
+    'Of a classifier: its observed trials.',
+  ),
+  preference: optional(
+    strict({
+      wins: count,
+      ties: count,
+      losses: count,
+      flips: about(count, 'Pairs whose two orders got different verdicts.'),
+    }),
+    'Of a pairwise judge: its verdicts on this variant against the first, two for each pair and judge.',
+  ),
   histogram: optional(list(strict({ from: number, to: number, count }))),
   cohorts: optional(mapOf(strict({ mean: number, sampleCount: count }))),
 });
@@ -215,6 +231,10 @@ export const ReuseSummary = strict({
   ),
   scoring: CallCounts,
   failed: about(count, 'Reused calls that had failed, and that `--retry-failed` would make again.'),
+  pricesDiffer: optional(
+    literal(true),
+    "A model's calls were made under different prices, and each keeps its own cost.",
+  ),
 });
 export type ReuseSummary = Static<typeof ReuseSummary>;
 

@@ -3,7 +3,7 @@ import { Type } from '@sinclair/typebox';
 import { Contract } from './contract.js';
 import { ReuseDepth } from './event.js';
 import { about, choice, flag, id, list, literal, optional, strict, text } from './fields.js';
-import { Selection, Tags } from './plan.js';
+import { SealedBaseline, Selection, Tags } from './plan.js';
 
 /** Who submitted an imported run where it was made, and the key that signed it there. */
 export const Origin = strict({ actor: id, keyId: id });
@@ -25,6 +25,7 @@ export const Submission = strict({
     Type.Union([id, literal(false)]),
     'A run or a selector, or false to run without the baseline that the contract compares with.',
   ),
+  rescore: SealedBaseline.properties.rescore,
   tags: optional(Tags),
   origin: optional(Origin),
   executeOnly: optional(flag),

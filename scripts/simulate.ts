@@ -1,12 +1,15 @@
 // Checks the intervals and sequential stopping against known truths, and prints the tables of
 // docs/statistics.md. Every draw is seeded. Exits with 1 if a target is missed.
 import { table } from './generate/markdown.js';
+import { type MetricCell, simulateMetrics } from './simulate/classifiers.js';
 import { type Cell, simulateCoverage } from './simulate/coverage.js';
 import { simulateRaces } from './simulate/races.js';
 import { simulateStopping } from './simulate/stopping.js';
 import {
   average,
   coverageMisses,
+  metricMisses,
+  metricRows,
   percent,
   raceMisses,
   rowsOf,
@@ -21,6 +24,9 @@ const cells = SIZES.flatMap((n) => simulateCoverage(n, n < 1000 ? RUNS : RUNS / 
 const bounded = cells.filter((cell) => cell.bounded);
 const wide = bounded.filter((cell) => cell.n === 1000 && cell.widthRatio > 1 + WIDTH_TOLERANCE);
 const stopping = simulateStopping(RUNS);
+const METRIC_SIZES = [20, 50, 200];
+const metrics: MetricCell[] = [];
+for (const n of METRIC_SIZES) metrics.push(...(await simulateMetrics(n, RUNS / 2)));
 const races = simulateRaces(RUNS / 2);
 
 function printTable(title: string, header: string[], rows: (string | number)[][]): void {
@@ -68,6 +74,16 @@ printTable(
   ]),
 );
 printTable(
+  'F1, pass rates and preferences: coverage in %, mean (worst cell)',
+  ['Metric', ...METRIC_SIZES.map((n) => `n = ${n}`)],
+  metricRows(metrics).map(([name, row]) => [
+    name,
+    ...METRIC_SIZES.map((n) => row.filter((cell) => cell.n === n).map(({ coverage }) => coverage)).map(
+      (all) => `${percent(average(all))} (${percent(Math.min(...all))})`,
+    ),
+  ]),
+);
+printTable(
   'Sequential stopping',
   ['Treatment', 'Truth', 'Verdicts in %, sequential', 'Verdicts in %, fixed n', 'Median pairs', 'Mean pairs'],
   stopping.map((result) => [
@@ -91,7 +107,12 @@ printTable(
   ]),
 );
 
-const misses = [...coverageMisses(cells), ...stoppingMisses(stopping), ...raceMisses(races)];
+const misses = [
+  ...coverageMisses(cells),
+  ...stoppingMisses(stopping),
+  ...raceMisses(races),
+  ...metricMisses(metrics),
+];
 for (const miss of misses) console.error(`Missed: ${miss}`);
 console.log(
   `${bounded.length} bounded cells, ${misses.length} enforced targets missed, ${wide.length} cells too wide`,

@@ -20,7 +20,7 @@ test("the page's commands run in the starter project", async () => {
   const [best, gate] = blocksOf(PAGE, 'yaml').map((block) => parse(block));
   const starter = parse(read('examples/starter', 'contract.yaml'));
   const cwd = project({
-    'gate.yaml': stringify({ ...starter, contractId: 'gate', ...gate }),
+    'gate.yaml': stringify(gate),
     'best.yaml': stringify({ ...starter, contractId: 'best', ...best }),
   });
   cpSync('examples/starter', cwd, { recursive: true });
@@ -54,7 +54,7 @@ test('the workflow records main, passes a harmless pull request and blocks a har
   const ci = { GITHUB_RUN_ID: '7', GITHUB_STEP_SUMMARY: 'summary.md' };
 
   const main = checkout(100, 90);
-  await follow(main, scriptOf('record', 'Record main'), {
+  await follow(main, `${scriptOf('record', 'Record main')}\n${scriptOf('record', 'Export it')}`, {
     ...ci,
     GITHUB_REF_NAME: 'main',
     GITHUB_SHA: 'c0ffee1234',
@@ -125,6 +125,19 @@ test('a server holds one version of a contract as main, as a gate and as a parti
     paired: 50,
     removed: 10,
   });
+});
+
+test('a blocked change does not become the baseline of its own second run', async () => {
+  const { run } = await testReplica({ services: [(await served(solver().executor)).url] });
+  const [old, better] = contractOf(0).variants;
+  const contract = (version, variant) =>
+    contractOf(60, { version, variants: [{ ...variant, variantId: 'app' }], decision: GATE });
+  const tags = { branch: 'main' };
+  await run(contract('1', better), { baseline: {}, tags });
+  for (const _ of ['first', 'again']) {
+    const { report } = await run(contract('2', old), { baseline: { runId: '@branch=main' }, tags });
+    expect(report.decision.verdict).toBe('REGRESSION');
+  }
 });
 
 test('a partial run passes on the calls of its own source', async () => {

@@ -72,6 +72,35 @@ describe('compare', () => {
     expect(flips.map(({ sampleId }) => sampleId)).not.toContain('s7');
   });
 
+  test('does not call a change unclear that no interval could have shown', async () => {
+    const { run, results } = await resultsApi();
+    const inputs = Object.fromEntries(
+      samplesOf(30).map(({ sampleId, input: n }) => [sampleId, { n, old: 1, new: 9 }]),
+    );
+    const metric = { valueType: 'numeric', direction: 'lower-is-better', metricId: 'cost' };
+    for (const [name, more] of Object.entries({ constant: {}, capped: { floor: 0, cap: 0.5 } })) {
+      const evaluators = [
+        {
+          ...COSTED.evaluators[0],
+          metrics: [
+            { ...metric, ...more },
+            { metricId: 'note', valueType: 'text' },
+          ],
+        },
+      ];
+      for (const side of ['old', 'new'])
+        await run(
+          scriptedContract(inputs, { evaluators, decision: undefined, variants: [variantOf('it', side)] }),
+          { runId: `${name}-${side}` },
+        );
+      const { differences } = await results.compareRuns({
+        leftRunId: `${name}-old`,
+        rightRunId: `${name}-new`,
+      });
+      expect(differences).toMatchObject([{ change: 'unknown' }]);
+    }
+  });
+
   test('keeps to the cohort that decides, and exits 3 where failures or repeats could hide a regression', async () => {
     const dataDir = writeFiles();
     const { executor } = solver({

@@ -16,11 +16,14 @@ jobs:
         with: { node-version: 22 }
       - run: npm ci
       - name: Record main
-        run: |
-          npx evalmesh run contract.yaml --services services.yaml --no-baseline --run-id "main-$GITHUB_RUN_ID"
-          npx evalmesh audit export "main-$GITHUB_RUN_ID" --portable --output main.evalmesh
+        run: npx evalmesh run contract.yaml --services services.yaml --no-baseline --run-id "main-$GITHUB_RUN_ID"
+      # A few failed calls turn the job red, and still leave a baseline.
+      - name: Export it
+        if: ${{ !cancelled() }}
+        run: npx evalmesh audit export "main-$GITHUB_RUN_ID" --portable --output main.evalmesh
       # The file holds outputs and expected answers, and every pull request can read the cache.
       - uses: actions/cache/save@v4
+        if: ${{ !cancelled() }}
         with:
           path: main.evalmesh
           key: evalmesh-${{ github.sha }}

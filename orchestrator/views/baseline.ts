@@ -7,7 +7,10 @@ export const isBaseline = ({ baseline, variants }: Plan, variantId: string): boo
   baseline !== undefined && variants[0]?.variantId === variantId;
 
 /** Which run the control is, and how the rows differ from its own. Empty without a baseline. */
-export function explainBaseline({ baseline, dataset }: Plan, { startedAt }: Report): string[] {
+export function explainBaseline(
+  { baseline, dataset, partial }: Plan,
+  { startedAt, reuse }: Report,
+): string[] {
   if (!baseline) return [];
   const { runId, submittedAt, actor, tags: { commit, branch } = {}, rows } = baseline;
   const shortCommit = commit?.replace(/^([0-9a-f]{12})[0-9a-f]{28,}$/, '$1');
@@ -15,7 +18,7 @@ export function explainBaseline({ baseline, dataset }: Plan, { startedAt }: Repo
   const age = formatAge(Date.parse(startedAt) - Date.parse(submittedAt));
   const { paired, added, changed, removed } = rows;
   const basis =
-    paired < dataset.sampleCount || removed > 0
+    !partial && (paired < dataset.sampleCount || removed > 0)
       ? ` The comparison rests on the ${countOf(paired, 'row')} that both runs answered.`
       : '';
   return [
@@ -23,5 +26,10 @@ export function explainBaseline({ baseline, dataset }: Plan, { startedAt }: Repo
     added + changed + removed === 0
       ? 'No row was added, changed or removed since.'
       : `Rows since then: ${formatCount(added)} added, ${formatCount(changed)} changed, ${formatCount(removed)} removed.${basis}`,
+    ...(reuse?.scoring.reused
+      ? [
+          `${countOf(reuse.scoring.reused, 'scoring call')} came from earlier runs. If a judge has changed since, call it again with --fresh EVALUATOR.`,
+        ]
+      : []),
   ];
 }

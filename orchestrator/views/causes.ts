@@ -66,6 +66,9 @@ export const CAUSES: Record<string, string> = {
   other: 'various other causes',
 
   'analysis-repeated-rows': 'many rows are repeats; say how they count with experiment.repeatedRows',
+  'analysis-class-never-predicted': 'this class was never the answer',
+  'analysis-class-absent': 'no scored sample has this class',
+  'analysis-ratio-across-runs': 'a ratio is compared only within a run; use --baseline',
   'analysis-no-observed-values': 'nothing was scored',
   'analysis-insufficient-resampling-units': 'fewer than two samples were scored',
   'analysis-insufficient-resampling-units-per-arm': 'a variant has fewer than two scored samples',
@@ -74,6 +77,8 @@ export const CAUSES: Record<string, string> = {
   'analysis-degenerate-bootstrap': 'the bootstrap found no spread; use the default interval',
   'analysis-anytime-needs-bounds': 'a run that can stop early needs a metric with bounds',
   'baseline-output-missing': 'the baseline run has no output for it',
+  'decision-prices-differ':
+    'it rests on cost, and the recorded calls were made under other prices; make those again',
   'decision-partial-run': 'this is a partial run',
   'decision-mostly-capped': 'most readings are at the cap, which hides how bad they are; raise the cap',
   'analysis-anytime-needs-mean': 'a run that can stop early has no interval for a quantile',

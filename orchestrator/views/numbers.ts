@@ -1,4 +1,5 @@
 import type { Plan } from '../../schemas/plan.js';
+import { measuresOf } from '../core/plan/metrics.js';
 
 export function formatCount(count: number): string {
   return String(count).replace(/\B(?=(\d{3})+$)/g, ',');
@@ -32,7 +33,7 @@ export interface MetricFormat {
 }
 
 const findMetric = ({ evaluators }: Plan, metricId: string | undefined) =>
-  evaluators.flatMap(({ metrics }) => metrics).find((own) => own.metricId === metricId);
+  measuresOf({ evaluators }).find((own) => own.metricId === metricId);
 
 /** "latency (p95)", "cost (capped at 0.5)": what the metric's estimates are of, where that is not its plain mean. */
 export function nameOf(plan: Plan, metricId = ''): string {
@@ -55,7 +56,7 @@ export function qualifierOf(plan: Plan, metricId: string | undefined, method?: s
 export function formatOf(plan: Plan, metricId: string | undefined): MetricFormat {
   const metric = findMetric(plan, metricId);
   const signed = (text: (value: number) => string) => (value: number) => (value > 0 ? '+' : '') + text(value);
-  if (metric?.valueType === 'boolean')
+  if (metric?.valueType === 'boolean' || metric?.ratio || metric?.pairwise)
     return {
       score: (value) => `${formatPercent(value)}%`,
       difference: signed(formatPercent),

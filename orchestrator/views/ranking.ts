@@ -3,7 +3,7 @@
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Report } from '../../schemas/report.js';
 import { must } from '../core/plan/checks.js';
-import { rangeOf } from '../core/plan/metrics.js';
+import { measuresOf, rangeOf } from '../core/plan/metrics.js';
 import { chooseMetric, type ScoreMetric, scoreMetrics } from '../platform/results/metrics.js';
 import { describeDrop, droppedAfter, plannedVariants } from './coverage.js';
 import { INTERVAL_HEADING, viewResult } from './estimate.js';
@@ -46,13 +46,30 @@ const UNKNOWN: Merit = { least: -Infinity, most: Infinity };
 export function rankVariants(plan: Plan, report: Report): Ranking | undefined {
   const variants = plannedVariants(report);
   if (variants.length < 3 || report.status.runStatus !== 'completed') return undefined;
-  const metric = [chooseMetric({ plan, report }), ...scoreMetrics(plan)].find(
-    (each) => each && variants.some((variant) => resultOf(report, each, variant).estimate !== undefined),
+  const ratio = measuresOf(plan).find(
+    ({ metricId, ratio }) =>
+      ratio && metricId === report.analyses[report.decision?.analysisId ?? '']?.metricId,
   );
+  const first = ratio ? { ...ratio, direction: 'higher-is-better' as const } : chooseMetric({ plan, report });
+  // A preference is only ever against the first variant, so it ranks nothing.
+  const efforts = plan.evaluators.flatMap(({ spec, metrics }) =>
+    spec.evaluatorKind === 'measure' ? metrics : [],
+  );
+  const isEffort = (own?: ScoreMetric) => Number(efforts.some(({ metricId }) => metricId === own?.metricId));
+  // Time and cost have columns of their own, so they stand for quality only where nothing else is scored.
+  const metric = [first, ...scoreMetrics(plan)]
+    .sort((a, b) => isEffort(a) - isEffort(b))
+    .find(
+      (each) =>
+        each &&
+        !each.pairwise &&
+        variants.some((variant) => resultOf(report, each, variant).estimate !== undefined),
+    );
   if (!metric) return undefined;
 
   const { countedUnits = Infinity } = report.bundles.execution.sequential ?? {};
-  const hasOneCurrency =
+  const areCostsAlike =
+    !report.reuse?.pricesDiffer &&
     new Set(variants.flatMap(({ usage }) => Object.keys(usage.providerCost ?? {}))).size === 1;
   const entries = variants.map((variant) => {
     const { variantId, latencyMs } = variant;
@@ -75,7 +92,7 @@ export function rankVariants(plan: Plan, report: Report): Ranking | undefined {
       isWinner: variantId === report.decision?.winner,
       isRanked: !isShort && estimate !== undefined,
       quality: qualityOf(plan, metric, result, isShort),
-      others: [hasOneCurrency ? costMerit(cost) : UNKNOWN, latencyMerit(variant)],
+      others: [areCostsAlike ? costMerit(cost) : UNKNOWN, latencyMerit(variant)],
     };
   });
   type Entry = (typeof entries)[number];
@@ -193,7 +210,12 @@ function qualityOf(plan: Plan, metric: ScoreMetric, result: AnalysisResult, isSh
     metric.direction === 'lower-is-better' ? { least: -upper, most: -lower } : { least: lower, most: upper };
   const { estimate, worstCase, coverage, plannedUnitCount } = result;
   const unscored = unscoredOf(result);
-  if (isShort || estimate === undefined || !coverage || (unscored > 0 && metric.quantile))
+  if (
+    isShort ||
+    estimate === undefined ||
+    !coverage ||
+    (unscored > 0 && (metric.quantile || metric.ratio || metric.reducer))
+  )
     return signed(worstCase?.lower ?? min, worstCase?.upper ?? max);
   if (unscored === 0) return signed(estimate, estimate);
 

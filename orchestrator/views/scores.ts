@@ -2,6 +2,7 @@
 
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Report, RowCoverage } from '../../schemas/report.js';
+import { measuresOf } from '../core/plan/metrics.js';
 import { describeDrop, plannedVariants } from './coverage.js';
 import { viewResult } from './estimate.js';
 import { nameOf } from './numbers.js';
@@ -49,7 +50,7 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
     isPlain: !spec.cohortFilter && result.method !== 'quantile',
     isDeciding: decidingIds.includes(analysisId),
   }));
-  const metrics = plan.evaluators.flatMap((evaluator) => evaluator.metrics);
+  const metrics = measuresOf(plan);
   const metricIds = [...results.filter(({ isDeciding }) => isDeciding), ...metrics, ...results].flatMap(
     ({ metricId }) => metricId ?? [],
   );
@@ -60,7 +61,9 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
       ...describe(plan, report, result, result.isPlain ? '' : ` (${result.analysisId})`),
       isDeciding: result.isDeciding,
     });
-    const scores = variants.flatMap(({ variantId, metrics: summaries }): ScoreRow[] => {
+    // A preference has no score but its lead over the control.
+    const isPairwise = metrics.some((metric) => metric.metricId === metricId && metric.pairwise);
+    const scores = (isPairwise ? [] : variants).flatMap(({ variantId, metrics: summaries }): ScoreRow[] => {
       const analysed = own.filter(
         (result) => result.variantId === variantId && result.controlVariantId === undefined,
       );

@@ -1,3 +1,4 @@
+import type { MetricCell } from './classifiers.js';
 import type { Cell } from './coverage.js';
 import { FOUR_SYSTEMS, type RaceResult } from './races.js';
 import { FOUR_POINTS, GSM8K, type Stopping } from './stopping.js';
@@ -55,4 +56,25 @@ export function raceMisses(results: RaceResult[]): string[] {
       ? `${scenario}: needs ${medianCalls} calls, over 450`
       : [];
   });
+}
+
+export function metricRows(cells: MetricCell[]): [metric: string, cells: MetricCell[]][] {
+  return [...new Set(cells.map(({ metric }) => metric))].map((name) => [
+    name,
+    cells.filter(({ metric }) => metric === name),
+  ]);
+}
+
+export function metricMisses(cells: MetricCell[]): string[] {
+  return [
+    ...cells
+      .filter(({ coverage }) => coverage < 0.9)
+      .map(
+        ({ metric, population, n, coverage }) =>
+          `${metric}, ${population}, n = ${n}: covers ${percent(coverage)}%, under 90%`,
+      ),
+    ...metricRows(cells)
+      .filter(([, own]) => average(own.map(({ coverage }) => coverage)) < 0.94)
+      .map(([metric]) => `${metric}: covers under 94% on average`),
+  ];
 }

@@ -10,6 +10,7 @@ import { explainOutcome, type OutcomeKind } from '../../views/outcome.js';
 import { viewRanking } from '../../views/ranking.js';
 import { explainSources } from '../../views/reuse.js';
 import { listScores } from '../../views/scores.js';
+import { viewTallies } from '../../views/tallies.js';
 import { viewUsage } from '../../views/usage.js';
 import { formatTable, type TableRow } from './table.js';
 import { paint, type Style } from './terminal.js';
@@ -34,6 +35,9 @@ export function formatReport(
     verdict,
     formatRanking(plan, report),
     formatScores(scores),
+    ...viewTallies(plan, report).map(
+      ({ title, headings, rows }) => `${paint(title)}\n${formatTable(headings, rows)}`,
+    ),
     formatCohorts(plan, report, scores[0]?.metricId),
     formatCalls(plan, report),
     formatFailures(report, messages),

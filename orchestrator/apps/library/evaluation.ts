@@ -45,6 +45,8 @@ export interface PlanOptions {
   partial?: Selection;
   /** An earlier result whose outputs become the control, or false to run without the decision that needs one. */
   baseline?: Earlier | false;
+  /** The evaluators to call again on the baseline's outputs. */
+  rescore?: string[];
 }
 
 const selections = createValidator(Selection);
@@ -73,7 +75,7 @@ export class EvaluationEventConsumptionError extends EvalmeshError {
 
 export async function seal(
   declaration: Declaration,
-  { baseline, partial, executeOnly }: PlanOptions & Pick<SealOptions, 'executeOnly'> = {},
+  { baseline, rescore, partial, executeOnly }: PlanOptions & Pick<SealOptions, 'executeOnly'> = {},
 ): Promise<Sealed> {
   const { contract, samples, resolve, locate } = toContract(declaration);
   return sealPlan(contract, {
@@ -82,7 +84,7 @@ export async function seal(
     runtime: systemRuntime,
     executeOnly,
     partial: partial && selections.parse(partial, ['partial']),
-    baseline: baseline && (await openAsBaseline(baseline, contract)),
+    baseline: baseline && (await openAsBaseline(baseline, contract, rescore)),
   }).catch((error) => {
     throw locate(error);
   });
@@ -116,9 +118,9 @@ export async function run(
 /** Fills in and seals every default, without calling anything. */
 export async function prepareEvaluation(
   declaration: Declaration,
-  { partial, baseline }: PlanOptions = {},
+  { partial, baseline, rescore }: PlanOptions = {},
 ): Promise<PreparedEvaluation> {
-  const sealed = await seal(declaration, { partial, baseline });
+  const sealed = await seal(declaration, { partial, baseline, rescore });
   const { plan, planDigest } = sealed;
   return {
     plan,
@@ -136,9 +138,9 @@ export async function prepareEvaluation(
 
 export async function evaluate(
   declaration: Declaration,
-  { partial, baseline, ...options }: EvaluationRunOptions & PlanOptions = {},
+  { partial, baseline, rescore, ...options }: EvaluationRunOptions & PlanOptions = {},
 ): Promise<EvaluationResult> {
-  return (await prepareEvaluation(declaration, { partial, baseline })).run(options);
+  return (await prepareEvaluation(declaration, { partial, baseline, rescore })).run(options);
 }
 
 /** Calls the executors and nothing else. */

@@ -43,8 +43,8 @@ export async function openSources(
   };
 }
 
-export const openAsBaseline = (handle: Earlier, contract: Contract): Promise<Baseline> =>
-  openBaseline(toSource(handle), contract, memoryShelf(), systemRuntime);
+export const openAsBaseline = (handle: Earlier, contract: Contract, rescore?: string[]): Promise<Baseline> =>
+  openBaseline(toSource(handle), contract, memoryShelf(), systemRuntime, rescore);
 
 function memoryShelf(): Shelf {
   const texts: string[] = [];

@@ -7,6 +7,7 @@ import { quantile } from '../statistics/quantile.js';
 import type { ScoreTable } from '../table/score-table.js';
 import { answer } from './answer.js';
 import { answerQuantile } from './answer-quantile.js';
+import { answerRatio } from './answer-ratio.js';
 import type { Question } from './questions.js';
 import { questionsOf } from './questions.js';
 import { UnitReader } from './readings.js';
@@ -17,6 +18,7 @@ export function answerQuestion(
   table: ScoreTable,
   runtime: Runtime,
 ): Promise<AnalysisResult> | AnalysisResult {
+  if (question.ratio) return answerRatio(question, plan, table);
   return question.quantile ? answerQuantile(question, plan, table) : answer(question, plan, table, runtime);
 }
 

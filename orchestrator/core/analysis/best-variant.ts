@@ -1,13 +1,13 @@
 import type { DecisionSpec } from '../../../schemas/analysis.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { must } from '../plan/checks.js';
-import { boundsOf, metricsOf } from '../plan/metrics.js';
+import { measuresOf } from '../plan/metrics.js';
 import type { Runtime } from '../ports.js';
 import { pairLevel, RACE_SHARE } from '../statistics/race.js';
-import { meanOfTrials } from '../table/reducers.js';
 import type { ScoreTable } from '../table/score-table.js';
-import { answer } from './answer.js';
+import { answerQuestion } from './analyze.js';
 import type { Question } from './questions.js';
+import { meaningOf } from './questions.js';
 import type { Range } from './standing.js';
 
 type Spec = Extract<DecisionSpec, { decisionKind: 'best-variant' }>;
@@ -29,16 +29,10 @@ export function questionFor(
   control?: number,
   level = 0.95,
 ): Question {
-  const metric = must(metricsOf(plan).find((each) => each.metricId === metricId));
-  const shared = {
-    analysisId: metricId,
-    metricId,
-    direction: must(metric.direction),
-    bounds: boundsOf(metric),
-  };
+  const metric = must(measuresOf(plan).find((each) => each.metricId === metricId));
   return {
-    ...shared,
-    reduce: meanOfTrials,
+    ...meaningOf(metric),
+    analysisId: metricId,
     variant,
     control,
     cohortFilter: undefined,
@@ -60,7 +54,7 @@ export async function chooseBest(
   const left = [...plan.variants.keys()].filter((variant) => !table.droppedAfter.has(variant));
   const means = new Map<number, number>();
   for (const variant of left) {
-    const { estimate } = await answer(questionFor(plan, spec, variant), plan, table, runtime);
+    const { estimate } = await answerQuestion(questionFor(plan, spec, variant), plan, table, runtime);
     means.set(variant, variant === raceWinner ? Infinity : sign * (estimate ?? -sign * Number.MAX_VALUE));
   }
   const [leader = 0, ...rivals] = left.sort((a, b) => must(means.get(b)) - must(means.get(a)));
@@ -72,7 +66,7 @@ export async function chooseBest(
     sign > 0 ? lower : -upper;
   const leads = [];
   for (const rival of rivals) {
-    const result = await answer(
+    const result = await answerQuestion(
       questionFor(plan, spec, leader, rival, pairLevel(errorRate, plan.variants.length)),
       plan,
       table,

@@ -1,13 +1,13 @@
 import type { AnalysisSpec, Confidence } from '../../../schemas/analysis.js';
-import type { Direction, Metric } from '../../../schemas/metric.js';
+import type { Direction, Metric, SealedMetric } from '../../../schemas/metric.js';
 import type { Plan } from '../../../schemas/plan.js';
 import { must } from '../plan/checks.js';
-import { boundsOf, metricsOf, rangeOf } from '../plan/metrics.js';
+import { boundsOf, measuresOf, rangeOf } from '../plan/metrics.js';
 import { shareLevel } from '../statistics/anytime.js';
 import type { Bounds } from '../statistics/estimate.js';
 import { differenceBounds } from '../statistics/estimate.js';
 import type { Reducer } from '../table/reducers.js';
-import { meanOfTrials } from '../table/reducers.js';
+import { meanOfTrials, reducerOf } from '../table/reducers.js';
 import { decidingAnalysisId } from './standing.js';
 
 /** One interval to compute, whichever kind of analysis asked for it. Variants are indexes. */
@@ -19,6 +19,9 @@ export interface Question {
   bounds?: Bounds;
   /** Present when it is not the mean that is asked for. */
   quantile?: { probability: number; range: Bounds };
+  ratio?: SealedMetric['ratio'];
+  /** The variant's reading is already its lead over the control. */
+  pairwise?: boolean;
   components?: { metric: Metric; weight: number }[];
   /** How a sample's trials become one score. */
   reduce: Reducer;
@@ -37,8 +40,25 @@ type Subject = { variantId: string } | { comparisonId?: string; treatmentVariant
 type Measure =
   { metricId: string } | { compositeMetricId: string; components: { metricId: string; weight: number }[] };
 
+type Meaning = Omit<Question, 'analysisId' | 'variant' | 'control' | 'cohortFilter' | 'decides' | 'level'>;
+
+/** The part of a question that the metric settles. */
+export function meaningOf(metric: SealedMetric): Meaning {
+  const { metricId, direction, quantile: probability, ratio, pairwise } = metric;
+  const quantile = probability === undefined ? undefined : { probability, range: rangeOf(metric) };
+  return {
+    metricId,
+    direction: must(direction),
+    bounds: boundsOf(metric),
+    quantile,
+    ratio,
+    pairwise,
+    reduce: reducerOf(metric),
+  };
+}
+
 export function questionsOf(plan: Draft): Question[] {
-  const metrics = new Map(metricsOf(plan).map((metric) => [metric.metricId, metric]));
+  const metrics = new Map(measuresOf(plan).map((metric) => [metric.metricId, metric]));
   const indexOf = (variantId: string) =>
     plan.variants.findIndex((variant) => variant.variantId === variantId);
 
@@ -49,9 +69,7 @@ export function questionsOf(plan: Draft): Question[] {
     );
     return { variant: indexOf(spec.treatmentVariantId), control: indexOf(controlVariantId) };
   };
-  const measure = (
-    spec: Measure,
-  ): Pick<Question, 'metricId' | 'direction' | 'bounds' | 'quantile' | 'components'> => {
+  const measure = (spec: Measure): Meaning => {
     if ('components' in spec) {
       const components = spec.components.map(({ metricId, weight }) => ({
         metric: must(metrics.get(metricId)),
@@ -62,12 +80,10 @@ export function questionsOf(plan: Draft): Question[] {
         direction: 'higher-is-better',
         bounds: { min: 0, max: 1 },
         components,
+        reduce: meanOfTrials,
       };
     }
-    const metric = must(metrics.get(spec.metricId));
-    const { metricId, direction, quantile: probability } = metric;
-    const quantile = probability === undefined ? undefined : { probability, range: rangeOf(metric) };
-    return { metricId, direction: must(direction), bounds: boundsOf(metric), quantile };
+    return meaningOf(must(metrics.get(spec.metricId)));
   };
 
   return plan.analyses.flatMap((spec) => {
@@ -82,7 +98,6 @@ export function questionsOf(plan: Draft): Question[] {
       ...subject(member),
       cohortFilter: spec.cohortFilter,
       decides: [spec.analysisId, member.analysisId].some((id) => id === decidingAnalysisId(plan.decision)),
-      reduce: meanOfTrials,
       level: memberLevel,
       resamples,
     }));
@@ -90,8 +105,8 @@ export function questionsOf(plan: Draft): Question[] {
 }
 
 /** The range of what a question estimates: the metric's own, or that of a difference in it. */
-export function valueBounds({ bounds, control }: Question): Bounds | undefined {
-  return bounds && control !== undefined ? differenceBounds(bounds) : bounds;
+export function valueBounds({ bounds, control, pairwise }: Question): Bounds | undefined {
+  return bounds && control !== undefined && !pairwise ? differenceBounds(bounds) : bounds;
 }
 
 /** The level of each variant's own quantile interval. The two sides of a difference share the error rate. */

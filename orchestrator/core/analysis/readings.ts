@@ -76,6 +76,7 @@ export class UnitReader {
     const pair = this.readPair(samples, variant, control);
     if (!pair) return undefined;
     const [own, base] = pair;
+    if (this.question.pairwise) return own;
     const minus = (a: number, b: number) => withoutNoise(a - b, Math.max(Math.abs(a), Math.abs(b)));
     return {
       observed: minus(own.observed, base.observed),
@@ -107,12 +108,15 @@ export class UnitReader {
       rows.push(row);
       onRow?.(row);
     }
-    return rows.length > 0 ? fold(rows, this.question.reduce ?? meanOfTrials) : undefined;
+    return rows.length > 0 ? fold(rows, this.question.reduce ?? meanOfTrials, this.bounds) : undefined;
   }
 
   private has(sample: number, variant: number): boolean {
     const { table } = this;
-    return table.design.runs(sample, variant) && (!table.droppedAfter.has(variant) || table.counts(sample, variant));
+    return (
+      table.design.runs(sample, variant) &&
+      (!table.droppedAfter.has(variant) || table.counts(sample, variant))
+    );
   }
 
   private readRow(coordinate: number, partner: number | undefined): Reading | undefined {
@@ -129,13 +133,13 @@ export class UnitReader {
   }
 }
 
-function fold(readings: readonly Reading[], reduce: Reducer): Reading {
+function fold(readings: readonly Reading[], reduce: Reducer, { min, max } = UNBOUNDED): Reading {
   if (readings.length === 1 && reduce === meanOfTrials) return must(readings[0]);
-  const over = (part: keyof Reading) => {
+  const over = (part: keyof Reading, lacking: number) => {
     const values = readings.map((reading) => reading[part]).filter((value) => !Number.isNaN(value));
-    return values.length > 0 ? reduce(values) : Number.NaN;
+    return values.length >= (reduce.fewest ?? 1) ? reduce(values) : lacking;
   };
-  return { observed: over('observed'), low: over('low'), high: over('high') };
+  return { observed: over('observed', Number.NaN), low: over('low', min), high: over('high', max) };
 }
 
 const average = (readings: readonly Reading[]) => fold(readings, meanOfTrials);

@@ -1,10 +1,12 @@
-import type { Metric } from '../../../schemas/metric.js';
+import type { Metric, SealedMetric } from '../../../schemas/metric.js';
 import type { MetricSummary } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
 import type { Design } from '../plan/design.js';
 import { boundsOf, isQuantitative } from '../plan/metrics.js';
 import { mean } from '../statistics/mean.js';
+import { reducerOf } from '../table/reducers.js';
 import type { ScoreTable } from '../table/score-table.js';
+import { countTally } from './count-tally.js';
 import type { Reading } from './readings.js';
 import { UnitReader } from './readings.js';
 
@@ -12,10 +14,10 @@ const BINS = 20;
 const MAX_REPORTED_COHORTS = 200;
 
 /** Describes one variant's scores, for tables and plots. It makes no claim, so it has no interval. */
-export function summarizeMetric(metric: Metric, variant: number, table: ScoreTable): MetricSummary {
+export function summarizeMetric(metric: SealedMetric, variant: number, table: ScoreTable): MetricSummary {
   const { design, cohorts } = table;
   const units = table.unitsThatCount();
-  const reader = new UnitReader(table, { metricId: metric.metricId });
+  const reader = new UnitReader(table, { metricId: metric.metricId, reduce: reducerOf(metric) });
   const bySample = new Float64Array(design.sampleCount).fill(Number.NaN);
   const worst = metric.direction === 'lower-is-better' ? metric.cap : metric.floor;
   let capped = 0;
@@ -46,6 +48,7 @@ export function summarizeMetric(metric: Metric, variant: number, table: ScoreTab
     coverage: reader.coverage,
     mean: meanByCluster?.(bySample.keys()) ?? mean(values),
     capped: capped || undefined,
+    ...countTally(metric, variant, table),
     histogram: histogram(values, metric),
     cohorts: breakdown.length > 0 ? Object.fromEntries(breakdown) : undefined,
   };

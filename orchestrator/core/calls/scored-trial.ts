@@ -34,6 +34,7 @@ export class ScoredTrial implements Trial {
     private readonly subject: TrialSubject,
     execution: CallRecord,
     private readonly perform: Perform,
+    readonly control?: CallRecord | 'self',
   ) {
     this.sample = subject.sample;
     // The time and money of an outage that was retried later are not the system's.
@@ -119,9 +120,10 @@ export async function listScoringCalls(
   { scorers }: Sealed,
   subject: TrialSubject,
   execution: CallRecord,
+  control: Trial['control'],
   visit: (call: CallIdentity) => void,
 ): Promise<void> {
-  const trial = new ScoredTrial(subject, execution, async (call) => void visit(call));
+  const trial = new ScoredTrial(subject, execution, async (call) => void visit(call), control);
   for (const scorer of scorers) if (scorer.callsFor?.(subject.sample)) await trial.score(scorer);
 }
 

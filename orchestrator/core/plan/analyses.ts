@@ -33,11 +33,12 @@ export function sealAnalyses(
 
 function defaultAnalyses(comparisons: Comparison[], { variantIds, metrics }: Declared): AnalysisSpec[] {
   const analysed = new Set(metrics.filter(isQuantitative).map(({ metricId }) => metricId));
+  const pairwise = new Set(metrics.filter((metric) => metric.pairwise).map(({ metricId }) => metricId));
   const count =
     analysed.size * variantIds.length + countPairs(comparisons, (metricId) => analysed.has(metricId));
   assertAtMost('analyses', count, ['analyses'], 'list the ones that you need');
   return [...analysed].flatMap((metricId): AnalysisSpec[] => [
-    ...variantIds.map(
+    ...(pairwise.has(metricId) ? [] : variantIds).map(
       (variantId): AnalysisSpec => ({
         analysisKind: 'quality-interval',
         analysisId: `${metricId}:${variantId}`,
@@ -47,6 +48,7 @@ function defaultAnalyses(comparisons: Comparison[], { variantIds, metrics }: Dec
     ),
     ...comparisons
       .filter(({ metricIds }) => metricIds.includes(metricId))
+      .filter(({ controlVariantId }) => !pairwise.has(metricId) || controlVariantId === variantIds[0])
       .flatMap(({ comparisonId, controlVariantId, treatmentVariantIds }) =>
         treatmentVariantIds.map((treatmentVariantId): AnalysisSpec => {
           const analysisId = `${metricId}:${treatmentVariantId}-vs-${controlVariantId}`;

@@ -15,7 +15,8 @@ interface Row {
 
 const rowOf = (sample: Sample, { task }: SampleName): Row => ({
   task: shorten(digestJson([task, sample.controls ?? null])),
-  content: shorten(contentOf(sample)),
+  // A row that moves to another cohort can leave the decision.
+  content: shorten(digestJson([contentOf(sample), sample.analysis ?? null])),
 });
 
 /** A baseline's rows, to hold today's against. */

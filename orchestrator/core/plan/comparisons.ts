@@ -1,14 +1,14 @@
 import type { Contract } from '../../../schemas/contract.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
 import type { Comparison } from '../../../schemas/experiment.js';
-import type { Metric } from '../../../schemas/metric.js';
+import type { SealedMetric } from '../../../schemas/metric.js';
 import { decidingAnalysisId } from '../analysis/standing.js';
 import { assertKnown, assertUnique, must } from './checks.js';
 import { assertAtMost } from './limits.js';
 
 export interface Declared {
   variantIds: string[];
-  metrics: Metric[];
+  metrics: SealedMetric[];
   cohortIds: string[];
 }
 

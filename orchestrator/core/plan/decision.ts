@@ -4,7 +4,7 @@ import type { Plan } from '../../../schemas/plan.js';
 import { armLevel, type Question, questionsOf, valueBounds } from '../analysis/questions.js';
 import { fewestUnits } from '../statistics/order-statistics.js';
 import { assertKnown, assertUnique, must } from './checks.js';
-import { boundsOf, isQuantitative, metricsOf } from './metrics.js';
+import { boundsOf, isQuantitative, measuresOf } from './metrics.js';
 
 type Draft = Pick<Plan, 'analyses' | 'comparisons' | 'evaluators' | 'experiment' | 'variants'>;
 
@@ -94,7 +94,7 @@ function sealBestVariant(
 ): DecisionSpec {
   const { metricId, margin = 0, level = 0.95, stopping = 'fixed' } = decision;
   const path = ['decision', 'metricId'];
-  const metrics = metricsOf(plan).filter(isQuantitative);
+  const metrics = measuresOf(plan).filter(isQuantitative);
   assertKnown(
     metricId,
     metrics.map((metric) => metric.metricId),

@@ -12,7 +12,7 @@ import type { Scorer } from '../scoring/scorer.js';
 import { assertUnique, must } from './checks.js';
 import { checkCohortFilter } from './cohorts.js';
 import { assertAtMost } from './limits.js';
-import { checkMetric, metricsOf } from './metrics.js';
+import { checkMetric, measuresOf, metricsOf } from './metrics.js';
 import { checkConfig, sealReference } from './references.js';
 
 interface Draft {
@@ -25,6 +25,8 @@ interface Draft {
 export class EvaluatorSealer {
   /** The calls that one trial of each sample takes. */
   readonly callsBySample: number[] = [];
+  /** How many of those the first variant's trial does without. */
+  readonly pairwiseCallsBySample: number[] = [];
   private readonly drafts: Draft[];
   /** Assertions that an author wrote into the samples are never left unscored, so this joins in if any has some. */
   private implied: Draft | undefined;
@@ -50,7 +52,14 @@ export class EvaluatorSealer {
       this.drafts.push(this.implied);
       this.implied = undefined;
     }
-    this.callsBySample.push(this.drafts.reduce((calls, { scorer }) => calls + scorer.add(sample, index), 0));
+    let [calls, pairwise] = [0, 0];
+    for (const { scorer } of this.drafts) {
+      const own = scorer.add(sample, index);
+      calls += own;
+      if (scorer.isPairwise) pairwise += own;
+    }
+    this.callsBySample.push(calls);
+    this.pairwiseCallsBySample.push(pairwise);
     try {
       if (sample.evaluationContext !== undefined) this.implied?.scorer.add(sample, index);
     } catch (error) {
@@ -63,7 +72,7 @@ export class EvaluatorSealer {
     const evaluators: Plan['evaluators'] = [];
     for (const [index, { scorer: draft, runtimes }] of this.drafts.entries()) {
       const scorer = draft.finish();
-      const { spec, instrument, metrics } = scorer;
+      const { spec, instrument, metrics, ratios } = scorer;
       assertAtMost('metrics', metricsOf({ evaluators }).length + metrics.length, ['evaluators', index]);
       for (const metric of metrics) checkMetric(metric, ['evaluators', index]);
       for (const { identity, config, path } of runtimes.values())
@@ -75,6 +84,7 @@ export class EvaluatorSealer {
         scorerVersion: SCORER_VERSIONS[spec.evaluatorKind],
         instrument,
         metrics,
+        ratios,
         runtimes: [...runtimes.values()].map(({ identity }) => identity),
       });
     }
@@ -82,9 +92,11 @@ export class EvaluatorSealer {
       evaluators.map(({ evaluatorId }) => evaluatorId),
       (index) => ['evaluators', index, 'evaluatorId'],
     );
-    const owners = evaluators.flatMap(({ metrics }, index) => metrics.map(() => index));
+    const owners = evaluators.flatMap((evaluator, index) =>
+      measuresOf({ evaluators: [evaluator] }).map(() => index),
+    );
     assertUnique(
-      metricsOf({ evaluators }).map(({ metricId }) => metricId),
+      measuresOf({ evaluators }).map(({ metricId }) => metricId),
       (at) => ['evaluators', must(owners[at])],
     );
     return { scorers, evaluators };

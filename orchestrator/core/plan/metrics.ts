@@ -1,10 +1,16 @@
 import { type Path, refuse } from '../../../schemas/errors.js';
-import type { Metric } from '../../../schemas/metric.js';
+import type { Metric, SealedMetric } from '../../../schemas/metric.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Bounds } from '../statistics/estimate.js';
 
-export function metricsOf(plan: Pick<Plan, 'evaluators'>): Metric[] {
+/** Those of which each trial has a value. */
+export function metricsOf(plan: Pick<Plan, 'evaluators'>): SealedMetric[] {
   return plan.evaluators.flatMap(({ metrics }) => metrics);
+}
+
+/** All that can be analysed: those, and the ratios. */
+export function measuresOf(plan: Pick<Plan, 'evaluators'>): SealedMetric[] {
+  return plan.evaluators.flatMap(({ metrics, ratios = [] }) => [...metrics, ...ratios]);
 }
 
 export function isQuantitative({ valueType }: Metric): boolean {

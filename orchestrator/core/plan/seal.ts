@@ -9,14 +9,14 @@ import type { Scorer } from '../scoring/scorer.js';
 import { sealAnalyses } from './analyses.js';
 import type { Baseline } from './baseline.js';
 import { applyBaseline, gateDigestOf, resolvingBaseline } from './baseline.js';
-import { assertUnique, must } from './checks.js';
+import { assertKnown, assertUnique, must } from './checks.js';
 import { sealComparisons } from './comparisons.js';
 import { scanDataset } from './dataset.js';
 import { sealDecision } from './decision.js';
 import { EvaluatorSealer } from './evaluators.js';
 import { sealExperiment } from './experiment.js';
 import { assertAtMost } from './limits.js';
-import { metricsOf } from './metrics.js';
+import { measuresOf, metricsOf } from './metrics.js';
 import { sealPolicy } from './policy.js';
 import { checkPrompt, fillPrompt, replacesInput, sealTemplate } from './prompt.js';
 import { checkConfig, checkSchema, sealReference } from './references.js';
@@ -25,6 +25,7 @@ import { checkReporting } from './reporting.js';
 import type { SampleIndex } from './sample-index.js';
 import { SampleIndexer } from './sample-index.js';
 import { checkSelection } from './selection.js';
+import { checkSpecialMetrics } from './special-metrics.js';
 import { withStageDigests } from './stages.js';
 import { resolvingSupplied, SuppliedCheck } from './supplied.js';
 import { checkExceptions, checkSampleFits, checkVariant, sealArtifact } from './variants.js';
@@ -142,6 +143,13 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
   const { scorers, evaluators } = await sealer.finish();
   if (evaluators.length === 0 && !executeOnly)
     refuse(['evaluators'], 'nothing would be scored; add an evaluator such as {evaluatorKind: exact-match}');
+  for (const id of baseline?.about.rescore ?? [])
+    assertKnown(
+      id,
+      evaluators.map(({ evaluatorId }) => evaluatorId),
+      'evaluator',
+      ['baseline', 'fresh'],
+    );
   // A queue of our own making would count as the system's latency, and would level slow and quick variants.
   const isTimed =
     scorers.some(({ reads }) => reads.latency) &&
@@ -156,7 +164,7 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
 
   checkReporting({ variants, evaluators: executeOnly ? [] : evaluators, policy, baseline }, scorers);
 
-  const declared = { variantIds, metrics, cohortIds };
+  const declared = { variantIds, metrics: measuresOf({ evaluators }), cohortIds };
   const comparisons = sealComparisons(contract, declared);
   const analyses = sealAnalyses(contract.analyses, comparisons, declared);
   const decision =
@@ -166,6 +174,10 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
       { analyses, comparisons, evaluators, experiment, variants },
       design.unitCount,
     );
+  checkSpecialMetrics(
+    { analyses, comparisons, decision, evaluators, experiment, variants },
+    options.baseline === false,
+  );
   if (decision && repeats)
     checkRepeats(repeats, { analyses, comparisons, decision, evaluators, variants }, sampleIndex);
   let [executorCalls, evaluatorCalls] = [0, 0];
@@ -173,6 +185,8 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
     const { sample, variant } = design.locate(coordinate);
     if ((!baseline || variant > 0) && !variants[variant]?.recorded) executorCalls++;
     evaluatorCalls += must(sealer.callsBySample[sample]);
+    if (variant === 0 || !design.runs(sample, 0))
+      evaluatorCalls -= must(sealer.pairwiseCallsBySample[sample]);
   });
   const plan = withStageDigests({
     schemaVersion: 'evalmesh.plan/v1',

@@ -115,7 +115,7 @@ export function readFormat1(
       for (const subject of [byId, { ...byId, name }]) {
         const executor = must(sealed.executors[subject.variant]);
         const execution = must(enter(coordinate, 'execute', executionKey(sealed.plan, subject), executor));
-        await listScoringCalls(sealed, subject, execution, ({ callId, key, service }) => {
+        await listScoringCalls(sealed, subject, execution, undefined, ({ callId, key, service }) => {
           enter(coordinate, callId, key, service);
         });
       }

@@ -13,8 +13,11 @@ export async function openBaseline(
   { variants }: Pick<Contract, 'variants'>,
   shelf: Shelf,
   runtime: Runtime,
+  rescore?: string[],
 ): Promise<Baseline> {
   const { runId, plan, startedAt: submittedAt, actor, tags } = source;
+  if (plan.partial)
+    refuse(['baseline'], `run ${runId} is partial; complete it with --from, and name that run`);
   const variantId = variants[0]?.variantId;
   const own = calledVariants(plan);
   const chosen =
@@ -29,7 +32,7 @@ export async function openBaseline(
       : refuse(['baseline'], `the samples of run ${runId} are not kept; record the baseline again`),
   );
   return {
-    about: { runId, variantId: chosen.variantId, submittedAt, actor, tags },
+    about: { runId, variantId: chosen.variantId, submittedAt, actor, tags, rescore },
     plan,
     variant: plan.variants.indexOf(chosen),
     rows,

@@ -4,10 +4,11 @@ import type { EvidenceRecord } from '../../../schemas/record.js';
 import { callsIn, showsSwap } from '../../../schemas/record.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { must } from '../plan/checks.js';
+import { runtimesOf } from '../plan/runtimes.js';
 import type { Runtime, Shelf } from '../ports.js';
 import { readFormat1 } from './format-1.js';
 import { RecordedCalls } from './recorded-calls.js';
-import { costLabelsOf } from './recorded-costs.js';
+import { costLabelsOf, scoringLabelOf } from './recorded-costs.js';
 import type { Entry, Source } from './source.js';
 
 export async function readSources(
@@ -44,6 +45,8 @@ async function readKeyed(
     source.plan.variants.map(({ variantId, executor }) => [variantId, serviceKey(executor)]),
   );
   const labels = new Map(source.plan.variants.map((variant) => [variant.variantId, costLabelsOf(variant)]));
+  const services = runtimesOf(source.plan).map(({ descriptor }) => serviceKey(descriptor));
+  const scoring = new Map(services.map((service) => [service, [scoringLabelOf(source.plan, service)]]));
   const entries: Entry[] = [];
   for await (const { runId, records } of source.records()) {
     for (const { text } of records) {
@@ -53,7 +56,7 @@ async function readKeyed(
         const service = call.service ?? executors.get(call.variantId);
         if (showsSwap(call)) swapped.add(must(service));
         if (call.callStatus === 'cancelled') continue;
-        recorded.costs.add(call.service ? [call.service] : must(labels.get(call.variantId)), call);
+        recorded.costs.add(must(call.service ? scoring.get(call.service) : labels.get(call.variantId)), call);
         const place = recorded.keep(call === record ? text : JSON.stringify(call), runId);
         // What the source itself reused was made before any change in its own time.
         entries.push({ key: must(call.key), place, service: call.reusedFrom ? undefined : service });

@@ -27,11 +27,11 @@ export function recallCall(
   call: CallIdentity,
 ): Recall | undefined {
   if (call.supplied) return { use: 'take', record: call.supplied };
-  const inBaseline = () =>
-    call.baselineKey === undefined ? undefined : baseline?.recorded.find(call.baselineKey);
   if (baseline && call.stage === 'execution' && call.baselineKey)
-    return { use: 'take', record: asControl(inBaseline(), baseline, policy) };
-  const found = reuse?.fresh?.includes(call.ownerId) ? undefined : (recorded?.findCall(call) ?? inBaseline());
+    return { use: 'take', record: asControl(baseline.recorded.find(call.baselineKey), baseline, policy) };
+  const found = reuse?.fresh?.includes(call.ownerId)
+    ? undefined
+    : (recorded?.findCall(call) ?? (baseline && findScoring(baseline, call)));
   if (!found || lacksNeededPart(found, policy.evidence)) return undefined;
   const { timeoutMs, retry } = policy[call.stage];
   const round = lastRound(found.attempts);
@@ -66,6 +66,17 @@ export function recallCall(
     attempts.push(must(ending.at(-1)));
   }
   return { use: 'follow', attempts };
+}
+
+/** A baseline lends only the scores that it has, and only from a service that cannot have changed unseen. */
+function findScoring({ about, recorded }: Baseline, call: CallIdentity): CallRecord | undefined {
+  const { baselineKey, ownerId, service, isUsable } = call;
+  if (!baselineKey || service.fingerprintBasis === 'opaque' || about.rescore?.includes(ownerId))
+    return undefined;
+  const found = recorded.find(baselineKey);
+  return found?.callStatus === 'completed' && isUsable?.(outputOf(found) ?? null) !== false
+    ? found
+    : undefined;
 }
 
 const readsEffort = ({ reads }: Scorer) => reads.latency || reads.providerCost || reads.usage;

@@ -28,3 +28,12 @@ export class RecordedCosts {
     return sum && sum.dollars / sum.calls;
   }
 }
+
+/** A scoring call does not say which model it asked, so it is alike only under the same panel. */
+export function scoringLabelOf({ evaluators }: Plan, service: string): string {
+  const members = evaluators.flatMap(({ spec }) => ('judges' in spec && spec.judges) || []);
+  const asked = members
+    .filter(({ judge }) => serviceKey(judge) === service)
+    .map(({ model, effort, judge }) => digestJson([model, effort ?? null, judge.config ?? {}]));
+  return [service, ...new Set(asked.sort())].join(' ');
+}

@@ -8,9 +8,10 @@ import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
 import type { Runtime } from '../ports.js';
 import { SAMPLES_PER_TURN } from '../ports.js';
+import { isPairwise } from '../scoring/scorer.js';
 import { recallCall } from './recall.js';
 import type { RecordedCalls } from './recorded-calls.js';
-import { costLabelsOf } from './recorded-costs.js';
+import { costLabelsOf, scoringLabelOf } from './recorded-costs.js';
 
 interface Counts {
   reused: number;
@@ -59,17 +60,26 @@ export async function surveyCalls(
 
   for (const [position, unit] of units.entries()) {
     if (position % SAMPLES_PER_TURN === 0) await runtime.pause();
+    let first: CallRecord | undefined;
     for (const coordinate of design.trialsOf(unit)) {
       const subject = subjectOf(sealed, coordinate);
       if (position >= (dropped.get(subject.ids.variantId) ?? Infinity)) continue;
       const execution = count(must(survey.variants[subject.variant]), identifyExecution(sealed, subject));
       if (!isScored) continue;
-      if (execution) {
-        await listScoringCalls(sealed, subject, execution, (call) => void count(survey.scoring, call));
-        continue;
-      }
-      for (const [index, { callsFor }] of scorers.entries()) {
-        const calls = callsFor?.(subject.sample) ?? 0;
+      if (subject.variant === 0) first = execution;
+      const hasControl = subject.variant > 0 && design.runs(design.locate(coordinate).sample, 0);
+      if (execution)
+        await listScoringCalls(
+          sealed,
+          subject,
+          execution,
+          hasControl ? first : undefined,
+          (call) => void count(survey.scoring, call),
+        );
+      for (const [index, scorer] of scorers.entries()) {
+        const isUnknown = isPairwise(scorer) ? hasControl && !(execution && first) : !execution;
+        const calls = isUnknown ? (scorer.callsFor?.(subject.sample) ?? 0) : 0;
+        if (calls === 0) continue;
         survey.scoring.made += calls;
         const services = new Map(
           must(plan.evaluators[index]).runtimes.map(({ descriptor }) => [serviceKey(descriptor), descriptor]),
@@ -90,7 +100,10 @@ export async function surveyCalls(
     plan.evaluators.flatMap(({ runtimes }) => runtimes.map(({ descriptor }) => serviceKey(descriptor))),
   );
   survey.scoring.cost = known(
-    [...scoring].reduce((sum, key) => sum + priced(survey.madeByService.get(key) ?? 0, [key]), 0),
+    [...scoring].reduce(
+      (sum, key) => sum + priced(survey.madeByService.get(key) ?? 0, [scoringLabelOf(plan, key)]),
+      0,
+    ),
   );
   return survey;
 }

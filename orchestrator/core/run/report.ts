@@ -7,10 +7,12 @@ import type { AnalysisResult, ExecutionBundle, FailureGroup, Report } from '../.
 import { findAllWrong } from '../analysis/all-wrong.js';
 import type { Choice } from '../analysis/best-variant.js';
 import { decide, decideWinner } from '../analysis/decide.js';
+import { questionsOf } from '../analysis/questions.js';
 import { summarizeMetric } from '../analysis/summarize.js';
 import { must } from '../plan/checks.js';
 import { metricsOf } from '../plan/metrics.js';
 import { changedScorers } from '../plan/open.js';
+import type { Sealed } from '../plan/seal.js';
 import { evaluationCoverage, executionCoverage, forEachGap, summarizeLatency } from '../table/coverage.js';
 import type { RunState } from './state.js';
 
@@ -137,6 +139,7 @@ export function buildReport(
   const gates = [
     runStatus !== 'completed' && 'decision-run-not-completed',
     plan.partial !== undefined && 'decision-partial-run',
+    totals.prices.haveChanged && restsOnCost(run.sealed) && 'decision-prices-differ',
     trust === 'unknown' && 'decision-execution-provenance-indeterminate',
     bundles.execution.unverifiedCost && 'decision-execution-provider-cost-budget-indeterminate',
     bundles.evaluation.unverifiedCost && 'decision-evaluation-provider-cost-budget-indeterminate',
@@ -192,7 +195,10 @@ export function buildReport(
       reused: plan.reuse?.depth && { runId: must(plan.reuse.runIds[0]), depth: plan.reuse.depth },
       scorerVersions: changedScorers(plan),
     },
-    reuse: (plan.reuse ?? plan.baseline) && totals.reuse.summarize(),
+    reuse: (plan.reuse ?? plan.baseline) && {
+      ...totals.reuse.summarize(),
+      pricesDiffer: totals.prices.haveChanged || undefined,
+    },
     bundles,
     bundleDigests: {
       execution: digestJson(bundles.execution),
@@ -211,6 +217,22 @@ export function buildReport(
     annotations: options.annotations === undefined ? host.annotations : options.annotations,
     extensions: options.extensions ?? host.extensions,
   };
+}
+
+function restsOnCost({ plan, scorers }: Sealed): boolean {
+  const costly = scorers.flatMap(({ reads, metrics }) =>
+    reads.providerCost ? metrics.map(({ metricId }) => metricId) : [],
+  );
+  const deciding =
+    plan.decision?.decisionKind === 'best-variant'
+      ? [plan.decision]
+      : questionsOf(plan)
+          .filter(({ decides }) => decides)
+          .flatMap(({ metricId, components = [] }) => [
+            { metricId },
+            ...components.map(({ metric }) => metric),
+          ]);
+  return deciding.some(({ metricId }) => costly.includes(metricId));
 }
 
 function evidenceStatusOf(runStatus: RunStatus, analyses: Analyses, executeOnly = false): EvidenceStatus {

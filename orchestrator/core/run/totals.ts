@@ -4,6 +4,7 @@ import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
 import { ReuseTally } from '../reuse/reuse-tally.js';
 import type { ScoringStatus } from '../table/coverage.js';
+import { PriceTally } from './price-tally.js';
 import { RecordDigests } from './record-digests.js';
 import { AgreementTally, addUsage, FailureTally } from './tallies.js';
 
@@ -12,6 +13,7 @@ export class Totals {
   /** Of calls. Scores that are lacking are read from the table. */
   readonly failures = new FailureTally();
   readonly agreement = new AgreementTally();
+  readonly prices = new PriceTally();
   readonly reuse: ReuseTally;
   readonly evaluationUsage: StageUsage = { attempts: 0 };
   readonly variants: { usage: StageUsage; rateLimitedMs?: number }[];
@@ -45,6 +47,7 @@ export class Totals {
       );
     }
     if (stage === 'execution' && callStatus === 'failed') this.failed.execution++;
+    if (stage === 'execution') this.prices.add(record);
     this.reuse.add(record);
   }
 

@@ -9,6 +9,8 @@ import type { CallIdentity } from '../calls/operation.js';
 import { scoreTrial } from '../calls/score.js';
 import { SAMPLES_PER_TURN } from '../ports.js';
 import type { Recall } from '../reuse/recall.js';
+import { isPairwise } from '../scoring/scorer.js';
+import { PairScorer } from './pairs.js';
 import type { Group } from './schedule.js';
 import { schedule } from './schedule.js';
 import { SequentialMonitor } from './sequential.js';
@@ -59,9 +61,10 @@ async function startTrials(
   monitor: SequentialMonitor | undefined,
 ): Promise<void> {
   const { sealed, table, lifecycle, options } = run;
+  const pairs = sealed.scorers.some(isPairwise) ? new PairScorer(run) : undefined;
   const start = (trial: OpenTrial, block?: Block) =>
     window.start(async () => {
-      await runTrial(run, trial, block);
+      await runTrial(run, trial, block, pairs);
       monitor?.advance();
     });
 
@@ -132,11 +135,12 @@ async function runTrial(
   run: RunState,
   { subject, call, recall }: OpenTrial,
   block: Block | undefined,
+  pairs: PairScorer | undefined,
 ): Promise<void> {
   const { executeOnly } = run.options;
   const execution = await executeTrial(run, subject, call, { recall, block });
   // Scoring waits for a paid call to be durable, which puts it where the next calls are already under way.
   if (recall?.use !== 'take' || executeOnly) await run.delivery.flushed();
   if (!executeOnly && execution && execution.record.callStatus !== 'cancelled')
-    return scoreTrial(run, subject, execution);
+    return pairs ? pairs.score(subject, execution) : scoreTrial(run, subject, execution);
 }

@@ -1,13 +1,16 @@
 import type { EvaluatorSpec } from '../../../schemas/evaluator.js';
 import { createChoiceMatch, createNumberMatch } from './answers/final-answer.js';
 import { createTextAnswer } from './answers/text-answer.js';
+import { createClassification } from './classification.js';
 import { createCriteria } from './criteria/criteria.js';
 import { createCustom } from './custom.js';
 import { createExactMatch } from './exact-match.js';
 import { createFormula } from './formula.js';
 import { createRag } from './judging/rag.js';
+import { createPairwiseJudge } from './judging/pairwise-judge.js';
 import { createRubricJudge } from './judging/rubric-judge.js';
 import { createMeasure } from './measure.js';
+import { createPassRate } from './pass-rate.js';
 import { createAbstention, createRetrieval } from './retrieval.js';
 import type { Scorer, SealingContext } from './scorer.js';
 import { createToolTrajectory } from './tool-trajectory.js';
@@ -28,6 +31,10 @@ export const SCORER_VERSIONS: Record<EvaluatorSpec['evaluatorKind'], number> = {
   abstention: 2,
   'tool-trajectory': 1,
   measure: 1,
+  classification: 1,
+  'pass-at-k': 1,
+  'pass-all-k': 1,
+  'pairwise-judge': 1,
   formula: 2,
 };
 
@@ -58,6 +65,13 @@ export function createScorer(spec: EvaluatorSpec, context: SealingContext): Scor
       return createAbstention(spec, context);
     case 'tool-trajectory':
       return createToolTrajectory(spec, context);
+    case 'classification':
+      return createClassification(spec, context);
+    case 'pass-at-k':
+    case 'pass-all-k':
+      return createPassRate(spec);
+    case 'pairwise-judge':
+      return createPairwiseJudge(spec, context);
     case 'measure':
       return createMeasure(spec);
     case 'formula':

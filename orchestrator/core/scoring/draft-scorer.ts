@@ -7,12 +7,15 @@ import { NOT_APPLICABLE } from './criteria/layers.js';
 import { observe } from './observation.js';
 import { onParsedOutput } from './parse-output.js';
 import type { Inspector, Scorer, SealingContext } from './scorer.js';
+import { isPairwise } from './scorer.js';
 
 /** An evaluator that has yet to see the samples. */
 export interface DraftScorer {
   /** Returns the calls that one trial of the sample takes. */
   add(sample: Sample, index: number): number;
   finish(): Scorer;
+  /** It makes no call for the first variant. */
+  isPairwise: boolean;
 }
 
 export function draftScorer(spec: EvaluatorSpec, context: Omit<SealingContext, 'inspect'>): DraftScorer {
@@ -22,6 +25,7 @@ export function draftScorer(spec: EvaluatorSpec, context: Omit<SealingContext, '
   const applies = (sample: Sample) => !cohortFilter || passesFilter(sample, cohortFilter);
   let isUsed = false;
   return {
+    isPairwise: isPairwise(scorer),
     add(sample, index) {
       if (!applies(sample)) return 0;
       isUsed = true;

@@ -10,7 +10,7 @@ import type {
 import type { Path } from '../../../schemas/errors.js';
 import type { EvaluatorSpec } from '../../../schemas/evaluator.js';
 import type { Json } from '../../../schemas/json.js';
-import type { Metric } from '../../../schemas/metric.js';
+import type { SealedMetric } from '../../../schemas/metric.js';
 import type { CallRecord, Observation } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
 import type { Matcher, ResolveService } from '../ports.js';
@@ -51,6 +51,8 @@ export interface Trial {
   /** The output's text, where `parseOutput` has put a value in its place. */
   written?: string;
   execution: CallRecord;
+  /** For a pairwise metric: the first variant's execution of this trial, `self` if this is it, or absent if it has none. */
+  control?: CallRecord | 'self';
   invoke(
     callId: string,
     judge: Judge,
@@ -72,7 +74,11 @@ export interface Scorer {
   spec: EvaluatorSpec & { evaluatorId: string };
   /** What else decides its scores, such as the digests of its prompts. */
   instrument?: Json;
-  metrics: Metric[];
+  metrics: SealedMetric[];
+  /** Metrics that the analysis works out from those. */
+  ratios?: SealedMetric[];
+  /** Its one metric takes each trial's observation from this one. */
+  copyOf?: string;
   reads: { output: boolean; trace: boolean; providerCost?: boolean; usage?: boolean; latency?: boolean };
   /** Remote calls for one trial of the sample. Absent if it never makes any. */
   callsFor?(sample: Sample): number;
@@ -83,3 +89,6 @@ export interface Scorer {
   /** One observation per metric, in order. The Core then checks each value's type and scale. */
   score(trial: Trial): Observation[] | Promise<Observation[]>;
 }
+
+export const isPairwise = ({ metrics }: Pick<Scorer, 'metrics'>): boolean =>
+  metrics.some(({ pairwise }) => pairwise);

@@ -7,6 +7,7 @@ import type { Design } from '../plan/design.js';
 import { metricsOf } from '../plan/metrics.js';
 import type { SampleIndex } from '../plan/sample-index.js';
 import { Column, compositeRows, type RowStatus, type Rows } from './column.js';
+import { Tally } from './tally.js';
 
 const ROW_STATUSES: Record<Observation['observationStatus'], RowStatus> = {
   observed: 'observed',
@@ -33,6 +34,8 @@ export class ScoreTable {
   /** The executor calls: `observed` for one that completed, with its last attempt's duration, or NaN, as the value. */
   readonly calls: Column;
   readonly metrics: ReadonlyMap<string, Column>;
+  /** By metric. Only while the run is under way. */
+  readonly tallies = new Map<string, Tally>();
   /** Present if the data chose, or could have chosen, when to stop: so many units of the random order count. */
   countedUnits: number | undefined;
   /** By variant: the units of that order after which it had lost a race. */
@@ -59,6 +62,7 @@ export class ScoreTable {
         reasonCode,
         value,
         range,
+        tally,
       } of record.observations) {
         const status = sawOutput ? 'declined' : ROW_STATUSES[observationStatus];
         const code =
@@ -69,6 +73,10 @@ export class ScoreTable {
               : (reasonCode ?? observationStatus);
         const number = typeof value === 'number' || typeof value === 'boolean' ? Number(value) : 0;
         must(this.metrics.get(metricId)).set(coordinate, { status, code }, number, range);
+        if (!tally) continue;
+        if (!this.tallies.has(metricId))
+          this.tallies.set(metricId, new Tally(this.design.coordinateCount, tally.length));
+        must(this.tallies.get(metricId)).set(coordinate, tally);
       }
     } else if (record.stage === 'execution') {
       const { callStatus, attempts } = record;

@@ -151,6 +151,7 @@ function toRunRequest(
       ? selections.parse(selection, ['partial'])
       : undefined,
     baseline: baseline && (baseline.runId ?? false),
+    rescore: some(baseline?.fresh ?? []),
     tags: Object.keys(tags).length > 0 ? tagShape.parse(tags, ['tags']) : undefined,
     executeOnly: ('executeOnly' in request && request.executeOnly) || undefined,
     traceparent: requestHeader.get('traceparent')?.slice(0, 55),

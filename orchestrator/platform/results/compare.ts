@@ -1,11 +1,13 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { AnalysisResult } from '../../../schemas/report.js';
 import type { CohortFilter } from '../../../schemas/sample.js';
+import { isMostlyCapped } from '../../core/analysis/all-wrong.js';
 import type { Question } from '../../core/analysis/questions.js';
 import { questionsOf } from '../../core/analysis/questions.js';
 import { assessComparability, type ComparisonScope, type Subject } from '../../core/comparability.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
 import { selectSamples } from '../../core/plan/cohorts.js';
+import { measuresOf } from '../../core/plan/metrics.js';
 import { SAMPLES_PER_TURN } from '../../core/ports.js';
 import { originsOf, sharesCalls } from '../../core/reuse/origins.js';
 import type { Store } from '../../store/store.js';
@@ -84,9 +86,16 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
       const { estimate, unitCount, plannedUnitCount, partialCount } = estimateOf(difference);
       const bare = { estimate, unitCount, plannedUnitCount, partialCount };
       const own = await findFlips(subjectId, arms, pairs, each);
+      // Without an interval, or at the cap, a loss of any size looks like none.
+      const isBlind =
+        (difference.lower === undefined && own.length > 0) ||
+        (each.components?.map((part) => part.metric) ?? [each]).some(({ metricId }) =>
+          isMostlyCapped(right.report.variants, rightVariantId, metricId),
+        );
+      const seen = changeOf(difference);
+      const change = seen === 'unclear' && isBlind ? 'unknown' : seen;
       // Runs that share only some of their calls can still differ in the rest.
-      const isSame =
-        isShared && (ours === theirs || (own.length === 0 && changeOf(difference) === 'unclear'));
+      const isSame = isShared && (ours === theirs || (own.length === 0 && change === 'unclear'));
       const regressedSamples = own.filter(({ change }) => change === 'regressed').length;
       if (each.metricId === metric.metricId && !cohortFilter) flips = flips.concat(own);
       differences.push({
@@ -101,13 +110,21 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
           ? { difference: bare, change: 'same-measurement' }
           : hasRepeats
             ? { difference: { ...bare, reasonCode: 'analysis-repeated-rows' }, change: 'unknown' }
-            : { difference: estimateOf(difference), change: changeOf(difference) }),
+            : { difference: estimateOf(difference), change }),
         regressedSamples,
         improvedSamples: own.length - regressedSamples,
         deciding,
       });
     }
   }
+  // The stored table has no expected classes, so a ratio that decides must not pass for unchanged.
+  const ratios = measuresOf(right.plan).filter(
+    ({ metricId, ratio }) => ratio && decisiveOf(right.plan).some((each) => each.metricId === metricId),
+  );
+  const difference = { reasonCode: 'analysis-ratio-across-runs' };
+  for (const { subjectId } of assessment.subjects)
+    for (const ratio of ratios)
+      differences.push({ subjectId, metric: ratio, difference, change: 'unknown', deciding: true });
   const size = ({ left: from, right: to }: Flip) => Math.abs(to - from);
   flips.sort((a, b) => (a.change === b.change ? size(b) - size(a) : a.change === 'regressed' ? -1 : 1));
   const { items, nextPageToken } = pageOf(flips, query, SAMPLE_PAGE_SIZES);
@@ -120,13 +137,16 @@ interface Topic {
   deciding: boolean;
 }
 
+function decisiveOf(plan: Plan): Pick<Question, 'metricId' | 'cohortFilter'>[] {
+  const { decision } = plan;
+  return decision?.decisionKind === 'best-variant'
+    ? [{ metricId: decision.metricId, cohortFilter: undefined }]
+    : questionsOf(plan).filter(({ decides }) => decides);
+}
+
 /** Each metric over all samples, and again over the cohorts that the decision limits it to. */
 function topicsOf(plan: Plan): Topic[] {
-  const { decision } = plan;
-  const decisive: Pick<Question, 'metricId' | 'cohortFilter'>[] =
-    decision?.decisionKind === 'best-variant'
-      ? [{ metricId: decision.metricId, cohortFilter: undefined }]
-      : questionsOf(plan).filter(({ decides }) => decides);
+  const [decision, decisive] = [plan.decision, decisiveOf(plan)];
   return scoreMetrics(plan).flatMap((metric) => {
     const own = decisive.find(({ metricId }) => metricId === metric.metricId);
     const cohortFilter = own?.cohortFilter;

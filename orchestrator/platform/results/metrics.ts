@@ -1,5 +1,5 @@
 import { refuse } from '../../../schemas/errors.js';
-import type { Direction, Metric } from '../../../schemas/metric.js';
+import type { Direction, SealedMetric } from '../../../schemas/metric.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
 import { type Question, questionsOf } from '../../core/analysis/questions.js';
@@ -13,7 +13,7 @@ interface Decided {
 }
 
 /** A metric whose values are numbers, and so are not gold. */
-export type ScoreMetric = Metric & Pick<Question, 'components'> & { direction: Direction };
+export type ScoreMetric = SealedMetric & Pick<Question, 'components'> & { direction: Direction };
 
 /** The evaluators' metrics, and then the composites that the analyses define. */
 export function scoreMetrics(plan: Plan): ScoreMetric[] {
@@ -21,7 +21,7 @@ export function scoreMetrics(plan: Plan): ScoreMetric[] {
   for (const metric of metricsOf(plan).filter(isQuantitative))
     metrics.set(metric.metricId, { ...metric, direction: must(metric.direction) });
   for (const { metricId, direction, bounds, components } of decidingFirst(plan)) {
-    if (!metrics.has(metricId))
+    if (components && !metrics.has(metricId))
       metrics.set(metricId, { metricId, valueType: 'numeric', direction, scale: bounds, components });
   }
   return [...metrics.values()];

@@ -3,12 +3,11 @@
 import type { AnalysisResult } from '../../../schemas/report.js';
 import { answerQuestion } from '../../core/analysis/analyze.js';
 import type { Question } from '../../core/analysis/questions.js';
+import { meaningOf } from '../../core/analysis/questions.js';
 import { UnitReader } from '../../core/analysis/readings.js';
 import { must } from '../../core/plan/checks.js';
 import { Design } from '../../core/plan/design.js';
-import { boundsOf, rangeOf } from '../../core/plan/metrics.js';
 import { mean } from '../../core/statistics/mean.js';
-import { meanOfTrials } from '../../core/table/reducers.js';
 import { ScoreTable } from '../../core/table/score-table.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import type { ScoreMetric } from './metrics.js';
@@ -39,17 +38,12 @@ export async function pairedDifference(
   pairs: Pairs,
   metric: ScoreMetric,
 ): Promise<PairedDifference> {
-  const { metricId, direction, quantile: probability } = metric;
   const table = joinTables(arms, pairs, metric);
   const { plan } = arms[1].result;
   const variants = ['left', 'right'].map((variantId) => ({ ...must(plan.variants[0]), variantId }));
   const question: Question = {
+    ...meaningOf({ ...metric, pairwise: undefined }),
     analysisId: 'runs',
-    metricId,
-    direction,
-    bounds: boundsOf(metric),
-    quantile: probability === undefined ? undefined : { probability, range: rangeOf(metric) },
-    reduce: meanOfTrials,
     variant: 1,
     control: 0,
     cohortFilter: undefined,
@@ -65,7 +59,7 @@ export async function pairedDifference(
     return { difference, leftMean: left?.estimate, rightMean: right?.estimate };
   }
 
-  const reader = new UnitReader(table, { metricId });
+  const reader = new UnitReader(table, question);
   const [lefts, rights]: [number[], number[]] = [[], []];
   for (const unit of table.unitsThatCount()) {
     const [before, after] = reader.readPair(table.design.samplesOf(unit), 0, 1) ?? [];

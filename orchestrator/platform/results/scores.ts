@@ -2,7 +2,7 @@ import { must } from '../../core/plan/checks.js';
 import { RELATIVE_NOISE } from '../../core/statistics/strata.js';
 import type { Column } from '../../core/table/column.js';
 import { countedStatus, type Rows } from '../../core/table/column.js';
-import { meanOfTrials } from '../../core/table/reducers.js';
+import { meanOfTrials, reducerOf } from '../../core/table/reducers.js';
 import type { ScoreMetric } from './metrics.js';
 import type { Result } from './result.js';
 
@@ -58,7 +58,8 @@ export class Scores {
     }
 
     const scoredTrials = values.length;
-    const value = this.metric && scoredTrials > 0 ? meanOfTrials(values) : undefined;
+    const reduce = onlyTrial === undefined ? reducerOf(this.metric ?? {}) : meanOfTrials;
+    const value = this.metric && scoredTrials >= (reduce.fewest ?? 1) ? reduce(values) : undefined;
     let status: SampleScore['status'];
     if (!table.counts(sample, variant)) status = 'not-counted';
     else if (applicable === 0) status = 'not-applicable';

@@ -69,7 +69,11 @@ export async function sealRun(
     store,
     await openRuns(store, tenant, await Promise.all(selectors.map(resolve))),
   );
-  const [control] = await openRuns(store, tenant, baseline ? [await resolve(baseline)] : []);
+  const [control] = await openRuns(
+    store,
+    tenant,
+    baseline ? [await resolveSelector(orchestrator, tenant, contract.contractId, baseline, true)] : [],
+  );
   for (const run of control ? [...runs, control] : runs) await assertReusable(store, run);
   const sources = await Promise.all(runs.map((run) => openSource(store, run)));
   return withParts(
@@ -129,10 +133,10 @@ export async function findChanges(
   request: RunRequest,
 ): Promise<string[]> {
   const [accepted, first] = await Promise.all([run.plan(), run.submission()]);
-  const optionsOf = ({ reuse, partial, baseline, executeOnly = false }: RunRequest) => {
+  const optionsOf = ({ reuse, partial, baseline, rescore, executeOnly = false }: RunRequest) => {
     // Format 1 stored the depth that it had chosen, and not the one that was asked for.
     const depth = accepted.format || reuse?.depth === 'failed-calls' ? reuse?.depth : undefined;
-    return { reuse: reuse && { ...reuse, depth }, partial, baseline, executeOnly };
+    return { reuse: reuse && { ...reuse, depth }, partial, baseline, rescore, executeOnly };
   };
   const paths = differingPaths(optionsOf(first), optionsOf(request));
   if (first.baseline !== request.baseline) return paths;
@@ -180,7 +184,7 @@ const openRuns = (store: Store, tenant: string, runIds: string[]) =>
 async function withParts<T>(
   { store, services: directory }: Resources,
   tenant: string,
-  { contract, reuse, partial, baseline: asked, executeOnly, traceparent }: RunRequest,
+  { contract, reuse, partial, baseline: asked, rescore, executeOnly, traceparent }: RunRequest,
   { sources, accepted, baselineId }: { sources: StoredSource[]; accepted?: Plan; baselineId?: string },
   use: (parts: Parts) => Promise<T>,
 ): Promise<T & Pick<Prepared, 'services' | 'close'>> {
@@ -233,7 +237,7 @@ async function withParts<T>(
   try {
     const [control] = await openRuns(store, tenant, baselineId ? [baselineId] : []);
     const baseline = control
-      ? await openBaseline(await openSource(store, control), contract, shelf, runtime)
+      ? await openBaseline(await openSource(store, control), contract, shelf, runtime, rescore)
       : asked === false
         ? false
         : undefined;

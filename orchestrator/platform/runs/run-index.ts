@@ -38,6 +38,8 @@ export interface IndexedRun {
   lineage?: Lineage;
   /** It stopped early, so it lacks some of its outputs. */
   isCutShort?: boolean;
+  /** It was decided against a baseline. */
+  isGate?: boolean;
   /** The journal's frame that it was made from. */
   frame: number;
 }
@@ -201,6 +203,7 @@ export class RunIndex {
       summary: summarize(run, report, submission),
       lineage: await lineageOf(run, report),
       isCutShort: countedUnits < totalUnits || droppedAfter !== undefined || undefined,
+      isGate: (typeof submission?.baseline === 'string' && report?.decision !== undefined) || undefined,
       frame: run.last.index,
     };
   }

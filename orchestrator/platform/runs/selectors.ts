@@ -1,4 +1,5 @@
 import { refuse } from '../../../schemas/errors.js';
+import { blocksRelease } from '../../core/analysis/standing.js';
 import type { Store } from '../../store/store.js';
 import { StoredRun } from './documents.js';
 import type { RunIndex } from './run-index.js';
@@ -12,6 +13,7 @@ export async function resolveSelector(
   tenant: string,
   contractId: string,
   selector: string,
+  isBaseline = false,
 ): Promise<string> {
   const [, key, value = ''] = selector.match(/^@([^=]+)=(.*)$/s) ?? [];
   if ((!key && selector !== LATEST) || (await StoredRun.find(store, { tenant, runId: selector })))
@@ -25,9 +27,17 @@ export async function resolveSelector(
     );
 
   const tagged = runs.filter(({ summary }) => hasTags(summary, { [key]: value }));
-  const flawOf = ({ summary: { status, partial, tags }, isCutShort }: IndexedRun) => {
+  const flawOf = ({
+    summary: { status, partial, tags, progress, decisionStatus, verdict },
+    isCutShort,
+    isGate,
+  }: IndexedRun) => {
     if (status !== 'completed') return `is ${status}`;
     if (partial || isCutShort) return partial ? 'is partial' : 'stopped early';
+    if (isBaseline && progress?.failed === progress?.total) return 'has only failures';
+    // Otherwise a blocked change would pass when it is run again, against itself.
+    if (isBaseline && isGate && (decisionStatus !== 'decided' || blocksRelease(verdict)))
+      return 'did not pass its own gate';
     // Otherwise an experiment in a checkout of main would become what main is held to be.
     return tags?.dirty === 'true' && ['branch', 'commit'].includes(key)
       ? 'had uncommitted changes'

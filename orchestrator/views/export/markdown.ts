@@ -13,6 +13,7 @@ import { explainOutcome } from '../outcome.js';
 import { viewRanking } from '../ranking.js';
 import { explainSources } from '../reuse.js';
 import { listScores } from '../scores.js';
+import { viewTallies } from '../tallies.js';
 import { excerpts, type Gold } from './writer.js';
 
 const SHOWN = { scores: 40, failures: 10, regressions: 10, withGold: 3, excerpts: 6 };
@@ -39,7 +40,10 @@ export async function* writeMarkdown(result: Result, gold?: Gold): AsyncGenerato
     formatFailures(report),
     regressions.summary,
   ]);
-  for (const example of regressions.examples)
+  const tallies = viewTallies(plan, report).map(({ title, headings, rows }) =>
+    joined([paragraph([title]), table(headings, rows, rows.length)]),
+  );
+  for (const example of [...tallies, ...regressions.examples])
     if (text.length + example.length + footer.length <= LENGTHS.comment) text = joined([text, example]);
   yield `${joined([text, footer])}\n`;
 }

@@ -66,7 +66,7 @@ function formatConclusion(compared: CompareRunsResponse): string {
   if (regressed) return `${paint('REGRESSION', 'red')}  ${paint(`B is worse than A on ${regressed}.`)}`;
   return (
     unknown &&
-    `${paint('NO VERDICT', 'yellow')}  ${paint(`A regression on ${unknown} could have gone unseen; the interval says why.`)}`
+    `${paint('NO VERDICT', 'yellow')}  ${paint(`A regression on ${unknown} could have gone unseen: scores are missing, most are at their cap, or there is no interval.`)}`
   );
 }
 

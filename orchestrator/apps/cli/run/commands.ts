@@ -95,7 +95,7 @@ function withServices(command: Command): Command {
     )
     .option(
       '--fresh <variant>',
-      'with --from: call this variant, or evaluator, whatever is recorded; repeat for each',
+      'with --from or --baseline: call this variant, or evaluator, whatever is recorded; repeat for each',
       collect,
     )
     .option('--retry-failed', 'with --from: make again the calls that failed, where another try may help')

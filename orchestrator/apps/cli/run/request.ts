@@ -27,7 +27,7 @@ interface Request {
   contractJson: string;
   reuse?: { runId: string; moreRunIds: string[]; depth?: string; fresh?: string[] };
   partial: { limit?: number; cohortIds?: string[]; variantIds?: string[] };
-  baseline?: { runId?: string };
+  baseline?: { runId?: string; fresh?: string[] };
 }
 
 /** Uploads a contract's files and sends it. A refusal comes back with the user's own file and line. */
@@ -48,8 +48,11 @@ export async function sendContract<T>(
   session: Session,
   send: (runs: Client<typeof RunService>, request: Request) => Promise<T>,
 ): Promise<T & Pick<LoadedContract, 'ignoredColumns'>> {
-  if ((retryFailed || fresh) && runId === undefined)
-    refuse([], `${fresh ? '--fresh' : '--retry-failed'} needs --from, with the run whose calls to repeat`);
+  if ((retryFailed || (fresh && !baseline)) && runId === undefined)
+    refuse(
+      [],
+      `${retryFailed ? '--retry-failed' : '--fresh'} needs --from, with the run whose calls to repeat`,
+    );
   let connecting: Promise<Connection> | undefined;
   async function client() {
     connecting = session.connect(file);
@@ -77,6 +80,7 @@ export async function sendContract<T>(
             runId: baseline
               ? await findBaseline(await session.connect(file), baseline, publicKey)
               : undefined,
+            fresh: runId === undefined ? fresh : undefined,
           },
   };
   const reply = await send(runs, request).catch((caught) => {

@@ -8,6 +8,7 @@ import { Forest } from './forest.js';
 import { Ranking } from './ranking.js';
 import type { Reported } from './run-data.js';
 import { Scores } from './scores.js';
+import { Tallies } from './tallies.js';
 
 export function Overview(props: Reported) {
   const { plan, report } = props;
@@ -27,6 +28,7 @@ export function Overview(props: Reported) {
       <Forest {...props} tone={tone} />
       <Failures {...props} />
       <Scores {...props} />
+      <Tallies {...props} />
       <Calls {...props} />
       <Agreement {...props} />
     </>

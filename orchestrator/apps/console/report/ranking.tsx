@@ -1,6 +1,7 @@
 import { viewRanking } from '../../../views/ranking.js';
-import { Card, Table } from '../ui/layout.js';
+import { Card } from '../ui/layout.js';
 import type { Reported } from './run-data.js';
+import { TextTable } from './text-table.js';
 
 export function Ranking({ plan, report }: Reported) {
   const ranking = viewRanking(plan, report);
@@ -8,17 +9,7 @@ export function Ranking({ plan, report }: Reported) {
   const { headings, rows, legend } = ranking;
   return (
     <Card title="Ranking" note={legend.join(' ')}>
-      <Table headings={headings}>
-        {rows.map((cells) => (
-          <tr key={cells.join()}>
-            {headings.map((heading, at) => (
-              <td key={heading} className={heading.startsWith('>') ? 'number' : undefined}>
-                {cells[at]}
-              </td>
-            ))}
-          </tr>
-        ))}
-      </Table>
+      <TextTable headings={headings} rows={rows} />
     </Card>
   );
 }

@@ -3,9 +3,11 @@ import type { JsonObject } from '../../../../schemas/json.js';
 import { type Gap, invalid } from '../observation.js';
 
 const OPEN_REASONING = /<(?:think|thinking|thought|reasoning)>|\[think\]/i;
-const VERDICT_START = /\{\s*"(?:scores|reasoning)"\s*:/;
-/** A key of a verdict, in JSON, escaped JSON or YAML. */
-const VERDICT_KEY = /\b(?:scores?|metricId)\\{0,8}["']\s{0,8}:|\bscores:\s{0,8}\[/i;
+/** How a verdict starts, and a key of one in JSON, escaped JSON or YAML. */
+const SCORES = {
+  opening: /\{\s*"(?:scores|reasoning)"\s*:/,
+  key: /\b(?:scores?|metricId)\\{0,8}["']\s{0,8}:|\bscores:\s{0,8}\[/i,
+};
 const SCORE_IN_PROSE = /\bscore[*\s]{0,8}:[*\s]{0,8}(\d+(?:\.\d+)?)/gi;
 const OPEN_JSON = /(?:[[{]|[{,]\s{0,64}"\w{1,64}":)$/;
 const FENCE = '```';
@@ -15,10 +17,13 @@ const CUT_OFF = invalid('judge-response-cut-off');
 export const AMBIGUOUS = invalid('judge-response-ambiguous');
 
 /** The one verdict that ends a reply: bare or fenced, after reasoning or none. */
-export function findVerdict(reply: string): { verdict: JsonObject; scoresInProse: number[] } | Gap {
+export function findVerdict(
+  reply: string,
+  { opening, key } = SCORES,
+): { verdict: JsonObject; scoresInProse: number[] } | Gap {
   const text = afterReasoningBlock(reply.trim());
   if (text === undefined) return CUT_OFF;
-  const start = text.search(VERDICT_START);
+  const start = text.search(opening);
   if (start < 0) return text.includes('{') ? MALFORMED : invalid('judge-response-non-json');
   const end = endOfObject(text, start);
   if (typeof end !== 'number') return end;
@@ -26,7 +31,7 @@ export function findVerdict(reply: string): { verdict: JsonObject; scoresInProse
   const before = text.slice(0, start).trimEnd();
   const after = text.slice(end).trim();
   // Whatever follows a verdict may take it back.
-  if (VERDICT_KEY.test(before) || (after !== '' && after !== FENCE)) return AMBIGUOUS;
+  if (key.test(before) || (after !== '' && after !== FENCE)) return AMBIGUOUS;
   const fenceIsOpen = after === '' && before.split(FENCE).length % 2 === 0;
   if (fenceIsOpen || OPEN_JSON.test(before) || OPEN_REASONING.test(before)) return CUT_OFF;
   const scoresInProse = Array.from(before.matchAll(SCORE_IN_PROSE), ([, score]) => Number(score));

@@ -3,16 +3,12 @@ import type { SpecOf } from '../../../../schemas/evaluator.js';
 import type { Classification } from '../../../../schemas/fields.js';
 import { asText } from '../../../../schemas/json.js';
 import type { Observation } from '../../../../schemas/record.js';
-import { failed, type Gap, isGap, observe } from '../observation.js';
+import { type Gap, isGap, observe } from '../observation.js';
 import type { SealingContext, Trial } from '../scorer.js';
-import { requireDistinct } from '../sources.js';
 import { requireWhole, type Weighted, weightedMean } from '../weights.js';
 import { type Question, renderPrompt, type Template } from './prompts.js';
 import { type Reading, readReply } from './read-reply.js';
-
-const MAX_CALLS = 1000;
-const PROVIDER_FAILURE = failed('judge-provider-failure');
-const NOT_CALLED = failed('budget-exhausted');
+import { gapOfCall, seatJudges } from './seats.js';
 
 type PanelSpec = Pick<SpecOf<'rubric-judge'>, 'judges' | 'aggregation' | 'lengthDebias'>;
 
@@ -39,33 +35,18 @@ interface Answer {
   reading: Reading | Gap;
 }
 
-export function createPanel(spec: PanelSpec, { path, resolve }: SealingContext): Panel {
+export function createPanel(spec: PanelSpec, context: SealingContext): Panel {
   const { aggregation = { method: 'mean' }, lengthDebias = true } = spec;
-  const judges = spec.judges.map((member) => ({ ...member, replicateCount: member.replicateCount ?? 1 }));
-  const memberIds = judges.map(({ memberId }) => memberId);
-  requireDistinct(memberIds, [...path, 'judges'], 'memberId');
-  const weights = readWeights(aggregation, memberIds, [...path, 'aggregation']);
-  const callCount = judges.reduce((sum, { replicateCount }) => sum + replicateCount, 0);
-  if (callCount > MAX_CALLS)
-    refuse(
-      [...path, 'judges'],
-      `would make ${callCount} calls a trial; use at most ${MAX_CALLS} replicates in all`,
-    );
-
-  const seats = judges.flatMap(({ memberId, model, effort, judge, replicateCount }, index) => {
-    const service = resolve('judge', judge, [...path, 'judges', index, 'judge']);
-    const settings = { model, effort, config: judge.config ?? {} };
-    return Array.from({ length: replicateCount }, (_, replicate) => ({
-      memberId,
-      seatId: `${encodeURIComponent(memberId)}/${replicate}`,
-      service,
-      settings,
-    }));
-  });
+  const { judges, seats } = seatJudges(spec.judges, context);
+  const weights = readWeights(
+    aggregation,
+    judges.map(({ memberId }) => memberId),
+    [...context.path, 'aggregation'],
+  );
 
   return {
     spec: { judges, aggregation: { ...aggregation, missing: 'require-complete' }, lengthDebias },
-    callCount,
+    callCount: seats.length,
     async ask(trial, name, template, question, classification) {
       const metricIds = question.criteria.map(({ metricId }) => metricId);
       const request = { ...template, prompt: renderPrompt(question), metricIds };
@@ -95,7 +76,7 @@ export function createPanel(spec: PanelSpec, { path, resolve }: SealingContext):
           return {
             memberId,
             readings,
-            gap: outcome.errorCode === 'budget-exhausted' ? NOT_CALLED : PROVIDER_FAILURE,
+            gap: gapOfCall(outcome.errorCode),
           };
         }),
       );

@@ -76,9 +76,12 @@ export function renderPrompt({ criteria, input, reference, context, trace, outpu
     })),
     output: asText(output),
   };
-  // Some model servers take `<|im_end|>` and its like for the end of the turn, even inside a string.
-  return JSON.stringify(prompt, null, 2).replace(/<(?=[|｜])/g, '\\u003c');
+  return quote(prompt);
 }
+
+/** Some model servers take `<|im_end|>` and its like for the end of the turn, even inside a string. */
+export const quote = (prompt: object): string =>
+  JSON.stringify(prompt, null, 2).replace(/<(?=[|｜])/g, '\\u003c');
 
 /** Rendered into each digest, so that the layout is frozen along with the words. */
 const SPECIMEN: Omit<Question, 'criteria'> = {

@@ -72,7 +72,7 @@ function readEntry({ score: given, reason }: JsonObject, isPassFail: boolean): R
 }
 
 /** Letters and digits alone, so that a copy is found whatever its quoting, spacing, case or key order. */
-function skeleton(text: string): string {
+export function skeleton(text: string): string {
   return text
     .replace(/\\u([\da-f]{4})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)))
     .replace(/\\[bfnrt]/g, '')

@@ -664,8 +664,8 @@ export type RunDifference = Message<"evalmesh.v1.RunDifference"> & {
 
   /**
    * "regressed" or "improved" if the worst-case interval leaves out 0, and otherwise "unclear".
-   * "same-measurement", with no interval, if the runs share their execution. "unknown" if missing scores
-   * could hide a regression, or if repeated rows leave the interval unknown.
+   * "same-measurement", with no interval, if the runs share their execution. "unknown" if missing scores,
+   * a cap or the lack of an interval could hide a regression.
    *
    * @generated from field: string change = 6;
    */

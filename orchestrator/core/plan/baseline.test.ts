@@ -1,0 +1,81 @@
+import { expect, test } from 'vitest';
+import { executorOf, samplesOf } from '../../../test/support/declarations.js';
+import { judgeOf } from '../../../test/support/scorers.js';
+import { evaluate } from '../../apps/library/core.entry.js';
+
+const declare = (executor, evaluator, metricId, samples = samplesOf(30), more = {}) => ({
+  dataset: { datasetId: 'd', samples, ...more },
+  variants: [{ variantId: 'app', execution: { executor } }],
+  evaluators: [evaluator],
+  decision: { decisionKind: 'analysis', analysisId: `${metricId}:app-vs-baseline` },
+});
+const saying = (output, usage?) => executorOf(() => ({ output, usage }));
+
+test('a baseline lends its usable scores, unless the judge is to be called again', async () => {
+  let isDown = true;
+  const judge = judgeOf((_, { prompt }) =>
+    isDown && prompt.includes('"7"') ? { failure: { code: 'http-500' } } : 3,
+  );
+  const rubric = {
+    evaluatorKind: 'rubric-judge',
+    inputPointer: '',
+    rubrics: [{ metricId: 'good', rubric: 'Is it good?' }],
+    judges: [{ model: 'm', judge }],
+  };
+  const declaration = declare(saying('same'), rubric, 'good');
+  const baseline = await evaluate(declaration, { baseline: false });
+  isDown = false;
+  const { report } = await evaluate(declaration, { baseline });
+  expect([judge.requests.length, report.status.evidenceStatus]).toEqual([30 + 2, 'complete']);
+  await evaluate(declaration, { baseline, rescore: ['rubric-judge'] });
+  expect(judge.requests).toHaveLength(32 + 60);
+});
+
+test('a decision on cost is withheld when the prices have changed', async () => {
+  const costing = (amount, input) =>
+    declare(
+      saying('yes', {
+        providerCost: { amount, currency: 'USD' },
+        details: { prices: { model: 'm', input, output: 1 } },
+      }),
+      { evaluatorKind: 'measure', measure: 'cost', cap: 1 },
+      'cost',
+    );
+  const baseline = await evaluate(costing(0.9, 10), { baseline: false });
+  expect((await evaluate(costing(0.1, 10), { baseline })).decision.verdict).toBe('PROGRESS');
+  expect((await evaluate(costing(0.1, 2), { baseline })).decision.reasonCodes).toEqual([
+    'decision-prices-differ',
+  ]);
+});
+
+test('counts the rows that were added, removed, rewritten, regraded or moved to another cohort', async () => {
+  const analysisCohorts = [
+    {
+      cohortId: 'extra',
+      cohortSetId: 'tier',
+      cohortSetKind: 'cohort',
+      classification: 'public',
+      disclosure: 'identity-only',
+    },
+  ];
+  const on = (samples) =>
+    declare(saying('yes'), { evaluatorKind: 'exact-match' }, 'correct', samples, { analysisCohorts });
+  const baseline = await evaluate(on(samplesOf(30)), { baseline: false });
+  const edits = [
+    { input: 'other' },
+    { expected: 'no' },
+    { analysis: { memberships: [{ cohortId: 'extra' }] } },
+  ];
+  const today = samplesOf(32)
+    .slice(4)
+    .map((sample, at) => ({ ...sample, ...edits[at] }));
+  const { plan, analysisResults } = await evaluate(on(today), { baseline });
+  expect(plan.baseline.rows).toEqual({ paired: 25, added: 2, changed: 3, removed: 4 });
+  expect(analysisResults['correct:app-vs-baseline']).toMatchObject({ estimate: 0, unitCount: 25 });
+});
+
+test('refuses a partial run as a baseline', async () => {
+  const declaration = declare(saying('yes'), { evaluatorKind: 'exact-match' }, 'correct');
+  const baseline = await evaluate(declaration, { baseline: false, partial: { limit: 3 } });
+  await expect(evaluate(declaration, { baseline })).rejects.toThrow(/is partial/);
+});

@@ -1,0 +1,107 @@
+// The counts behind a classifier's and a pairwise judge's scores.
+
+import type { Plan } from '../../schemas/plan.js';
+import type { MetricSummary, Report } from '../../schemas/report.js';
+import { metricsOf } from '../core/plan/metrics.js';
+import { formatCount, formatOf } from './numbers.js';
+
+const SHOWN = { tables: 6, matrixClasses: 12, rows: 20, mistakes: 3 };
+const NO_CLASS = '(no class)';
+
+/** A heading that starts with ">" is that of a column of numbers. */
+export interface TallyView {
+  title: string;
+  headings: string[];
+  rows: string[][];
+}
+
+type Confusion = NonNullable<MetricSummary['confusion']>;
+
+export function viewTallies(plan: Plan, { variants }: Report): TallyView[] {
+  const views = metricsOf(plan).flatMap(({ metricId, classes, pairwise }): TallyView[] => {
+    const summaries = variants.map(({ variantId, metrics }) => ({ variantId, ...metrics[metricId] }));
+    if (pairwise) {
+      const rows = summaries.flatMap(({ variantId, preference, coverage }) => {
+        if (!preference || !coverage) return [];
+        const { wins, ties, losses, flips } = preference;
+        const unscored = coverage.planned - coverage.notApplicable - coverage.observed;
+        return [
+          [
+            variantId,
+            ...[wins, ties, losses].map(formatCount),
+            `${formatCount(flips)} of ${formatCount((wins + ties + losses) / 2)}`,
+            formatCount(unscored),
+          ],
+        ];
+      });
+      const title = `${metricId}: verdicts against ${variants[0]?.variantId}, in both orders`;
+      return rows.length > 0
+        ? [
+            {
+              title,
+              headings: ['Variant', '>Wins', '>Ties', '>Losses', '>Order changed the winner', '>Unjudged'],
+              rows,
+            },
+          ]
+        : [];
+    }
+    const name = metricId.replace(/\.accuracy$/, '');
+    return summaries.flatMap(({ variantId, confusion }) =>
+      classes && confusion
+        ? viewConfusion(
+            `${name}: what ${variantId} answered`,
+            classes,
+            confusion,
+            formatOf(plan, metricId).score,
+          )
+        : [],
+    );
+  });
+  return views.slice(0, SHOWN.tables);
+}
+
+/** With many classes, a matrix gives way to the worst of them and their commonest mistakes. */
+function viewConfusion(
+  title: string,
+  classes: string[],
+  confusion: Confusion,
+  percent: (share: number) => string,
+): TallyView {
+  const total = (cells: Confusion) => cells.reduce((sum, { count }) => sum + count, 0);
+  const rows = classes.flatMap((name) => {
+    const cells = confusion.filter(({ expected }) => expected === name);
+    const countOf = (answer: string | undefined) =>
+      total(cells.filter(({ predicted }) => predicted === answer));
+    return cells.length > 0 ? { name, cells, countOf, right: countOf(name) / total(cells) } : [];
+  });
+  if (classes.length <= SHOWN.matrixClasses) {
+    const answers = confusion.some(({ predicted }) => predicted === undefined)
+      ? [...classes, undefined]
+      : classes;
+    return {
+      title,
+      headings: ['Expected', ...answers.map((name = NO_CLASS) => `>${name}`), '>Right'],
+      rows: rows.map(({ name, countOf, right }) => [
+        name,
+        ...answers.map((answer) => formatCount(countOf(answer))),
+        percent(right),
+      ]),
+    };
+  }
+  const worst = rows.sort((a, b) => a.right - b.right).slice(0, SHOWN.rows);
+  return {
+    title: `${title}, for the ${worst.length} worst of ${classes.length} classes`,
+    headings: ['Expected', '>Trials', '>Right', 'Most often instead'],
+    rows: worst.map(({ name, cells, right }) => [
+      name,
+      formatCount(total(cells)),
+      percent(right),
+      cells
+        .filter(({ predicted }) => predicted !== name)
+        .sort((a, b) => b.count - a.count)
+        .slice(0, SHOWN.mistakes)
+        .map(({ predicted = NO_CLASS, count }) => `${predicted} (${formatCount(count)})`)
+        .join(', '),
+    ]),
+  };
+}
