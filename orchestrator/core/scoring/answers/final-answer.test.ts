@@ -109,6 +109,10 @@ describe('a choice', () => {
     '{"answer": "B"}',
     'I would go with option B here.',
     '答案是B',
+    'A: B',
+    'Answer - B',
+    'The answer is most likely B.',
+    'Answer: B\nA is correct only for fish.',
   ])('in %j is B', (text) => expect(readChoice(text)).toBe('B'));
 
   it.each(['A', 'a', 'The answer is A.', 'The answer is A because it swims', 'Answer: (a) a fish'])(
@@ -121,6 +125,10 @@ describe('a choice', () => {
     'The answer is a whale.',
     'Answer: A whale',
     'A whale.',
+    'The answer is a (large) whale.',
+    'Answer: A “whale”',
+    'Vitamin C is the answer',
+    '(A) is correct. (B) is correct too.',
     'Answer: I do not know',
     "Answer: I'm not sure",
     'Answer: e.g. whales',

@@ -5,7 +5,7 @@ const NEAR = 60;
 const LETTER = /(?<![a-z\d]|[a-z][-.'’(])[a-j](?![a-z\d+#]|[-.'’][a-z])/gi;
 
 const DECLARED =
-  /(?:(?<!(?:wrong|incorrect) )\b(?:answer|(?:correct|best|right|my) (?:option|choice))(?: (?:is|would be|must be)|["']?[:=>])|\bI(?: would|'d)? (?:choose|pick|select)|\\boxed|####|答案[是为:：])[\s:"'([{]*(?:(?:option|choice|letter) \(?)?$/i;
+  /(?:(?<!(?:wrong|incorrect) )\b(?:answer|(?:correct|best|right|my) (?:option|choice))(?: (?:is|would be|must be)(?: (?:most )?likely| probably)?|["']?[:=>]| [-–])|\bI(?: would|'d)? (?:choose|pick|select)|\\boxed|####|答案[是为:：])[\s:"'([{]*(?:(?:option|choice|letter) \(?)?$/i;
 const CONFIRMED =
   /^\)? is (?:correct|right|the (?:(?:correct|right|best) (?:answer|option|choice)|answer))\b/i;
 const DENIED_BEFORE = /(?:\bnot|n't|\bnor|\bneither) (?:option |choice )?\(?$/i;
@@ -22,14 +22,20 @@ interface Letter {
 }
 
 function isWord({ letter, after }: Letter): boolean {
-  return /[AIa-j]/.test(letter) && /^ ["'$]?[\p{L}\p{N}]/u.test(after) && !NOT_A_NOUN.test(after);
+  if (NOT_A_NOUN.test(after)) return false;
+  if (letter !== letter.toUpperCase()) return /^ +\S/.test(after);
+  return /[AI]/.test(letter) && /^ +["'“‘]?[\p{L}\p{N}]/u.test(after);
 }
 
 const startsLine = ({ before }: Letter) => /(?:^|\n)[ "'([]*$/.test(before);
 
-/** From the plainest way to give an answer to the weakest. Only a declared answer can take back an earlier one. */
-const isDeclared = ({ before, after }: Letter) => DECLARED.test(before) || CONFIRMED.test(after);
-const isOwnLine = (letter: Letter) => startsLine(letter) && /^[ "')\].\r]*(?:\n|$)/.test(letter.after);
+const isDeclared = ({ before }: Letter) => DECLARED.test(before);
+const isOwnLine = ({ before, after }: Letter) =>
+  /(?:^|\n)(?:A:)?[ "'([]*$/.test(before) && /^[ "')\].\r]*(?:\n|$)/.test(after);
+/** After most words, as in "vitamin C", a letter is a part of a name. */
+const isConfirmed = ({ before, after }: Letter) =>
+  CONFIRMED.test(after) &&
+  /(?:(?<![a-z] )|\b(?:option|choice|so|and|but|that|think|thus|therefore) )$/i.test(before);
 function isLabel(found: Letter): boolean {
   const { letter, before, after } = found;
   if (after.startsWith(')') && (before.endsWith('(') || startsLine(found))) return true;
@@ -63,7 +69,11 @@ export function readChoice(written: string): string | undefined {
   const offered = letters.filter(
     ({ before, after }) => !DENIED_BEFORE.test(before) && !DENIED_AFTER.test(after),
   );
-  const ways = [offered.filter(isDeclared).slice(-1), offered.filter(isOwnLine), offered.filter(isLabel)];
+  // From the plainest way to answer to the weakest. Only a declared answer can take back an earlier one.
+  const ways = [
+    offered.filter(isDeclared).slice(-1),
+    ...[isOwnLine, isConfirmed, isLabel].map((way) => offered.filter(way)),
+  ];
   const chosen = ways.find((found) => found.length > 0) ?? [];
   const last = chosen.at(-1);
   if (!last || new Set(chosen.map(({ letter }) => letter.toUpperCase())).size > 1) return undefined;

@@ -9,7 +9,7 @@ import { type Gap, gapOf, invalid, isGap, observe, scaledMetric, UNAVAILABLE } f
 import type { Scorer, SealingContext, Trial } from '../scorer.js';
 import { requireSomewhere, select } from '../sources.js';
 import { createPanel } from './panel.js';
-import { describeTemplates, type Question } from './prompts.js';
+import { describeTemplates } from './prompts.js';
 import { RAG_QUESTIONS, type RagMeasure, ragTemplate } from './rag-prompts.js';
 
 const USUAL_IDS: Record<RagMeasure, string> = {
@@ -57,31 +57,36 @@ export function createRag(spec: SpecOf<'rag'>, context: SealingContext): Scorer 
   async function judge(trial: Trial, { measure, metricId, template }: (typeof asked)[number]) {
     const { sample, execution } = trial;
     const input = resolvePointer(sample.input, inputPointer);
+    if (input === undefined) return observe(metricId, UNAVAILABLE);
     const passages = measure === 'answerRelevance' ? undefined : readPassages(select(trial, source));
     if (isGap(passages)) return observe(metricId, passages);
-    const output = needsGold(measure) ? passages : resolvePointer(execution.output, actualPointer);
-    if (input === undefined || output === undefined) return observe(metricId, UNAVAILABLE);
-
+    const name = `${encodeURIComponent(evaluatorId)}/${measure}`;
     const { rubric } = RAG_QUESTIONS[measure];
-    // A judge's reasons may quote anything that it was shown, gold included.
-    const ask = (criteria: Question['criteria']) =>
-      panel.ask(
-        trial,
-        `${encodeURIComponent(evaluatorId)}/${measure}`,
-        template,
-        needsGold(measure)
-          ? { criteria, input, reference: goldOf?.(sample), output }
-          : { criteria, input, context: passages, output },
-        needsGold(measure) ? undefined : (execution.classification ?? 'sensitive'),
-      );
-    if (needsGold(measure) && passages?.length === 0) return observe(metricId, 0);
-    if (measure !== 'contextPrecision')
-      return asShare(metricId, must((await ask([{ metricId: USUAL_IDS[measure], rubric }]))[0]));
-    if (must(passages).length > MAX_PASSAGES) return observe(metricId, invalid('rag-context-too-long'));
-    const verdicts = await ask(
-      must(passages).map(({ passage }) => ({ metricId: `passage-${passage}`, rubric, scale: 'pass-fail' })),
+    const criteria = [{ metricId: USUAL_IDS[measure], rubric }];
+
+    if (!passages || !needsGold(measure)) {
+      const output = resolvePointer(execution.output, actualPointer);
+      if (output === undefined) return observe(metricId, UNAVAILABLE);
+      const question = { criteria, input, context: passages, output };
+      // A judge's reasons may quote anything that it was shown, which here is no gold.
+      const shown = execution.classification ?? 'sensitive';
+      return asShare(metricId, await panel.ask(trial, name, template, question, shown));
+    }
+
+    if (passages.length === 0) return observe(metricId, 0);
+    const question = { criteria, input, reference: goldOf?.(sample), output: passages };
+    if (measure === 'contextRecall')
+      return asShare(metricId, await panel.ask(trial, name, template, question));
+    if (passages.length > MAX_PASSAGES) return observe(metricId, invalid('rag-context-too-long'));
+    const each = passages.map(({ passage }) => ({
+      metricId: `passage-${passage}`,
+      rubric,
+      scale: 'pass-fail' as const,
+    }));
+    return averagePrecision(
+      metricId,
+      await panel.ask(trial, name, template, { ...question, criteria: each }),
     );
-    return averagePrecision(metricId, verdicts);
   }
 
   return {
@@ -103,7 +108,8 @@ function readPassages(value: Json | undefined): { passage: number; content: Json
     : invalid('rag-context-invalid');
 }
 
-function asShare(metricId: string, observation: Observation): Observation {
+function asShare(metricId: string, [graded]: Observation[]): Observation {
+  const observation = must(graded);
   const { value, readings = {} } = observation;
   if (value === undefined) return { ...observation, metricId };
   const share = (score: Json) => (Number(score) - 1) / 4;
