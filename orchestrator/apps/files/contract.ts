@@ -12,25 +12,34 @@ import { writeSampleFile } from '../../store/sample-file.js';
 import { isInside } from './confine.js';
 import { type DatasetReader, mergeRequirements, readDataset } from './dataset.js';
 import { readDocument } from './document.js';
+import { findGold } from './gold.js';
 import { placeIssues } from './place.js';
 import { MIB, readText } from './text-file.js';
 
 const MAX_ARTIFACT_BYTES = 4 * MIB;
 
-/** Stores a file and returns its digest. */
-export type Upload = (file: string) => Promise<string>;
+/** Stores a file and returns its digest. It is told the `gold`, since the first upload may start the services. */
+export type Upload = (file: string, gold: string[]) => Promise<string>;
 
 export interface LoadedContract {
   /** Names no local file: each is uploaded, or read into it. */
   contract: Contract;
   /** The columns of the dataset's file that no executor, evaluator or analysis gets. */
   ignoredColumns: string[];
+  /** The paths that the system under test must not read. */
+  gold: string[];
+  /** What its workspaces were packed without, since it may hold gold. */
+  leftOut: string[];
   /** The error to throw instead: an `InputError` gains the file and line that the user wrote. */
   locate(error: unknown): unknown;
 }
 
-/** Paths in the contract are relative to its own directory. */
-export async function loadContract(file: string, upload: Upload): Promise<LoadedContract> {
+/** Paths in the contract are relative to its own directory. `otherGold` is what the command knows of, such as the data directory. */
+export async function loadContract(
+  file: string,
+  upload: Upload,
+  otherGold: string[] = [],
+): Promise<LoadedContract> {
   const document = await readDocument(file);
   let reader: DatasetReader | undefined;
   const placeInDataset = ([section, field, index, ...rest]: Path) =>
@@ -48,7 +57,8 @@ export async function loadContract(file: string, upload: Upload): Promise<Loaded
   try {
     expanded = parseContract(document.value);
     const { contract } = expanded;
-    const files = createLocalFiles(dirname(file), scratch, upload);
+    const gold = await findGold(file, contract, otherGold);
+    const files = createLocalFiles(dirname(file), scratch, gold, (path) => upload(path, gold));
     const variants = [];
     for (const [index, variant] of contract.variants.entries())
       variants.push(await files.resolveVariant(variant, ['variants', index]));
@@ -56,6 +66,8 @@ export async function loadContract(file: string, upload: Upload): Promise<Loaded
     return {
       contract: { ...contract, variants, dataset: await files.resolveDataset(contract.dataset, reader) },
       ignoredColumns: reader?.ignoredColumns ?? [],
+      gold,
+      leftOut: [...files.leftOut],
       locate,
     };
   } catch (error) {
@@ -78,7 +90,13 @@ function parseContract(value: Json) {
 
 type Workspace = NonNullable<Controls['workspace']>;
 
-function createLocalFiles(root: string, scratch: string, upload: Upload) {
+function createLocalFiles(
+  root: string,
+  scratch: string,
+  gold: string[],
+  upload: (file: string) => Promise<string>,
+) {
+  const leftOut = new Set<string>();
   const digests = new Map<string, string>();
 
   function find(name: string, path: Path) {
@@ -106,7 +124,7 @@ function createLocalFiles(root: string, scratch: string, upload: Upload) {
     if (!digest) {
       const { packWorkspace } = await import('./workspace.js');
       const archive = join(scratch, 'workspace.tar');
-      await packWorkspace(file, archive);
+      for (const each of await packWorkspace(file, archive, gold)) leftOut.add(each);
       digest = await upload(archive);
       digests.set(file, digest);
     }
@@ -179,5 +197,5 @@ function createLocalFiles(root: string, scratch: string, upload: Upload) {
     };
   }
 
-  return { resolveVariant, openDataset, resolveDataset };
+  return { resolveVariant, openDataset, resolveDataset, leftOut };
 }

@@ -4,6 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import { Header, Pax } from 'tar';
 import { MAX_RESOURCE_BYTES } from '../../../proto/wire/limits.js';
 import { isInside } from './confine.js';
+import { createGoldTest } from './gold.js';
 import { refuseAt } from './place.js';
 import { MIB, onPath } from './text-file.js';
 
@@ -20,13 +21,16 @@ interface Entry {
 
 /**
  * Writes a tar archive that depends only on names, contents and execute bits, so that equal
- * directories have one digest. A link is stored as a copy of what it names.
+ * directories have one digest. A link is stored as a copy of what it names. Returns the paths that it left out as gold.
  */
-export async function packWorkspace(directory: string, archive: string): Promise<void> {
-  await pipeline(toTar(listEntries(directory)), createWriteStream(archive, { mode: 0o600 }));
+export async function packWorkspace(directory: string, archive: string, gold: string[]): Promise<string[]> {
+  const { entries, leftOut } = listEntries(directory, createGoldTest(gold, directory));
+  await pipeline(toTar(entries), createWriteStream(archive, { mode: 0o600 }));
+  return leftOut;
 }
 
-function listEntries(root: string): Entry[] {
+function listEntries(root: string, isGold: (path: string) => boolean) {
+  const leftOut: string[] = [];
   const entries: Entry[] = [];
   let bytes = 0;
   function walk(directory: string, prefix: string, ancestors: string[]): void {
@@ -36,6 +40,10 @@ function listEntries(root: string): Entry[] {
       const file = join(directory, name);
       if (!isInside(root, file))
         refuseAt({ file }, 'is a link that leaves the workspace; copy its target in');
+      if (isGold(file)) {
+        leftOut.push(file);
+        continue;
+      }
       const stats = statSync(file);
       if (stats.isDirectory())
         entries.push({ file, path: `${prefix}${name}/`, type: 'Directory', size: 0, mode: 0o755 });
@@ -59,7 +67,7 @@ function listEntries(root: string): Entry[] {
     }
   }
   walk(root, '', []);
-  return entries;
+  return { entries, leftOut };
 }
 
 async function* toTar(entries: Entry[]): AsyncGenerator<Buffer> {

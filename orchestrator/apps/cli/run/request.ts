@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Client } from '@connectrpc/connect';
 import { RunService } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
@@ -7,7 +7,8 @@ import { fromApiError } from '../../client/errors.js';
 import { uploadFile } from '../../client/upload.js';
 import { type LoadedContract, loadContract } from '../../files/contract.js';
 import type { Connection } from '../connect.js';
-import { serverOf } from '../target.js';
+import { DEFAULT_DATA_DIR, serverOf } from '../target.js';
+import { note } from '../terminal.js';
 import { findBaseline } from './baseline.js';
 import type { Session, SessionOptions } from './session.js';
 
@@ -54,17 +55,25 @@ export async function sendContract<T>(
       `${retryFailed ? '--retry-failed' : '--fresh'} needs --from, with the run whose calls to repeat`,
     );
   let connecting: Promise<Connection> | undefined;
-  async function client() {
-    connecting = session.connect(file);
+  async function client(gold: string[]) {
+    connecting = session.connect(gold);
     return (await connecting).client(RunService);
   }
-  const upload = async (path: string) => uploadFile(await client(), path);
-  const { contract, ignoredColumns, locate } = await loadContract(file, upload).catch(async (error) => {
+  const upload = async (path: string, gold: string[]) => uploadFile(await client(gold), path);
+  const otherGold = [target.dataDir ?? DEFAULT_DATA_DIR, DEFAULT_DATA_DIR];
+  if (baseline && statSync(baseline, { throwIfNoEntry: false })?.isFile()) otherGold.push(baseline);
+  const { contract, ignoredColumns, gold, leftOut, locate } = await loadContract(
+    file,
+    upload,
+    otherGold,
+  ).catch(async (error) => {
     // A service that cannot be reached is not the contract's fault, so its own error comes first.
     await connecting;
     throw error;
   });
-  const runs = await client();
+  if (leftOut.length > 0)
+    note(`Left out of the workspace, since they may hold gold answers: ${leftOut.join(', ')}`);
+  const runs = await client(gold);
   const reuse =
     runId === undefined
       ? undefined
@@ -78,7 +87,7 @@ export async function sendContract<T>(
         ? undefined
         : {
             runId: baseline
-              ? await findBaseline(await session.connect(file), baseline, publicKey)
+              ? await findBaseline(await session.connect(gold), baseline, publicKey)
               : undefined,
             fresh: runId === undefined ? fresh : undefined,
           },

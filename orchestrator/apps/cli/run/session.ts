@@ -17,9 +17,9 @@ export interface SessionOptions extends TargetOptions {
 export interface Session {
   /**
    * The first call starts the services and the broker, so that a bad file is refused before either. Given
-   * the contract, its gold answers are all that is hidden from scripts.
+   * a contract's `gold`, that is all that is hidden from scripts.
    */
-  connect(contractFile?: string): Promise<Connection>;
+  connect(gold?: string[]): Promise<Connection>;
   /** Those of the programs that it started. */
   tracebacks?(): string[];
   /** Aborts on Ctrl-C. */
@@ -39,22 +39,18 @@ export async function withSession<T>(
   let connecting: Promise<Connection> | undefined;
   let closing: Promise<void> | undefined;
 
-  async function findServices(contractFile?: string): Promise<Addresses> {
+  async function findServices(gold?: string[]): Promise<Addresses> {
     const { service = [], services: file } = options;
     if (file === undefined) return service;
-    const [{ findGold }, { startServices }] = await Promise.all([
-      import('../service/gold.js'),
-      import('../service/start.js'),
-    ]);
-    const gold = contractFile === undefined ? undefined : await findGold(contractFile, options.dataDir);
+    const { startServices } = await import('../service/start.js');
     const started = await startServices(file, gold);
     opened.push(started);
     session.tracebacks = started.tracebacks;
     return [...service, ...started.addresses];
   }
 
-  async function open(contractFile?: string): Promise<Connection> {
-    const services = findServices(contractFile);
+  async function open(gold?: string[]): Promise<Connection> {
+    const services = findServices(gold);
     const [connection] = await Promise.allSettled([connect(options, services), services]);
     if (connection.status === 'rejected') throw connection.reason;
     // The run is put aside before its services go, or their going would be recorded as failures.
@@ -79,7 +75,7 @@ export async function withSession<T>(
   }
 
   const session: Session = {
-    connect: (contractFile) => (connecting ??= open(contractFile)),
+    connect: (gold) => (connecting ??= open(gold)),
     signal: interrupt.signal,
   };
   for (const signal of SIGNALS) process.on(signal, stop);

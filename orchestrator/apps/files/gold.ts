@@ -1,0 +1,73 @@
+// Where a run's gold answers are, so that its services neither read them nor are sent them in a workspace.
+import { closeSync, existsSync, openSync, readFileSync, readSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import type { Contract } from '../../../schemas/contract.js';
+import { onPath } from './text-file.js';
+
+/** Real paths: the contract, its dataset, the repositories that hold copies of them, and `others`. */
+export async function findGold(contractFile: string, { dataset }: Contract, others: string[]) {
+  const written =
+    dataset.file === undefined ? [] : await filesOf(resolve(dirname(contractFile), dataset.file));
+  const files = [contractFile, ...written].map(realPath);
+  const repositories = [...new Set(files.flatMap(ancestry))].flatMap(repositoryAt);
+  return [...new Set([...files, ...repositories, ...others].map(realPath))];
+}
+
+/** Whether a path in `workspace` is in `gold`, or is what evalmesh keeps of any run's answers. */
+export function createGoldTest(gold: readonly string[], workspace: string): (path: string) => boolean {
+  // A workspace may lie in the dataset's folder, whose own files are listed too.
+  const around = ancestry(realPath(workspace));
+  const hidden = new Set(gold.filter((path) => !around.includes(path)));
+  return (path) => {
+    const real = realPath(path);
+    if (ancestry(real).some((above) => hidden.has(above))) return true;
+    if (statSync(real).isFile()) return onPath(real, isArchiveWithGold);
+    return isDataDirectory(real) || (STORED.includes(basename(real)) && isDataDirectory(dirname(real)));
+  };
+}
+
+const STORED = ['keys', 'nats'];
+
+/** Or a backup of one. */
+function isDataDirectory(path: string): boolean {
+  const has = (name: string) => existsSync(join(path, name));
+  if (!has('keys')) return false;
+  if (has('nats/jetstream')) return true;
+  return (
+    has('manifest.json') && readFileSync(join(path, 'manifest.json'), 'utf8').includes('"evalmesh.backup/')
+  );
+}
+
+function isArchiveWithGold(file: string): boolean {
+  const head = Buffer.alloc(1024);
+  const descriptor = openSync(file, 'r');
+  try {
+    readSync(descriptor, head);
+  } finally {
+    closeSync(descriptor);
+  }
+  return /^\{"gold":true,.*"schemaVersion":"evalmesh\.archive\//.test(head.toString());
+}
+
+async function filesOf(dataset: string): Promise<string[]> {
+  if (!statSync(dataset, { throwIfNoEntry: false })?.isDirectory()) return [dataset];
+  const { findSetFiles } = await import('./sample-set.js');
+  return [dataset, ...findSetFiles(dataset)];
+}
+
+/** In a linked worktree, `.git` is a file that leads to the history. */
+function repositoryAt(directory: string): string[] {
+  const git = join(directory, '.git');
+  if (!existsSync(git)) return [];
+  const link = statSync(git).isFile() && /^gitdir: (.+)/.exec(readFileSync(git, 'utf8'))?.[1];
+  return link ? [git, resolve(directory, link).replace(/[\\/]worktrees[\\/][^\\/]+$/, '')] : [git];
+}
+
+const ancestry = (path: string): string[] =>
+  path === dirname(path) ? [path] : [path, ...ancestry(dirname(path))];
+
+/** The data directory may not be there yet. */
+function realPath(written: string): string {
+  const path = resolve(written);
+  return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
+}
