@@ -13,6 +13,7 @@ import { readUserSetting } from './user-config.js';
 
 export const capabilities: Capabilities = {
   maxInFlight: 4,
+  mayQueue: true,
   determinism: 'stochastic',
   inputKinds: ['text'],
   // A baseline promises no skills at all, and Codex always finds its built-in and its administrator's.

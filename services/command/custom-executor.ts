@@ -55,6 +55,7 @@ export function createCustomExecutor(
     // Seeds, tool lists, MCP and mocks work only if the program honours them, so its owner declares those.
     capabilities: {
       maxInFlight: DEFAULT_MAX_IN_FLIGHT,
+      mayQueue: true,
       workspace: true,
       trace: 'optional',
       ...(mockTools && { mockInterception: 'pre-tool-call' }),

@@ -108,7 +108,7 @@ export function createSubprocessExecutor(options: Declaration, program: Program)
     registryId,
     version,
     schemas,
-    capabilities: { maxInFlight: DEFAULT_MAX_IN_FLIGHT, ...options.capabilities, trace },
+    capabilities: { maxInFlight: DEFAULT_MAX_IN_FLIGHT, mayQueue: true, ...options.capabilities, trace },
     fingerprintFacets: { ...options.fingerprintFacets, ...program.facets },
     preflight: (requirements) => program.preflight(requirements, options.preflightCommands),
     async execute(call) {

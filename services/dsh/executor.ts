@@ -16,6 +16,7 @@ import { defaultProfile, installProfile, readProfile } from './profile.js';
 
 export const capabilities: Capabilities = {
   maxInFlight: 4,
+  mayQueue: true,
   determinism: 'stochastic',
   inputKinds: ['text'],
   trace: 'required',

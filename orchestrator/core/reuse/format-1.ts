@@ -27,7 +27,7 @@ const EARLIER_ADAPTERS = new Map<unknown, string>([
   ['openai-responses/2', 'openai-responses/1'],
 ]);
 /** What they left in an answer, and today's take out. */
-const RAW_REPLY = /<\/?think>|^(data|event):/m;
+const RAW_REPLY = /<\/?think>|<channel\|>|^(data|event):/m;
 
 const earlierAdapterOf = ({ fingerprintFacets }: Descriptor) =>
   EARLIER_ADAPTERS.get(fingerprintFacets?.adapter);
@@ -51,6 +51,8 @@ export function isSameInFormat1(old: Descriptor, today: Descriptor): boolean {
   if (adapter) delete facets.variables;
   const known = {
     ...today,
+    // It says how to time the service, and not what that does.
+    capabilities: { ...today.capabilities, mayQueue: old.capabilities?.mayQueue },
     fingerprintFacets: Object.keys(facets).length > 0 ? facets : old.fingerprintFacets && {},
   };
   if (isReadyMade(today)) Object.assign(known, { capabilities: old.capabilities, schemas: old.schemas });
@@ -149,11 +151,13 @@ async function shelveCalls(source: Source, recorded: RecordedCalls): Promise<Map
 
 /** Adds what a record now says itself, and format 1 left to its plan. */
 function upgrade(call: CallRecord, { policy, variants }: Plan): CallRecord {
-  // Nothing said so, but it holds for the ready-made services that pass calls on.
+  // Nothing said so, but it holds for the ready-made services that pass calls on or start a program.
   const mayQueue = (id: string) =>
     variants.some(
-      ({ variantId, runtime }) =>
-        variantId === id && runtime.descriptor.capabilities?.providerCost === 'unsupported',
+      ({ variantId, runtime: { descriptor } }) =>
+        variantId === id &&
+        (descriptor.capabilities?.providerCost === 'unsupported' ||
+          Array.isArray(descriptor.fingerprintFacets?.files)),
     );
   const limit = policy[call.stage].timeoutMs ?? undefined;
   const attempts = call.attempts.map((attempt) =>
