@@ -10,6 +10,7 @@ const TAGS: [name: ReasoningTag, open: RegExp, close: RegExp][] = [
   ['think', /◁think▷/, /◁\/think▷/],
   ['thinking', /<thinking>/i, /<\/thinking>/i],
   ['thought', /<thought>/i, /<\/thought>/i],
+  ['thought', /<\|channel>thought/, /<channel\|>/],
   ['reasoning', /<reasoning>/i, /<\/reasoning>/i],
 ];
 
@@ -43,7 +44,10 @@ export function withoutReasoning(
   if (split.answer === undefined)
     return failed('output-truncated', 'The model did not close its reasoning block; allow it more tokens.');
   if (split.thoughts.length > 0 && !split.answer.trim())
-    return failed('output-missing', 'Nothing follows the reasoning; if that is the answer, set keepTags.');
+    return failed(
+      'output-missing',
+      'Nothing follows the reasoning; if that is the answer, set keepTags (for http, reasoning: keep).',
+    );
   return reply;
 }
 

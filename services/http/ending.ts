@@ -1,20 +1,12 @@
 // What a response, or an event of a stream, says about how its answer ended.
 
-import { type Json, resolvePointer } from '../../schemas/json.js';
+import { isObject, type Json, type JsonObject, resolvePointer } from '../../schemas/json.js';
 import { FINISHED, STOPS, textAt } from '../common/model.js';
 
-/** Where the model APIs that an endpoint may relay say why they stopped. */
-const STOP_REASONS = [
-  '/choices/0/finish_reason',
-  '/candidates/0/finishReason',
-  '/delta/stop_reason',
-  '/incomplete_details/reason',
-  '/done_reason',
-  '/finish_reason',
-  '/finishReason',
-  '/stop_reason',
-  '/stopReason',
-];
+/** By rank: beside a `finish_reason`, vLLM's `stop_reason` is only the text that it stopped at. */
+const REASON_FIELDS = ['finish_reason', 'finishReason', 'done_reason', 'stop_reason', 'stopReason'];
+/** llama.cpp's `stop_type`. */
+const STOP_TYPES = new Map(Object.entries({ limit: 'length', eos: 'stop', word: 'stop' }));
 const INTO_TOOL_CALL = /tool_?(call|use)|function|\/(name|input)(\/|$)/i;
 
 /** The pointers to `field` in each object on the way to the output. What `output` names is no report on it. */
@@ -46,10 +38,46 @@ export function hintsAtError(json: Json | undefined, output: string | undefined)
   );
 }
 
+/** The stop reason that stands anywhere outside the answer. Of several, one that is no normal end wins. */
 export function stopReasonOf(json: Json | undefined, output: string | undefined): string | undefined {
-  return STOP_REASONS.flatMap((field) => beside(output, field))
-    .map((pointer) => textAt(json, pointer)?.toLowerCase())
-    .find(Boolean);
+  const reasons = reasonsIn(json, output === undefined ? undefined : pointerKeys(output));
+  return reasons.find((reason) => !FINISHED.test(reason)) ?? reasons[0];
+}
+
+const pointerKeys = (pointer: string) =>
+  pointer
+    .split('/')
+    .slice(1)
+    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+
+/** `way` leads from `value` to the answer, if that lies inside it. */
+function reasonsIn(value: Json | undefined, way?: string[]): string[] {
+  if (way?.length === 0) return [];
+  const [next, ...rest] = way ?? [];
+  if (Array.isArray(value)) {
+    // The other items are other answers, or earlier turns.
+    if (way) return reasonsIn(value[Number(next)], rest);
+    // A list elsewhere may hold an agent's steps, which end in tool calls, or records with such a field of their own.
+    const isAboutText = (reason: string) =>
+      FINISHED.test(reason) || (STOPS.has(reason) && STOPS.get(reason) !== 'tool-call-unanswered');
+    return value.flatMap((item) => reasonsIn(item)).filter(isAboutText);
+  }
+  if (!isObject(value)) return [];
+  const own = reasonAt(next === undefined ? value : { ...value, [next]: null });
+  const below = Object.entries(value).flatMap(([key, each]) =>
+    reasonsIn(each, key === next ? rest : undefined),
+  );
+  return own ? [own.toLowerCase(), ...below] : below;
+}
+
+function reasonAt(object: JsonObject): string | undefined {
+  if (object.stopped_limit === true) return 'length';
+  return [
+    // SGLang's is an object.
+    ...REASON_FIELDS.map((field) => textAt(object[field], isObject(object[field]) ? '/type' : '')),
+    textAt(object.incomplete_details, '/reason'),
+    STOP_TYPES.get(String(textAt(object.stop_type, ''))),
+  ].find(Boolean);
 }
 
 /** A call to a tool is a finished answer where the output may be that call, and not the text before it. */

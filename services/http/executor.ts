@@ -14,7 +14,7 @@ import { createHttpPricer } from './usage.js';
 /** Puts an existing endpoint under test. */
 export function createHttpExecutor(options: HttpOptions): Executor {
   const { endpoint, method = 'POST', headers = {}, body, output = '', trace, usage } = options;
-  const { responseFormat, allowNull, streamEvent, streamEnd, streamText, keepTags } = options;
+  const { responseFormat, allowNull, streamEvent, streamEnd, streamText, reasoning } = options;
   const templates = new Templates();
   const render = compileRequest(options, templates);
   const { secrets, credentials } = findSecrets(options, templates.variables);
@@ -64,7 +64,7 @@ export function createHttpExecutor(options: HttpOptions): Executor {
           streamEvent,
           streamEnd,
           streamText,
-          keepTags,
+          reasoning,
         }),
       },
     }),

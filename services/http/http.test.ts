@@ -150,6 +150,18 @@ const CONTENT = '/choices/0/message/content';
 it.each([
   ['output-truncated', CONTENT, chat('length')],
   ['output-truncated', undefined, chat('length')],
+  ['output-truncated', '/text', { text: 'a', details: { finish_reason: 'length' } }],
+  ['output-truncated', '/text', { text: 'a', stop_type: 'limit' }],
+  ['output-truncated', '/text', { text: 'a', stopped_limit: true }],
+  ['output-truncated', '/text', { text: 'a', meta_info: { finish_reason: { type: 'length' } } }],
+  ['output-truncated', '/out/text', { out: { text: 'a', response_metadata: { stop_reason: 'max_tokens' } } }],
+  ['output-truncated', '/text', { text: 'a', finish_reason: 'stop', raw: chat('length') }],
+  ['a', '/text', { text: 'a', stop_type: 'word', stopped_limit: false }],
+  ['a', '/text', { text: 'a', finish_reason: 'stop', stop_reason: '###' }],
+  ['a', '/text', { text: 'a', steps: [chat('tool_calls')], trips: [{ stop_reason: 'traffic' }] }],
+  ['a', CONTENT, { choices: [...chat('stop').choices, ...chat('length').choices] }],
+  [{ finish_reason: 'length' }, '/out', { out: { finish_reason: 'length' } }],
+  ['length', '/finish_reason', { finish_reason: 'length' }],
   ['content-filtered', CONTENT, chat('content_filter', { content: '' })],
   ['tool-call-unanswered', CONTENT, chat('tool_calls')],
   ['response-failed', '/data/text', { data: { text: 'Sorry', error: { message: 'down' } } }],
@@ -164,13 +176,24 @@ it.each([
   expect(reply.failure?.code ?? reply.output).toEqual(result);
 });
 
-it('keeps reasoning out of the answer and of a declared trace, unless its tags are to stay', async () => {
+it('scores or removes a reasoning block as its options say, and never guesses', async () => {
   const text = '<think>Hm</think><reasoning>So</reasoning> Lima';
   const replyOf = async (options) =>
     (await start({ output: '/text', ...options })).execute({ input: { text, steps: [] } });
-  expect(await replyOf({})).toEqual({ output: 'Lima', trace: { reasoning: 'Hm\n\nSo' } });
-  expect(await replyOf({ trace: '/steps' })).toEqual({ output: 'Lima', trace: [] });
-  expect((await replyOf({ keepTags: ['reasoning'] })).output).toBe('<reasoning>So</reasoning> Lima');
+  const remove = { reasoning: 'remove' };
+  expect((await replyOf({})).failure.message).toMatch(/<think>.*reasoning: keep.*reasoning: remove/);
+  expect(await replyOf(remove)).toEqual({ output: 'Lima', trace: { reasoning: 'Hm\n\nSo' } });
+  expect(await replyOf({ ...remove, trace: '/steps' })).toEqual({ output: 'Lima', trace: [] });
+  expect(await replyOf({ reasoning: 'keep' })).toEqual({ output: text });
+});
+
+it.each([
+  ['/text', { text: '<|channel>thought\nHm\n<channel|>Lima' }, 'remove'],
+  ['/text', { text: 'Hm\n<channel|>Lima' }, 'remove'],
+  ['/parts/0/text', { parts: [{ text: 'Hm', thought: true }, { text: 'Lima' }] }, undefined],
+])("sets Gemma's and Gemini's thoughts apart (%#)", async (output, input, reasoning) => {
+  const { execute } = await start({ output, reasoning });
+  expect(await execute({ input })).toEqual({ output: 'Lima', trace: { reasoning: 'Hm' } });
 });
 
 it('minds a huge integer only where it would be kept', async () => {

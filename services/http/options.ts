@@ -11,7 +11,7 @@ import {
   strict,
   text,
 } from '../../schemas/fields.js';
-import { identityFields, keepTags } from '../common/options.js';
+import { identityFields } from '../common/options.js';
 import { prices } from '../common/prices.js';
 
 export const HttpOptions = strict({
@@ -40,7 +40,10 @@ export const HttpOptions = strict({
     choice('pieces', 'last'),
     "Whether a stream's answer is its texts joined, or the last of them. Default: joined, unless the last repeats others.",
   ),
-  keepTags,
+  reasoning: optional(
+    choice('keep', 'remove'),
+    'Whether reasoning at the start of the output, such as a <think> block, is scored. By default it fails the call.',
+  ),
   allowNull: optional(flag, 'Scores a null output. By default it fails the call.'),
   trace: optional(pointer, 'Where a trace is in the response.'),
   usage: optional(

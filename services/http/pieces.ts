@@ -2,6 +2,7 @@
 import { isObject, resolvePointer } from '../../schemas/json.js';
 import type { StreamEvent } from './events.js';
 import type { HttpOptions } from './options.js';
+import { findOutput } from './thoughts.js';
 
 const END = /^((message|response|stream)[._-])?(done|end|stop|close|completed?|finish(ed)?)$/i;
 const KEEP_ALIVE = /^(ping|heartbeat|keep-?alive)$/i;
@@ -22,7 +23,7 @@ export function readPieces(events: StreamEvent[], options: HttpOptions): { piece
   });
   const isJson = pointer !== '' || chosen.every(({ json }) => typeof json === 'string');
   const contentOf = ({ json, data }: StreamEvent) =>
-    isJson ? (resolvePointer(json, pointer) ?? undefined) : data;
+    isJson ? (findOutput(json, options).output ?? undefined) : data;
   const pieces = chosen.flatMap((event) => {
     const text = contentOf(event);
     return typeof text === 'string' && text ? { event, text } : [];

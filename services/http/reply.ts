@@ -2,23 +2,19 @@
 import type { ExecuteReply } from '../../schemas/calls.js';
 import { type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
-import { withoutReasoning } from '../common/reasoning.js';
 import { hintsAtError, reportsError, stopFailure, stopReasonOf } from './ending.js';
 import { parseStream } from './events.js';
 import type { HttpOptions } from './options.js';
 import { isSuccess, type Response, statusFailure } from './send.js';
 import { readStream } from './stream.js';
+import { findOutput, settleReasoning, type ThoughtfulReply } from './thoughts.js';
 import { readCounts } from './usage.js';
 
 export function readReply(response: Response, options: HttpOptions, mask: Mask): ExecuteReply {
-  const reply = readResponse(response, options, mask);
-  if (reply.failure || typeof reply.output !== 'string' || options.responseFormat === 'raw') return reply;
-  const { trace, ...answer } = withoutReasoning(reply.output, options.keepTags);
-  // Evaluators read a declared trace, which must stay the endpoint's own.
-  return { ...reply, ...answer, ...(options.trace === undefined && { trace }) };
+  return settleReasoning(readResponse(response, options, mask), options);
 }
 
-function readResponse(response: Response, options: HttpOptions, mask: Mask): ExecuteReply {
+function readResponse(response: Response, options: HttpOptions, mask: Mask): ThoughtfulReply {
   const { text, headers } = response;
   const { responseFormat = 'json' } = options;
   if (!isSuccess(response)) return { failure: statusFailure(response, mask) };
@@ -42,7 +38,7 @@ function readResponse(response: Response, options: HttpOptions, mask: Mask): Exe
 
   const { output: pointer = '', allowNull } = options;
   const usage = readCounts(body, options);
-  const output = resolvePointer(body, pointer);
+  const { output, thoughts } = findOutput(body, options);
   const trace = options.trace === undefined ? undefined : resolvePointer(body, options.trace);
   if (reportsError(body, options.output) || (isBlank(output) && hintsAtError(body, options.output))) {
     const hint = options.output === undefined ? ' (if that is part of the answer, set output: "")' : '';
@@ -63,7 +59,7 @@ function readResponse(response: Response, options: HttpOptions, mask: Mask): Exe
       usage,
       ...fail('response-invalid', 'An integer past 2^53 would be rounded (send it as a string)'),
     };
-  return { output, usage, trace };
+  return { output, usage, trace, thoughts };
 }
 
 function isBlank(value: Json = null): boolean {

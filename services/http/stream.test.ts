@@ -66,7 +66,8 @@ it.each([
   ['response-incomplete', {}, '0:"a"\n0:"b"\n', 'text/plain'],
   ['response-failed', {}, '0:"a"\n3:"down"\nd:{"finishReason":"stop"}\n', 'text/plain'],
   ['output-truncated', {}, '0:"a"\nd:{"finishReason":"length"}\n', 'text/plain'],
-  ['output-truncated', {}, frames('<thi', 'nk>hm') + DONE],
+  ['output-truncated', { reasoning: 'remove' }, frames('<thi', 'nk>hm') + DONE],
+  ['response-invalid', {}, frames('<thi', 'nk>hm</think>a') + DONE],
 ])('fails with %s (%#)', async (code, options, body, type) => {
   expect((await (await start(options, type))(body)).failure?.code).toBe(code);
 });
@@ -91,4 +92,15 @@ it('gives the whole answer or fails, wherever the stream is cut', async () => {
     }),
     { seed: 1, numRuns: 60 },
   );
+});
+
+it('sets apart the parts that are marked as thoughts, unless they are to be kept', async () => {
+  const event = (...parts) => ({ candidates: [{ content: { parts } }] });
+  const thought = (text) => ({ text, thought: true });
+  const body = frames(event(thought('H')), event(thought('m'), { text: 'Li' }), event({ text: 'ma' })) + DONE;
+  const output = '/candidates/0/content/parts/0/text';
+  expect(await (await start({ output }))(body)).toEqual({ output: 'Lima', trace: { reasoning: 'Hm' } });
+  const kept = frames({ t: 'Hm ', thought: true }, { t: 'Lima' }) + DONE;
+  expect((await (await start(t))(kept)).output).toBe('Lima');
+  expect((await (await start({ ...t, reasoning: 'keep' }))(kept)).output).toBe('Hm Lima');
 });

@@ -1,16 +1,16 @@
 // A streamed answer. Unless its pieces are sure to be the whole answer and no more, the call fails.
-import type { ExecuteReply } from '../../schemas/calls.js';
 import { resolvePointer } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
 import { reportsError, stopFailure, stopReasonOf } from './ending.js';
 import type { Stream, StreamEvent } from './events.js';
 import type { HttpOptions } from './options.js';
 import { isDone, isEndMark, join, readPieces } from './pieces.js';
+import { findOutput, type ThoughtfulReply } from './thoughts.js';
 import { readCounts } from './usage.js';
 
 const ERROR = /(^|[._-])(error|failed|incomplete|abort(ed)?)$/i;
 
-export function readStream(stream: Stream, options: HttpOptions, mask: Mask): ExecuteReply {
+export function readStream(stream: Stream, options: HttpOptions, mask: Mask): ThoughtfulReply {
   const { events, endsCleanly } = stream;
   const { streamEnd, trace, usage } = options;
   const pointer = options.output || undefined;
@@ -19,6 +19,7 @@ export function readStream(stream: Stream, options: HttpOptions, mask: Mask): Ex
   const traces = trace === undefined ? [] : events.map(({ json }) => resolvePointer(json, trace));
   const reply = {
     output: join(pieces),
+    thoughts: [events.flatMap(({ json }) => findOutput(json, options).thoughts).join('')],
     usage: counts.length > 0 ? Object.fromEntries(counts) : undefined,
     trace: traces.findLast((each) => each !== undefined && each !== null),
   };
