@@ -153,6 +153,29 @@ describe('the verdict in words', () => {
       'failed',
       /^INCOMPLETE .*lacked what an evaluator reads/,
       [old],
+      {
+        dataset: { datasetId: 'd', samples: [{ sampleId: 's', input: 1, expected: ['a'] }] },
+        evaluators: [
+          {
+            evaluatorKind: 'retrieval',
+            evaluatorId: 'r',
+            cutoff: 1,
+            ranking: { source: 'output', pointer: '/n' },
+            relevantDocumentIdsPointer: '',
+            metricIds: {
+              recallAtK: 'recall',
+              precisionAtK: 'precision',
+              reciprocalRankAtK: 'rr',
+              ndcgAtK: 'ndcg',
+            },
+          },
+        ],
+      },
+    ],
+    [
+      'passed',
+      /^COMPLETED .*No output passed correct/,
+      [old],
       { evaluators: [{ evaluatorKind: 'exact-match', actualPointer: '/n' }] },
     ],
     [

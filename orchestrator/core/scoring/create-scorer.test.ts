@@ -52,6 +52,14 @@ describe('exact-match', () => {
     ['[007, 9007199254740993]', ['007', '9007199254740993']],
     [`['a "b"', "it's", 'it\\'s', True, None]`, ['a "b"', "it's", "it's", true, null]],
     ['false ', false],
+    ['TRUE', 'true'],
+    ['4.0', '4'],
+    ['-12.0', '-12'],
+    ['{"team": "“a”", "n": 1}', '{"n":1,"team":"“a”"}'],
+    ["['a', True]", '["a",true]'],
+    ['d’a', "d'a"],
+    ['14\u202fdays, 5\u00a0kg', '14 days, 5 kg'],
+    [{ phone: '555\u20110\u20101' }, { phone: '555-0-1' }],
     ['\u00a0Paris\r\n', 'Paris'],
     ['e\u0301', 'é'],
     [
@@ -69,6 +77,11 @@ describe('exact-match', () => {
     ['007', 7],
     ['+7', 7],
     ['3.10', '3.1'],
+    ['007.0', '007'],
+    ['1.2.0', '1.2'],
+    ['[1, 2]', '[2, 1]'],
+    ['[a]', '[b]'],
+    ['1\u20132', '1-2'],
     ['0x10', 16],
     ['40', 4],
     ['', 0],
@@ -116,6 +129,32 @@ describe('exact-match', () => {
       fc.property(list, (value) => sameAnswer(JSON.stringify(value, null, 1), value)),
       { seed: 1, numRuns: 300 },
     );
+  });
+
+  it('takes an output without the field for a wrong answer, and no output for none', async () => {
+    const actual = { sourceKind: 'output', pointer: '/team' };
+    const checks = [{ checkKind: 'exact-match', checkId: 'c', actual, expectedPointer: '', layer: 'fact' }];
+    const samples = [{ expected: 'a', evaluationContext: { checks } }];
+    const match = seal({ evaluatorKind: 'exact-match', actualPointer: '/team' }, samples);
+    for (const output of ['Sorry, I cannot tell.', {}, null]) {
+      expect((await match.score({ output })).correct).toBe(false);
+      const overlap = seal({ evaluatorKind: 'token-f1', actualPointer: '/team' }, samples);
+      expect(await overlap.score({ output })).toEqual({ 'token-f1': 0 });
+      expect((await seal({ evaluatorKind: 'criteria' }, samples).score({ output })).pass).toBe(false);
+    }
+    expect((await match.score({ output: undefined })).correct).not.toBeTypeOf('boolean');
+  });
+
+  it.each([
+    [{ type: 'contains', value: '14 days' }, 'In 14\u00a0days', true],
+    [{ type: 'not_contains', value: '555-0100' }, '555\u20110100', false],
+    [{ type: 'equals', value: '14\u202fdays' }, '14 days', true],
+    [{ type: 'regex', pattern: '\\d{3}-\\d+ days' }, '555\u20100100\u202fdays', true],
+    [{ type: 'regex', pattern: '[^ -~]' }, '14\u00a0days', true],
+    [{ type: 'regex', pattern: 'In 14\\u00a0days' }, 'In 14\u00a0days', true],
+  ])('shares its plain spaces and hyphens with %j', async (assertion, output, pass) => {
+    const { score } = seal({ evaluatorKind: 'criteria', assertions: [assertion] }, [{}]);
+    expect((await score({ output })).pass).toBe(pass);
   });
 
   it('follows pointers, and refuses a sample without gold there', async () => {

@@ -17,13 +17,13 @@ import { createToolTrajectory } from './tool-trajectory.js';
 
 /** Raise a kind's version with any change that could move a score, so that runs across it are not compared. */
 export const SCORER_VERSIONS: Record<EvaluatorSpec['evaluatorKind'], number> = {
-  'exact-match': 2,
+  'exact-match': 3,
   'number-match': 1,
   'choice-match': 1,
   'text-match': 1,
   'token-f1': 1,
   chrf: 1,
-  criteria: 2,
+  criteria: 3,
   'rubric-judge': 2,
   rag: 1,
   custom: 2,
@@ -35,7 +35,7 @@ export const SCORER_VERSIONS: Record<EvaluatorSpec['evaluatorKind'], number> = {
   'pass-at-k': 1,
   'pass-all-k': 1,
   'pairwise-judge': 1,
-  formula: 2,
+  formula: 3,
 };
 
 /** Checks a declaration against the dataset and the services that it names, or refuses it. */

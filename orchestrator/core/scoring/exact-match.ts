@@ -5,12 +5,14 @@ import { booleanMetric, type Gap, observe, sameJson, UNAVAILABLE } from './obser
 import { sameAnswer } from './same-answer.js';
 import type { Scorer, SealingContext } from './scorer.js';
 
+/** `output` is what `actual` was looked for in. One that lacks it is a wrong answer, or a system could gain by not answering. */
 export function matchExactly(
   actual: Json | undefined,
   expected: Json | undefined,
-  strict = false,
+  { strict, output }: { strict?: boolean; output?: Json },
 ): boolean | Gap {
-  if (actual === undefined || expected === undefined) return UNAVAILABLE;
+  if (expected === undefined) return UNAVAILABLE;
+  if (actual === undefined) return output === undefined ? UNAVAILABLE : false;
   return strict ? sameJson(actual, expected) : sameAnswer(actual, expected);
 }
 
@@ -33,7 +35,7 @@ export function createExactMatch(spec: SpecOf<'exact-match'>, { inspect, path }:
     score({ sample, execution }) {
       const actual = resolvePointer(execution.output, actualPointer);
       const expected = resolvePointer(sample.expected, expectedPointer);
-      return [observe(metricId, matchExactly(actual, expected, strict))];
+      return [observe(metricId, matchExactly(actual, expected, { strict, output: execution.output }))];
     },
   };
 }

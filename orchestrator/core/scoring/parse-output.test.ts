@@ -26,7 +26,7 @@ it('lets a pointer into a fenced value, and only when asked', async () => {
   const spec = { evaluatorKind: 'exact-match', actualPointer: '/team' };
   const score = (fields) => seal({ ...spec, ...fields }, [{ expected: 'billing' }]).score({ output });
   expect(await score({ parseOutput: 'json' })).toEqual({ correct: true });
-  expect((await score({})).correct).toMatch(/^source-unavailable/);
+  expect((await score({})).correct).toBe(false);
 });
 
 it('shows JSON assertions the value, and text assertions the text', async () => {

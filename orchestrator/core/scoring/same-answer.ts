@@ -1,9 +1,9 @@
 import { isObject, type Json, tryParseJson } from '../../../schemas/json.js';
+import { straighten } from './criteria/typography.js';
 
 /**
- * Whether two values give the same answer, at any depth. Whitespace around a text does not count, and a text
- * equals the number, boolean, list or object that it spells. Two texts are never read as numbers: "3.10" is
- * not "3.1".
+ * Whether two values give the same answer, at any depth. Typography and whitespace around a text do not count,
+ * and a text equals the number, boolean, list or object that it spells.
  */
 export function sameAnswer(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true;
@@ -20,7 +20,7 @@ export function sameAnswer(a: Json | undefined, b: Json | undefined): boolean {
 }
 
 function spells(text: string, value: Json | undefined): boolean {
-  if (typeof value === 'string') return text.normalize() === value.trim().normalize();
+  if (typeof value === 'string') return sameText(text, value.trim());
   if (typeof value === 'object' && value !== null) return sameAnswer(readStructure(text), value);
   // Spreadsheets write TRUE, and Python writes True.
   if (typeof value === 'boolean') return text.toLowerCase() === String(value);
@@ -29,6 +29,19 @@ function spells(text: string, value: Json | undefined): boolean {
   if (/^-?\d+$/.test(text) && !Number.isSafeInteger(value)) return false;
   // `Number` also rounds, and reads "" and "0x10".
   return significantDigits(text) === significantDigits(String(value));
+}
+
+/** A CSV file's gold is always text, and so is a model's answer. */
+function sameText(a: string, b: string): boolean {
+  if (plainSpelling(a) === plainSpelling(b)) return true;
+  const structure = readStructure(a);
+  return structure !== undefined && sameAnswer(structure, readStructure(b));
+}
+
+/** Data frames write 4 as "4.0". No other text is read as a number, since "3.10" may be a version and "007" a code. */
+function plainSpelling(text: string): string {
+  if (/^(true|false)$/i.test(text)) return text.toLowerCase();
+  return straighten(text.normalize()).replace(/^(-?(?:0|[1-9]\d*))\.0$/, '$1');
 }
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|'([^'\\]*(?:\\.[^'\\]*)*)('?)|[\w.+-]+/gs;

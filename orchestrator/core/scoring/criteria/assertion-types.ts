@@ -85,11 +85,8 @@ function equality(wanted: boolean): Rule {
       if (output === undefined) return UNAVAILABLE;
       const text = String(value);
       if (trial.written !== undefined && readStructure(text) === undefined) output = trial.written;
-      if (typeof output !== 'object')
-        return (
-          sameAnswer(typeof output === 'string' ? straighten(output) : output, straighten(text)) === wanted
-        );
-      return readStructure(text) === undefined ? NOT_TEXT : sameAnswer(output, text) === wanted;
+      if (typeof output === 'object' && readStructure(text) === undefined) return NOT_TEXT;
+      return sameAnswer(output, text) === wanted;
     },
   };
 }
@@ -151,10 +148,10 @@ const atLeast = (count: number, { value }: Assertion) => count >= Number(value);
 const atMost = (count: number, { value }: Assertion) => count <= Number(value);
 const called = (trace: Trace, name: string) => trace.toolCalls.some(({ tool }) => fold(tool) === fold(name));
 
-/** Lower case, with one spelling of each quote and accented letter, and of the sigma that ends a word. */
+/** Lower case, with one spelling of each quote, space, hyphen and accented letter, and of the sigma that ends a word. */
 function fold(value: unknown): string {
   const text = String(value).toLowerCase();
-  return /[\u0100-\uffff]/.test(text) ? straighten(text).replaceAll('ς', 'σ').normalize() : text;
+  return /[\u00a0\u0100-\uffff]/.test(text) ? straighten(text).replaceAll('ς', 'σ').normalize() : text;
 }
 
 function stringsIn(value: Json): string[] {

@@ -84,7 +84,7 @@ describe('scoring', () => {
       fact: 1,
       composite: 1,
     });
-    expect((await score({ output: {} })).fact).toBe('source-unavailable: evaluator-input-unavailable');
+    expect((await score({ output: {} })).pass).toBe(false);
   });
 
   it('gives a partly observed score its range, and no pass', async () => {

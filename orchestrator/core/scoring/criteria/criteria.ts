@@ -154,7 +154,8 @@ function addMetrics(used: Set<string>, { assertions = [], checks = [], rubric = 
 function runCheck(trial: Trial, check: Check): Verdict {
   const actual = select(trial, check.actual);
   const expected = resolvePointer(trial.sample.expected, check.expectedPointer);
-  return matchExactly(actual, expected, check.strict);
+  const output = check.actual.sourceKind === 'output' ? trial.execution.output : undefined;
+  return matchExactly(actual, expected, { strict: check.strict, output });
 }
 
 function summarize(
