@@ -72,6 +72,27 @@ const FEATURES = {
       },
     ],
   },
+  Classification: { evaluators: [{ evaluatorKind: 'classification', evaluatorId: 'intent' }] },
+  'Pass at k': {
+    evaluators: [
+      { evaluatorKind: 'number-match' },
+      { evaluatorKind: 'pass-at-k', metricId: 'any', sourceMetricId: 'correct', k: 1 },
+    ],
+  },
+  'Pairwise judge': {
+    variants: ['old', 'new'].map((variantId) => ({
+      variantId,
+      executor: ref(variantId === 'old' ? 'executor:echo' : 'executor:brief'),
+    })),
+    evaluators: [
+      {
+        evaluatorKind: 'pairwise-judge',
+        metricId: 'preferred',
+        prompt: 'Which is better?',
+        judges: [{ memberId: 'a', model: 'judge', judge: ref('judge:fixed') }],
+      },
+    ],
+  },
   Sessions: on(ref('executor:session')),
 };
 

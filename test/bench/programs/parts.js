@@ -35,6 +35,12 @@ export const parts = [
     capabilities: { ...capabilities, protocol: 'session' },
     openSession: () => ({ execute, close() {} }),
   }),
+  defineExecutor({
+    registryId: 'executor:brief',
+    version: '1',
+    capabilities,
+    execute: () => ({ output: 'alpha' }),
+  }),
   defineEvaluator({
     registryId: 'evaluator:length',
     version: '1',
@@ -46,7 +52,9 @@ export const parts = [
     registryId: 'judge:fixed',
     version: '1',
     capabilities,
-    invoke: ({ metricIds }) => ({ output: verdict(metricIds) }),
+    invoke: ({ promptId, metricIds }) => ({
+      output: promptId === 'pairwise' ? '{"reason":"fixed","winner":"first"}' : verdict(metricIds),
+    }),
   }),
 ];
 
