@@ -134,7 +134,9 @@ describe('the contract page', () => {
       version: '1',
       execute: () => ({ output: 1 }),
     });
-    const [whole, variants, logs, ...sections] = blocksOf('docs/contract.md', 'yaml').map((block) => parse(block));
+    const [whole, variants, logs, ...sections] = blocksOf('docs/contract.md', 'yaml').map((block) =>
+      parse(block),
+    );
     const rows = [1, 2].map((n) =>
       JSON.stringify({ input: n, expected: n, executionContext: { document: `d${n}` } }),
     );

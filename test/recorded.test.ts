@@ -100,11 +100,7 @@ test.each([
   [{ variants: [{ variantId: 'none' }] }, LOGS, /needs the field "executor" or "recorded"/],
   [{ experiment: { trials: 2 } }, LOGS, /one output for each sample/],
   [{}, 'question,reply,cost\n1,2,3\n', /has no column "took_ms"/],
-  [
-    { dataset: { samples: [{ sampleId: 'a', input: 1, expected: 1 }] } },
-    LOGS,
-    /"cost", which no sample has/,
-  ],
+  [{ dataset: { samples: [{ sampleId: 'a', input: 1, expected: 1 }] } }, LOGS, /"cost", which no sample has/],
 ])('plan refuses a slip (%#)', async (contract, logs, message) => {
   const { exitCode, stderr } = await evalmesh(logsWith(contract, { 'logs.csv': logs }), 'plan', 'c.yaml');
   expect([exitCode, stderr]).toEqual([2, expect.stringMatching(message)]);

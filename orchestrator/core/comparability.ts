@@ -172,7 +172,10 @@ export function assessComparability({
   const others = (plan: Plan) =>
     Object.fromEntries(
       plan.variants
-        .filter(({ variantId }) => !pairs.some(({ before, after }) => [before, after].some((own) => own?.variantId === variantId)))
+        .filter(
+          ({ variantId }) =>
+            !pairs.some(({ before, after }) => [before, after].some((own) => own?.variantId === variantId)),
+        )
         .filter(({ variantId }) => variantOf(left.plan, variantId) && variantOf(right.plan, variantId))
         .map((variant) => [variant.variantId, variant]),
     );

@@ -68,7 +68,7 @@ export const CAUSES: Record<string, string> = {
   'analysis-repeated-rows': 'many rows are repeats; say how they count with experiment.repeatedRows',
   'analysis-class-never-predicted': 'this class was never the answer',
   'analysis-class-absent': 'no scored sample has this class',
-  'analysis-ratio-across-runs': 'a ratio is compared only within a run; use --baseline',
+  'analysis-only-within-run': 'this is compared only within a run; use --baseline',
   'analysis-no-observed-values': 'nothing was scored',
   'analysis-insufficient-resampling-units': 'fewer than two samples were scored',
   'analysis-insufficient-resampling-units-per-arm': 'a variant has fewer than two scored samples',

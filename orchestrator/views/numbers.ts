@@ -71,6 +71,8 @@ export function formatOf(plan: Plan, metricId: string | undefined): MetricFormat
 
 /** Never rounds to 0 or 100 what is neither: a verdict can hang on that. */
 function formatPercent(share: number): string {
+  // What rounding leaves of equal means is no difference.
+  if (Math.abs(share) < 1e-12) return '0.0';
   for (let digits = 1; ; digits++) {
     const text = (share * 100).toFixed(digits);
     if (digits === 6 || Number.isInteger(share) || Number(text) % 100 !== 0) return text;

@@ -42,28 +42,30 @@ export interface Ranking {
 
 const UNKNOWN: Merit = { least: -Infinity, most: Infinity };
 
+/** A preference is only ever against the first variant, so it ranks nothing. */
+function rankable(plan: Plan): ScoreMetric[] {
+  const ratios = measuresOf(plan).flatMap((metric) =>
+    metric.ratio ? { ...metric, direction: must(metric.direction) } : [],
+  );
+  return [...scoreMetrics(plan).filter(({ pairwise }) => !pairwise), ...ratios];
+}
+
 /** Undefined for fewer than three variants, and for a run that did not complete or scored nothing. */
 export function rankVariants(plan: Plan, report: Report): Ranking | undefined {
   const variants = plannedVariants(report);
   if (variants.length < 3 || report.status.runStatus !== 'completed') return undefined;
-  const ratio = measuresOf(plan).find(
-    ({ metricId, ratio }) =>
-      ratio && metricId === report.analyses[report.decision?.analysisId ?? '']?.metricId,
-  );
-  const first = ratio ? { ...ratio, direction: 'higher-is-better' as const } : chooseMetric({ plan, report });
-  // A preference is only ever against the first variant, so it ranks nothing.
+  const deciding =
+    report.analyses[report.decision?.analysisId ?? '']?.metricId ?? chooseMetric({ plan, report })?.metricId;
+  const first = rankable(plan).find(({ metricId }) => metricId === deciding);
   const efforts = plan.evaluators.flatMap(({ spec, metrics }) =>
     spec.evaluatorKind === 'measure' ? metrics : [],
   );
   const isEffort = (own?: ScoreMetric) => Number(efforts.some(({ metricId }) => metricId === own?.metricId));
   // Time and cost have columns of their own, so they stand for quality only where nothing else is scored.
-  const metric = [first, ...scoreMetrics(plan)]
+  const metric = [first, ...rankable(plan)]
     .sort((a, b) => isEffort(a) - isEffort(b))
     .find(
-      (each) =>
-        each &&
-        !each.pairwise &&
-        variants.some((variant) => resultOf(report, each, variant).estimate !== undefined),
+      (each) => each && variants.some((variant) => resultOf(report, each, variant).estimate !== undefined),
     );
   if (!metric) return undefined;
 
@@ -130,7 +132,7 @@ export function rankVariants(plan: Plan, report: Report): Ranking | undefined {
 export function viewRanking(plan: Plan, report: Report) {
   const ranking = rankVariants(plan, report);
   if (!ranking) return undefined;
-  const metric = must(chooseMetric({ plan, report }, ranking.metricId));
+  const metric = must(rankable(plan).find(({ metricId }) => metricId === ranking.metricId));
   const rows = ranking.variants.map((row) => {
     const { rank, variantId, standing, unscored, costPerOutput: cost, medianLatencyMs } = row;
     const variant = must(report.variants.find((each) => each.variantId === variantId));

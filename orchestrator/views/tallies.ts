@@ -45,11 +45,14 @@ export function viewTallies(plan: Plan, { variants }: Report): TallyView[] {
           ]
         : [];
     }
+    const { sampling, repeatedRows } = plan.experiment;
+    const isClustered = 'clusterKey' in sampling || repeatedRows === 'one-unit';
+    const note = isClustered ? ' (each trial counts here, and each cluster in the scores)' : '';
     const name = metricId.replace(/\.accuracy$/, '');
     return summaries.flatMap(({ variantId, confusion }) =>
       classes && confusion
         ? viewConfusion(
-            `${name}: what ${variantId} answered`,
+            `${name}: what ${variantId} answered${note}`,
             classes,
             confusion,
             formatOf(plan, metricId).score,

@@ -18,7 +18,10 @@ type SpecOf<Kind> = Extract<WrittenEvaluator, { evaluatorKind: Kind }>;
 type Member = Omit<WrittenMember, 'judge'> & { judge: Judge; config?: Json };
 
 export type EvaluatorDeclaration =
-  | Exclude<WrittenEvaluator, { evaluatorKind: 'custom' | 'rubric-judge' | 'rag' | 'pairwise-judge' | 'criteria' }>
+  | Exclude<
+      WrittenEvaluator,
+      { evaluatorKind: 'custom' | 'rubric-judge' | 'rag' | 'pairwise-judge' | 'criteria' }
+    >
   | (Omit<SpecOf<'custom'>, 'implementation'> & { implementation: Evaluator; config?: Json })
   | (Omit<SpecOf<'rubric-judge'>, 'judges'> & { judges: Member[] })
   | (Omit<SpecOf<'rag'>, 'judges'> & { judges: Member[] })

@@ -10,6 +10,7 @@ export function findAllWrong(plan: Plan, variants: Report['variants']): string[]
       const { min } = rangeOf(metric);
       return (
         metric.direction === 'higher-is-better' &&
+        metric.reducer?.reducerKind !== 'pass-all-k' &&
         called.every(({ metrics }) => metrics[metric.metricId]?.mean === min)
       );
     })

@@ -117,9 +117,10 @@ export function scoringKeys(
   { ids, name, baselineVariantId }: TrialSubject,
   service: Service,
   shown: object,
+  isOfPair = false,
 ): Pick<CallIdentity, 'key' | 'baselineKey'> {
   const keyAs = (variantId: string) =>
-    keyOf([once(service, behaviourOf), variantId, name.name, ids.trialIndex, shown]);
+    keyOf([once(service, behaviourOf), isOfPair ? null : variantId, name.name, ids.trialIndex, shown]);
   return { key: keyAs(ids.variantId), baselineKey: baselineVariantId && keyAs(baselineVariantId) };
 }
 

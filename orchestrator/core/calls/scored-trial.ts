@@ -62,7 +62,7 @@ export class ScoredTrial implements Trial {
       {
         callId,
         service: judge,
-        ...scoringKeys(this.subject, judge, { request, seatId: seat.seatId }),
+        ...scoringKeys(this.subject, judge, { request, seatId: seat.seatId }, seat.isOfPair),
         send: (complete) => judge.invoke(complete(structuredClone(request))),
         isUsable: (output) => seat.isUsable(String(output)),
         redact: (output) => seat.redact(String(output)),

@@ -46,7 +46,9 @@ export class Design {
 
   get trialCount(): number {
     if (this.shape.skipped) this.countedTrials ??= this.countTrials();
-    return this.countedTrials ?? (this.shape.assignment ? this.sampleCount * this.trials : this.coordinateCount);
+    return (
+      this.countedTrials ?? (this.shape.assignment ? this.sampleCount * this.trials : this.coordinateCount)
+    );
   }
 
   coordinate(sample: number, trial: number, variant: number): number {
@@ -64,7 +66,9 @@ export class Design {
 
   runs(sample: number, variant: number): boolean {
     const { assignment, skipped } = this.shape;
-    return (!assignment || assignment[sample] === variant) && skipped?.[sample * this.variantCount + variant] !== 1;
+    return (
+      (!assignment || assignment[sample] === variant) && skipped?.[sample * this.variantCount + variant] !== 1
+    );
   }
 
   /** False for a sample that a partial run leaves out. */

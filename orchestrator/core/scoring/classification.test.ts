@@ -67,6 +67,22 @@ test('shows the rare class that accuracy hides, and can decide on it', async () 
   );
 });
 
+test('1.0 and 1 are one class', async () => {
+  const { analysisResults } = await evaluate(declare(['1.0', '1', 0, '0.0'], [[1, '1.0', '0', 0]]));
+  expect(analysisResults['intent.macro-f1:v0'].estimate).toBe(1);
+});
+
+test('ranks three variants by the F1 that decides', async () => {
+  const decision = { decisionKind: 'best-variant', metricId: 'intent.macro-f1' };
+  const golds = 'ab'.repeat(40);
+  const { plan, report } = await evaluate(
+    declare(golds, ['a'.repeat(80), golds, 'aabb'.repeat(20)], { decision }),
+  );
+  expect(formatReport(plan, report)).toMatch(
+    /^WINNER +v1.*Rank +Variant +intent.macro-f1.*\n +1 +v1 +100.0%/s,
+  );
+});
+
 test('a precision without any such answer is undefined, and not zero', async () => {
   const { analysisResults } = await evaluate(declare('aabb', ['aaaa']));
   expect(analysisResults['intent.precision.b:v0']).toMatchObject({

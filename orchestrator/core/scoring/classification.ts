@@ -10,8 +10,14 @@ import type { Scorer, SealingContext } from './scorer.js';
 const MAX_CLASSES = 200;
 const MAX_NAME_LENGTH = 100;
 
+/** A data frame writes the class 1 as 1.0 once its column has a blank. */
 const nameOf = (value: Json | undefined) =>
-  value === undefined || typeof value === 'object' ? '' : String(value).trim().normalize();
+  value === undefined || typeof value === 'object'
+    ? ''
+    : String(value)
+        .trim()
+        .normalize()
+        .replace(/^(-?\d+)\.0$/, '$1');
 
 /** The classes are those of the expected answers. Letter case and surrounding whitespace make no other class. */
 export function createClassification(
@@ -64,7 +70,7 @@ export function createClassification(
     score({ sample, execution }) {
       const expected = must(positions.get(expectedOf(sample).toLowerCase()));
       const actual = resolvePointer(execution.output, actualPointer);
-      if (actual === undefined)
+      if (execution.output === undefined)
         return [{ ...observe(accuracy.metricId, UNAVAILABLE), tally: [expected, -1] }];
       const predicted = positions.get(nameOf(actual).toLowerCase()) ?? -1;
       return [{ ...observe(accuracy.metricId, predicted === expected), tally: [expected, predicted] }];

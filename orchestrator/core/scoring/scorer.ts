@@ -37,6 +37,8 @@ export type CallResult<T> = { output: T; errorCode?: undefined } | { errorCode: 
 /** One replicate of one member of a panel, and how its replies are read. */
 export interface Seat {
   seatId: string;
+  /** It is shown two variants' outputs, so the call is the same whichever of them is the control. */
+  isOfPair?: boolean;
   isUsable(reply: string): boolean;
   /** A reply that reads as the same scores, and gives no reasons. */
   redact(reply: string): string;

@@ -117,14 +117,10 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
       });
     }
   }
-  // The stored table has no expected classes, so a ratio that decides must not pass for unchanged.
-  const ratios = measuresOf(right.plan).filter(
-    ({ metricId, ratio }) => ratio && decisiveOf(right.plan).some((each) => each.metricId === metricId),
-  );
-  const difference = { reasonCode: 'analysis-ratio-across-runs' };
+  const difference = { reasonCode: 'analysis-only-within-run' };
   for (const { subjectId } of assessment.subjects)
-    for (const ratio of ratios)
-      differences.push({ subjectId, metric: ratio, difference, change: 'unknown', deciding: true });
+    for (const topic of incomparableOf(right.plan))
+      differences.push({ subjectId, ...topic, difference, change: 'unknown' });
   const size = ({ left: from, right: to }: Flip) => Math.abs(to - from);
   flips.sort((a, b) => (a.change === b.change ? size(b) - size(a) : a.change === 'regressed' ? -1 : 1));
   const { items, nextPageToken } = pageOf(flips, query, SAMPLE_PAGE_SIZES);
@@ -147,12 +143,28 @@ function decisiveOf(plan: Plan): Pick<Question, 'metricId' | 'cohortFilter'>[] {
 /** Each metric over all samples, and again over the cohorts that the decision limits it to. */
 function topicsOf(plan: Plan): Topic[] {
   const [decision, decisive] = [plan.decision, decisiveOf(plan)];
-  return scoreMetrics(plan).flatMap((metric) => {
-    const own = decisive.find(({ metricId }) => metricId === metric.metricId);
-    const cohortFilter = own?.cohortFilter;
-    const whole = { metric, deciding: !decision || (own !== undefined && !cohortFilter) };
-    return cohortFilter ? [{ metric, cohortFilter, deciding: true }, whole] : [whole];
-  });
+  return scoreMetrics(plan)
+    .filter(({ pairwise }) => !pairwise)
+    .flatMap((metric) => {
+      const own = decisive.find(({ metricId }) => metricId === metric.metricId);
+      const cohortFilter = own?.cohortFilter;
+      const whole = { metric, deciding: !decision || (own !== undefined && !cohortFilter) };
+      return cohortFilter ? [{ metric, cohortFilter, deciding: true }, whole] : [whole];
+    });
+}
+
+/**
+ * A preference is against each run's own control, and a ratio needs the expected classes, which no stored table
+ * has. Neither may pass for unchanged. Of the ratios, those that decide are listed, and the macro F1.
+ */
+function incomparableOf(plan: Plan) {
+  const decisive = decisiveOf(plan).map(({ metricId }) => metricId);
+  return measuresOf(plan)
+    .filter(
+      ({ metricId, ratio, pairwise }) =>
+        pairwise || (ratio && (ratio.classIndex === undefined || decisive.includes(metricId))),
+    )
+    .map((metric) => ({ metric, deciding: !plan.decision || decisive.includes(metric.metricId) }));
 }
 
 /** Those that both runs planned, within the right run's cohorts. */

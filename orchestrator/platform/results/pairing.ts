@@ -42,7 +42,7 @@ export async function pairedDifference(
   const { plan } = arms[1].result;
   const variants = ['left', 'right'].map((variantId) => ({ ...must(plan.variants[0]), variantId }));
   const question: Question = {
-    ...meaningOf({ ...metric, pairwise: undefined }),
+    ...meaningOf(metric),
     analysisId: 'runs',
     variant: 1,
     control: 0,

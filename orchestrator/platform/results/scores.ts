@@ -2,7 +2,7 @@ import { must } from '../../core/plan/checks.js';
 import { RELATIVE_NOISE } from '../../core/statistics/strata.js';
 import type { Column } from '../../core/table/column.js';
 import { countedStatus, type Rows } from '../../core/table/column.js';
-import { meanOfTrials, reducerOf } from '../../core/table/reducers.js';
+import { reducerOf } from '../../core/table/reducers.js';
 import type { ScoreMetric } from './metrics.js';
 import type { Result } from './result.js';
 
@@ -34,7 +34,9 @@ export class Scores {
   }
 
   /** Over one trial, or by default all of them. */
-  of(sample: number, variant: number, onlyTrial?: number): SampleScore {
+  of(sample: number, variant: number, trialIndex?: number): SampleScore {
+    // One trial has no pass rate of its own.
+    const onlyTrial = this.metric?.reducer ? undefined : trialIndex;
     const { result, rows } = this;
     const { table, plan } = result;
     if (!table.design.runs(sample, variant)) return { status: 'not-run', scoredTrials: 0, hasFailed: false };
@@ -58,7 +60,7 @@ export class Scores {
     }
 
     const scoredTrials = values.length;
-    const reduce = onlyTrial === undefined ? reducerOf(this.metric ?? {}) : meanOfTrials;
+    const reduce = reducerOf(this.metric ?? {});
     const value = this.metric && scoredTrials >= (reduce.fewest ?? 1) ? reduce(values) : undefined;
     let status: SampleScore['status'];
     if (!table.counts(sample, variant)) status = 'not-counted';

@@ -1,4 +1,5 @@
 import type { Dataset } from '../../../schemas/contract.js';
+import { FILE_SETTINGS } from '../../../schemas/contract.js';
 import { refuse } from '../../../schemas/errors.js';
 import type { Sample } from '../../../schemas/sample.js';
 import type { Samples } from '../../core/ports.js';
@@ -11,13 +12,12 @@ export type OpenSamples = Samples & { close?(): void };
 /**
  * Inline samples as they are, or uploaded ones through a private file, so that they never fill the memory.
  */
-export async function openSamples(
-  blobs: Blobs,
-  { file, columns, samples, digest }: Pick<Dataset, 'file' | 'columns' | 'samples' | 'digest'>,
-): Promise<OpenSamples> {
-  if (file !== undefined || columns) {
+export async function openSamples(blobs: Blobs, dataset: Partial<Dataset>): Promise<OpenSamples> {
+  const { samples, digest } = dataset;
+  const stray = (['file', ...FILE_SETTINGS] as const).find((field) => dataset[field] !== undefined);
+  if (stray) {
     refuse(
-      ['dataset', file === undefined ? 'columns' : 'file'],
+      ['dataset', stray],
       'the orchestrator reads no path; send "samples", or upload them and send "digest", as the CLI does',
     );
   }

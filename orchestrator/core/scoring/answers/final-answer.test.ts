@@ -191,3 +191,17 @@ it.each([
     `dataset.samples[0].expected: evaluator "${evaluatorKind}" cannot use the gold of sample "s0": ${problem}`,
   );
 });
+
+test.each([
+  ['Answer: 16 eggs minus 7 is 9. 9 times 2 is 18. So she makes $18.', true],
+  ['{"reasoning":"x","final_answer": 18, "confidence": 0.9}', true],
+  ['**Final Answer:**\nJanet makes **$18** every day.\n\n(That is 9 eggs.)', true],
+  ['#### 18 dollars\nfrom 9 eggs', true],
+  ['<thinking>The answer is 20? no.</thinking> She makes 18', true],
+  ['Profit: -$ 18', false],
+  ['<think>maybe 18', false],
+])('reads the answer, and not the working or an aside, from %j', async (output, correct) => {
+  expect(await seal({ evaluatorKind: 'number-match' }, [{ expected: 18 }]).score({ output })).toMatchObject({
+    correct,
+  });
+});

@@ -15,6 +15,13 @@ interface Reader {
   problem: string;
 }
 
+/** Reasoning that never closes leaves no answer. */
+const afterReasoning = (text: string) =>
+  must(text.split(/<\/(?:think|thinking|thought|reasoning)>/i).at(-1)).replace(
+    /^\s*<(?:think|thinking|thought|reasoning)>.*/is,
+    '',
+  );
+
 function createFinalAnswer(
   spec: SpecOf<'number-match' | 'choice-match'>,
   context: SealingContext,
@@ -24,9 +31,7 @@ function createFinalAnswer(
   const { evaluatorId = metricId === 'correct' ? evaluatorKind : `${evaluatorKind}-${metricId}` } = spec;
   const answeredId = `${metricId}.answered`;
   const answerIn = (value: Json | undefined) =>
-    typeof value === 'string' || typeof value === 'number'
-      ? read(must(String(value).split('</think>').at(-1)))
-      : undefined;
+    typeof value === 'string' || typeof value === 'number' ? read(afterReasoning(String(value))) : undefined;
   const goldOf = requireGold(context, {
     evaluatorId,
     pointer: expectedPointer,

@@ -23,9 +23,11 @@ const MAX_LENGTH = 400;
 const NEAR = 60;
 
 const DECLARED =
-  /(?:\banswer(?: is|\s{0,2}["']?[:=>])|答案[是为:：])[\s:*"'`([{]*(?:(?:about|approximately) \**)?$/i;
+  /(?:(?<![a-z])answer(?: is|\s{0,2}["']?[:=>])|答案[是为:：])[\s:*"'`([{]*(?:(?:about|approximately) \**)?$/i;
 const LABELLED_LINE = /(?:####|(?:^|\n)A:)[ *]*$/;
-const LINE_END = /^[ .%*\r]*(?:\n|$)/;
+const LINE_END = /^(?: [a-z]{1,20})?[ .%*\r]*(?:\n|$)/;
+/** As in "Answer: 16 eggs minus 7 is 9", where the working only begins. */
+const WORKING_AFTER = /^(?: [a-z]{1,20}){0,3} (?:minus|plus|times|multiplied by|divided by|[-+*×÷/x]) \d/i;
 const OPERATOR = String.raw`[+×÷^√±π]|\\(?:times|cdot|div|sqrt|frac|pi|pm)\b`;
 const OPERATOR_BEFORE = /(?:[\w)] ?[+/]|[×÷^√±]|\\(?:sqrt|frac|pm)|\bnot)[ ({*]*$/;
 const OPERATOR_AFTER = new RegExp(`^(?:[²³⁰¹⁴-⁹]| ?(?:${OPERATOR}|=))`);
@@ -44,6 +46,7 @@ function plain(text: string): string {
     .replace(/[０-９]/g, (digit) => digit.normalize('NFKD'))
     .replace(/−|(?<![\w%])–(?=\d)/g, '-')
     .replace(/(?<=\d)(?:\{,\}|,?\\[,!]|[\u00a0\u2009\u202f])(?=\d{3}(?!\d))/g, ',')
+    .replace(/(?<=-)\\?\p{Sc} /gu, '')
     .replace(/\\?\p{Sc}|\^\\circ|\^\{\\circ\}|\\[()[\]!]|\\(?=%)/gu, '')
     .replace(/\\(?:text|math)[a-z]{0,4}\{([^{}]{0,200})\}/g, ' $1')
     .replace(/\\[, ;]/g, ' ')
@@ -94,7 +97,10 @@ function endOfBox(text: string, start: number): number {
 
 /** The number that a text gives as its answer, in plain digits. `undefined` if it gives none, or several. */
 export function readNumber(written: string): string | undefined {
-  const text = plain(written);
+  // A closing paragraph in brackets is an aside, if there is a number before it.
+  const text = plain(written).replace(/\n\n\([^()\n]{1,200}\)\s{0,9}$/, (aside, at, whole) =>
+    /\d/.test(whole.slice(0, at)) && !/answer/i.test(aside) ? '' : aside,
+  );
   const numbers = numbersIn(text);
   const before = ({ start }: Found) => text.slice(Math.max(0, start - NEAR), start);
   const after = ({ end }: Found) => text.slice(end, end + NEAR);
@@ -105,7 +111,9 @@ export function readNumber(written: string): string | undefined {
     return isList || LINK.test(between) ? between : undefined;
   };
   const isWorking = (number: Found, at: number) =>
-    OPERATOR_AFTER.test(after(number)) || /^ ?[-*/x] ?\(?$/.test(linkOf(number, numbers[at + 1]) ?? '');
+    OPERATOR_AFTER.test(after(number)) ||
+    WORKING_AFTER.test(after(number)) ||
+    /^ ?[-*/x] ?\(?$/.test(linkOf(number, numbers[at + 1]) ?? '');
 
   let at = numbers.findLastIndex(
     (number, index) =>

@@ -1,6 +1,7 @@
 import type { Assertion, Criteria, Rubric } from '../../../../schemas/assertion.js';
 import type { Evaluator } from '../../../../schemas/calls.js';
 import { type Path, refuse } from '../../../../schemas/errors.js';
+import type { Json } from '../../../../schemas/json.js';
 import type { Observation } from '../../../../schemas/record.js';
 import { EXPECTED, OUTPUT, observeResult } from '../custom.js';
 import type { Panel } from '../judging/panel.js';
@@ -146,6 +147,7 @@ export class RemoteCriteria implements Remote {
   }
 }
 
-function taskOf({ sample }: Trial) {
+/** The input as a judge may see it. */
+export function taskOf({ sample }: Trial): Json {
   return criteriaOf(sample).judgedInput ?? sample.input;
 }

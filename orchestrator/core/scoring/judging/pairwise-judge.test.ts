@@ -97,6 +97,19 @@ test.each([
   expect(report.decision.decisionStatus).toBe('not-decided');
 });
 
+test('the same two variants in the other order need no call', async () => {
+  const judge = judgeOf();
+  const declaration = declare(judge, [1, 2], { decision: undefined });
+  const from = [await evaluate(declaration)];
+  const { analysisResults } = await evaluate(
+    { ...declaration, variants: declaration.variants.toReversed() },
+    { from },
+  );
+  expect([judge.prompts.length, analysisResults['preferred:variant0-vs-variant1'].estimate]).toEqual([
+    40, -0.8,
+  ]);
+});
+
 test('judges a change against a baseline', async () => {
   const decision = { decisionKind: 'analysis', analysisId: 'preferred:variant0-vs-baseline' };
   const baseline = await evaluate(declare(judgeOf(), [2], { decision }), { baseline: false });

@@ -1,6 +1,7 @@
 import type { SpecOf } from '../../../../schemas/evaluator.js';
 import { asText, digestJson, resolvePointer } from '../../../../schemas/json.js';
 import { mean } from '../../statistics/mean.js';
+import { taskOf } from '../criteria/remote-criteria.js';
 import {
   type Gap,
   invalid,
@@ -45,7 +46,7 @@ export function createPairwiseJudge(spec: SpecOf<'pairwise-judge'>, context: Sea
   const { judges, seats } = seatJudges(spec.judges, context);
 
   async function ask(trial: Trial, seat: (typeof seats)[number], order: number, [first, second]: string[]) {
-    const input = asText(trial.sample.input);
+    const input = asText(taskOf(trial));
     const read = (reply: string) => readVerdict(reply, [input, first, second].join('\n'));
     const redact = (reply: string) => {
       const verdict = read(reply);
@@ -60,7 +61,7 @@ export function createPairwiseJudge(spec: SpecOf<'pairwise-judge'>, context: Sea
         metricIds: [metricId],
         ...seat.settings,
       },
-      { seatId: seat.seatId, isUsable: (reply) => !isGap(read(reply)), redact },
+      { seatId: seat.seatId, isOfPair: true, isUsable: (reply) => !isGap(read(reply)), redact },
     );
     return outcome.errorCode === undefined ? read(outcome.output) : gapOfCall(outcome.errorCode);
   }
@@ -74,7 +75,8 @@ export function createPairwiseJudge(spec: SpecOf<'pairwise-judge'>, context: Sea
     scoresFailures: true,
     async score(trial) {
       const { execution, control } = trial;
-      if (control === 'self') return [observe(metricId, 0)];
+      if (control === 'self')
+        return [observe(metricId, execution.callStatus === 'completed' ? 0 : UNAVAILABLE)];
       if (!control) return [observe(metricId, notApplicable('no-control'))];
       const outputs = [execution, control].map(({ callStatus, output }) =>
         callStatus === 'completed' ? resolvePointer(output, actualPointer) : undefined,

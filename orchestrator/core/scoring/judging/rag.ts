@@ -1,9 +1,11 @@
 // Judges an answer against the passages that the app retrieved, and those passages against the gold.
+
 import { refuse } from '../../../../schemas/errors.js';
 import type { SpecOf } from '../../../../schemas/evaluator.js';
 import { isObject, type Json, resolvePointer } from '../../../../schemas/json.js';
 import type { Observation } from '../../../../schemas/record.js';
 import { must } from '../../plan/checks.js';
+import { taskOf } from '../criteria/remote-criteria.js';
 import { LEAVE_OUT, requireGold } from '../gold.js';
 import { type Gap, gapOf, invalid, isGap, observe, scaledMetric, UNAVAILABLE } from '../observation.js';
 import type { Scorer, SealingContext, Trial } from '../scorer.js';
@@ -56,7 +58,7 @@ export function createRag(spec: SpecOf<'rag'>, context: SealingContext): Scorer 
 
   async function judge(trial: Trial, { measure, metricId, template }: (typeof asked)[number]) {
     const { sample, execution } = trial;
-    const input = resolvePointer(sample.input, inputPointer);
+    const input = resolvePointer(taskOf(trial), inputPointer);
     if (input === undefined) return observe(metricId, UNAVAILABLE);
     const passages = measure === 'answerRelevance' ? undefined : readPassages(select(trial, source));
     if (isGap(passages)) return observe(metricId, passages);
