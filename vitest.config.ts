@@ -1,11 +1,24 @@
-import { defineConfig } from 'vitest/config';
+import { configDefaults, defineConfig } from 'vitest/config';
+
+/** They need a browser, other languages or the agents' programs, and skip without. */
+const NEED_TOOLCHAINS = ['test/{agents,console,languages}.test.ts'];
 
 export default defineConfig({
   test: {
-    include: ['**/*.test.ts'],
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: 'node',
+          include: ['**/*.test.ts'],
+          exclude: [...configDefaults.exclude, ...NEED_TOOLCHAINS],
+        },
+      },
+      { extends: true, test: { name: 'toolchains', include: NEED_TOOLCHAINS } },
+    ],
     testTimeout: 90_000,
     hookTimeout: 90_000,
-    maxWorkers: 3,
+    maxWorkers: 4,
     globalSetup: 'test/support/global-setup.ts',
     silent: 'passed-only',
   },

@@ -188,7 +188,9 @@ it("registry.md registers services.md's Python executor, and refuses another und
 
 it('ready-made-services.md lists the services, and runs one by itself', async () => {
   const page = 'docs/ready-made-services.md';
-  const { service: _, ...options } = parse(blocksOf(page, 'yaml')[2]).services[0];
+  const { service: _, ...options } = parse(
+    blocksOf(page, 'yaml').find((block) => block.includes('service: http')),
+  ).services[0];
   const cwd = project({ 'http.yaml': options });
   const [port] = await freePorts(1);
   const [list, describe, ...servers] = linesOf(

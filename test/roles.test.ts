@@ -54,6 +54,8 @@ const tableOf = ({ url, keyId }) => [
   ['AcknowledgeEvents', 'auditor', { consumer: 'c', position: 1n }, 'own'],
   ['ExportArchive', 'auditor', { runId }, 'absent'],
   ['ExportArchive with gold', 'auditor and gold', { runId, gold: true }, 'absent'],
+  ['ExportArchive with portable', 'auditor and gold', { runId, portable: true }, 'absent'],
+  ['ImportArchive', 'dispatcher', [{}], 'absent', Code.InvalidArgument],
   ['ExportAccessJournal', 'auditor', {}, 'own'],
   ['ListPublicKeys', 'auditor', {}, 'own'],
   ['WhoAmI', ANY, {}, 'own'],
@@ -83,7 +85,7 @@ it("admits each RPC's roles and no other key, and shows another tenant nothing",
   const table = tableOf({ url, keyId: key.keyId });
   expect(new Set(table.map(([name]) => name.split(' ')[0]))).toEqual(new Set(methods.keys()));
 
-  for (const [name, allowed, request, foreign] of table) {
+  for (const [name, allowed, request, foreign, refusal] of table) {
     const { parent, localName, methodKind } = methods.get(name.split(' ')[0]);
     async function call(apiKey, on = server) {
       const input = Array.isArray(request) ? createAsyncIterable(request) : request;
@@ -106,7 +108,7 @@ it("admits each RPC's roles and no other key, and shows another tenant nothing",
         .split(', ')
         .some((all) => all.split(' and ').every((role) => roles.includes(role)));
       const { code, text } = await call(keys[at]);
-      expect(code, `${name} as ${roles}: ${text}`).toBe(mayCall ? undefined : Code.PermissionDenied);
+      expect(code, `${name} as ${roles}: ${text}`).toBe(mayCall ? refusal : Code.PermissionDenied);
     }
   }
 });

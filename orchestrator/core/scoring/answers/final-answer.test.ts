@@ -192,7 +192,7 @@ it.each([
   );
 });
 
-test.each([
+it.each([
   ['Answer: 16 eggs minus 7 is 9. 9 times 2 is 18. So she makes $18.', true],
   ['{"reasoning":"x","final_answer": 18, "confidence": 0.9}', true],
   ['**Final Answer:**\nJanet makes **$18** every day.\n\n(That is 9 eggs.)', true],
