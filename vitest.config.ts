@@ -1,7 +1,7 @@
 import { configDefaults, defineConfig } from 'vitest/config';
 
-/** They need a browser, other languages or the agents' programs, and skip without. */
-const NEED_TOOLCHAINS = ['test/{agents,console,languages}.test.ts'];
+/** They take minutes, or need a browser, other languages or the agents' programs, and skip without. */
+const EXTENDED = ['test/{agents,console,languages}.test.ts', 'test/faults/*.test.ts'];
 
 export default defineConfig({
   test: {
@@ -9,12 +9,12 @@ export default defineConfig({
       {
         extends: true,
         test: {
-          name: 'node',
+          name: 'quick',
           include: ['**/*.test.ts'],
-          exclude: [...configDefaults.exclude, ...NEED_TOOLCHAINS],
+          exclude: [...configDefaults.exclude, ...EXTENDED],
         },
       },
-      { extends: true, test: { name: 'toolchains', include: NEED_TOOLCHAINS } },
+      { extends: true, test: { name: 'extended', include: EXTENDED } },
     ],
     testTimeout: 90_000,
     hookTimeout: 90_000,
