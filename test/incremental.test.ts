@@ -1,6 +1,6 @@
 // Draws a contract, edits to it, and mishaps along the way. `REUSE_CASES=2000` makes it thorough.
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { defineEvaluator, defineExecutor, defineJudge } from '../services/sdk/sdk.entry.js';
 import { localApi, served } from './support/runs.js';
 
@@ -196,11 +196,14 @@ test(
       };
       const [first, ...moreRunIds] = sources;
       const budget = kind === 'budget' ? { run: { maxInvocations: after } } : undefined;
+      // A run is taken up a moment after it has been submitted.
+      const taken = vi.spyOn(active, 'set').mockClear();
       await api.submit(contractOf(state, budget), {
         runId,
         reuse: first && { runId: first, moreRunIds, depth: 'failed-calls' },
       });
-      await Promise.all([...active.values()].map(({ done }) => done));
+      const [, { done }] = await vi.waitUntil(() => taken.mock.lastCall, { interval: 1, timeout: 30_000 });
+      await done;
       const recorded = new Set();
       for await (const events of store.run('default', runId).events())
         for (const { data } of events)

@@ -1,6 +1,6 @@
 // Precision, recall and Jaccard's J are each a share of hits among some trials, and F1 is 2J / (1 + J). Each
 // share gets an Agresti-Coull interval. A mean or a difference of several recovers their variances from those
-// limits (Zou and Donner's MOVER), and their correlation from the units' residuals.
+// limits (the method known as MOVER), and their correlation from the units' residuals.
 
 import jStat from 'jstat';
 import type { Interval } from './estimate.js';
