@@ -48,6 +48,8 @@ it.each([
     'old/nats/jetstream/a': 'planted',
     'backup/keys/key-1.json': 'secret',
     'backup/manifest.json': { schemaVersion: 'evalmesh.backup/v1' },
+    'out.jsonl': '{"sampleId":"a","variantId":"v","trialIndex":0,"counted":true,"expected":"planted"}',
+    'out.csv': '"sampleId","variantId","trialIndex","counted","expected"',
     'app/.git/HEAD': 'kept',
   });
   symlinkSync('data.jsonl', join(directory, 'link'));

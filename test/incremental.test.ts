@@ -198,12 +198,13 @@ test(
       const budget = kind === 'budget' ? { run: { maxInvocations: after } } : undefined;
       // A run is taken up a moment after it has been submitted.
       const taken = vi.spyOn(active, 'set').mockClear();
+      const isOver = (await store.run('default', runId).last())?.receipt;
       await api.submit(contractOf(state, budget), {
         runId,
         reuse: first && { runId: first, moreRunIds, depth: 'failed-calls' },
       });
-      const [, { done }] = await vi.waitUntil(() => taken.mock.lastCall, { interval: 1, timeout: 30_000 });
-      await done;
+      if (!isOver)
+        await (await vi.waitUntil(() => taken.mock.lastCall, { interval: 1, timeout: 30_000 }))[1].done;
       const recorded = new Set();
       for await (const events of store.run('default', runId).events())
         for (const { data } of events)

@@ -44,28 +44,35 @@ export function stopReasonOf(json: Json | undefined, output: string | undefined)
   return reasons.find((reason) => !FINISHED.test(reason)) ?? reasons[0];
 }
 
+/** Whether an event says that the answer itself has ended, and not some step beside it. TGI says so in `details`. */
+export const endsAnswer = (json: Json | undefined, output: string | undefined): boolean =>
+  reasonsIn(json, output === undefined ? undefined : pointerKeys(output), true).length > 0 ||
+  (isObject(json) && reasonAt(isObject(json.details) ? json.details : {}) !== undefined);
+
 const pointerKeys = (pointer: string) =>
   pointer
     .split('/')
     .slice(1)
     .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
 
+/** Off the way to the answer there may be an agent's steps, which end in tool calls, or a record with such a field of its own. */
+const isAboutText = (reason: string) =>
+  FINISHED.test(reason) ||
+  reason === 'error' ||
+  (STOPS.has(reason) && STOPS.get(reason) !== 'tool-call-unanswered');
+
 /** `way` leads from `value` to the answer, if that lies inside it. */
-function reasonsIn(value: Json | undefined, way?: string[]): string[] {
+function reasonsIn(value: Json | undefined, way?: string[], isOnlyOnWay = false): string[] {
   if (way?.length === 0) return [];
   const [next, ...rest] = way ?? [];
-  if (Array.isArray(value)) {
-    // The other items are other answers, or earlier turns.
-    if (way) return reasonsIn(value[Number(next)], rest);
-    // A list elsewhere may hold an agent's steps, which end in tool calls, or records with such a field of their own.
-    const isAboutText = (reason: string) =>
-      FINISHED.test(reason) || (STOPS.has(reason) && STOPS.get(reason) !== 'tool-call-unanswered');
-    return value.flatMap((item) => reasonsIn(item)).filter(isAboutText);
-  }
+  const aside = (each: Json | undefined) => (way && isOnlyOnWay ? [] : reasonsIn(each).filter(isAboutText));
+  // On the way, the other items are other answers, or earlier turns.
+  if (Array.isArray(value))
+    return way ? reasonsIn(value[Number(next)], rest, isOnlyOnWay) : value.flatMap(aside);
   if (!isObject(value)) return [];
   const own = reasonAt(next === undefined ? value : { ...value, [next]: null });
   const below = Object.entries(value).flatMap(([key, each]) =>
-    reasonsIn(each, key === next ? rest : undefined),
+    key === next ? reasonsIn(each, rest, isOnlyOnWay) : aside(each),
   );
   return own ? [own.toLowerCase(), ...below] : below;
 }

@@ -156,6 +156,13 @@ it.each([
   ['output-truncated', '/text', { text: 'a', meta_info: { finish_reason: { type: 'length' } } }],
   ['output-truncated', '/out/text', { out: { text: 'a', response_metadata: { stop_reason: 'max_tokens' } } }],
   ['output-truncated', '/text', { text: 'a', finish_reason: 'stop', raw: chat('length') }],
+  [
+    'a',
+    '/text',
+    { text: 'a', router: { finish_reason: 'tool_calls' }, agent: { stop_reason: 'final_answer' } },
+  ],
+  ['response-incomplete', '/text', { text: 'a', choices: [{ finish_reason: 'error' }] }],
+  ['ab', '/parts/0/text', { parts: [{ text: 'hm', thought: true }, { text: 'a' }, { text: 'b' }] }],
   ['a', '/text', { text: 'a', stop_type: 'word', stopped_limit: false }],
   ['a', '/text', { text: 'a', finish_reason: 'stop', stop_reason: '###' }],
   ['a', '/text', { text: 'a', steps: [chat('tool_calls')], trips: [{ stop_reason: 'traffic' }] }],

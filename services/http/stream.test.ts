@@ -104,3 +104,11 @@ it('sets apart the parts that are marked as thoughts, unless they are to be kept
   expect((await (await start(t))(kept)).output).toBe('Lima');
   expect((await (await start({ ...t, reasoning: 'keep' }))(kept)).output).toBe('Hm Lima');
 });
+
+it.each([
+  ['output-truncated', [{ finish_reason: 'length' }, { title: { finish_reason: 'stop' } }, { done: true }]],
+  ['response-incomplete', [{ step: { finish_reason: 'stop' } }]],
+])('the normal end of another step does not hide %s', async (code, ending) => {
+  const { failure } = await (await start(t))(frames({ t: 'a' }, ...ending));
+  expect(failure.code).toBe(code);
+});

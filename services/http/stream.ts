@@ -1,7 +1,8 @@
 // A streamed answer. Unless its pieces are sure to be the whole answer and no more, the call fails.
 import { resolvePointer } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
-import { reportsError, stopFailure, stopReasonOf } from './ending.js';
+import { STOPS } from '../common/model.js';
+import { endsAnswer, reportsError, stopFailure, stopReasonOf } from './ending.js';
 import type { Stream, StreamEvent } from './events.js';
 import type { HttpOptions } from './options.js';
 import { isDone, isEndMark, join, readPieces } from './pieces.js';
@@ -36,10 +37,12 @@ export function readStream(stream: Stream, options: HttpOptions, mask: Mask): Th
   // An agent's stream may stop several times, so only what follows the last text counts.
   const last = pieces.at(-1);
   const tail = events.slice(last ? events.indexOf(last.event) : 0);
-  const reason = tail.map(({ json }) => stopReasonOf(json, pointer)).findLast(Boolean);
+  const reasons = tail.flatMap(({ json }) => stopReasonOf(json, pointer) ?? []);
+  // No later event can make a truncated answer whole.
+  const reason = reasons.find((each) => STOPS.get(each) === 'output-truncated') ?? reasons.at(-1);
   const stop = stopFailure(reason, reply.output, pointer);
   if (stop) return failed(stop.code, stop.message);
-  const saysItEnds = !streamEnd && (reason || tail.some(isDone));
+  const saysItEnds = !streamEnd && tail.some((event) => isDone(event) || endsAnswer(event.json, pointer));
   const hasEnded = saysItEnds || tail.some((event) => isEndMark(event, options));
   if (!(hasEnded || (streamEnd === false && endsCleanly))) {
     const hint =

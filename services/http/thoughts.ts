@@ -25,20 +25,24 @@ export function settleReasoning({ thoughts, ...reply }: ThoughtfulReply, options
 
 const isThought = (value: Json | undefined) => isObject(value) && value.thought === true;
 
-/** What `output` points at. A part that is marked as a thought, as Gemini's are, gives way to the next. */
+/** What `output` points at. Gemini's text comes in `parts`, of which those marked as thoughts are no answer. */
 export function findOutput(json: Json | undefined, { output = '', reasoning }: HttpOptions) {
   const thoughts: string[] = [];
-  if (reasoning === 'keep') return { output: resolvePointer(json, output), thoughts };
+  const isHidden = (value: Json | undefined) => reasoning !== 'keep' && isThought(value);
   const keys = output.split('/');
   let value = json;
   for (let depth = 1; depth < keys.length; depth++) {
     const textIn = (part: Json | undefined, from: number) =>
-      textAt(part, ['', ...keys.slice(from)].join('/')) ?? '';
-    if (isThought(value)) return { output: undefined, thoughts: [...thoughts, textIn(value, depth)] };
+      textAt(part, ['', ...keys.slice(from)].join('/'));
+    if (isHidden(value)) return { output: undefined, thoughts: [...thoughts, textIn(value, depth) ?? ''] };
     let key = keys[depth];
-    while (Array.isArray(value) && isThought(value[Number(key)])) {
-      thoughts.push(textIn(value[Number(key)], depth + 1));
+    while (Array.isArray(value) && isHidden(value[Number(key)])) {
+      thoughts.push(textIn(value[Number(key)], depth + 1) ?? '');
       key = String(Number(key) + 1);
+    }
+    if (Array.isArray(value) && keys.slice(depth - 1).join('/') === 'parts/0/text') {
+      const texts = value.filter((part) => !isHidden(part)).flatMap((part) => textIn(part, depth + 1) ?? []);
+      return { output: texts.length > 0 ? texts.join('') : undefined, thoughts };
     }
     value = resolvePointer(value, `/${key}`);
   }

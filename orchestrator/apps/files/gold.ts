@@ -21,7 +21,7 @@ export function createGoldTest(gold: readonly string[], workspace: string): (pat
   return (path) => {
     const real = realPath(path);
     if (ancestry(real).some((above) => hidden.has(above))) return true;
-    if (statSync(real).isFile()) return onPath(real, isArchiveWithGold);
+    if (statSync(real).isFile()) return onPath(real, isExport);
     return isDataDirectory(real) || (STORED.includes(basename(real)) && isDataDirectory(dirname(real)));
   };
 }
@@ -38,7 +38,14 @@ function isDataDirectory(path: string): boolean {
   );
 }
 
-function isArchiveWithGold(file: string): boolean {
+/** How an archive with gold begins, and the rows of a JSONL or CSV export. */
+const EXPORTS = [
+  /^\{"gold":true,.*"schemaVersion":"evalmesh\.archive\//,
+  /^\{"sampleId":.*,"variantId":.*,"trialIndex":\d+,"counted":/,
+  /^\uFEFF?"sampleId","variantId","trialIndex","counted"/,
+];
+
+function isExport(file: string): boolean {
   const head = Buffer.alloc(1024);
   const descriptor = openSync(file, 'r');
   try {
@@ -46,7 +53,7 @@ function isArchiveWithGold(file: string): boolean {
   } finally {
     closeSync(descriptor);
   }
-  return /^\{"gold":true,.*"schemaVersion":"evalmesh\.archive\//.test(head.toString());
+  return EXPORTS.some((start) => start.test(head.toString()));
 }
 
 async function filesOf(dataset: string): Promise<string[]> {

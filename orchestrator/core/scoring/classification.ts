@@ -4,6 +4,7 @@ import { type Json, resolvePointer } from '../../../schemas/json.js';
 import type { SealedMetric } from '../../../schemas/metric.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { must } from '../plan/checks.js';
+import { straighten } from './criteria/typography.js';
 import { booleanMetric, observe, scaledMetric, UNAVAILABLE } from './observation.js';
 import type { Scorer, SealingContext } from './scorer.js';
 
@@ -14,7 +15,7 @@ const MAX_NAME_LENGTH = 100;
 const nameOf = (value: Json | undefined) =>
   value === undefined || typeof value === 'object'
     ? ''
-    : String(value)
+    : straighten(String(value))
         .trim()
         .normalize()
         .replace(/^(-?\d+)\.0$/, '$1');

@@ -35,7 +35,7 @@ export function draftScorer(spec: EvaluatorSpec, context: Omit<SealingContext, '
     finish() {
       if (!isUsed) refuse([...context.path, 'cohortFilter'], 'leaves no sample to score; widen it');
       for (const inspector of inspectors) inspector.finish?.();
-      const ready = 'parseOutput' in spec && spec.parseOutput ? onParsedOutput(scorer) : { ...scorer };
+      const ready = isParsed(spec) ? onParsedOutput(scorer) : { ...scorer };
       return cohortFilter ? onlyWhere(applies, ready) : ready;
     },
   };
@@ -52,4 +52,11 @@ function onlyWhere(applies: (sample: Sample) => boolean, scorer: Scorer): Scorer
         ? scorer.score(trial)
         : metricIds.map((metricId) => observe(metricId, NOT_APPLICABLE)),
   };
+}
+
+/** A pointer finds nothing in a text, so it can only mean the JSON that the text holds. */
+function isParsed(spec: EvaluatorSpec): boolean {
+  return Boolean(
+    ('parseOutput' in spec && spec.parseOutput) || ('actualPointer' in spec && spec.actualPointer),
+  );
 }

@@ -22,11 +22,11 @@ it.each([
 
 const output = `Sure!\n${fenced('{"team": "billing"}')}`;
 
-it('lets a pointer into a fenced value, and only when asked', async () => {
+it('lets a pointer into a fenced value', async () => {
   const spec = { evaluatorKind: 'exact-match', actualPointer: '/team' };
   const score = (fields) => seal({ ...spec, ...fields }, [{ expected: 'billing' }]).score({ output });
   expect(await score({ parseOutput: 'json' })).toEqual({ correct: true });
-  expect((await score({})).correct).toBe(false);
+  expect(await score({})).toEqual({ correct: true });
 });
 
 it('shows JSON assertions the value, and text assertions the text', async () => {
@@ -40,4 +40,12 @@ it('shows JSON assertions the value, and text assertions the text', async () => 
   const outcomes = async (output) => (await observe({ output })).pass.evidence.value.assertions;
   expect(await outcomes(output)).toEqual([true, true, true, true]);
   expect(await outcomes('billing')).toEqual([false, false, false, false]);
+});
+
+it('a pointer leads into the JSON of a text without being told to', async () => {
+  const { score } = seal({ evaluatorKind: 'exact-match', actualPointer: '/team' }, [{ expected: 'a1' }]);
+  expect([await score({ output: '{"team":"a1"}' }), await score({ output: 'team a1' })]).toEqual([
+    { correct: true },
+    { correct: false },
+  ]);
 });

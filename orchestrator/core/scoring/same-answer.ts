@@ -1,5 +1,6 @@
 import { isObject, type Json, tryParseJson } from '../../../schemas/json.js';
 import { straighten } from './criteria/typography.js';
+import { sameJson } from './observation.js';
 
 /**
  * Whether two values give the same answer, at any depth. Typography and whitespace around a text do not count,
@@ -34,8 +35,9 @@ function spells(text: string, value: Json | undefined): boolean {
 /** A CSV file's gold is always text, and so is a model's answer. */
 function sameText(a: string, b: string): boolean {
   if (plainSpelling(a) === plainSpelling(b)) return true;
-  const structure = readStructure(a);
-  return structure !== undefined && sameAnswer(structure, readStructure(b));
+  // Inside a list or an object, both texts say what type each value has.
+  const [first, second] = [readStructure(a), readStructure(b)];
+  return first !== undefined && second !== undefined && sameJson(first, second);
 }
 
 /** Data frames write 4 as "4.0". No other text is read as a number, since "3.10" may be a version and "007" a code. */

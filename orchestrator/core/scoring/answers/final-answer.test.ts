@@ -198,6 +198,13 @@ it.each([
   ['**Final Answer:**\nJanet makes **$18** every day.\n\n(That is 9 eggs.)', true],
   ['#### 18 dollars\nfrom 9 eggs', true],
   ['<thinking>The answer is 20? no.</thinking> She makes 18', true],
+  ['<answer>18</answer>\n<reasoning>9 eggs at 2 each.</reasoning>', true],
+  ['A: 12 apples\nB: 6 apples\nTogether they have **18** apples.', true],
+  ['{"answer": 18, "confidence_in_answer": 0.9}', true],
+  ['Answer: 18 dollars - 9 eggs at $2 each.', true],
+  ['She makes 18.\n\n(Correction: it is 20.)', false],
+  ['**Final Answer:** She makes $9 from 18 eggs.', false],
+  ['The answer is negative 18', false],
   ['Profit: -$ 18', false],
   ['<think>maybe 18', false],
 ])('reads the answer, and not the working or an aside, from %j', async (output, correct) => {

@@ -15,12 +15,16 @@ interface Reader {
   problem: string;
 }
 
-/** Reasoning that never closes leaves no answer. */
-const afterReasoning = (text: string) =>
-  must(text.split(/<\/(?:think|thinking|thought|reasoning)>/i).at(-1)).replace(
-    /^\s*<(?:think|thinking|thought|reasoning)>.*/is,
-    '',
-  );
+/** A closing tag alone ends reasoning that the prompt opened, and reasoning that never closes runs to the end. */
+function withoutReasoning(text: string): string {
+  let [answer, isInside] = ['', false];
+  for (const [at, part] of text.split(/(<\/?(?:think|thinking|thought|reasoning)>)/i).entries()) {
+    if (at % 2 === 0) answer += isInside ? '\n' : part;
+    else if (part.startsWith('</') && !isInside) answer = '';
+    else isInside = !part.startsWith('</');
+  }
+  return answer;
+}
 
 function createFinalAnswer(
   spec: SpecOf<'number-match' | 'choice-match'>,
@@ -31,7 +35,9 @@ function createFinalAnswer(
   const { evaluatorId = metricId === 'correct' ? evaluatorKind : `${evaluatorKind}-${metricId}` } = spec;
   const answeredId = `${metricId}.answered`;
   const answerIn = (value: Json | undefined) =>
-    typeof value === 'string' || typeof value === 'number' ? read(afterReasoning(String(value))) : undefined;
+    typeof value === 'string' || typeof value === 'number'
+      ? read(withoutReasoning(String(value)))
+      : undefined;
   const goldOf = requireGold(context, {
     evaluatorId,
     pointer: expectedPointer,

@@ -23,11 +23,14 @@ const MAX_LENGTH = 400;
 const NEAR = 60;
 
 const DECLARED =
-  /(?:(?<![a-z])answer(?: is|\s{0,2}["']?[:=>])|答案[是为:：])[\s:*"'`([{]*(?:(?:about|approximately) \**)?$/i;
+  /(?:\b(?:final_)?answer(?: is|\s{0,2}["']?[:=>])|答案[是为:：])[\s:*"'`([{]*(?:(?:about|approximately) \**)?$/i;
 const LABELLED_LINE = /(?:####|(?:^|\n)A:)[ *]*$/;
-const LINE_END = /^(?: [a-z]{1,20})?[ .%*\r]*(?:\n|$)/;
+const LINE_END = /^[ .%*\r]*(?:\n|$)/;
+const UNIT_AND_LINE_END = /^ [a-z]{1,20}[ .\r]*(?:\n|$)/;
+const FINAL_SENTENCE = /\bfinal answer\*{0,2}:[\s*]{0,9}([^\n]{1,300})/gi;
 /** As in "Answer: 16 eggs minus 7 is 9", where the working only begins. */
-const WORKING_AFTER = /^(?: [a-z]{1,20}){0,3} (?:minus|plus|times|multiplied by|divided by|[-+*×÷/x]) \d/i;
+const WORKING_AFTER =
+  /^(?: [a-z]{1,20}){0,3} (?:minus|plus|times|multiplied by|divided by|[-+*×÷/x](?= \d[^\n=]{0,40}=)) \d/i;
 const OPERATOR = String.raw`[+×÷^√±π]|\\(?:times|cdot|div|sqrt|frac|pi|pm)\b`;
 const OPERATOR_BEFORE = /(?:[\w)] ?[+/]|[×÷^√±]|\\(?:sqrt|frac|pm)|\bnot)[ ({*]*$/;
 const OPERATOR_AFTER = new RegExp(`^(?:[²³⁰¹⁴-⁹]| ?(?:${OPERATOR}|=))`);
@@ -44,6 +47,7 @@ function plain(text: string): string {
   return text
     .replace(/[¼-¾⅐-⅞]/g, (sign) => ` ${sign.normalize('NFKD').replace('⁄', '/')}`)
     .replace(/[０-９]/g, (digit) => digit.normalize('NFKD'))
+    .replace(/\bnegative (?=\d)/gi, '-')
     .replace(/−|(?<![\w%])–(?=\d)/g, '-')
     .replace(/(?<=\d)(?:\{,\}|,?\\[,!]|[\u00a0\u2009\u202f])(?=\d{3}(?!\d))/g, ',')
     .replace(/(?<=-)\\?\p{Sc} /gu, '')
@@ -97,10 +101,7 @@ function endOfBox(text: string, start: number): number {
 
 /** The number that a text gives as its answer, in plain digits. `undefined` if it gives none, or several. */
 export function readNumber(written: string): string | undefined {
-  // A closing paragraph in brackets is an aside, if there is a number before it.
-  const text = plain(written).replace(/\n\n\([^()\n]{1,200}\)\s{0,9}$/, (aside, at, whole) =>
-    /\d/.test(whole.slice(0, at)) && !/answer/i.test(aside) ? '' : aside,
-  );
+  const text = plain(written);
   const numbers = numbersIn(text);
   const before = ({ start }: Found) => text.slice(Math.max(0, start - NEAR), start);
   const after = ({ end }: Found) => text.slice(end, end + NEAR);
@@ -120,7 +121,8 @@ export function readNumber(written: string): string | undefined {
       (DECLARED.test(before(number)) &&
         !isWorking(number, index) &&
         !/^[.)] \S.*\n+\d[.)] /.test(after(number))) ||
-      (LABELLED_LINE.test(before(number)) && LINE_END.test(after(number))),
+      (LABELLED_LINE.test(before(number)) && LINE_END.test(after(number))) ||
+      (/#### $/.test(before(number)) && UNIT_AND_LINE_END.test(after(number))),
   );
   const box = text.lastIndexOf(BOX);
   if (box > (numbers[at]?.start ?? -1)) {
@@ -131,7 +133,7 @@ export function readNumber(written: string): string | undefined {
     if (!first || first.end > end || (numbers[at + 1]?.start ?? end) < end) return undefined;
     // Anything but a unit beside it makes it part of a formula.
     if (text.slice(from, first.start).trim() || !UNIT.test(text.slice(first.end, end))) return undefined;
-  } else if (at < 0) at = lastOrBold(text, numbers);
+  } else if (at < 0) at = inFinalSentence(text, numbers) ?? lastOrBold(text, numbers);
 
   const number = numbers[at];
   if (!number || !toFraction(number.text)) return undefined;
@@ -141,6 +143,17 @@ export function readNumber(written: string): string | undefined {
     other && link !== undefined && !(/\bor\b/i.test(link) && isSame(number, other));
   if (clashes(previous, linkOf(previous, number)) || clashes(next, linkOf(number, next))) return undefined;
   return number.text.replaceAll(',', '');
+}
+
+/** After "Final answer:", the one number of that line, its result or the one in bold. -1 if that leaves several. */
+function inFinalSentence(text: string, numbers: Found[]): number | undefined {
+  const match = [...text.matchAll(FINAL_SENTENCE)].at(-1);
+  if (!match) return undefined;
+  const end = match.index + match[0].length;
+  const upTo = numbers.filter(({ start }) => start < end);
+  const count = upTo.filter(({ start }) => start > match.index).length;
+  if (count === 0) return undefined;
+  return count === 1 || /=|\*\*-?\d/.test(match[1] ?? '') ? lastOrBold(text.slice(0, end), upTo) : -1;
 }
 
 /** "He pays **64** for the 16 glasses" answers 64. */

@@ -41,7 +41,8 @@ export function createTextAnswer(spec: SpecOf<keyof typeof COMPARE>, context: Se
     score({ sample, execution }) {
       if (execution.output === undefined) return [observe(metricId, UNAVAILABLE)];
       const actual = resolvePointer(execution.output, actualPointer);
-      if (actual === undefined) return [observe(metricId, kind === 'text-match' ? false : 0)];
+      if (actual === undefined || actual === null)
+        return [observe(metricId, kind === 'text-match' ? false : 0)];
       if (typeof actual === 'object') return [observe(metricId, NOT_TEXT)];
       return [observe(metricId, COMPARE[kind](String(actual), answersIn(goldOf(sample)).map(String)))];
     },
