@@ -7,6 +7,8 @@ import { FINISHED, STOPS, textAt } from '../common/model.js';
 const REASON_FIELDS = ['finish_reason', 'finishReason', 'done_reason', 'stop_reason', 'stopReason'];
 /** llama.cpp's `stop_type`. */
 const STOP_TYPES = new Map(Object.entries({ limit: 'length', eos: 'stop', word: 'stop' }));
+/** The fields in which servers report on the answer, such as `details`, `response_metadata` and `messageStop`. */
+const ABOUT_ANSWER = /details|meta|message|response|delta/i;
 const INTO_TOOL_CALL = /tool_?(call|use)|function|\/(name|input)(\/|$)/i;
 
 /** The pointers to `field` in each object on the way to the output. What `output` names is no report on it. */
@@ -44,10 +46,9 @@ export function stopReasonOf(json: Json | undefined, output: string | undefined)
   return reasons.find((reason) => !FINISHED.test(reason)) ?? reasons[0];
 }
 
-/** Whether an event says that the answer itself has ended, and not some step beside it. TGI says so in `details`. */
+/** Whether an event says that the answer itself has ended, and not some step beside it. */
 export const endsAnswer = (json: Json | undefined, output: string | undefined): boolean =>
-  reasonsIn(json, output === undefined ? undefined : pointerKeys(output), true).length > 0 ||
-  (isObject(json) && reasonAt(isObject(json.details) ? json.details : {}) !== undefined);
+  reasonsIn(json, output === undefined ? undefined : pointerKeys(output), ABOUT_ANSWER).length > 0;
 
 const pointerKeys = (pointer: string) =>
   pointer
@@ -55,24 +56,25 @@ const pointerKeys = (pointer: string) =>
     .slice(1)
     .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
 
-/** Off the way to the answer there may be an agent's steps, which end in tool calls, or a record with such a field of its own. */
+/** A list off the way to the answer may hold an agent's steps, which end in tool calls, or records with such a field of their own. */
 const isAboutText = (reason: string) =>
   FINISHED.test(reason) ||
   reason === 'error' ||
   (STOPS.has(reason) && STOPS.get(reason) !== 'tool-call-unanswered');
 
-/** `way` leads from `value` to the answer, if that lies inside it. */
-function reasonsIn(value: Json | undefined, way?: string[], isOnlyOnWay = false): string[] {
+/** `way` leads from `value` to the answer, if that lies inside it. Beside that way, only fields that match `beside` are read. */
+function reasonsIn(value: Json | undefined, way?: string[], beside = /(?:)/): string[] {
   if (way?.length === 0) return [];
   const [next, ...rest] = way ?? [];
-  const aside = (each: Json | undefined) => (way && isOnlyOnWay ? [] : reasonsIn(each).filter(isAboutText));
   // On the way, the other items are other answers, or earlier turns.
   if (Array.isArray(value))
-    return way ? reasonsIn(value[Number(next)], rest, isOnlyOnWay) : value.flatMap(aside);
+    return way
+      ? reasonsIn(value[Number(next)], rest, beside)
+      : value.flatMap((item) => reasonsIn(item)).filter(isAboutText);
   if (!isObject(value)) return [];
   const own = reasonAt(next === undefined ? value : { ...value, [next]: null });
   const below = Object.entries(value).flatMap(([key, each]) =>
-    key === next ? reasonsIn(each, rest, isOnlyOnWay) : aside(each),
+    key === next ? reasonsIn(each, rest, beside) : !way || beside.test(key) ? reasonsIn(each) : [],
   );
   return own ? [own.toLowerCase(), ...below] : below;
 }

@@ -156,10 +156,16 @@ it.each([
   ['output-truncated', '/text', { text: 'a', meta_info: { finish_reason: { type: 'length' } } }],
   ['output-truncated', '/out/text', { out: { text: 'a', response_metadata: { stop_reason: 'max_tokens' } } }],
   ['output-truncated', '/text', { text: 'a', finish_reason: 'stop', raw: chat('length') }],
+  ['response-incomplete', '/text', { text: 'a', meta_info: { finish_reason: { type: 'abort' } } }],
   [
     'a',
-    '/text',
-    { text: 'a', router: { finish_reason: 'tool_calls' }, agent: { stop_reason: 'final_answer' } },
+    '/parts/0/text',
+    {
+      parts: [
+        { type: 'text', text: 'a' },
+        { type: 'reasoning', text: 'b' },
+      ],
+    },
   ],
   ['response-incomplete', '/text', { text: 'a', choices: [{ finish_reason: 'error' }] }],
   ['ab', '/parts/0/text', { parts: [{ text: 'hm', thought: true }, { text: 'a' }, { text: 'b' }] }],

@@ -28,6 +28,7 @@ it.each([
   ['ab', { ...t, responseFormat: 'json' }, `${frames({ t: 'a' }, { other: 1 }, { t: 'b' })}data: [DONE]`],
   ['ab', t, frames({ t: 'a' }, { t: 'b' }, { type: 'done', t: 'ab' })],
   ['ab', t, '{"t":"a","done":false}\n{"t":"b","done":true}\n', 'application/x-ndjson'],
+  ['a', t, frames({ t: 'a' }, { messageStop: { stopReason: 'end_turn' } })],
   ['ab', { streamEnd: false }, frames('a', 'b')],
   ['ab', { streamEnd: '<END>' }, frames('a', 'b', '<END>')],
   ['b', { ...t, streamEvent: 'token' }, frames({ type: 'status', t: 'a' }, { type: 'token', t: 'b' }) + DONE],
@@ -107,6 +108,10 @@ it('sets apart the parts that are marked as thoughts, unless they are to be kept
 
 it.each([
   ['output-truncated', [{ finish_reason: 'length' }, { title: { finish_reason: 'stop' } }, { done: true }]],
+  [
+    'content-filtered',
+    [{ finish_reason: 'content_filter' }, { title: { finish_reason: 'stop' } }, { done: true }],
+  ],
   ['response-incomplete', [{ step: { finish_reason: 'stop' } }]],
 ])('the normal end of another step does not hide %s', async (code, ending) => {
   const { failure } = await (await start(t))(frames({ t: 'a' }, ...ending));

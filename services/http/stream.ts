@@ -1,7 +1,7 @@
 // A streamed answer. Unless its pieces are sure to be the whole answer and no more, the call fails.
 import { resolvePointer } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
-import { STOPS } from '../common/model.js';
+import { FINISHED, STOPS } from '../common/model.js';
 import { endsAnswer, reportsError, stopFailure, stopReasonOf } from './ending.js';
 import type { Stream, StreamEvent } from './events.js';
 import type { HttpOptions } from './options.js';
@@ -38,8 +38,10 @@ export function readStream(stream: Stream, options: HttpOptions, mask: Mask): Th
   const last = pieces.at(-1);
   const tail = events.slice(last ? events.indexOf(last.event) : 0);
   const reasons = tail.flatMap(({ json }) => stopReasonOf(json, pointer) ?? []);
-  // No later event can make a truncated answer whole.
-  const reason = reasons.find((each) => STOPS.get(each) === 'output-truncated') ?? reasons.at(-1);
+  // No later event can make a broken answer whole, though an agent goes on after a call to a tool.
+  const reason =
+    reasons.find((each) => !FINISHED.test(each) && STOPS.get(each) !== 'tool-call-unanswered') ??
+    reasons.at(-1);
   const stop = stopFailure(reason, reply.output, pointer);
   if (stop) return failed(stop.code, stop.message);
   const saysItEnds = !streamEnd && tail.some((event) => isDone(event) || endsAnswer(event.json, pointer));

@@ -23,6 +23,8 @@ export function settleReasoning({ thoughts, ...reply }: ThoughtfulReply, options
   return { ...reply, ...answer, ...(options.trace === undefined && { trace }) };
 }
 
+/** Gemini's parts have no `type`. Another API's may be of any kind. */
+const isTyped = (part: Json) => isObject(part) && 'type' in part;
 const isThought = (value: Json | undefined) => isObject(value) && value.thought === true;
 
 /** What `output` points at. Gemini's text comes in `parts`, of which those marked as thoughts are no answer. */
@@ -40,7 +42,7 @@ export function findOutput(json: Json | undefined, { output = '', reasoning }: H
       thoughts.push(textIn(value[Number(key)], depth + 1) ?? '');
       key = String(Number(key) + 1);
     }
-    if (Array.isArray(value) && keys.slice(depth - 1).join('/') === 'parts/0/text') {
+    if (Array.isArray(value) && keys.slice(depth - 1).join('/') === 'parts/0/text' && !value.some(isTyped)) {
       const texts = value.filter((part) => !isHidden(part)).flatMap((part) => textIn(part, depth + 1) ?? []);
       return { output: texts.length > 0 ? texts.join('') : undefined, thoughts };
     }

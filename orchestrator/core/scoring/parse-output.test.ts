@@ -42,6 +42,13 @@ it('shows JSON assertions the value, and text assertions the text', async () => 
   expect(await outcomes('billing')).toEqual([false, false, false, false]);
 });
 
+it('takes no draft from the reasoning', async () => {
+  const { score } = seal({ evaluatorKind: 'exact-match', actualPointer: '/a' }, [{ expected: 'x' }]);
+  expect(await score({ output: `<think>\n${fenced('{"a":"x"}')}\n</think>{"a":"y"}` })).toEqual({
+    correct: false,
+  });
+});
+
 it('a pointer leads into the JSON of a text without being told to', async () => {
   const { score } = seal({ evaluatorKind: 'exact-match', actualPointer: '/team' }, [{ expected: 'a1' }]);
   expect([await score({ output: '{"team":"a1"}' }), await score({ output: 'team a1' })]).toEqual([

@@ -1,9 +1,15 @@
 import { readJsonIn } from '../../../schemas/json-in-text.js';
 import type { CallRecord } from '../../../schemas/record.js';
+import { withoutReasoning } from './reasoning.js';
 import type { Scorer } from './scorer.js';
 
+/** A draft in the reasoning is no answer, but JSON that only quotes a tag is. */
+const outsideReasoning = (text: string) => (/^\s*[[{`]/.test(text) ? text : withoutReasoning(text));
+
 const parsed = (call: CallRecord): CallRecord =>
-  typeof call.output === 'string' ? { ...call, output: readJsonIn(call.output) ?? call.output } : call;
+  typeof call.output === 'string'
+    ? { ...call, output: readJsonIn(outsideReasoning(call.output)) ?? call.output }
+    : call;
 
 /** Shows a scorer the JSON in a text output. A text that holds none stays as it is. */
 export function onParsedOutput(scorer: Scorer): Scorer {

@@ -37,7 +37,9 @@ function sameText(a: string, b: string): boolean {
   if (plainSpelling(a) === plainSpelling(b)) return true;
   // Inside a list or an object, both texts say what type each value has.
   const [first, second] = [readStructure(a), readStructure(b)];
-  return first !== undefined && second !== undefined && sameJson(first, second);
+  return (
+    first !== undefined && sameAnswer(first, second) && sameJson(typesOf(first), typesOf(second ?? null))
+  );
 }
 
 /** Data frames write 4 as "4.0". No other text is read as a number, since "3.10" may be a version and "007" a code. */
@@ -69,3 +71,6 @@ function significantDigits(text: string): string | undefined {
   const [match, whole = '', fraction = ''] = DECIMAL.exec(text) ?? [];
   return match && (/[1-9](?:\d*[1-9])?/.exec(whole + fraction)?.[0] ?? '0');
 }
+
+const typesOf = (structure: Json): Json =>
+  JSON.parse(JSON.stringify(structure, (_, value) => (typeof value === 'object' ? value : typeof value)));

@@ -205,6 +205,12 @@ it.each([
   ['She makes 18.\n\n(Correction: it is 20.)', false],
   ['**Final Answer:** She makes $9 from 18 eggs.', false],
   ['The answer is negative 18', false],
+  ['**Final Answer:**\n1. Eggs left: 9\n2. Money: $18', true],
+  ['{"correct_answer": 18, "confidence": 0.9}', true],
+  ['Answer: 9 eggs x 2 dollars gives 18', true],
+  ['False negative 18', true],
+  ['I will use <thinking> tags. The answer is 18.', true],
+  ['Final answer: She makes $18.\nWait, that is wrong. She makes $20.', false],
   ['Profit: -$ 18', false],
   ['<think>maybe 18', false],
 ])('reads the answer, and not the working or an aside, from %j', async (output, correct) => {

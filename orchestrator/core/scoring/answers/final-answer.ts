@@ -4,6 +4,7 @@ import { type Json, resolvePointer } from '../../../../schemas/json.js';
 import { must } from '../../plan/checks.js';
 import { LEAVE_OUT, requireGold } from '../gold.js';
 import { booleanMetric, observe, UNAVAILABLE } from '../observation.js';
+import { withoutReasoning } from '../reasoning.js';
 import type { Scorer, SealingContext } from '../scorer.js';
 import { readChoice } from './read-choice.js';
 import { type Fraction, readNumber, toFraction } from './read-number.js';
@@ -13,17 +14,6 @@ interface Reader {
   matches(answer: string, gold: string): boolean;
   /** What is wrong with gold that it cannot read. */
   problem: string;
-}
-
-/** A closing tag alone ends reasoning that the prompt opened, and reasoning that never closes runs to the end. */
-function withoutReasoning(text: string): string {
-  let [answer, isInside] = ['', false];
-  for (const [at, part] of text.split(/(<\/?(?:think|thinking|thought|reasoning)>)/i).entries()) {
-    if (at % 2 === 0) answer += isInside ? '\n' : part;
-    else if (part.startsWith('</') && !isInside) answer = '';
-    else isInside = !part.startsWith('</');
-  }
-  return answer;
 }
 
 function createFinalAnswer(

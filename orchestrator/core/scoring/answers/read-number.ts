@@ -23,14 +23,14 @@ const MAX_LENGTH = 400;
 const NEAR = 60;
 
 const DECLARED =
-  /(?:\b(?:final_)?answer(?: is|\s{0,2}["']?[:=>])|答案[是为:：])[\s:*"'`([{]*(?:(?:about|approximately) \**)?$/i;
+  /(?:\b(?:(?:final|correct|numeric)_)?answer(?: is|\s{0,2}["']?[:=>])|答案[是为:：])[\s:*"'`([{]*(?:(?:about|approximately) \**)?$/i;
 const LABELLED_LINE = /(?:####|(?:^|\n)A:)[ *]*$/;
 const LINE_END = /^[ .%*\r]*(?:\n|$)/;
 const UNIT_AND_LINE_END = /^ [a-z]{1,20}[ .\r]*(?:\n|$)/;
 const FINAL_SENTENCE = /\bfinal answer\*{0,2}:[\s*]{0,9}([^\n]{1,300})/gi;
 /** As in "Answer: 16 eggs minus 7 is 9", where the working only begins. */
 const WORKING_AFTER =
-  /^(?: [a-z]{1,20}){0,3} (?:minus|plus|times|multiplied by|divided by|[-+*×÷/x](?= \d[^\n=]{0,40}=)) \d/i;
+  /^(?: [a-z]{1,20}){0,3} (?:minus|plus|times|multiplied by|divided by|[+*×÷/x]|-(?= \d[^\n=]{0,40}=)) \d/i;
 const OPERATOR = String.raw`[+×÷^√±π]|\\(?:times|cdot|div|sqrt|frac|pi|pm)\b`;
 const OPERATOR_BEFORE = /(?:[\w)] ?[+/]|[×÷^√±]|\\(?:sqrt|frac|pm)|\bnot)[ ({*]*$/;
 const OPERATOR_AFTER = new RegExp(`^(?:[²³⁰¹⁴-⁹]| ?(?:${OPERATOR}|=))`);
@@ -47,7 +47,7 @@ function plain(text: string): string {
   return text
     .replace(/[¼-¾⅐-⅞]/g, (sign) => ` ${sign.normalize('NFKD').replace('⁄', '/')}`)
     .replace(/[０-９]/g, (digit) => digit.normalize('NFKD'))
-    .replace(/\bnegative (?=\d)/gi, '-')
+    .replace(/(?<=(?:\bis|[:=]) )negative (?=\d)/gi, '-')
     .replace(/−|(?<![\w%])–(?=\d)/g, '-')
     .replace(/(?<=\d)(?:\{,\}|,?\\[,!]|[\u00a0\u2009\u202f])(?=\d{3}(?!\d))/g, ',')
     .replace(/(?<=-)\\?\p{Sc} /gu, '')
@@ -152,7 +152,8 @@ function inFinalSentence(text: string, numbers: Found[]): number | undefined {
   const end = match.index + match[0].length;
   const upTo = numbers.filter(({ start }) => start < end);
   const count = upTo.filter(({ start }) => start > match.index).length;
-  if (count === 0) return undefined;
+  // With numbers on later lines, this one was working, or has been taken back, unless a bold one answers.
+  if (count === 0 || (upTo.length < numbers.length && !/\*\*-?\d/.test(match[1] ?? ''))) return undefined;
   return count === 1 || /=|\*\*-?\d/.test(match[1] ?? '') ? lastOrBold(text.slice(0, end), upTo) : -1;
 }
 
