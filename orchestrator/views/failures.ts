@@ -1,5 +1,6 @@
 import type { FailureGroup, Report } from '../../schemas/report.js';
 import { explainFailure } from './causes.js';
+import { formatCount } from './numbers.js';
 
 export interface FailureRow {
   count: number;
@@ -36,3 +37,12 @@ export function listFailures({ failures }: Report): FailureRow[] {
 
 const isCauseOf = (call: FailureGroup, { variantId, code }: FailureGroup) =>
   call.variantId === variantId && (call.code === code || code === 'judge-provider-failure');
+
+export const FAILURE_HEADINGS = ['>Failures', 'Variant', 'Cause', 'Example'];
+
+export const failureCells = ({ count, variantId, cause, exampleSampleId }: FailureRow): string[] => [
+  formatCount(count),
+  variantId,
+  cause,
+  exampleSampleId,
+];

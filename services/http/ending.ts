@@ -1,6 +1,6 @@
 // What a response, or an event of a stream, says about how its answer ended.
 
-import { isObject, type Json, type JsonObject, resolvePointer } from '../../schemas/json.js';
+import { isObject, type Json, type JsonObject, pointerKey, resolvePointer } from '../../schemas/json.js';
 import { FINISHED, STOPS, textAt } from '../common/model.js';
 
 /** By rank: beside a `finish_reason`, vLLM's `stop_reason` is only the text that it stopped at. */
@@ -42,19 +42,15 @@ export function hintsAtError(json: Json | undefined, output: string | undefined)
 
 /** The stop reason that stands anywhere outside the answer. Of several, one that is no normal end wins. */
 export function stopReasonOf(json: Json | undefined, output: string | undefined): string | undefined {
-  const reasons = reasonsIn(json, output === undefined ? undefined : pointerKeys(output));
+  const reasons = reasonsIn(json, wayTo(output));
   return reasons.find((reason) => !FINISHED.test(reason)) ?? reasons[0];
 }
 
 /** Whether an event says that the answer itself has ended, and not some step beside it. */
 export const endsAnswer = (json: Json | undefined, output: string | undefined): boolean =>
-  reasonsIn(json, output === undefined ? undefined : pointerKeys(output), ABOUT_ANSWER).length > 0;
+  reasonsIn(json, wayTo(output), ABOUT_ANSWER).length > 0;
 
-const pointerKeys = (pointer: string) =>
-  pointer
-    .split('/')
-    .slice(1)
-    .map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
+const wayTo = (output: string | undefined) => output?.split('/').slice(1).map(pointerKey);
 
 /** A list off the way to the answer may hold an agent's steps, which end in tool calls, or records with such a field of their own. */
 const isAboutText = (reason: string) =>

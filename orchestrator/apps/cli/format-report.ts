@@ -4,7 +4,7 @@ import { viewCalls } from '../../views/calls.js';
 import { viewCohorts } from '../../views/cohorts.js';
 import { describeSamples } from '../../views/coverage.js';
 import { INTERVAL_HEADING } from '../../views/estimate.js';
-import { listFailures } from '../../views/failures.js';
+import { FAILURE_HEADINGS, failureCells, listFailures } from '../../views/failures.js';
 import { countOf, formatCount, formatDuration } from '../../views/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../views/outcome.js';
 import { viewRanking } from '../../views/ranking.js';
@@ -124,15 +124,8 @@ function formatUsage(usage: StageUsage): string[] {
 function formatFailures(report: Report, messages: readonly (string | undefined)[]): string {
   const failures = listFailures(report);
   if (failures.length === 0) return '';
-  const rows = failures
-    .slice(0, SHOWN.failures)
-    .map(({ count, variantId, cause, exampleSampleId }) => [
-      formatCount(count),
-      variantId,
-      cause,
-      exampleSampleId,
-    ]);
-  const [heading, ...lines] = formatTable(['>Failures', 'Variant', 'Cause', 'Example'], rows).split('\n');
+  const rows = failures.slice(0, SHOWN.failures).map(failureCells);
+  const [heading, ...lines] = formatTable(FAILURE_HEADINGS, rows).split('\n');
   const explained = lines.map((line, at) => {
     const found = failures[at]?.groups.map((group) => messages[report.failures.indexOf(group)]).find(Boolean);
     const message = found?.replace(/\s+/g, ' ').trim().slice(0, SHOWN.messageLength).toWellFormed();

@@ -122,8 +122,6 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
 
   return { useNames, compile, compileObject, finish };
 }
-export type RowCompiler = ReturnType<typeof createRowCompiler>;
-
 const isIgnored = ({ field, key }: Use) => field === 'annotations' && key !== undefined;
 
 /** A row would pass without the criteria in an ignored column ever being run. */

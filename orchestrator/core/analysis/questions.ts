@@ -104,6 +104,14 @@ export function questionsOf(plan: Draft): Question[] {
   });
 }
 
+/** What the decision rests on. Empty without one. */
+export function decidingQuestions(plan: Draft): Pick<Question, 'metricId' | 'cohortFilter' | 'components'>[] {
+  const { decision } = plan;
+  return decision?.decisionKind === 'best-variant'
+    ? [{ metricId: decision.metricId, cohortFilter: undefined }]
+    : questionsOf(plan).filter(({ decides }) => decides);
+}
+
 /** The range of what a question estimates: the metric's own, or that of a difference in it. */
 export function valueBounds({ bounds, control, pairwise }: Question): Bounds | undefined {
   return bounds && control !== undefined && !pairwise ? differenceBounds(bounds) : bounds;

@@ -1,8 +1,7 @@
 import { refuse } from '../../../schemas/errors.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { CohortFilter, Sample } from '../../../schemas/sample.js';
-import type { Question } from '../analysis/questions.js';
-import { questionsOf } from '../analysis/questions.js';
+import { decidingQuestions } from '../analysis/questions.js';
 import { must } from './checks.js';
 import { selectSamples } from './cohorts.js';
 import { questionOf } from './sample-content.js';
@@ -36,12 +35,7 @@ export function checkRepeats(
   { cohorts, sampleIds }: SampleIndex,
 ): void {
   const select = (filter: CohortFilter = {}) => selectSamples(cohorts, sampleIds.length, filter);
-  const { decision } = plan;
-  const deciding: Pick<Question, 'metricId' | 'cohortFilter'>[] =
-    decision?.decisionKind === 'best-variant'
-      ? [{ metricId: decision.metricId, cohortFilter: undefined }]
-      : questionsOf(plan).filter(({ decides }) => decides);
-  const groups = deciding.map(({ metricId, cohortFilter }) => {
+  const groups = decidingQuestions(plan).map(({ metricId, cohortFilter }) => {
     const scored = select(
       plan.evaluators.find(({ metrics }) => metrics.some((metric) => metric.metricId === metricId))?.spec
         .cohortFilter,

@@ -2,7 +2,7 @@
 
 import { type Path, refuse } from '../../../schemas/errors.js';
 import type { Plan } from '../../../schemas/plan.js';
-import { questionsOf } from '../analysis/questions.js';
+import { decidingQuestions, questionsOf } from '../analysis/questions.js';
 import { assertKnown } from './checks.js';
 import { measuresOf, metricsOf } from './metrics.js';
 import { isSequential } from './stages.js';
@@ -45,8 +45,7 @@ export function checkSpecialMetrics(plan: Draft, isBaseline: boolean): void {
       );
   }
   const { decision } = plan;
-  const deciding =
-    decision?.decisionKind === 'best-variant' ? decision : questionsOf(plan).find(({ decides }) => decides);
+  const [deciding] = decidingQuestions(plan);
   const { ratio, pairwise, metricId } = special.get(deciding?.metricId ?? '') ?? {};
   if (ratio && isSequential(plan))
     refuse(['decision', 'stopping'], `needs a mean, and "${metricId}" is a ratio; use "fixed"`);

@@ -7,7 +7,7 @@ import type { AnalysisResult, ExecutionBundle, FailureGroup, Report } from '../.
 import { findAllWrong } from '../analysis/all-wrong.js';
 import type { Choice } from '../analysis/best-variant.js';
 import { decide, decideWinner } from '../analysis/decide.js';
-import { questionsOf } from '../analysis/questions.js';
+import { decidingQuestions } from '../analysis/questions.js';
 import { summarizeMetric } from '../analysis/summarize.js';
 import { must } from '../plan/checks.js';
 import { metricsOf } from '../plan/metrics.js';
@@ -223,15 +223,10 @@ function restsOnCost({ plan, scorers }: Sealed): boolean {
   const costly = scorers.flatMap(({ reads, metrics }) =>
     reads.providerCost ? metrics.map(({ metricId }) => metricId) : [],
   );
-  const deciding =
-    plan.decision?.decisionKind === 'best-variant'
-      ? [plan.decision]
-      : questionsOf(plan)
-          .filter(({ decides }) => decides)
-          .flatMap(({ metricId, components = [] }) => [
-            { metricId },
-            ...components.map(({ metric }) => metric),
-          ]);
+  const deciding = decidingQuestions(plan).flatMap(({ metricId, components = [] }) => [
+    { metricId },
+    ...components.map(({ metric }) => metric),
+  ]);
   return deciding.some(({ metricId }) => costly.includes(metricId));
 }
 

@@ -2,8 +2,7 @@ import type { Plan } from '../../../schemas/plan.js';
 import type { AnalysisResult } from '../../../schemas/report.js';
 import type { CohortFilter } from '../../../schemas/sample.js';
 import { isMostlyCapped } from '../../core/analysis/all-wrong.js';
-import type { Question } from '../../core/analysis/questions.js';
-import { questionsOf } from '../../core/analysis/questions.js';
+import { decidingQuestions } from '../../core/analysis/questions.js';
 import { assessComparability, type ComparisonScope, type Subject } from '../../core/comparability.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
 import { selectSamples } from '../../core/plan/cohorts.js';
@@ -133,16 +132,9 @@ interface Topic {
   deciding: boolean;
 }
 
-function decisiveOf(plan: Plan): Pick<Question, 'metricId' | 'cohortFilter'>[] {
-  const { decision } = plan;
-  return decision?.decisionKind === 'best-variant'
-    ? [{ metricId: decision.metricId, cohortFilter: undefined }]
-    : questionsOf(plan).filter(({ decides }) => decides);
-}
-
 /** Each metric over all samples, and again over the cohorts that the decision limits it to. */
 function topicsOf(plan: Plan): Topic[] {
-  const [decision, decisive] = [plan.decision, decisiveOf(plan)];
+  const [decision, decisive] = [plan.decision, decidingQuestions(plan)];
   return scoreMetrics(plan)
     .filter(({ pairwise }) => !pairwise)
     .flatMap((metric) => {
@@ -158,7 +150,7 @@ function topicsOf(plan: Plan): Topic[] {
  * has. Neither may pass for unchanged. Of the ratios, those that decide are listed, and the macro F1.
  */
 function incomparableOf(plan: Plan) {
-  const decisive = decisiveOf(plan).map(({ metricId }) => metricId);
+  const decisive = decidingQuestions(plan).map(({ metricId }) => metricId);
   return measuresOf(plan)
     .filter(
       ({ metricId, ratio, pairwise }) =>

@@ -7,7 +7,7 @@ import type { Result } from '../../platform/results/result.js';
 import { listSamples } from '../../platform/results/samples.js';
 import { describeSamples } from '../coverage.js';
 import { INTERVAL_HEADING } from '../estimate.js';
-import { listFailures } from '../failures.js';
+import { FAILURE_HEADINGS, failureCells, listFailures } from '../failures.js';
 import { countOf, formatCount, formatOf } from '../numbers.js';
 import { explainOutcome } from '../outcome.js';
 import { viewRanking } from '../ranking.js';
@@ -78,15 +78,8 @@ function formatScores(plan: Plan, report: Report): string {
 
 function formatFailures(report: Report): string {
   const failures = listFailures(report);
-  const rows = failures
-    .slice(0, SHOWN.failures)
-    .map(({ count, variantId, cause, exampleSampleId }) => [
-      formatCount(count),
-      variantId,
-      cause,
-      exampleSampleId,
-    ]);
-  return table(['>Failures', 'Variant', 'Cause', 'Example'], rows, failures.length);
+  const rows = failures.slice(0, SHOWN.failures).map(failureCells);
+  return table(FAILURE_HEADINGS, rows, failures.length);
 }
 
 async function formatRegressions(
