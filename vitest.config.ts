@@ -1,7 +1,9 @@
 import { configDefaults, defineConfig } from 'vitest/config';
 
 /** They take minutes, or need a browser, other languages or the agents' programs, and skip without. */
-const EXTENDED = ['test/{agents,console,languages}.test.ts', 'test/faults/*.test.ts'];
+const EXTENDED = ['test/{agents,console,languages}.test.ts', 'test/{console,extended,faults}/*.test.ts'];
+/** They download models, or other makers' servers and tools. */
+const REAL = ['test/real/*.test.ts'];
 
 export default defineConfig({
   test: {
@@ -11,10 +13,11 @@ export default defineConfig({
         test: {
           name: 'quick',
           include: ['**/*.test.ts'],
-          exclude: [...configDefaults.exclude, ...EXTENDED],
+          exclude: [...configDefaults.exclude, ...EXTENDED, ...REAL],
         },
       },
       { extends: true, test: { name: 'extended', include: EXTENDED } },
+      { extends: true, test: { name: 'real', include: REAL, fileParallelism: false } },
     ],
     testTimeout: 90_000,
     hookTimeout: 90_000,
