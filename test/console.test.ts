@@ -356,8 +356,7 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
     await expect(client(ResultService, apiKey).getSample({ runId, sampleId: 's3' })).rejects.toThrow(
       'PERMISSION_DENIED',
     );
-    await link(page.getByLabel('This run'), 'Audit').click();
-    await shows(page.locator('main'), 'need a key with the role auditor');
+    expect(await link(page, 'Audit').count()).toBe(0);
   });
 
   it('breaks a history where the measurement changed, and gives an undecided run no green', async () => {

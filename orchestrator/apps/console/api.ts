@@ -17,7 +17,8 @@ const authenticate: Interceptor = (next) => async (request) => {
   try {
     return await next(request);
   } catch (error) {
-    if (ConnectError.from(error).code === Code.Unauthenticated) forgetPageKey();
+    const { code, rawMessage } = ConnectError.from(error);
+    if (code === Code.Unauthenticated) forgetPageKey(rawMessage);
     throw error;
   }
 };
@@ -41,6 +42,12 @@ export const queries = new QueryClient({
     queries: { retry: false, refetchOnWindowFocus: false, refetchOnReconnect: false, networkMode: 'always' },
     mutations: { networkMode: 'always' },
   },
+});
+
+export const callerQuery = queryOptions({
+  queryKey: ['caller'],
+  queryFn: () => api.admin.whoAmI({}),
+  staleTime: Infinity,
 });
 
 export const runQuery = (runId: string) =>

@@ -1,17 +1,19 @@
 import { useQuery } from '@tanstack/react-query';
 import { type ComponentType, useEffect, useRef } from 'react';
 import type { WhoAmIResponse } from '../../../proto/gen/evalmesh/v1/admin_service_pb.js';
-import { api } from './api.js';
-import type { Params, View } from './paths.js';
-import { Roles } from './roles.js';
+import { callerQuery } from './api.js';
+import { type Params, rolesFor, VIEWS, type View } from './paths.js';
+import { Roles, useMayOpen } from './roles.js';
 import { useRoute } from './route.js';
 import { pageKey, signOut } from './stored-key.js';
+import { Empty } from './ui/layout.js';
 import { Boundary, Load } from './ui/load.js';
 import { nameOf } from './ui/values.js';
 import { AuditView } from './views/audit.js';
 import { CompareView } from './views/compare.js';
 import { DispatchView } from './views/dispatch.js';
 import { HistoryView } from './views/history.js';
+import { KeysView } from './views/keys.js';
 import { RegistryView } from './views/registry.js';
 import { PlanView, RunView } from './views/run.js';
 import { RunsView } from './views/runs.js';
@@ -28,13 +30,15 @@ const PAGES: Record<View, ComponentType<Params>> = {
   compare: CompareView,
   registry: RegistryView,
   audit: AuditView,
+  keys: KeysView,
 };
-const SECTIONS = {
+const SECTIONS: Partial<Record<View, string>> = {
   runs: 'Runs',
   history: 'History',
   compare: 'Compare',
   registry: 'Registry',
   audit: 'Audit',
+  keys: 'Keys',
 };
 
 export function App() {
@@ -42,33 +46,39 @@ export function App() {
 }
 
 function SignedIn() {
-  const caller = useQuery({ queryKey: ['caller'], queryFn: () => api.admin.whoAmI({}) });
-  if (caller.data) return <Shell caller={caller.data} />;
+  const caller = useQuery(callerQuery);
+  if (!caller.data)
+    return (
+      <main>
+        <Load query={caller}>{() => null}</Load>
+      </main>
+    );
   return (
-    <main>
-      <Load query={caller}>{() => null}</Load>
-    </main>
+    <Roles value={caller.data.roles}>
+      <Shell caller={caller.data} />
+    </Roles>
   );
 }
 
 function Shell({ caller: { tenant, actor, roles } }: { caller: WhoAmIResponse }) {
   const { view, params } = useRoute();
-  const Page = PAGES[view];
+  const mayOpen = useMayOpen();
+  const Page = mayOpen(view) ? PAGES[view] : NotForThisKey;
   const section = view in SECTIONS && !params.run ? view : 'runs';
   const place = `${view}/${params.run}`;
   const main = useRef<HTMLElement>(null);
   // As after a page load, the keyboard starts from the new content.
   useEffect(() => void (place && main.current?.focus({ preventScroll: true })), [place]);
   return (
-    <Roles value={roles}>
+    <>
       <header className="top">
-        <a className="brand" href="runs">
+        <a className="brand" href=".">
           evalmesh
         </a>
         <nav className="tabs" aria-label="Sections">
-          {Object.entries(SECTIONS).map(([name, label]) => (
+          {VIEWS.filter((name) => name in SECTIONS && mayOpen(name)).map((name) => (
             <a key={name} href={name} aria-current={name === section ? 'page' : undefined}>
-              {label}
+              {SECTIONS[name]}
             </a>
           ))}
         </nav>
@@ -84,6 +94,16 @@ function Shell({ caller: { tenant, actor, roles } }: { caller: WhoAmIResponse })
           <Page {...params} />
         </Boundary>
       </main>
-    </Roles>
+    </>
+  );
+}
+
+/** Where a link from someone with other roles leads. */
+function NotForThisKey() {
+  const { view } = useRoute();
+  return (
+    <Empty title="Your key does not open this page">
+      It needs the role {rolesFor(view)?.join(' or ')}. <a href="keys">See what your key can do</a>.
+    </Empty>
   );
 }

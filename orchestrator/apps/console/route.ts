@@ -1,11 +1,15 @@
 import type { SubmitEvent } from 'react';
 import { navigate, usePathname, useSearch } from 'wouter/use-browser-location';
 import { type Params, pathTo, VIEWS, type View } from './paths.js';
+import { useMayOpen } from './roles.js';
 
+/** At `/`, the view is the first that the key can use. */
 export function useRoute(): { view: View; params: Params } {
+  const mayOpen = useMayOpen();
   const name = usePathname().split('/').pop();
   const given = [...new URLSearchParams(useSearch())].filter(([, value]) => value !== '');
-  return { view: VIEWS.find((view) => view === name) ?? 'runs', params: Object.fromEntries(given) };
+  const view = VIEWS.find((each) => each === name) ?? VIEWS.find(mayOpen) ?? 'keys';
+  return { view, params: Object.fromEntries(given) };
 }
 
 export function goTo(view: View, params?: Params, state?: unknown): void {

@@ -2,13 +2,17 @@
 const KEY = 'evalmesh.key';
 /** Names the browser's last sign-out. A tab's own key counts only if it was stored since then. */
 const SIGN_OUT = 'evalmesh.sign-out';
+/** Why the server refused this tab's last key. */
+const REFUSAL = 'evalmesh.refusal';
 
 takeKeyFromUrl();
 export const pageKey = storedKey();
+export const lastRefusal = sessionStorage.getItem(REFUSAL);
 
 /** A key that is not remembered lasts as long as its tab. */
 export function storeKey(key: string, remember: boolean): void {
   sessionStorage.removeItem(KEY);
+  sessionStorage.removeItem(REFUSAL);
   sessionStorage.setItem(SIGN_OUT, lastSignOut(localStorage));
   (remember ? localStorage : sessionStorage).setItem(KEY, key);
 }
@@ -22,7 +26,8 @@ export function signOut(): void {
 }
 
 /** For a key that the server refuses. Tabs that have another key stay. */
-export function forgetPageKey(): void {
+export function forgetPageKey(reason: string): void {
+  if (pageKey) sessionStorage.setItem(REFUSAL, reason);
   for (const storage of [sessionStorage, localStorage])
     if (storage.getItem(KEY) === pageKey) storage.removeItem(KEY);
   leaveIfKeyChanged();

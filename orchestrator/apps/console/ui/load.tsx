@@ -10,6 +10,8 @@ const TITLES: Partial<Record<Code, string>> = {
   [Code.FailedPrecondition]: 'This is not available',
 };
 
+export const withoutCode = (message: string) => message.replace(/^[A-Z_]+: /, '');
+
 export function Problem({ error, retry }: { error: Error; retry?: () => void }) {
   const { code, rawMessage, cause } = ConnectError.from(error, Code.InvalidArgument);
   const isOffline = error instanceof ConnectError && cause instanceof TypeError;
@@ -17,7 +19,7 @@ export function Problem({ error, retry }: { error: Error; retry?: () => void }) 
   return (
     <div className="banner fault" role="alert">
       <h2>{title ?? 'Something went wrong'}</h2>
-      <p>{isOffline ? 'Check that it is still running.' : rawMessage.replace(/^[A-Z_]+: /, '')}</p>
+      <p>{isOffline ? 'Check that it is still running.' : withoutCode(rawMessage)}</p>
       {retry && !TITLES[code] && (
         <button type="button" onClick={retry}>
           Try again

@@ -2,6 +2,7 @@ import type { Run } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { formatCount } from '../../../views/numbers.js';
 import { labelRun } from '../../../views/outcome.js';
 import { pathTo } from '../paths.js';
+import { useMayOpen } from '../roles.js';
 import { Badge, dotted } from './layout.js';
 import { toneOf } from './tone.js';
 
@@ -28,5 +29,8 @@ export function RunProgress({ run: { progress, finishTime } }: { run: Run }) {
 }
 
 export function RunLink({ runId }: { runId: string }) {
-  return <a href={pathTo('run', { run: runId })}>{runId}</a>;
+  // An auditor sees a run's journal, and not its results.
+  const mayOpen = useMayOpen();
+  const view = !mayOpen('run') && mayOpen('audit') ? 'audit' : 'run';
+  return <a href={pathTo(view, { run: runId })}>{runId}</a>;
 }

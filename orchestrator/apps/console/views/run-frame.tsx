@@ -5,6 +5,7 @@ import { countOf, formatDuration } from '../../../views/numbers.js';
 import { runQuery } from '../api.js';
 import { pathTo, type View } from '../paths.js';
 import type { RunData } from '../report/run-data.js';
+import { useMayOpen } from '../roles.js';
 import { useRoute } from '../route.js';
 import { dotted, Empty, PageHeading } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
@@ -20,6 +21,7 @@ const TABS: [View, string][] = [
 /** The heading and tabs of the run that the URL names. */
 export function RunFrame({ children }: { children(data: RunData): ReactNode }) {
   const { view, params } = useRoute();
+  const mayOpen = useMayOpen();
   const query = useQuery({ ...runQuery(params.run ?? ''), enabled: params.run !== undefined });
   if (!params.run)
     return (
@@ -33,7 +35,7 @@ export function RunFrame({ children }: { children(data: RunData): ReactNode }) {
         <>
           <RunHeading {...data} />
           <nav className="tabs" aria-label="This run">
-            {TABS.map(([tab, label]) => (
+            {TABS.filter(([tab]) => mayOpen(tab)).map(([tab, label]) => (
               <a
                 key={tab}
                 href={pathTo(tab, { run: params.run })}
@@ -51,6 +53,7 @@ export function RunFrame({ children }: { children(data: RunData): ReactNode }) {
 }
 
 function RunHeading({ run, plan, report }: RunData) {
+  const mayOpen = useMayOpen();
   const duration = report && formatDuration(Date.parse(report.finishedAt) - Date.parse(report.startedAt));
   const extent = report ? describeSamples(plan, report) : countOf(plan.dataset.sampleCount, 'sample');
   const samples = `${extent} of ${plan.dataset.datasetId}`;
@@ -67,10 +70,12 @@ function RunHeading({ run, plan, report }: RunData) {
   );
   return (
     <PageHeading title={run.runId} note={note}>
-      <a className="button" href={pathTo('history', { contract: run.contractId })}>
-        History
-      </a>
-      {report && (
+      {mayOpen('history') && (
+        <a className="button" href={pathTo('history', { contract: run.contractId })}>
+          History
+        </a>
+      )}
+      {report && mayOpen('compare') && (
         <a className="button" href={pathTo('compare', { right: run.runId })}>
           Compare
         </a>

@@ -1,12 +1,14 @@
 import { pathTo } from '../paths.js';
 import { Overview } from '../report/overview.js';
 import { SealedPlan } from '../report/sealed-plan.js';
+import { useMayOpen } from '../roles.js';
 import { Folded } from '../ui/values.js';
 import { RunFrame } from './run-frame.js';
 import { PrefetchSamples } from './samples.js';
 import { Unreported } from './unreported.js';
 
 export function RunView() {
+  const hasSamples = useMayOpen()('samples');
   return (
     <RunFrame>
       {({ run, plan, report }) =>
@@ -15,9 +17,11 @@ export function RunView() {
             <Overview
               plan={plan}
               report={report}
-              linkToSamples={(params) => pathTo('samples', { run: run.runId, ...params })}
+              linkToSamples={
+                hasSamples ? (params) => pathTo('samples', { run: run.runId, ...params }) : undefined
+              }
             />
-            <PrefetchSamples runId={run.runId} />
+            {hasSamples && <PrefetchSamples runId={run.runId} />}
           </>
         ) : (
           <Unreported run={run} />

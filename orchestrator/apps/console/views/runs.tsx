@@ -2,7 +2,7 @@ import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import type { Run } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { api, LIVE_POLL_MS, recentRunsQuery } from '../api.js';
 import { type Params, pathTo } from '../paths.js';
-import { useRole } from '../roles.js';
+import { useMayOpen, useRole } from '../roles.js';
 import { Choice, Pager, Search } from '../ui/controls.js';
 import { Empty, PageHeading, Table } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
@@ -60,6 +60,7 @@ export function RunsView({ search, status, contract, page }: Params) {
 }
 
 function RunTable({ runs }: { runs: Run[] }) {
+  const hasHistory = useMayOpen()('history');
   return (
     <div className="card">
       <Table stacked headings={['Run', 'Result', 'Contract', 'Trials', 'By', '>Submitted']}>
@@ -75,9 +76,13 @@ function RunTable({ runs }: { runs: Run[] }) {
               <small>{run.errorCode}</small>
             </td>
             <td>
-              <a className="subtle" href={pathTo('history', { contract: run.contractId })}>
-                {run.contractId}
-              </a>{' '}
+              {hasHistory ? (
+                <a className="subtle" href={pathTo('history', { contract: run.contractId })}>
+                  {run.contractId}
+                </a>
+              ) : (
+                run.contractId
+              )}{' '}
               <span className="muted">{run.contractVersion}</span>
             </td>
             <td className={run.finishTime && !run.progress?.failed ? 'wide' : undefined}>

@@ -3,8 +3,8 @@ import { refuse } from '../../../../schemas/errors.js';
 import { api } from '../api.js';
 import type { Params } from '../paths.js';
 import { readForm } from '../route.js';
-import { storeKey } from '../stored-key.js';
-import { Problem } from '../ui/load.js';
+import { lastRefusal, storeKey } from '../stored-key.js';
+import { Problem, withoutCode } from '../ui/load.js';
 
 async function signIn({ key: typed = '', remember }: Params): Promise<void> {
   const key = typed.trim();
@@ -15,12 +15,18 @@ async function signIn({ key: typed = '', remember }: Params): Promise<void> {
 }
 
 export function SignIn() {
-  const { mutate, error, isPending } = useMutation({ mutationFn: signIn });
+  const { mutate, error, isIdle, isPending } = useMutation({ mutationFn: signIn });
   return (
     <main className="sign-in">
       <title>Sign in · evalmesh</title>
       <form className="card" onSubmit={(event) => mutate(readForm(event))}>
         <h1>Sign in to evalmesh</h1>
+        {lastRefusal && isIdle && (
+          <div className="banner unsure" role="alert">
+            <h2>You were signed out</h2>
+            <p>{withoutCode(lastRefusal)}</p>
+          </div>
+        )}
         <label className="field">
           API key
           <input name="key" type="password" autoComplete="current-password" required />
