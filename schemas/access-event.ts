@@ -27,7 +27,7 @@ export interface Caller {
 export const goldDays = integer(1, 36_500);
 
 const service = { registryId: id, version: id };
-const key = { keyId: id, name: code, roles: list(role), keyDigest: digest };
+const key = { keyId: id, name: code, roles: list(role), keyDigest: digest, expireTime: optional(timestamp) };
 
 /**
  * The `data` of each kind of entry in a tenant's access journal: ids, codes and digests, and never content.

@@ -53,7 +53,12 @@ const eventData = {
   }),
   'run.claimed': strict({ epoch: integer(1), owner: id }),
   'run.released': strict({ epoch: integer(1) }),
-  'run.finished': strict({ runStatus: RunStatus, reportDigest: optional(digest), errorCode: optional(code) }),
+  'run.finished': strict({
+    runStatus: RunStatus,
+    reportDigest: optional(digest),
+    errorCode: optional(code),
+    cancelledBy: optional(id, 'Who asked for the cancellation.'),
+  }),
 
   'execution.run.started': strict({ planDigest: digest, executionPlanDigest: digest, planned: count }),
   'execution.attempt.started': started,

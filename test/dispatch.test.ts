@@ -134,8 +134,10 @@ test('any replica says what a run waits for and cancels it, and nothing of the r
   ).toBe('executor:solver@1, which cannot be reached');
 
   await other.runs.cancelRun({ runId: 'r' });
-  expect((await other.finish('r')).status).toBe('cancelled');
+  const cancelledBy = `test/${other.apiKey.split('_')[2]}`;
+  expect(await other.finish('r')).toMatchObject({ status: 'cancelled', cancelledBy });
   const { store } = other.orchestrator;
+  expect((await store.run('default', 'r').last()).events).toMatchObject([{ data: { cancelledBy } }]);
   const queue = await RunQueue.open(store.broker);
   await until(async () => (await queue.tenants()).size === 0);
   for (const bucket of [heartbeats, cancellations]) expect(await bucket(store, 'default').list()).toEqual([]);
@@ -218,7 +220,10 @@ test('runs wait for a temporary directory, and can be cancelled meanwhile', asyn
   for (const runId of ['r', 'unwanted']) await queue.add({ ...REF, runId });
 
   expect(await awaited(runs, /temporary/)).toContain('cannot be written');
-  expect((await runs.cancelRun({ runId: 'unwanted' })).run.status).toBe('cancelled');
+  expect((await runs.cancelRun({ runId: 'unwanted' })).run).toMatchObject({
+    status: 'cancelled',
+    cancelledBy: expect.stringMatching(/^test\//),
+  });
   vi.unstubAllEnvs();
   expect((await finish('r')).status).toBe('completed');
   expect(await ownership(store)).toBe('submitted claimed finished');

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { execaNode } from 'execa';
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { createClient } from '../orchestrator/apps/client/client.entry.js';
 import { createFirstKey, createKey, operatorOf } from '../orchestrator/platform/access/keys.js';
 import { AUDIT_STREAM, accessSubject } from '../orchestrator/store/subjects.js';
@@ -27,7 +27,7 @@ it('makes and revokes a key on every replica at once, and ends its open streams'
   await tail.next();
 
   await admin.revokeKey(key);
-  await expect(holder.admin.whoAmI({})).rejects.toThrow('wrong or revoked');
+  await expect(holder.admin.whoAmI({})).rejects.toThrow(/UNAUTHENTICATED: the API key was revoked at 2/);
   await expect(collect({ [Symbol.asyncIterator]: () => tail })).rejects.toThrow('UNAUTHENTICATED');
   const events = (await audit.listEvents({})).eventsJson.map((text) => JSON.parse(text));
   expect(events.filter(({ data }) => data.keyId === key.keyId)).toMatchObject([
@@ -37,6 +37,25 @@ it('makes and revokes a key on every replica at once, and ends its open streams'
   const page = await admin.listKeys({ pageSize: 2 });
   const rest = await admin.listKeys({ pageToken: page.nextPageToken });
   expect(rest).toMatchObject({ keys: [{ name: 'siem', revokeTime: expect.any(String) }], nextPageToken: '' });
+});
+
+it('refuses a key from its expiry on, and tells only its holder why', async () => {
+  const server = await testReplica();
+  const create = (expireTime) =>
+    createClient(server).admin.createKey({ name: 'temp', roles: ['auditor'], expireTime });
+  for (const bad of ['tomorrow', '2099-02-30T00:00:00Z', '2099-01-01T00:00:00', ''])
+    await expect(create(bad)).rejects.toThrow('expireTime: must be a time');
+  await expect(create('2001-01-01T00:00:00Z')).rejects.toThrow('has passed');
+  const { key, apiKey } = await create('2099-01-01T02:00:00+02:00');
+  const holder = createClient({ url: server.url, apiKey });
+  const expireTime = '2099-01-01T00:00:00.000Z';
+  expect([key, await holder.admin.whoAmI({})]).toMatchObject([{ expireTime }, { expireTime }]);
+
+  vi.setSystemTime(expireTime);
+  onTestFinished(() => void vi.useRealTimers());
+  await expect(holder.admin.whoAmI({})).rejects.toThrow(`the API key expired at ${expireTime}`);
+  const guess = apiKey.replace(/.$/, (last) => (last === '0' ? '1' : '0'));
+  await expect(createClient({ url: server.url, apiKey: guess }).admin.whoAmI({})).rejects.toThrow('is wrong');
 });
 
 it('admits no key that is altered, written without the signing keys, or brought back by an old frame', async () => {

@@ -84,11 +84,23 @@ export class RunWriter implements EvidenceStore {
   }
 
   /** Appends `run.finished`, sealed by the receipt. Store the plan and the report as blobs first. */
-  finish({ planDigest, bundleDigests = {}, runStatus, reportDigest, errorCode }: Outcome): Promise<Receipt> {
+  finish({
+    planDigest,
+    bundleDigests = {},
+    runStatus,
+    reportDigest,
+    errorCode,
+    cancelledBy,
+  }: Outcome): Promise<Receipt> {
     const { runId } = this.journal;
     return this.inTurn(async () => {
       const events = [
-        runEvent(runId, this.nextSequence, 'run.finished', { runStatus, reportDigest, errorCode }),
+        runEvent(runId, this.nextSequence, 'run.finished', {
+          runStatus,
+          reportDigest,
+          errorCode,
+          cancelledBy,
+        }),
       ];
       await this.commit(
         { events, signs: { runId, planDigest, bundleDigests, reportDigest } },

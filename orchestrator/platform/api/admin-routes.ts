@@ -14,11 +14,12 @@ const settings = createValidator(strict({ reasonCode: optional(code), goldDays: 
 export function addAdminRoutes(router: ConnectRouter, { store }: Orchestrator): void {
   router.service(AdminService, {
     whoAmI(_, context) {
-      const { tenant, actor, roles } = authorize(context, ...ROLES);
-      return { tenant, actor, roles: [...roles] };
+      const { tenant, actor, roles, expireTime } = authorize(context, ...ROLES);
+      return { tenant, actor, roles: [...roles], expireTime };
     },
 
-    createKey: ({ name, roles }, context) => createKey(store, authorize(context, 'admin'), { name, roles }),
+    createKey: ({ name, roles, expireTime }, context) =>
+      createKey(store, authorize(context, 'admin'), { name, roles, expireTime }),
 
     async listKeys(query, context) {
       const { keys } = await AccessLedger.read(store, authorize(context, 'admin').tenant);

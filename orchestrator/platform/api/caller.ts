@@ -17,12 +17,12 @@ export function authorize({ values, requestHeader }: HandlerContext, ...anyOf: R
   return principal;
 }
 
-/** A wrong, revoked or unconfirmed key and a tenant that does not exist all get the same answer. */
+/** A wrong key and a tenant that does not exist get the same answer. */
 export function unauthenticated(headers: Headers): never {
   throw new EvalmeshError(
     'UNAUTHENTICATED',
     headers.has('authorization')
-      ? 'the API key is wrong or revoked, or has not been confirmed since a restore; ask an administrator for one'
+      ? 'the API key is wrong; check it, or ask an administrator for one'
       : 'send an API key as "Authorization: Bearer KEY"',
   );
 }

@@ -89,6 +89,8 @@ export class Activity {
   gates: () => [string, Gate][] = () => [];
   /** Called once, when this owner has journalled its first result or begun to wait: the run has not killed it. */
   onSurvival: (() => void) | undefined;
+  /** Who asked for the run to be cancelled. */
+  cancelledBy: string | undefined;
   private epoch: number | undefined;
   private presence: Subscription | undefined;
   private awaited: string | undefined;
@@ -104,6 +106,11 @@ export class Activity {
   /** Whether the run is being cancelled, and not handed over. */
   get isCancelled(): boolean {
     return this.abort.signal.aborted && !this.suspend.signal.aborted;
+  }
+
+  cancel(actor: string): void {
+    this.cancelledBy ??= actor;
+    this.abort.abort();
   }
 
   survive(): void {
@@ -199,6 +206,7 @@ export class Activity {
   }
 
   private async checkCancellation(): Promise<void> {
-    if (await cancellations(this.store, this.ref.tenant).get(this.ref.runId)) this.abort.abort();
+    const request = await cancellations(this.store, this.ref.tenant).get(this.ref.runId);
+    if (request) this.cancel(request.value.actor);
   }
 }

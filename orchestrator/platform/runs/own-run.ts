@@ -83,7 +83,8 @@ async function claimAndRun(
     ]);
     prepared ??= await reopenPatiently(orchestrator, run, activity);
     if (prepared) await carryOut(orchestrator, ref, activity, writer, prepared, submission.executeOnly);
-    else if (activity.isCancelled) await writer.finish({ runStatus: 'cancelled', planDigest });
+    else if (activity.isCancelled)
+      await writer.finish({ runStatus: 'cancelled', planDigest, cancelledBy: activity.cancelledBy });
     else await writer.release();
   } catch (error) {
     // An owner that was paused may have sent a heartbeat after its successor tidied up.
@@ -205,5 +206,6 @@ async function carryOut(
     bundleDigests: { ...report.bundleDigests, table: must(tableDigest) },
     reportDigest: digestJson(report),
     errorCode: report.error?.code,
+    cancelledBy: report.status.runStatus === 'cancelled' ? activity.cancelledBy : undefined,
   });
 }

@@ -26,6 +26,7 @@ export interface RunSummary {
   decisionStatus?: string;
   verdict?: string;
   errorCode?: string;
+  cancelledBy?: string;
   executionRunId?: string;
   progress?: Progress;
   waitingFor?: string;
@@ -66,6 +67,7 @@ export function summarize(run: StoredRun, report: Report | undefined, submission
     decisionStatus: report?.decision?.decisionStatus,
     verdict: report?.decision?.verdict,
     errorCode: finished?.data.errorCode,
+    cancelledBy: finished?.data.cancelledBy,
     executionRunId: report && originsOf(report)[0],
     progress: report && progressOf(report),
     tags: submission?.tags,

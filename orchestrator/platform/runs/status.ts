@@ -85,12 +85,15 @@ export async function cancelRun(
   const ref = { tenant, runId };
   const { store, active } = orchestrator;
   if (!(await StoredRun.open(store, ref)).finished) {
-    await cancellations(store, tenant).put(runId, { actor });
+    // Of several requests, the first stands.
+    const requests = cancellations(store, tenant);
+    await requests.update(runId, { actor }, 0);
+    const first = await requests.get(runId);
     // A run that has finished meanwhile may have been tidied before the request was stored.
     const run = await StoredRun.open(store, ref);
     if (active.has(keyOf(ref)) || !(await hasOwner(store, run))) {
       const activity = ownRun(orchestrator, run);
-      activity.abort.abort();
+      activity.cancel(first?.value.actor ?? actor);
       // If another owner got there first, it finds the request too.
       await activity.done.catch(() => {});
     }

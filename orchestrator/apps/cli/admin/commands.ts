@@ -10,6 +10,10 @@ export function addAdminCommands(program: Command): void {
       '--roles <roles>',
       'of admin, registrar, dispatcher, viewer, auditor and gold, with commas between them',
     )
+    .option(
+      '--expires <when>',
+      'in hours or days, such as 12h or 90d, or on a date or at a time (default: never)',
+    )
     .action(async (name, options) => (await keyActions()).create(name, options));
   adminCommand(keys, 'list', 'list the keys, without their secrets').action(async (options) =>
     (await keyActions()).list(options),

@@ -6,12 +6,26 @@ import { note, printJson } from '../terminal.js';
 import { type AdminOptions, asOperator, withAdmin } from './client.js';
 
 /** The key alone goes to standard output, so that a script can take it. */
-export async function create(name: string, options: AdminOptions & { roles: string }): Promise<void> {
+export async function create(
+  name: string,
+  options: AdminOptions & { roles: string; expires?: string },
+): Promise<void> {
   const roles = options.roles.split(/[\s,]+/).filter(Boolean);
-  const { key, apiKey } = await withAdmin(options, (admin) => admin.createKey({ name, roles }));
+  const expireTime = options.expires === undefined ? undefined : timeOf(options.expires);
+  const { key, apiKey } = await withAdmin(options, (admin) => admin.createKey({ name, roles, expireTime }));
   if (options.json) return printJson({ ...(key && plain(key)), apiKey });
   console.log(apiKey);
-  note(`Created the key ${key?.keyId}. Keep it now: it cannot be shown again.`);
+  const expiry = key?.expireTime ? `, which expires at ${key.expireTime}` : '';
+  note(`Created the key ${key?.keyId}${expiry}. Keep it now: it cannot be shown again.`);
+}
+
+function timeOf(when: string): string {
+  const [, count, unit] = when.match(/^(\d{1,5})([hd])$/) ?? [];
+  if (count) return new Date(Date.now() + Number(count) * (unit === 'd' ? 24 : 1) * 3_600_000).toISOString();
+  if (/^\d{4}-\d\d-\d\d$/.test(when)) return `${when}T00:00:00Z`;
+  return when.includes('T')
+    ? when
+    : refuse([], `--expires is "${when}"; write it as 12h, 90d, 2030-01-31 or 2030-01-31T12:00:00Z`);
 }
 
 export async function list(options: AdminOptions): Promise<void> {
@@ -47,8 +61,9 @@ function printKeys(keys: ApiKey[], { json }: AdminOptions): void {
     key.name,
     key.roles.join(','),
     key.createTime,
+    key.expireTime ?? '',
     key.revokeTime ?? (key.unconfirmed ? 'unconfirmed' : ''),
   ]);
   if (json) printJson({ keys: keys.map(plain) });
-  else console.log(formatTable(['Id', 'Name', 'Roles', 'Created', 'Revoked'], rows));
+  else console.log(formatTable(['Id', 'Name', 'Roles', 'Created', 'Expires', 'Revoked'], rows));
 }

@@ -21,6 +21,7 @@ export async function printResult(
   isJson = false,
 ): Promise<number> {
   const { runId, status = 'failed', planDigest, errorCode, progress, waitingFor } = run ?? {};
+  if (run?.cancelledBy) note(`Run ${runId} was cancelled by ${run.cancelledBy}.`);
   if (reportJson === undefined) {
     // Only a run's owner or its report knows how far it got.
     const counts = progress?.total ? progress : undefined;
