@@ -33,7 +33,12 @@ const key = { keyId: id, name: code, roles: list(role), keyDigest: digest, expir
  * The `data` of each kind of entry in a tenant's access journal: ids, codes and digests, and never content.
  */
 const accessData = {
-  'gold.read': strict({ purpose: code, runId: optional(id), blobDigest: optional(digest) }),
+  'gold.read': strict({
+    purpose: code,
+    runId: optional(id),
+    sampleId: optional(id),
+    blobDigest: optional(digest),
+  }),
   'gold.erased': strict({ runId: id, reasonCode: optional(code) }),
   'scores.kept': strict({ runId: id, format: count, digest }),
   'upload.erased': strict({ blobDigest: digest }),

@@ -10,6 +10,7 @@ import { readRun } from './report/run-data.js';
 import { forgetPageKey, leaveIfKeyChanged, pageKey } from './stored-key.js';
 
 export const LIVE_POLL_MS = 1000;
+export const IDLE_POLL_MS = 5000;
 
 const authenticate: Interceptor = (next) => async (request) => {
   if (leaveIfKeyChanged()) throw new ConnectError('this tab has been signed out', Code.Canceled);
@@ -57,6 +58,9 @@ export const runQuery = (runId: string) =>
     staleTime: ({ state }) => (state.data?.run.finishTime ? Infinity : 0),
     refetchInterval: ({ state }) => (state.data && !state.data.run.finishTime ? LIVE_POLL_MS : false),
   });
+
+/** The contracts, verdicts and submitters of every run. */
+export const facetsQuery = queryOptions({ queryKey: ['facets'], queryFn: () => api.runs.listRunFacets({}) });
 
 /** For choosing from. An older run can be typed. */
 export const recentRunsQuery = queryOptions({

@@ -38,6 +38,6 @@ export function followLinksInPlace(): void {
 export function readForm(event: SubmitEvent<HTMLFormElement>): Params {
   event.preventDefault();
   return Object.fromEntries(
-    [...new FormData(event.currentTarget)].map(([name, value]) => [name, `${value}`]),
+    [...new FormData(event.currentTarget)].map(([name, value]) => [name, `${value}`.trim()]),
   );
 }

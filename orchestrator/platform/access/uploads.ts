@@ -37,6 +37,11 @@ export async function admitWorkspaces(store: Store, caller: Dispatcher, digests:
   }
 }
 
+/** Whether the caller would be admitted to a stored blob. Nothing is journalled. */
+export async function mayName(store: Store, { tenant, actor, roles }: Dispatcher, digest: string) {
+  return Boolean(roles?.includes('gold') || (await uploads(store, tenant).get([digest, actor])));
+}
+
 async function admit(store: Store, { tenant, actor, roles }: Dispatcher, digest: string): Promise<boolean> {
   if (await uploads(store, tenant).get([digest, actor])) return true;
   if (!roles?.includes('gold') || !(await store.blobs(tenant).has(digest))) return false;

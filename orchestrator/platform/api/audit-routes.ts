@@ -10,6 +10,7 @@ import { formatPublicKey, parsePublicKeys } from '../../store/keyring.js';
 import type { Store } from '../../store/store.js';
 import { AuditTail } from '../../store/tail.js';
 import { verifyRun } from '../../store/verify.js';
+import { findGoldReads } from '../access/gold-reads.js';
 import { assertNothingWithheld } from '../access/withhold.js';
 import { StoredRun } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
@@ -31,6 +32,18 @@ export function addAuditRoutes(router: ConnectRouter, { store, index, shared }: 
     },
 
     listEvents: (request, context) => listEvents(store, authorize(context, 'auditor').tenant, request),
+
+    async listGoldReads({ runId, pageSize, pageToken }, context) {
+      const ref = { tenant: authorize(context, 'auditor').tenant, runId };
+      const before = sequenceOf(pageToken) || Infinity;
+      const size = sizeOfPage(pageSize, PAGE_SIZES);
+      const { datasetDigest } = (await StoredRun.open(store, ref)).submitted.data;
+      const reads = await findGoldReads(store, ref, { datasetDigest, count: size + 1, before });
+      return {
+        eventsJson: reads.slice(0, size).map((event) => JSON.stringify(event)),
+        nextPageToken: reads.length > size ? String(reads[size - 1]?.sequence) : '',
+      };
+    },
 
     async *tailEvents({ consumer, follow }, context) {
       const tail = tailOf(authorize(context, 'auditor').tenant, consumer);
@@ -97,10 +110,13 @@ async function assertPortable(store: Store, run: StoredRun): Promise<void> {
     );
 }
 
+function sequenceOf(pageToken: string): number {
+  return /^\d{0,15}$/.test(pageToken) ? Number(pageToken) : refusePageToken();
+}
+
 async function listEvents(store: Store, tenant: string, { runId, pageSize, pageToken }: ListEventsRequest) {
-  if (!/^\d{0,15}$/.test(pageToken)) refusePageToken();
   const size = sizeOfPage(pageSize, PAGE_SIZES);
-  const options = { fromSequence: Number(pageToken) };
+  const options = { fromSequence: sequenceOf(pageToken) };
   const run = runId === undefined ? undefined : store.run(tenant, runId);
   if (run && !(await run.submitted())) throw run.notFound();
 

@@ -19,6 +19,8 @@ import { withhold } from '../access/withhold.js';
 import { StoredRun } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import type { RunRequest } from '../runs/prepare.js';
+import { submissionOf } from '../runs/rerun.js';
+import { facetsOf } from '../runs/run-filter.js';
 import { summarize } from '../runs/run-index.js';
 import { storeUpload } from '../runs/spool.js';
 import { cancelRun, runStatus, watchRun, withProgress } from '../runs/status.js';
@@ -113,6 +115,14 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
         nextPageToken,
       };
     },
+
+    async listRunFacets(_, context) {
+      const { tenant } = authorize(context, 'viewer', 'dispatcher', 'auditor');
+      return facetsOf((await index.all(tenant)).map(({ summary }) => summary));
+    },
+
+    getSubmission: ({ runId }, context) =>
+      submissionOf(orchestrator, authorize(context, 'dispatcher'), runId),
 
     async cancelRun({ runId }, context) {
       return { run: await cancelRun(orchestrator, authorize(context, 'dispatcher'), runId) };

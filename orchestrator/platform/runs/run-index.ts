@@ -10,6 +10,8 @@ import type { Progress } from './activity.js';
 import { StoredRun } from './documents.js';
 import { type Lineage, lineageOf } from './lineage.js';
 import { type PageRequest, refusePageToken, sizeOfPage } from './paging.js';
+import type { RunFilter } from './run-filter.js';
+import { createRunTest } from './run-filter.js';
 import { adoptSavedResults } from './saved/format-1.js';
 
 const BUCKET = 'runs';
@@ -43,13 +45,6 @@ export interface IndexedRun {
   isGate?: boolean;
   /** The journal's frame that it was made from. */
   frame: number;
-}
-
-export interface RunQuery extends PageRequest {
-  contractId?: string;
-  status?: string;
-  search?: string;
-  tags?: Tags;
 }
 
 /** Depends on nothing but the journal and the report that it names, so the view can always be rebuilt. */
@@ -88,9 +83,6 @@ interface Mirror {
   /** Newest first. Dropped when a run changes. */
   sorted?: IndexedRun[];
 }
-
-export const hasTags = (run: RunSummary, tags: Tags): boolean =>
-  Object.entries(tags).every(([key, value]) => run.tags?.[key] === value);
 
 const positionOf = ({ createTime, runId }: RunSummary) => `${createTime} ${runId}`;
 
@@ -167,26 +159,15 @@ export class RunIndex {
 
   async page(
     tenant: string,
-    { pageSize, pageToken, contractId, status, search, tags = {} }: RunQuery,
+    { pageSize, pageToken, ...filter }: PageRequest & RunFilter,
   ): Promise<{ runs: RunSummary[]; nextPageToken: string }> {
     const size = sizeOfPage(pageSize);
     const after = pageToken && Buffer.from(pageToken, 'base64url').toString();
     if (after && !/^\d{4}-\S+Z /.test(after)) refusePageToken();
-    const needle = search?.toLowerCase();
+    const matches = createRunTest(filter);
     const runs: RunSummary[] = [];
     for (const { summary: run } of await this.all(tenant)) {
-      if (
-        (contractId && run.contractId !== contractId) ||
-        (status && run.status !== status) ||
-        !hasTags(run, tags) ||
-        (after && positionOf(run) >= after)
-      )
-        continue;
-      if (
-        needle &&
-        ![run.runId, run.contractId, run.verdict].some((text) => text?.toLowerCase().includes(needle))
-      )
-        continue;
+      if ((after && positionOf(run) >= after) || !matches(run)) continue;
       const last = runs[size - 1];
       if (last) return { runs, nextPageToken: Buffer.from(positionOf(last)).toString('base64url') };
       runs.push(run);

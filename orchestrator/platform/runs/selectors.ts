@@ -2,8 +2,8 @@ import { refuse } from '../../../schemas/errors.js';
 import { blocksRelease } from '../../core/analysis/standing.js';
 import type { Store } from '../../store/store.js';
 import { StoredRun } from './documents.js';
-import type { RunIndex } from './run-index.js';
-import { hasTags, type IndexedRun } from './run-index.js';
+import { hasTags } from './run-filter.js';
+import type { IndexedRun, RunIndex } from './run-index.js';
 
 const LATEST = '@latest';
 

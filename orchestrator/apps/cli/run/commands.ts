@@ -67,6 +67,13 @@ export function addRunCommands(program: Command): void {
       ]),
     )
     .option('--tag <key=value>', 'only the runs with this tag; repeat for each', parseTag)
+    .option('--verdict <verdict>', 'such as regression, or no-verdict')
+    .option('--by <name>', 'only the runs that the key of this name submitted')
+    .option(
+      '--since <date>',
+      'submitted on this day (UTC) or later, as in 2030-01-31; or from an RFC 3339 time',
+    )
+    .option('--until <date>', 'submitted on this day (UTC) or earlier; or before an RFC 3339 time')
     .option('--search <text>', 'in the run id, contract id or verdict')
     .option('--limit <count>', 'how many to list', parseCount, 20)
     .addOption(json)

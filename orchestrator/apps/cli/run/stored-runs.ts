@@ -13,6 +13,10 @@ import { withSession } from './session.js';
 interface ListOptions extends TargetOptions {
   contract?: string;
   status?: string;
+  verdict?: string;
+  by?: string;
+  since?: string;
+  until?: string;
   search?: string;
   tag?: Tags;
   limit: number;
@@ -20,12 +24,22 @@ interface ListOptions extends TargetOptions {
 }
 
 export async function listRuns(options: ListOptions): Promise<void> {
-  const { contract: contractId, status, search, tag: tags, limit } = options;
+  const {
+    contract: contractId,
+    status,
+    verdict,
+    by: actor,
+    since,
+    until,
+    search,
+    tag: tags,
+    limit,
+  } = options;
   const { runs: found, nextPageToken } = await withSession(options, async (session) => {
     const runs = (await session.connect()).client(RunService);
     return readPages(
       limit,
-      (page) => runs.listRuns({ contractId, status, search, tags, ...page }),
+      (page) => runs.listRuns({ contractId, status, verdict, actor, since, until, search, tags, ...page }),
       (page) => page.runs,
     );
   });

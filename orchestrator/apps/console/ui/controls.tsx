@@ -1,3 +1,4 @@
+import { useState } from 'react';
 import { useHistoryState } from 'wouter/use-browser-location';
 import { goTo, useFilter, useRoute } from '../route.js';
 
@@ -7,17 +8,38 @@ interface Control {
   label: string;
 }
 
-export function Search({ name, label }: Control) {
-  const { params } = useRoute();
+/** The URL gets the text without the spaces that come with a paste. */
+export function Search({ name, label, placeholder = label }: Control & { placeholder?: string }) {
+  const { [name]: value = '' } = useRoute().params;
   const filter = useFilter();
+  const [typed, setTyped] = useState(value);
   return (
     <input
       type="search"
       aria-label={label}
-      placeholder={label}
-      value={params[name] ?? ''}
-      onChange={({ target }) => filter({ [name]: target.value })}
+      placeholder={placeholder}
+      value={typed.trim() === value ? typed : value}
+      onChange={({ target }) => {
+        setTyped(target.value);
+        filter({ [name]: target.value.trim() });
+      }}
     />
+  );
+}
+
+export function Day({ name, label }: Control) {
+  const { params } = useRoute();
+  const filter = useFilter();
+  return (
+    <label className="row muted">
+      {label}
+      <input
+        type="date"
+        max="9999-12-31"
+        value={params[name] ?? ''}
+        onChange={({ target }) => filter({ [name]: target.value })}
+      />
+    </label>
   );
 }
 

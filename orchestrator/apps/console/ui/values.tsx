@@ -2,19 +2,22 @@ import { takeImages } from '../../../../schemas/images.js';
 import { formatCount } from '../../../views/numbers.js';
 
 const MAX_SHOWN_LENGTH = 200_000;
-const TIME = new Intl.DateTimeFormat('en', {
+const CLOCK = {
   month: 'short',
   day: 'numeric',
   hour: '2-digit',
   minute: '2-digit',
   hourCycle: 'h23',
-});
+} as const;
+const THIS_YEAR = new Intl.DateTimeFormat('en', CLOCK);
+const OTHER_YEAR = new Intl.DateTimeFormat('en', { ...CLOCK, year: 'numeric' });
 
 /** In the reader's time zone, with the exact time on hover. */
 export function Time({ value }: { value: string }) {
+  const date = new Date(value);
   return (
     <time dateTime={value} title={value}>
-      {TIME.format(new Date(value))}
+      {(date.getFullYear() === new Date().getFullYear() ? THIS_YEAR : OTHER_YEAR).format(date)}
     </time>
   );
 }

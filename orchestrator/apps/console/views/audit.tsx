@@ -3,14 +3,15 @@ import type { AccessEvent } from '../../../../schemas/access-event.js';
 import type { RunEvent } from '../../../../schemas/event.js';
 import type { Receipt } from '../../../../schemas/frame.js';
 import { countOf } from '../../../views/numbers.js';
-import { api } from '../api.js';
+import { api, LIVE_POLL_MS } from '../api.js';
 import type { Params } from '../paths.js';
-import { useRole } from '../roles.js';
+import { useMayOpen } from '../roles.js';
 import { goTo, readForm } from '../route.js';
 import { Pager } from '../ui/controls.js';
-import { Card, Empty, PageHeading, Table } from '../ui/layout.js';
+import { Card, PageHeading, Table } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
 import { Fields } from '../ui/values.js';
+import { GoldReads } from './gold-reads.js';
 import { RunFrame } from './run-frame.js';
 
 const PAGE_SIZE = 100;
@@ -24,24 +25,8 @@ interface Verification {
 }
 
 export function AuditView({ run: runId, page }: Params) {
-  const canReadRuns = useRole('viewer');
-  const isAuditor = useRole('auditor');
-  const journal = (isLive = false) =>
-    isAuditor ? (
-      <>
-        {isLive ? (
-          <p className="banner plain">Not verified yet: a run is signed when it ends.</p>
-        ) : (
-          runId && <Verified runId={runId} />
-        )}
-        <Events key={String(isLive)} runId={runId} page={page} />
-      </>
-    ) : (
-      <Empty title="Your key does not show journals">
-        Events and their verification need a key with the role <code>auditor</code>.
-      </Empty>
-    );
-  if (runId && canReadRuns) return <RunFrame>{({ run }) => journal(!run.finishTime)}</RunFrame>;
+  const hasFrame = useMayOpen()('run');
+  if (runId && hasFrame) return <RunFrame>{() => <RunAudit runId={runId} page={page} />}</RunFrame>;
   return (
     <>
       <PageHeading
@@ -53,8 +38,35 @@ export function AuditView({ run: runId, page }: Params) {
           <button type="submit">Verify a run</button>
         </form>
       </PageHeading>
-      {journal()}
+      {runId ? <RunAudit runId={runId} page={page} /> : <Events page={page} />}
     </>
+  );
+}
+
+function RunAudit({ runId, page }: { runId: string; page?: string }) {
+  // The list decides, and not the journal: one whose end was cut off would pass for a live run's.
+  const query = useQuery({
+    queryKey: ['is-live', runId],
+    queryFn: async () => (await api.runs.listRuns({ runId })).runs.some(({ finishTime }) => !finishTime),
+    gcTime: 0,
+    refetchInterval: ({ state }) => state.data === true && LIVE_POLL_MS,
+  });
+  return (
+    <Load query={query}>
+      {(isLive) => (
+        <>
+          {isLive ? (
+            <p className="banner plain">
+              This run is still going. It is signed, and verified here, when it ends.
+            </p>
+          ) : (
+            <Verified runId={runId} />
+          )}
+          <GoldReads runId={runId} />
+          <Events key={String(isLive)} runId={runId} page={page} />
+        </>
+      )}
+    </Load>
   );
 }
 

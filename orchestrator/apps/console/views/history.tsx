@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { leadingAnalysisId, runsOf } from '../../../views/history.js';
-import { recentRunsQuery } from '../api.js';
+import { facetsQuery } from '../api.js';
 import { loadHistory } from '../history/history.js';
 import { PartitionCard } from '../history/partition.js';
 import { Trend } from '../history/trend.js';
@@ -10,11 +10,10 @@ import { Empty, PageHeading } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
 
 export function HistoryView(params: Params) {
-  const recent = useQuery(recentRunsQuery);
+  const facets = useQuery(facetsQuery);
   return (
-    <Load query={recent}>
-      {(runs) => {
-        const contractIds = runs.map(({ contractId }) => contractId);
+    <Load query={facets}>
+      {({ contractIds }) => {
         const contract = params.contract ?? contractIds[0];
         return (
           <>

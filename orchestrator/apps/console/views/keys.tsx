@@ -19,13 +19,13 @@ const ABILITIES: Record<Role, string> = {
 };
 
 export function KeysView({ page }: Params) {
-  const { tenant, actor, roles = [] } = useQuery(callerQuery).data ?? {};
+  const { tenant, actor, expireTime, roles = [] } = useQuery(callerQuery).data ?? {};
   const own = Object.entries(ABILITIES).filter(([role]) => roles.includes(role));
   return (
     <>
       <PageHeading title="Keys" />
       <Card title="Your key" note={`${actor}, of the tenant ${tenant}`}>
-        <Facts facts={Object.fromEntries(own)} />
+        <Facts facts={{ ...Object.fromEntries(own), Expires: expireTime && <Time value={expireTime} /> }} />
       </Card>
       {useRole('admin') && <AllKeys page={page} />}
     </>
@@ -68,7 +68,17 @@ function AllKeys({ page }: Params) {
   );
 }
 
-function State({ apiKey: { revokeTime, unconfirmed } }: { apiKey: ApiKey }) {
+function State({ apiKey: { revokeTime, expireTime, unconfirmed } }: { apiKey: ApiKey }) {
   if (revokeTime) return <Badge>revoked</Badge>;
-  return unconfirmed ? <Badge tone="unsure">unconfirmed</Badge> : <Badge tone="live">active</Badge>;
+  if (expireTime && Date.parse(expireTime) <= Date.now()) return <Badge>expired</Badge>;
+  return (
+    <>
+      {unconfirmed ? <Badge tone="unsure">unconfirmed</Badge> : <Badge tone="live">active</Badge>}
+      {expireTime && (
+        <small className="whole">
+          until <Time value={expireTime} />
+        </small>
+      )}
+    </>
+  );
 }

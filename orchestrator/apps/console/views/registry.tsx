@@ -1,20 +1,21 @@
 import { useQuery } from '@tanstack/react-query';
 import type { RegisteredService } from '../../../../proto/gen/evalmesh/v1/registry_service_pb.js';
 import { type Descriptor, serviceKey } from '../../../../schemas/service.js';
-import { api } from '../api.js';
+import { api, IDLE_POLL_MS } from '../api.js';
 import type { Params } from '../paths.js';
 import { Pager } from '../ui/controls.js';
 import { Badge, Card, Empty, Facts, PageHeading } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
 import { Fields, Folded, Time } from '../ui/values.js';
 
-/** Each service that is shown has its endpoints checked. */
+/** Each service that is shown has its endpoints checked, for as long as it is shown. */
 const PAGE_SIZE = 20;
 
 export function RegistryView({ page }: Params) {
   const query = useQuery({
     queryKey: ['services', page],
     queryFn: () => api.registry.listServices({ pageSize: PAGE_SIZE, pageToken: page }),
+    refetchInterval: IDLE_POLL_MS,
   });
   return (
     <>
@@ -71,10 +72,14 @@ function Endpoints({ registryId, version, endpoints }: RegisteredService) {
     queryKey: ['health', registryId, version],
     queryFn: () => api.registry.getService({ registryId, version }),
     gcTime: 0,
+    refetchInterval: IDLE_POLL_MS,
+    // A hidden tab does not poll.
+    refetchOnWindowFocus: true,
   });
   if (endpoints.length === 0) return <span className="muted">none</span>;
   return endpoints.map(({ url }) => {
-    const health = data?.health.find((each) => each.url === url);
+    // When a check fails, the answer before it says nothing of the endpoint as it is now.
+    const health = error ? undefined : data?.health.find((each) => each.url === url);
     return (
       <div key={url} className="row">
         <code>{url}</code>

@@ -1,19 +1,30 @@
 import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import type { Run } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
-import { api, LIVE_POLL_MS, recentRunsQuery } from '../api.js';
+import { api, facetsQuery, IDLE_POLL_MS, LIVE_POLL_MS } from '../api.js';
 import { type Params, pathTo } from '../paths.js';
 import { useMayOpen, useRole } from '../roles.js';
-import { Choice, Pager, Search } from '../ui/controls.js';
-import { Empty, PageHeading, Table } from '../ui/layout.js';
+import { parseTags } from '../tags.js';
+import { Choice, Day, Pager, Search } from '../ui/controls.js';
+import { dotted, Empty, PageHeading, Table } from '../ui/layout.js';
 import { Load } from '../ui/load.js';
 import { RunBadge, RunLink, RunProgress } from '../ui/run-status.js';
 import { nameOf, Time } from '../ui/values.js';
 
 const STATUSES = ['queued', 'running', 'completed', 'failed', 'cancelled', 'budget-exhausted'];
-const IDLE_POLL_MS = 5000;
 
-export function RunsView({ search, status, contract, page }: Params) {
-  const request = { search, status, contractId: contract, pageToken: page };
+export function RunsView({ page, ...filters }: Params) {
+  const { search, status, contract, verdict, by, tag, since, until } = filters;
+  const request = {
+    search,
+    status,
+    verdict,
+    contractId: contract,
+    actor: by,
+    tags: parseTags(tag),
+    since: since && startOfDay(since),
+    until: until && startOfDay(until, 1),
+    pageToken: page,
+  };
   const list = useQuery({
     queryKey: ['runs', request],
     queryFn: () => api.runs.listRuns(request),
@@ -21,7 +32,7 @@ export function RunsView({ search, status, contract, page }: Params) {
     refetchInterval: ({ state }) =>
       state.data?.runs.some((run) => !run.finishTime) ? LIVE_POLL_MS : IDLE_POLL_MS,
   });
-  const contractIds = useQuery(recentRunsQuery).data?.map(({ contractId }) => contractId) ?? [];
+  const { contractIds = [], verdicts = [], actors = [] } = useQuery(facetsQuery).data ?? {};
   return (
     <>
       <PageHeading title="Runs">
@@ -31,17 +42,22 @@ export function RunsView({ search, status, contract, page }: Params) {
           </a>
         )}
       </PageHeading>
-      <div className="row toolbar">
+      <search className="filters">
         <Search name="search" label="Search runs" />
+        <Search name="tag" label="Tags" placeholder="Tags, as branch=main" />
+        <Day name="since" label="From" />
+        <Day name="until" label="To" />
         <Choice name="contract" label="Contract" any="all" value={contract} options={contractIds} />
         <Choice name="status" label="Status" any="all" value={status} options={STATUSES} />
-      </div>
+        <Choice name="verdict" label="Verdict" any="all" value={verdict} options={verdicts} />
+        <Choice name="by" label="By" any="anyone" value={by} options={actors} />
+      </search>
       <Load query={list}>
         {({ runs, nextPageToken }) => (
           <>
             {runs.length > 0 ? (
               <RunTable runs={runs} />
-            ) : search || status || contract || page ? (
+            ) : page || Object.keys(filters).length > 0 ? (
               <Empty title="No run matches">
                 <a href="runs">Clear the filters</a> to see every run.
               </Empty>
@@ -59,6 +75,13 @@ export function RunsView({ search, status, contract, page }: Params) {
   );
 }
 
+/** In the reader's time zone, as the list's times are. The server refuses what is no date. */
+function startOfDay(day: string, daysLater = 0): string {
+  const date = new Date(`${day}T00:00`);
+  date.setDate(date.getDate() + daysLater);
+  return date.toJSON() ?? day;
+}
+
 function RunTable({ runs }: { runs: Run[] }) {
   const hasHistory = useMayOpen()('history');
   return (
@@ -66,16 +89,17 @@ function RunTable({ runs }: { runs: Run[] }) {
       <Table stacked headings={['Run', 'Result', 'Contract', 'Trials', 'By', '>Submitted']}>
         {runs.map((run) => (
           <tr key={run.runId}>
-            <td>
+            <td className="name">
               <b>
                 <RunLink runId={run.runId} />
               </b>
+              <TagLinks tags={run.tags} />
             </td>
             <td className="narrow">
               <RunBadge run={run} />
-              <small>{run.errorCode}</small>
+              <small>{dotted(run.partial && 'partial', run.errorCode)}</small>
             </td>
-            <td>
+            <td className="name">
               {hasHistory ? (
                 <a className="subtle" href={pathTo('history', { contract: run.contractId })}>
                   {run.contractId}
@@ -85,10 +109,10 @@ function RunTable({ runs }: { runs: Run[] }) {
               )}{' '}
               <span className="muted">{run.contractVersion}</span>
             </td>
-            <td className={run.finishTime && !run.progress?.failed ? 'wide' : undefined}>
+            <td className={run.finishTime && !run.progress?.failed ? 'whole wide' : 'whole'}>
               <RunProgress run={run} />
             </td>
-            <td className="muted wide" title={run.actor}>
+            <td className="muted wide name" title={run.actor}>
               {nameOf(run.actor)}
             </td>
             <td className="number muted">
@@ -98,5 +122,19 @@ function RunTable({ runs }: { runs: Run[] }) {
         ))}
       </Table>
     </div>
+  );
+}
+
+function TagLinks({ tags }: Pick<Run, 'tags'>) {
+  return (
+    <small className="row">
+      {Object.entries(tags)
+        .sort()
+        .map(([key, value]) => (
+          <a key={key} className="subtle" href={pathTo('runs', { tag: `${key}=${value}` })}>
+            {key}={key === 'commit' ? value.slice(0, 7) : value}
+          </a>
+        ))}
+    </small>
   );
 }

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/audit_service.proto.
  */
 export const file_evalmesh_v1_audit_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch9ldmFsbWVzaC92MS9hdWRpdF9zZXJ2aWNlLnByb3RvEgtldmFsbWVzaC52MSIiChBWZXJpZnlSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJAChFWZXJpZnlSdW5SZXNwb25zZRIQCgh2ZXJpZmllZBgBIAEoCBIZChF2ZXJpZmljYXRpb25fanNvbhgCIAEoCSJaChFMaXN0RXZlbnRzUmVxdWVzdBITCgZydW5faWQYASABKAlIAIgBARIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCUIJCgdfcnVuX2lkIkIKEkxpc3RFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiNQoRVGFpbEV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSDgoGZm9sbG93GAIgASgIIjsKElRhaWxFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIQCghwb3NpdGlvbhgCIAEoBCI+ChhBY2tub3dsZWRnZUV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSEAoIcG9zaXRpb24YAiABKAQiGwoZQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSJGChRFeHBvcnRBcmNoaXZlUmVxdWVzdBIOCgZydW5faWQYASABKAkSDAoEZ29sZBgCIAEoCBIQCghwb3J0YWJsZRgDIAEoCCI6ChRJbXBvcnRBcmNoaXZlUmVxdWVzdBITCgtwdWJsaWNfa2V5cxgBIAMoCRINCgVjaHVuaxgCIAEoDCI3ChVJbXBvcnRBcmNoaXZlUmVzcG9uc2USDgoGcnVuX2lkGAEgASgJEg4KBmtleV9pZBgCIAEoCSImChVFeHBvcnRBcmNoaXZlUmVzcG9uc2USDQoFY2h1bmsYASABKAwiQwoaRXhwb3J0QWNjZXNzSm91cm5hbFJlcXVlc3QSFQoNZnJvbV9zZXF1ZW5jZRgBIAEoDRIOCgZmb2xsb3cYAiABKAgiLAobRXhwb3J0QWNjZXNzSm91cm5hbFJlc3BvbnNlEg0KBWZyYW1lGAEgASgMIhcKFUxpc3RQdWJsaWNLZXlzUmVxdWVzdCI+ChZMaXN0UHVibGljS2V5c1Jlc3BvbnNlEiQKBGtleXMYASADKAsyFi5ldmFsbWVzaC52MS5QdWJsaWNLZXkiKAoJUHVibGljS2V5Eg4KBmtleV9pZBgBIAEoCRILCgNwZW0YAiABKAkygQYKDEF1ZGl0U2VydmljZRJPCglWZXJpZnlSdW4SHS5ldmFsbWVzaC52MS5WZXJpZnlSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuVmVyaWZ5UnVuUmVzcG9uc2UiA5ACARJSCgpMaXN0RXZlbnRzEh4uZXZhbG1lc2gudjEuTGlzdEV2ZW50c1JlcXVlc3QaHy5ldmFsbWVzaC52MS5MaXN0RXZlbnRzUmVzcG9uc2UiA5ACARJUCgpUYWlsRXZlbnRzEh4uZXZhbG1lc2gudjEuVGFpbEV2ZW50c1JlcXVlc3QaHy5ldmFsbWVzaC52MS5UYWlsRXZlbnRzUmVzcG9uc2UiA5ACATABEmcKEUFja25vd2xlZGdlRXZlbnRzEiUuZXZhbG1lc2gudjEuQWNrbm93bGVkZ2VFdmVudHNSZXF1ZXN0GiYuZXZhbG1lc2gudjEuQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSIDkAICEl0KDUV4cG9ydEFyY2hpdmUSIS5ldmFsbWVzaC52MS5FeHBvcnRBcmNoaXZlUmVxdWVzdBoiLmV2YWxtZXNoLnYxLkV4cG9ydEFyY2hpdmVSZXNwb25zZSIDkAICMAESXQoNSW1wb3J0QXJjaGl2ZRIhLmV2YWxtZXNoLnYxLkltcG9ydEFyY2hpdmVSZXF1ZXN0GiIuZXZhbG1lc2gudjEuSW1wb3J0QXJjaGl2ZVJlc3BvbnNlIgOQAgIoARJvChNFeHBvcnRBY2Nlc3NKb3VybmFsEicuZXZhbG1lc2gudjEuRXhwb3J0QWNjZXNzSm91cm5hbFJlcXVlc3QaKC5ldmFsbWVzaC52MS5FeHBvcnRBY2Nlc3NKb3VybmFsUmVzcG9uc2UiA5ACATABEl4KDkxpc3RQdWJsaWNLZXlzEiIuZXZhbG1lc2gudjEuTGlzdFB1YmxpY0tleXNSZXF1ZXN0GiMuZXZhbG1lc2gudjEuTGlzdFB1YmxpY0tleXNSZXNwb25zZSIDkAIBYgZwcm90bzM");
+  fileDesc("Ch9ldmFsbWVzaC92MS9hdWRpdF9zZXJ2aWNlLnByb3RvEgtldmFsbWVzaC52MSIiChBWZXJpZnlSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJAChFWZXJpZnlSdW5SZXNwb25zZRIQCgh2ZXJpZmllZBgBIAEoCBIZChF2ZXJpZmljYXRpb25fanNvbhgCIAEoCSJaChFMaXN0RXZlbnRzUmVxdWVzdBITCgZydW5faWQYASABKAlIAIgBARIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCUIJCgdfcnVuX2lkIkIKEkxpc3RFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiTQoUTGlzdEdvbGRSZWFkc1JlcXVlc3QSDgoGcnVuX2lkGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIkUKFUxpc3RHb2xkUmVhZHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiNQoRVGFpbEV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSDgoGZm9sbG93GAIgASgIIjsKElRhaWxFdmVudHNSZXNwb25zZRITCgtldmVudHNfanNvbhgBIAMoCRIQCghwb3NpdGlvbhgCIAEoBCI+ChhBY2tub3dsZWRnZUV2ZW50c1JlcXVlc3QSEAoIY29uc3VtZXIYASABKAkSEAoIcG9zaXRpb24YAiABKAQiGwoZQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSJGChRFeHBvcnRBcmNoaXZlUmVxdWVzdBIOCgZydW5faWQYASABKAkSDAoEZ29sZBgCIAEoCBIQCghwb3J0YWJsZRgDIAEoCCI6ChRJbXBvcnRBcmNoaXZlUmVxdWVzdBITCgtwdWJsaWNfa2V5cxgBIAMoCRINCgVjaHVuaxgCIAEoDCI3ChVJbXBvcnRBcmNoaXZlUmVzcG9uc2USDgoGcnVuX2lkGAEgASgJEg4KBmtleV9pZBgCIAEoCSImChVFeHBvcnRBcmNoaXZlUmVzcG9uc2USDQoFY2h1bmsYASABKAwiQwoaRXhwb3J0QWNjZXNzSm91cm5hbFJlcXVlc3QSFQoNZnJvbV9zZXF1ZW5jZRgBIAEoDRIOCgZmb2xsb3cYAiABKAgiLAobRXhwb3J0QWNjZXNzSm91cm5hbFJlc3BvbnNlEg0KBWZyYW1lGAEgASgMIhcKFUxpc3RQdWJsaWNLZXlzUmVxdWVzdCI+ChZMaXN0UHVibGljS2V5c1Jlc3BvbnNlEiQKBGtleXMYASADKAsyFi5ldmFsbWVzaC52MS5QdWJsaWNLZXkiKAoJUHVibGljS2V5Eg4KBmtleV9pZBgBIAEoCRILCgNwZW0YAiABKAky3gYKDEF1ZGl0U2VydmljZRJPCglWZXJpZnlSdW4SHS5ldmFsbWVzaC52MS5WZXJpZnlSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuVmVyaWZ5UnVuUmVzcG9uc2UiA5ACARJSCgpMaXN0RXZlbnRzEh4uZXZhbG1lc2gudjEuTGlzdEV2ZW50c1JlcXVlc3QaHy5ldmFsbWVzaC52MS5MaXN0RXZlbnRzUmVzcG9uc2UiA5ACARJbCg1MaXN0R29sZFJlYWRzEiEuZXZhbG1lc2gudjEuTGlzdEdvbGRSZWFkc1JlcXVlc3QaIi5ldmFsbWVzaC52MS5MaXN0R29sZFJlYWRzUmVzcG9uc2UiA5ACARJUCgpUYWlsRXZlbnRzEh4uZXZhbG1lc2gudjEuVGFpbEV2ZW50c1JlcXVlc3QaHy5ldmFsbWVzaC52MS5UYWlsRXZlbnRzUmVzcG9uc2UiA5ACATABEmcKEUFja25vd2xlZGdlRXZlbnRzEiUuZXZhbG1lc2gudjEuQWNrbm93bGVkZ2VFdmVudHNSZXF1ZXN0GiYuZXZhbG1lc2gudjEuQWNrbm93bGVkZ2VFdmVudHNSZXNwb25zZSIDkAICEl0KDUV4cG9ydEFyY2hpdmUSIS5ldmFsbWVzaC52MS5FeHBvcnRBcmNoaXZlUmVxdWVzdBoiLmV2YWxtZXNoLnYxLkV4cG9ydEFyY2hpdmVSZXNwb25zZSIDkAICMAESXQoNSW1wb3J0QXJjaGl2ZRIhLmV2YWxtZXNoLnYxLkltcG9ydEFyY2hpdmVSZXF1ZXN0GiIuZXZhbG1lc2gudjEuSW1wb3J0QXJjaGl2ZVJlc3BvbnNlIgOQAgIoARJvChNFeHBvcnRBY2Nlc3NKb3VybmFsEicuZXZhbG1lc2gudjEuRXhwb3J0QWNjZXNzSm91cm5hbFJlcXVlc3QaKC5ldmFsbWVzaC52MS5FeHBvcnRBY2Nlc3NKb3VybmFsUmVzcG9uc2UiA5ACATABEl4KDkxpc3RQdWJsaWNLZXlzEiIuZXZhbG1lc2gudjEuTGlzdFB1YmxpY0tleXNSZXF1ZXN0GiMuZXZhbG1lc2gudjEuTGlzdFB1YmxpY0tleXNSZXNwb25zZSIDkAIBYgZwcm90bzM");
 
 /**
  * @generated from message evalmesh.v1.VerifyRunRequest
@@ -112,6 +112,61 @@ export const ListEventsResponseSchema: GenMessage<ListEventsResponse> = /*@__PUR
   messageDesc(file_evalmesh_v1_audit_service, 3);
 
 /**
+ * @generated from message evalmesh.v1.ListGoldReadsRequest
+ */
+export type ListGoldReadsRequest = Message<"evalmesh.v1.ListGoldReadsRequest"> & {
+  /**
+   * @generated from field: string run_id = 1;
+   */
+  runId: string;
+
+  /**
+   * Default 500, at most 2,000.
+   *
+   * @generated from field: uint32 page_size = 2;
+   */
+  pageSize: number;
+
+  /**
+   * @generated from field: string page_token = 3;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message evalmesh.v1.ListGoldReadsRequest.
+ * Use `create(ListGoldReadsRequestSchema)` to create a new message.
+ */
+export const ListGoldReadsRequestSchema: GenMessage<ListGoldReadsRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_audit_service, 4);
+
+/**
+ * @generated from message evalmesh.v1.ListGoldReadsResponse
+ */
+export type ListGoldReadsResponse = Message<"evalmesh.v1.ListGoldReadsResponse"> & {
+  /**
+   * `evalmesh.access-event/v1` documents of the kind `gold.read`.
+   *
+   * @generated from field: repeated string events_json = 1;
+   */
+  eventsJson: string[];
+
+  /**
+   * Empty at the end.
+   *
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message evalmesh.v1.ListGoldReadsResponse.
+ * Use `create(ListGoldReadsResponseSchema)` to create a new message.
+ */
+export const ListGoldReadsResponseSchema: GenMessage<ListGoldReadsResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_audit_service, 5);
+
+/**
  * @generated from message evalmesh.v1.TailEventsRequest
  */
 export type TailEventsRequest = Message<"evalmesh.v1.TailEventsRequest"> & {
@@ -135,7 +190,7 @@ export type TailEventsRequest = Message<"evalmesh.v1.TailEventsRequest"> & {
  * Use `create(TailEventsRequestSchema)` to create a new message.
  */
 export const TailEventsRequestSchema: GenMessage<TailEventsRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 4);
+  messageDesc(file_evalmesh_v1_audit_service, 6);
 
 /**
  * @generated from message evalmesh.v1.TailEventsResponse
@@ -161,7 +216,7 @@ export type TailEventsResponse = Message<"evalmesh.v1.TailEventsResponse"> & {
  * Use `create(TailEventsResponseSchema)` to create a new message.
  */
 export const TailEventsResponseSchema: GenMessage<TailEventsResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 5);
+  messageDesc(file_evalmesh_v1_audit_service, 7);
 
 /**
  * @generated from message evalmesh.v1.AcknowledgeEventsRequest
@@ -185,7 +240,7 @@ export type AcknowledgeEventsRequest = Message<"evalmesh.v1.AcknowledgeEventsReq
  * Use `create(AcknowledgeEventsRequestSchema)` to create a new message.
  */
 export const AcknowledgeEventsRequestSchema: GenMessage<AcknowledgeEventsRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 6);
+  messageDesc(file_evalmesh_v1_audit_service, 8);
 
 /**
  * @generated from message evalmesh.v1.AcknowledgeEventsResponse
@@ -198,7 +253,7 @@ export type AcknowledgeEventsResponse = Message<"evalmesh.v1.AcknowledgeEventsRe
  * Use `create(AcknowledgeEventsResponseSchema)` to create a new message.
  */
 export const AcknowledgeEventsResponseSchema: GenMessage<AcknowledgeEventsResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 7);
+  messageDesc(file_evalmesh_v1_audit_service, 9);
 
 /**
  * @generated from message evalmesh.v1.ExportArchiveRequest
@@ -229,7 +284,7 @@ export type ExportArchiveRequest = Message<"evalmesh.v1.ExportArchiveRequest"> &
  * Use `create(ExportArchiveRequestSchema)` to create a new message.
  */
 export const ExportArchiveRequestSchema: GenMessage<ExportArchiveRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 8);
+  messageDesc(file_evalmesh_v1_audit_service, 10);
 
 /**
  * @generated from message evalmesh.v1.ImportArchiveRequest
@@ -255,7 +310,7 @@ export type ImportArchiveRequest = Message<"evalmesh.v1.ImportArchiveRequest"> &
  * Use `create(ImportArchiveRequestSchema)` to create a new message.
  */
 export const ImportArchiveRequestSchema: GenMessage<ImportArchiveRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 9);
+  messageDesc(file_evalmesh_v1_audit_service, 11);
 
 /**
  * @generated from message evalmesh.v1.ImportArchiveResponse
@@ -281,7 +336,7 @@ export type ImportArchiveResponse = Message<"evalmesh.v1.ImportArchiveResponse">
  * Use `create(ImportArchiveResponseSchema)` to create a new message.
  */
 export const ImportArchiveResponseSchema: GenMessage<ImportArchiveResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 10);
+  messageDesc(file_evalmesh_v1_audit_service, 12);
 
 /**
  * @generated from message evalmesh.v1.ExportArchiveResponse
@@ -300,7 +355,7 @@ export type ExportArchiveResponse = Message<"evalmesh.v1.ExportArchiveResponse">
  * Use `create(ExportArchiveResponseSchema)` to create a new message.
  */
 export const ExportArchiveResponseSchema: GenMessage<ExportArchiveResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 11);
+  messageDesc(file_evalmesh_v1_audit_service, 13);
 
 /**
  * @generated from message evalmesh.v1.ExportAccessJournalRequest
@@ -326,7 +381,7 @@ export type ExportAccessJournalRequest = Message<"evalmesh.v1.ExportAccessJourna
  * Use `create(ExportAccessJournalRequestSchema)` to create a new message.
  */
 export const ExportAccessJournalRequestSchema: GenMessage<ExportAccessJournalRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 12);
+  messageDesc(file_evalmesh_v1_audit_service, 14);
 
 /**
  * @generated from message evalmesh.v1.ExportAccessJournalResponse
@@ -345,7 +400,7 @@ export type ExportAccessJournalResponse = Message<"evalmesh.v1.ExportAccessJourn
  * Use `create(ExportAccessJournalResponseSchema)` to create a new message.
  */
 export const ExportAccessJournalResponseSchema: GenMessage<ExportAccessJournalResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 13);
+  messageDesc(file_evalmesh_v1_audit_service, 15);
 
 /**
  * @generated from message evalmesh.v1.ListPublicKeysRequest
@@ -358,7 +413,7 @@ export type ListPublicKeysRequest = Message<"evalmesh.v1.ListPublicKeysRequest">
  * Use `create(ListPublicKeysRequestSchema)` to create a new message.
  */
 export const ListPublicKeysRequestSchema: GenMessage<ListPublicKeysRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 14);
+  messageDesc(file_evalmesh_v1_audit_service, 16);
 
 /**
  * @generated from message evalmesh.v1.ListPublicKeysResponse
@@ -375,7 +430,7 @@ export type ListPublicKeysResponse = Message<"evalmesh.v1.ListPublicKeysResponse
  * Use `create(ListPublicKeysResponseSchema)` to create a new message.
  */
 export const ListPublicKeysResponseSchema: GenMessage<ListPublicKeysResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 15);
+  messageDesc(file_evalmesh_v1_audit_service, 17);
 
 /**
  * @generated from message evalmesh.v1.PublicKey
@@ -401,7 +456,7 @@ export type PublicKey = Message<"evalmesh.v1.PublicKey"> & {
  * Use `create(PublicKeySchema)` to create a new message.
  */
 export const PublicKeySchema: GenMessage<PublicKey> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_audit_service, 16);
+  messageDesc(file_evalmesh_v1_audit_service, 18);
 
 /**
  * Reads and proves what a tenant's journals hold. Events hold ids, codes and digests, and never content.
@@ -429,6 +484,16 @@ export const AuditService: GenService<{
     methodKind: "unary";
     input: typeof ListEventsRequestSchema;
     output: typeof ListEventsResponseSchema;
+  },
+  /**
+   * Who read a run's gold, or named its dataset in a contract without having uploaded it. Newest first.
+   *
+   * @generated from rpc evalmesh.v1.AuditService.ListGoldReads
+   */
+  listGoldReads: {
+    methodKind: "unary";
+    input: typeof ListGoldReadsRequestSchema;
+    output: typeof ListGoldReadsResponseSchema;
   },
   /**
    * The events of all the tenant's journals, in the order stored, after the consumer's acknowledged

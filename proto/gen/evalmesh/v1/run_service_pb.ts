@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/run_service.proto.
  */
 export const file_evalmesh_v1_run_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch1ldmFsbWVzaC92MS9ydW5fc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEizgQKA1J1bhIOCgZydW5faWQYASABKAkSDgoGc3RhdHVzGAIgASgJEhMKC2NvbnRyYWN0X2lkGAMgASgJEhgKEGNvbnRyYWN0X3ZlcnNpb24YBCABKAkSEwoLcGxhbl9kaWdlc3QYBSABKAkSDQoFYWN0b3IYBiABKAkSEwoLY3JlYXRlX3RpbWUYByABKAkSGAoLZmluaXNoX3RpbWUYCCABKAlIAIgBARIcCg9kZWNpc2lvbl9zdGF0dXMYCSABKAlIAYgBARIUCgd2ZXJkaWN0GAogASgJSAKIAQESFwoKZXJyb3JfY29kZRgLIAEoCUgDiAEBEh0KEGV4ZWN1dGlvbl9ydW5faWQYDCABKAlIBIgBARInCghwcm9ncmVzcxgNIAEoCzIVLmV2YWxtZXNoLnYxLlByb2dyZXNzEhgKC3dhaXRpbmdfZm9yGA4gASgJSAWIAQESKAoEdGFncxgPIAMoCzIaLmV2YWxtZXNoLnYxLlJ1bi5UYWdzRW50cnkSDwoHcGFydGlhbBgQIAEoCBIZCgxjYW5jZWxsZWRfYnkYESABKAlIBogBARorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIOCgxfZmluaXNoX3RpbWVCEgoQX2RlY2lzaW9uX3N0YXR1c0IKCghfdmVyZGljdEINCgtfZXJyb3JfY29kZUITChFfZXhlY3V0aW9uX3J1bl9pZEIOCgxfd2FpdGluZ19mb3JCDwoNX2NhbmNlbGxlZF9ieSI8CghQcm9ncmVzcxINCgV0b3RhbBgBIAEoDRIRCgljb21wbGV0ZWQYAiABKA0SDgoGZmFpbGVkGAMgASgNIloKBVJldXNlEg4KBnJ1bl9pZBgBIAEoCRISCgVkZXB0aBgCIAEoCUgAiAEBEhQKDG1vcmVfcnVuX2lkcxgDIAMoCRINCgVmcmVzaBgEIAMoCUIICgZfZGVwdGgiUgoJU2VsZWN0aW9uEhIKBWxpbWl0GAEgASgNSACIAQESEgoKY29ob3J0X2lkcxgCIAMoCRITCgt2YXJpYW50X2lkcxgDIAMoCUIICgZfbGltaXQiOQoIQmFzZWxpbmUSEwoGcnVuX2lkGAEgASgJSACIAQESDQoFZnJlc2gYAiADKAlCCQoHX3J1bl9pZCJ2CgpDYWxsQ291bnRzEhcKCnZhcmlhbnRfaWQYASABKAlIAIgBARIOCgZyZXVzZWQYAiABKA0SDAoEbWFkZRgDIAEoDRIVCghjb3N0X3VzZBgEIAEoAUgBiAEBQg0KC192YXJpYW50X2lkQgsKCV9jb3N0X3VzZCIiChFVcGxvYWRCbG9iUmVxdWVzdBINCgVjaHVuaxgBIAEoDCIkChJVcGxvYWRCbG9iUmVzcG9uc2USDgoGZGlnZXN0GAEgASgJIpwBCg5QbGFuUnVuUmVxdWVzdBIVCg1jb250cmFjdF9qc29uGAEgASgJEiEKBXJldXNlGAIgASgLMhIuZXZhbG1lc2gudjEuUmV1c2USJwoHcGFydGlhbBgDIAEoCzIWLmV2YWxtZXNoLnYxLlNlbGVjdGlvbhInCghiYXNlbGluZRgEIAEoCzIVLmV2YWxtZXNoLnYxLkJhc2VsaW5lIpUBCg9QbGFuUnVuUmVzcG9uc2USEwoLcGxhbl9kaWdlc3QYASABKAkSEQoJcGxhbl9qc29uGAIgASgJEiEKBXJldXNlGAMgASgLMhIuZXZhbG1lc2gudjEuUmV1c2USDwoHbm90aWNlcxgEIAMoCRImCgVjYWxscxgFIAMoCzIXLmV2YWxtZXNoLnYxLkNhbGxDb3VudHMiuAIKEFN1Ym1pdFJ1blJlcXVlc3QSFQoNY29udHJhY3RfanNvbhgBIAEoCRIhCgVyZXVzZRgCIAEoCzISLmV2YWxtZXNoLnYxLlJldXNlEhMKBnJ1bl9pZBgDIAEoCUgAiAEBEhQKDGV4ZWN1dGVfb25seRgEIAEoCBInCgdwYXJ0aWFsGAUgASgLMhYuZXZhbG1lc2gudjEuU2VsZWN0aW9uEicKCGJhc2VsaW5lGAYgASgLMhUuZXZhbG1lc2gudjEuQmFzZWxpbmUSNQoEdGFncxgHIAMoCzInLmV2YWxtZXNoLnYxLlN1Ym1pdFJ1blJlcXVlc3QuVGFnc0VudHJ5GisKCVRhZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQgkKB19ydW5faWQiZgoRU3VibWl0UnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuEiEKBXJldXNlGAIgASgLMhIuZXZhbG1lc2gudjEuUmV1c2USDwoHbm90aWNlcxgDIAMoCSJPCg9XYXRjaFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJEhoKDWZyb21fc2VxdWVuY2UYAiABKA1IAIgBAUIQCg5fZnJvbV9zZXF1ZW5jZSJGChBXYXRjaFJ1blJlc3BvbnNlEh0KA3J1bhgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bhITCgtldmVudHNfanNvbhgCIAMoCSIfCg1HZXRSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJsCg5HZXRSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4SEQoJcGxhbl9qc29uGAIgASgJEhgKC3JlcG9ydF9qc29uGAMgASgJSACIAQFCDgoMX3JlcG9ydF9qc29uIoUCCg9MaXN0UnVuc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSGAoLY29udHJhY3RfaWQYAyABKAlIAIgBARITCgZzdGF0dXMYBCABKAlIAYgBARITCgZzZWFyY2gYBSABKAlIAogBARI0CgR0YWdzGAYgAygLMiYuZXZhbG1lc2gudjEuTGlzdFJ1bnNSZXF1ZXN0LlRhZ3NFbnRyeRorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIOCgxfY29udHJhY3RfaWRCCQoHX3N0YXR1c0IJCgdfc2VhcmNoIksKEExpc3RSdW5zUmVzcG9uc2USHgoEcnVucxgBIAMoCzIQLmV2YWxtZXNoLnYxLlJ1bhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiIgoQQ2FuY2VsUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkiMgoRQ2FuY2VsUnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuMrUECgpSdW5TZXJ2aWNlElQKClVwbG9hZEJsb2ISHi5ldmFsbWVzaC52MS5VcGxvYWRCbG9iUmVxdWVzdBofLmV2YWxtZXNoLnYxLlVwbG9hZEJsb2JSZXNwb25zZSIDkAICKAESSQoHUGxhblJ1bhIbLmV2YWxtZXNoLnYxLlBsYW5SdW5SZXF1ZXN0GhwuZXZhbG1lc2gudjEuUGxhblJ1blJlc3BvbnNlIgOQAgISTwoJU3VibWl0UnVuEh0uZXZhbG1lc2gudjEuU3VibWl0UnVuUmVxdWVzdBoeLmV2YWxtZXNoLnYxLlN1Ym1pdFJ1blJlc3BvbnNlIgOQAgISTgoIV2F0Y2hSdW4SHC5ldmFsbWVzaC52MS5XYXRjaFJ1blJlcXVlc3QaHS5ldmFsbWVzaC52MS5XYXRjaFJ1blJlc3BvbnNlIgOQAgEwARJGCgZHZXRSdW4SGi5ldmFsbWVzaC52MS5HZXRSdW5SZXF1ZXN0GhsuZXZhbG1lc2gudjEuR2V0UnVuUmVzcG9uc2UiA5ACARJMCghMaXN0UnVucxIcLmV2YWxtZXNoLnYxLkxpc3RSdW5zUmVxdWVzdBodLmV2YWxtZXNoLnYxLkxpc3RSdW5zUmVzcG9uc2UiA5ACARJPCglDYW5jZWxSdW4SHS5ldmFsbWVzaC52MS5DYW5jZWxSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuQ2FuY2VsUnVuUmVzcG9uc2UiA5ACAmIGcHJvdG8z");
+  fileDesc("Ch1ldmFsbWVzaC92MS9ydW5fc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEizgQKA1J1bhIOCgZydW5faWQYASABKAkSDgoGc3RhdHVzGAIgASgJEhMKC2NvbnRyYWN0X2lkGAMgASgJEhgKEGNvbnRyYWN0X3ZlcnNpb24YBCABKAkSEwoLcGxhbl9kaWdlc3QYBSABKAkSDQoFYWN0b3IYBiABKAkSEwoLY3JlYXRlX3RpbWUYByABKAkSGAoLZmluaXNoX3RpbWUYCCABKAlIAIgBARIcCg9kZWNpc2lvbl9zdGF0dXMYCSABKAlIAYgBARIUCgd2ZXJkaWN0GAogASgJSAKIAQESFwoKZXJyb3JfY29kZRgLIAEoCUgDiAEBEh0KEGV4ZWN1dGlvbl9ydW5faWQYDCABKAlIBIgBARInCghwcm9ncmVzcxgNIAEoCzIVLmV2YWxtZXNoLnYxLlByb2dyZXNzEhgKC3dhaXRpbmdfZm9yGA4gASgJSAWIAQESKAoEdGFncxgPIAMoCzIaLmV2YWxtZXNoLnYxLlJ1bi5UYWdzRW50cnkSDwoHcGFydGlhbBgQIAEoCBIZCgxjYW5jZWxsZWRfYnkYESABKAlIBogBARorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIOCgxfZmluaXNoX3RpbWVCEgoQX2RlY2lzaW9uX3N0YXR1c0IKCghfdmVyZGljdEINCgtfZXJyb3JfY29kZUITChFfZXhlY3V0aW9uX3J1bl9pZEIOCgxfd2FpdGluZ19mb3JCDwoNX2NhbmNlbGxlZF9ieSI8CghQcm9ncmVzcxINCgV0b3RhbBgBIAEoDRIRCgljb21wbGV0ZWQYAiABKA0SDgoGZmFpbGVkGAMgASgNIloKBVJldXNlEg4KBnJ1bl9pZBgBIAEoCRISCgVkZXB0aBgCIAEoCUgAiAEBEhQKDG1vcmVfcnVuX2lkcxgDIAMoCRINCgVmcmVzaBgEIAMoCUIICgZfZGVwdGgiUgoJU2VsZWN0aW9uEhIKBWxpbWl0GAEgASgNSACIAQESEgoKY29ob3J0X2lkcxgCIAMoCRITCgt2YXJpYW50X2lkcxgDIAMoCUIICgZfbGltaXQiOQoIQmFzZWxpbmUSEwoGcnVuX2lkGAEgASgJSACIAQESDQoFZnJlc2gYAiADKAlCCQoHX3J1bl9pZCJ2CgpDYWxsQ291bnRzEhcKCnZhcmlhbnRfaWQYASABKAlIAIgBARIOCgZyZXVzZWQYAiABKA0SDAoEbWFkZRgDIAEoDRIVCghjb3N0X3VzZBgEIAEoAUgBiAEBQg0KC192YXJpYW50X2lkQgsKCV9jb3N0X3VzZCIiChFVcGxvYWRCbG9iUmVxdWVzdBINCgVjaHVuaxgBIAEoDCIkChJVcGxvYWRCbG9iUmVzcG9uc2USDgoGZGlnZXN0GAEgASgJIpwBCg5QbGFuUnVuUmVxdWVzdBIVCg1jb250cmFjdF9qc29uGAEgASgJEiEKBXJldXNlGAIgASgLMhIuZXZhbG1lc2gudjEuUmV1c2USJwoHcGFydGlhbBgDIAEoCzIWLmV2YWxtZXNoLnYxLlNlbGVjdGlvbhInCghiYXNlbGluZRgEIAEoCzIVLmV2YWxtZXNoLnYxLkJhc2VsaW5lIpUBCg9QbGFuUnVuUmVzcG9uc2USEwoLcGxhbl9kaWdlc3QYASABKAkSEQoJcGxhbl9qc29uGAIgASgJEiEKBXJldXNlGAMgASgLMhIuZXZhbG1lc2gudjEuUmV1c2USDwoHbm90aWNlcxgEIAMoCRImCgVjYWxscxgFIAMoCzIXLmV2YWxtZXNoLnYxLkNhbGxDb3VudHMiuAIKEFN1Ym1pdFJ1blJlcXVlc3QSFQoNY29udHJhY3RfanNvbhgBIAEoCRIhCgVyZXVzZRgCIAEoCzISLmV2YWxtZXNoLnYxLlJldXNlEhMKBnJ1bl9pZBgDIAEoCUgAiAEBEhQKDGV4ZWN1dGVfb25seRgEIAEoCBInCgdwYXJ0aWFsGAUgASgLMhYuZXZhbG1lc2gudjEuU2VsZWN0aW9uEicKCGJhc2VsaW5lGAYgASgLMhUuZXZhbG1lc2gudjEuQmFzZWxpbmUSNQoEdGFncxgHIAMoCzInLmV2YWxtZXNoLnYxLlN1Ym1pdFJ1blJlcXVlc3QuVGFnc0VudHJ5GisKCVRhZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQgkKB19ydW5faWQiZgoRU3VibWl0UnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuEiEKBXJldXNlGAIgASgLMhIuZXZhbG1lc2gudjEuUmV1c2USDwoHbm90aWNlcxgDIAMoCSJPCg9XYXRjaFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJEhoKDWZyb21fc2VxdWVuY2UYAiABKA1IAIgBAUIQCg5fZnJvbV9zZXF1ZW5jZSJGChBXYXRjaFJ1blJlc3BvbnNlEh0KA3J1bhgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bhITCgtldmVudHNfanNvbhgCIAMoCSIfCg1HZXRSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJsCg5HZXRSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4SEQoJcGxhbl9qc29uGAIgASgJEhgKC3JlcG9ydF9qc29uGAMgASgJSACIAQFCDgoMX3JlcG9ydF9qc29uIqEDCg9MaXN0UnVuc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSGAoLY29udHJhY3RfaWQYAyABKAlIAIgBARITCgZzdGF0dXMYBCABKAlIAYgBARITCgZzZWFyY2gYBSABKAlIAogBARI0CgR0YWdzGAYgAygLMiYuZXZhbG1lc2gudjEuTGlzdFJ1bnNSZXF1ZXN0LlRhZ3NFbnRyeRIUCgd2ZXJkaWN0GAcgASgJSAOIAQESEgoFYWN0b3IYCCABKAlIBIgBARISCgVzaW5jZRgJIAEoCUgFiAEBEhIKBXVudGlsGAogASgJSAaIAQESEwoGcnVuX2lkGAsgASgJSAeIAQEaKwoJVGFnc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCDgoMX2NvbnRyYWN0X2lkQgkKB19zdGF0dXNCCQoHX3NlYXJjaEIKCghfdmVyZGljdEIICgZfYWN0b3JCCAoGX3NpbmNlQggKBl91bnRpbEIJCgdfcnVuX2lkIksKEExpc3RSdW5zUmVzcG9uc2USHgoEcnVucxgBIAMoCzIQLmV2YWxtZXNoLnYxLlJ1bhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiFgoUTGlzdFJ1bkZhY2V0c1JlcXVlc3QiTwoVTGlzdFJ1bkZhY2V0c1Jlc3BvbnNlEhQKDGNvbnRyYWN0X2lkcxgBIAMoCRIQCgh2ZXJkaWN0cxgCIAMoCRIOCgZhY3RvcnMYAyADKAkiJgoUR2V0U3VibWlzc2lvblJlcXVlc3QSDgoGcnVuX2lkGAEgASgJImwKFUdldFN1Ym1pc3Npb25SZXNwb25zZRIVCg1jb250cmFjdF9qc29uGAEgASgJEicKCGJhc2VsaW5lGAIgASgLMhUuZXZhbG1lc2gudjEuQmFzZWxpbmUSEwoLaGFzX3NhbXBsZXMYAyABKAgiIgoQQ2FuY2VsUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkiMgoRQ2FuY2VsUnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuMu8FCgpSdW5TZXJ2aWNlElQKClVwbG9hZEJsb2ISHi5ldmFsbWVzaC52MS5VcGxvYWRCbG9iUmVxdWVzdBofLmV2YWxtZXNoLnYxLlVwbG9hZEJsb2JSZXNwb25zZSIDkAICKAESSQoHUGxhblJ1bhIbLmV2YWxtZXNoLnYxLlBsYW5SdW5SZXF1ZXN0GhwuZXZhbG1lc2gudjEuUGxhblJ1blJlc3BvbnNlIgOQAgISTwoJU3VibWl0UnVuEh0uZXZhbG1lc2gudjEuU3VibWl0UnVuUmVxdWVzdBoeLmV2YWxtZXNoLnYxLlN1Ym1pdFJ1blJlc3BvbnNlIgOQAgISTgoIV2F0Y2hSdW4SHC5ldmFsbWVzaC52MS5XYXRjaFJ1blJlcXVlc3QaHS5ldmFsbWVzaC52MS5XYXRjaFJ1blJlc3BvbnNlIgOQAgEwARJGCgZHZXRSdW4SGi5ldmFsbWVzaC52MS5HZXRSdW5SZXF1ZXN0GhsuZXZhbG1lc2gudjEuR2V0UnVuUmVzcG9uc2UiA5ACARJMCghMaXN0UnVucxIcLmV2YWxtZXNoLnYxLkxpc3RSdW5zUmVxdWVzdBodLmV2YWxtZXNoLnYxLkxpc3RSdW5zUmVzcG9uc2UiA5ACARJbCg1MaXN0UnVuRmFjZXRzEiEuZXZhbG1lc2gudjEuTGlzdFJ1bkZhY2V0c1JlcXVlc3QaIi5ldmFsbWVzaC52MS5MaXN0UnVuRmFjZXRzUmVzcG9uc2UiA5ACARJbCg1HZXRTdWJtaXNzaW9uEiEuZXZhbG1lc2gudjEuR2V0U3VibWlzc2lvblJlcXVlc3QaIi5ldmFsbWVzaC52MS5HZXRTdWJtaXNzaW9uUmVzcG9uc2UiA5ACARJPCglDYW5jZWxSdW4SHS5ldmFsbWVzaC52MS5DYW5jZWxSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuQ2FuY2VsUnVuUmVzcG9uc2UiA5ACAmIGcHJvdG8z");
 
 /**
  * A run at a glance.
@@ -636,6 +636,41 @@ export type ListRunsRequest = Message<"evalmesh.v1.ListRunsRequest"> & {
    * @generated from field: map<string, string> tags = 6;
    */
   tags: { [key: string]: string };
+
+  /**
+   * A decided verdict, such as "regression", or "no-verdict", in any letter case.
+   *
+   * @generated from field: optional string verdict = 7;
+   */
+  verdict?: string | undefined;
+
+  /**
+   * Who submitted it: a key's name, or NAME/ID as in Run.
+   *
+   * @generated from field: optional string actor = 8;
+   */
+  actor?: string | undefined;
+
+  /**
+   * Submitted at or after this RFC 3339 time, or on or after this date in UTC.
+   *
+   * @generated from field: optional string since = 9;
+   */
+  since?: string | undefined;
+
+  /**
+   * Submitted before this time, or on or before this date.
+   *
+   * @generated from field: optional string until = 10;
+   */
+  until?: string | undefined;
+
+  /**
+   * Only the run with exactly this id.
+   *
+   * @generated from field: optional string run_id = 11;
+   */
+  runId?: string | undefined;
 };
 
 /**
@@ -670,6 +705,98 @@ export const ListRunsResponseSchema: GenMessage<ListRunsResponse> = /*@__PURE__*
   messageDesc(file_evalmesh_v1_run_service, 17);
 
 /**
+ * @generated from message evalmesh.v1.ListRunFacetsRequest
+ */
+export type ListRunFacetsRequest = Message<"evalmesh.v1.ListRunFacetsRequest"> & {
+};
+
+/**
+ * Describes the message evalmesh.v1.ListRunFacetsRequest.
+ * Use `create(ListRunFacetsRequestSchema)` to create a new message.
+ */
+export const ListRunFacetsRequestSchema: GenMessage<ListRunFacetsRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_run_service, 18);
+
+/**
+ * @generated from message evalmesh.v1.ListRunFacetsResponse
+ */
+export type ListRunFacetsResponse = Message<"evalmesh.v1.ListRunFacetsResponse"> & {
+  /**
+   * The one that ran last comes first.
+   *
+   * @generated from field: repeated string contract_ids = 1;
+   */
+  contractIds: string[];
+
+  /**
+   * @generated from field: repeated string verdicts = 2;
+   */
+  verdicts: string[];
+
+  /**
+   * The names of keys.
+   *
+   * @generated from field: repeated string actors = 3;
+   */
+  actors: string[];
+};
+
+/**
+ * Describes the message evalmesh.v1.ListRunFacetsResponse.
+ * Use `create(ListRunFacetsResponseSchema)` to create a new message.
+ */
+export const ListRunFacetsResponseSchema: GenMessage<ListRunFacetsResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_run_service, 19);
+
+/**
+ * @generated from message evalmesh.v1.GetSubmissionRequest
+ */
+export type GetSubmissionRequest = Message<"evalmesh.v1.GetSubmissionRequest"> & {
+  /**
+   * @generated from field: string run_id = 1;
+   */
+  runId: string;
+};
+
+/**
+ * Describes the message evalmesh.v1.GetSubmissionRequest.
+ * Use `create(GetSubmissionRequestSchema)` to create a new message.
+ */
+export const GetSubmissionRequestSchema: GenMessage<GetSubmissionRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_run_service, 20);
+
+/**
+ * @generated from message evalmesh.v1.GetSubmissionResponse
+ */
+export type GetSubmissionResponse = Message<"evalmesh.v1.GetSubmissionResponse"> & {
+  /**
+   * In its full form, with `dataset.digest` in place of its samples.
+   *
+   * @generated from field: string contract_json = 1;
+   */
+  contractJson: string;
+
+  /**
+   * @generated from field: evalmesh.v1.Baseline baseline = 2;
+   */
+  baseline?: Baseline | undefined;
+
+  /**
+   * Whether the samples are still stored, and this key may name them by that digest.
+   *
+   * @generated from field: bool has_samples = 3;
+   */
+  hasSamples: boolean;
+};
+
+/**
+ * Describes the message evalmesh.v1.GetSubmissionResponse.
+ * Use `create(GetSubmissionResponseSchema)` to create a new message.
+ */
+export const GetSubmissionResponseSchema: GenMessage<GetSubmissionResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_run_service, 21);
+
+/**
  * @generated from message evalmesh.v1.CancelRunRequest
  */
 export type CancelRunRequest = Message<"evalmesh.v1.CancelRunRequest"> & {
@@ -684,7 +811,7 @@ export type CancelRunRequest = Message<"evalmesh.v1.CancelRunRequest"> & {
  * Use `create(CancelRunRequestSchema)` to create a new message.
  */
 export const CancelRunRequestSchema: GenMessage<CancelRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 18);
+  messageDesc(file_evalmesh_v1_run_service, 22);
 
 /**
  * @generated from message evalmesh.v1.CancelRunResponse
@@ -701,7 +828,7 @@ export type CancelRunResponse = Message<"evalmesh.v1.CancelRunResponse"> & {
  * Use `create(CancelRunResponseSchema)` to create a new message.
  */
 export const CancelRunResponseSchema: GenMessage<CancelRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 19);
+  messageDesc(file_evalmesh_v1_run_service, 23);
 
 /**
  * Seals, dispatches and follows runs. Documents travel as JSON text; their schemas are published
@@ -769,6 +896,26 @@ export const RunService: GenService<{
     methodKind: "unary";
     input: typeof ListRunsRequestSchema;
     output: typeof ListRunsResponseSchema;
+  },
+  /**
+   * The contracts, verdicts and submitters of all the tenant's runs, to filter ListRuns by.
+   *
+   * @generated from rpc evalmesh.v1.RunService.ListRunFacets
+   */
+  listRunFacets: {
+    methodKind: "unary";
+    input: typeof ListRunFacetsRequestSchema;
+    output: typeof ListRunFacetsResponseSchema;
+  },
+  /**
+   * A run's contract, to submit again. One with MCP settings or mocks is only for the key that submitted it.
+   *
+   * @generated from rpc evalmesh.v1.RunService.GetSubmission
+   */
+  getSubmission: {
+    methodKind: "unary";
+    input: typeof GetSubmissionRequestSchema;
+    output: typeof GetSubmissionResponseSchema;
   },
   /**
    * Asks a run to stop. What it has recorded is kept. A finished run is left as it is.
