@@ -2,8 +2,8 @@
 
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
+import { plannedVariants } from '../platform/results/variants.js';
 import { isBaseline } from './baseline.js';
-import { plannedVariants } from './coverage.js';
 import { countOf } from './numbers.js';
 
 export function viewCalls(plan: Plan, report: Report) {

@@ -2,7 +2,7 @@ import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
 import type { CohortFilter } from '../../schemas/sample.js';
 import { metricsOf } from '../core/plan/metrics.js';
-import { plannedVariants } from './coverage.js';
+import { plannedVariants } from '../platform/results/variants.js';
 import { formatCount, formatOf, qualifierOf } from './numbers.js';
 
 export interface CohortTable {

@@ -2,11 +2,8 @@
 
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
+import { droppedAfter, plannedVariants } from '../platform/results/variants.js';
 import { countOf, formatCount } from './numbers.js';
-
-/** Without those that a partial run left out. */
-export const plannedVariants = ({ variants }: Report): Report['variants'] =>
-  variants.filter(({ coverage }) => coverage.planned > 0);
 
 export function unitOf({ experiment: { sampling, repeatedRows } }: Plan): string {
   if (repeatedRows === 'one-unit') return 'distinct sample';
@@ -35,12 +32,6 @@ export function explainPartial(plan: Plan, report: Report): string[] {
     `This is a partial run, so it has no verdict: ${describeSamples(plan, report)}${cohorts}, for ${only}${planned.join(', ')}.`,
     `To go on without repeating its calls, run it again with --from @latest and without ${flags.join(' or ')}.`,
   ];
-}
-
-/** The units after which a variant lost a race. Undefined if it did not. */
-export function droppedAfter({ bundles }: Report, variantId: string): number | undefined {
-  const { droppedAfter: units = {} } = bundles.execution.sequential ?? {};
-  return Object.hasOwn(units, variantId) ? units[variantId] : undefined;
 }
 
 /** "dropped after 41 samples". */

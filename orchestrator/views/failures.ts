@@ -13,9 +13,11 @@ export interface FailureRow {
 
 /**
  * Each failure once, the commonest first. A report has a scoring call that failed and also each score that
- * it cost, and has one unusable reply under every metric that it spoiled.
+ * it cost, and has one unusable reply under every metric that it spoiled. A call that the run's own end cut
+ * short did not fail.
  */
-export function listFailures({ failures }: Report): FailureRow[] {
+export function listFailures({ failures: all, status }: Report): FailureRow[] {
+  const failures = all.filter(({ code }) => code !== 'cancelled' || status.runStatus === 'completed');
   const calls = failures.filter(
     ({ stage, metricId, recovered }) => stage === 'evaluation' && !metricId && !recovered,
   );

@@ -7,11 +7,15 @@ import type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
 import { findAllWrong } from '../core/analysis/all-wrong.js';
 import { blocksRelease, decidingAnalysisId, standingOf } from '../core/analysis/standing.js';
 import { metricsOf, rangeOf } from '../core/plan/metrics.js';
+import { progressOf } from '../platform/results/progress.js';
 import { explainCode } from './causes.js';
 import { describeCohorts } from './cohorts.js';
 import { explainPartial, unitOf } from './coverage.js';
 import { formatRange, viewResult } from './estimate.js';
 import { countOf, formatCount, formatLevel, formatOf, nameOf } from './numbers.js';
+import { isWorse, listAnalyses } from './scores.js';
+
+const SHOWN_LOSSES = 3;
 
 export type OutcomeKind = 'passed' | 'blocked' | 'undecided' | 'failed';
 
@@ -40,8 +44,7 @@ export function explainOutcome(plan: Plan, report: Report): Headline {
 
 function explainEnding(plan: Plan, report: Report): Headline {
   const { status, error, decision, bundles } = report;
-  const { planned, succeeded } = bundles.execution.coverage;
-  const progress = `after ${formatCount(succeeded)} of ${countOf(planned, 'call')} had succeeded`;
+  const progress = describeProgress(report);
   const deciding = report.analyses[decidingAnalysisId(plan.decision) ?? ''];
   // The table's interval covers only what was scored before the end.
   const caveat = deciding?.worstCase ? describeWorstCase(plan, deciding) : [];
@@ -75,7 +78,37 @@ function explainEnding(plan: Plan, report: Report): Headline {
     );
   if (decision.decisionStatus !== 'decided' || !decision.verdict)
     return { kind: 'undecided', label: 'NO VERDICT', sentences };
-  return { kind: blocksRelease(decision.verdict) ? 'blocked' : 'passed', label: decision.verdict, sentences };
+  if (blocksRelease(decision.verdict)) return { kind: 'blocked', label: decision.verdict, sentences };
+  sentences.push(...describeLosses(plan, report, decision));
+  return { kind: 'passed', label: decision.verdict, sentences };
+}
+
+/** In the same numbers as the list of runs. */
+function describeProgress(report: Report): string {
+  const { total, completed, failed } = progressOf(report);
+  const { coverage } = report.bundles.execution;
+  const unscored = coverage.succeeded + coverage.failed - completed;
+  return [
+    `after ${formatCount(completed)} of ${countOf(total, 'call')} had `,
+    failed > 0 ? `ended, ${formatCount(failed)} of them in failure` : 'succeeded',
+    unscored > 0 ? `, with ${formatCount(unscored)} more made but not yet scored` : '',
+  ].join('');
+}
+
+/** Where the variants that passed got worse, on what the verdict does not rest on. */
+function describeLosses(plan: Plan, report: Report, { analysisId }: Decision): string[] {
+  const decidingIds = report.analyses[analysisId]?.memberIds ?? [analysisId];
+  const passed = decidingIds.map((id) => report.analyses[id]?.variantId);
+  const losses = listAnalyses(plan, report).filter(
+    ({ analysisId: id, result }) =>
+      !decidingIds.includes(id) && passed.includes(result.variantId) && isWorse(result),
+  );
+  const sentences = losses.slice(0, SHOWN_LOSSES).map(({ spec, result }) => {
+    const subject = nameOf(plan, result.metricId) + describeCohorts(spec.cohortFilter);
+    return `${result.variantId} is worse than ${result.controlVariantId} on ${subject}, which does not decide: ${describeEstimate(plan, result)}.`;
+  });
+  const more = losses.length - sentences.length;
+  return more > 0 ? [...sentences, `The scores mark ${formatCount(more)} more as worse.`] : sentences;
 }
 
 /** In a word or two, for a list of runs. A run that is still going has no kind. */

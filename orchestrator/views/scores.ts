@@ -2,20 +2,28 @@
 
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Report, RowCoverage } from '../../schemas/report.js';
-import { measuresOf } from '../core/plan/metrics.js';
-import { describeDrop, plannedVariants } from './coverage.js';
+import { isQuantitative, measuresOf } from '../core/plan/metrics.js';
+import { changeOf } from '../platform/results/change.js';
+import { plannedVariants } from '../platform/results/variants.js';
+import { describeDrop } from './coverage.js';
 import { viewResult } from './estimate.js';
 import { nameOf } from './numbers.js';
 
 export interface ScoreRow {
   /** A variant, or "new vs old". */
   label: string;
+  /** In a difference, the treatment. */
+  variantId: string;
+  /** Of an analysis that is limited to some cohorts. */
+  cohortAnalysisId?: string;
   value: string;
   /** Or the reason that there is none. */
   interval: string;
   /** In trials. A difference has none of its own. */
   counts?: { planned: number; scored: number; failed: number };
   isDeciding: boolean;
+  /** A difference that does not decide, and is on the worse side beyond chance. */
+  isWorse?: boolean;
 }
 
 export interface MetricScores {
@@ -38,6 +46,10 @@ export function listAnalyses(plan: Plan, { analyses }: Report) {
   );
 }
 
+/** Whether a treatment did worse than its control, whatever the missing scores were. */
+export const isWorse = (result: AnalysisResult): boolean =>
+  result.controlVariantId !== undefined && changeOf(result) === 'regressed';
+
 /** Each metric with its variants' scores and then its differences. The deciding metrics come first. */
 export function listScores(plan: Plan, report: Report): MetricScores[] {
   const { analyses, decision } = report;
@@ -47,6 +59,7 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
   const results = listAnalyses(plan, report).map(({ analysisId, spec, result }) => ({
     ...result,
     analysisId,
+    cohortAnalysisId: spec.cohortFilter && spec.analysisId,
     isPlain: !spec.cohortFilter && result.method !== 'quantile',
     isDeciding: decidingIds.includes(analysisId),
   }));
@@ -59,36 +72,39 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
     const own = results.filter((result) => result.metricId === metricId);
     const toRow = (result: (typeof own)[number]) => ({
       ...describe(plan, report, result, result.isPlain ? '' : ` (${result.analysisId})`),
+      cohortAnalysisId: result.cohortAnalysisId,
       isDeciding: result.isDeciding,
+      isWorse: !result.isDeciding && isWorse(result),
     });
+    const metric = metrics.find((each) => each.metricId === metricId);
     // A preference has no score but its lead over the control.
-    const isPairwise = metrics.some((metric) => metric.metricId === metricId && metric.pairwise);
-    const scores = (isPairwise ? [] : variants).flatMap(({ variantId, metrics: summaries }): ScoreRow[] => {
-      const analysed = own.filter(
-        (result) => result.variantId === variantId && result.controlVariantId === undefined,
-      );
-      const summary = summaries[metricId];
-      if (analysed.some(({ isPlain }) => isPlain) || summary?.mean === undefined) return analysed.map(toRow);
-      const mean = {
-        analysisStatus: 'completed',
-        metricId,
-        variantId,
-        estimate: summary.mean,
-        coverage: summary.coverage,
-      } as const;
-      const isQuantile = metrics.some((metric) => metric.metricId === metricId && metric.quantile);
-      return [
-        { ...describe(plan, report, mean, isQuantile ? ' (mean)' : ''), isDeciding: false },
-        ...analysed.map(toRow),
-      ];
-    });
+    const scores = (metric?.pairwise ? [] : variants).flatMap(
+      ({ variantId, metrics: summaries }): ScoreRow[] => {
+        const analysed = own.filter(
+          (result) => result.variantId === variantId && result.controlVariantId === undefined,
+        );
+        const summary = summaries[metricId];
+        // A variant without any score keeps its row, which says how many of its trials failed.
+        const hasRow = summary && metric && isQuantitative(metric) && countRows(summary.coverage).planned > 0;
+        if (!hasRow || analysed.some(({ isPlain }) => isPlain)) return analysed.map(toRow);
+        const mean = {
+          analysisStatus: 'completed',
+          metricId,
+          variantId,
+          estimate: summary.mean,
+          coverage: summary.coverage,
+        } as const;
+        return [
+          { ...describe(plan, report, mean, metric.quantile ? ' (mean)' : ''), isDeciding: false },
+          ...analysed.map(toRow),
+        ];
+      },
+    );
     const rows = [
       ...scores,
       ...own.filter(({ controlVariantId }) => controlVariantId !== undefined).map(toRow),
     ];
-    const isLowerBetter = metrics.some(
-      (metric) => metric.metricId === metricId && metric.direction === 'lower-is-better',
-    );
+    const isLowerBetter = metric?.direction === 'lower-is-better';
     return rows.length > 0 ? [{ metricId, name: nameOf(plan, metricId), isLowerBetter, rows }] : [];
   });
 }
@@ -105,6 +121,7 @@ function describe(
   const drop = !isDifference && describeDrop(plan, report, variantId);
   return {
     label: `${variantId}${isDifference ? ` vs ${controlVariantId}` : ''}${suffix}${drop ? ` (${drop})` : ''}`,
+    variantId,
     value,
     interval,
     counts: isDifference || !coverage ? undefined : countRows(coverage),

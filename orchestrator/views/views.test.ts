@@ -2,6 +2,7 @@ import { parse } from 'csv-parse/sync';
 import { describe, expect, test } from 'vitest';
 import { runInCore } from '../../test/support/core-run.js';
 import { collect, declarationOf, executorOf, samplesOf, scoring } from '../../test/support/declarations.js';
+import { rankVariants } from '../platform/results/ranking.js';
 import { listSamples } from '../platform/results/samples.js';
 import { viewCalls } from './calls.js';
 import { writeJunit, writeJunitVerdict } from './export/junit.js';
@@ -9,7 +10,7 @@ import { writeMarkdown } from './export/markdown.js';
 import { writeCsv } from './export/rows.js';
 import { listFailures } from './failures.js';
 import { explainOutcome } from './outcome.js';
-import { rankVariants, viewRanking } from './ranking.js';
+import { viewRanking } from './ranking.js';
 import { explainSources } from './reuse.js';
 import { listScores } from './scores.js';
 

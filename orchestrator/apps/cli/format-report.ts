@@ -63,12 +63,19 @@ function formatRanking(plan: Plan, report: Report): string {
 function formatScores(scores: ReturnType<typeof listScores>): string {
   if (scores.length === 0) return '';
   const rows = scores.slice(0, SHOWN.metrics).flatMap(({ name, isLowerBetter, rows }) =>
-    rows.map(({ label, value, interval, counts, isDeciding }, at): TableRow => {
+    rows.map(({ label, value, interval, counts, isDeciding, isWorse }, at): TableRow => {
       const metric = at === 0 ? name + (isLowerBetter ? ' (lower is better)' : '') : '';
       const tally = counts ? [counts.planned, counts.scored, counts.failed].map(formatCount) : [];
       return {
-        cells: [isDeciding ? '>' : '', metric, label, value, interval, ...tally],
-        style: isDeciding ? 'bold' : undefined,
+        cells: [
+          isDeciding ? '>' : '',
+          metric,
+          label + (isWorse ? ' (worse)' : ''),
+          value,
+          interval,
+          ...tally,
+        ],
+        style: isDeciding ? 'bold' : isWorse ? 'yellow' : undefined,
       };
     }),
   );

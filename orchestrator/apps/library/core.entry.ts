@@ -24,6 +24,7 @@ export {
 export { DEFAULT_MAX_OUTPUT_BYTES as DEFAULT_SUBPROCESS_COMMAND_MAX_OUTPUT_BYTES } from '../../../services/resources/process.js';
 export type { Comparability } from '../../core/comparability.js';
 export type { EventWriter, EvidenceStore, Runtime } from '../../core/ports.js';
+export type { RankedVariant, Ranking } from '../../platform/results/ranking.js';
 export { loadSamples } from '../files/dataset.js';
 export { assessComparability } from './comparability.js';
 export type {

@@ -5,6 +5,7 @@ import type { EvidenceRecord, Stage } from '../../../schemas/record.js';
 import { callsIn, standsIn } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
 import type { EvidenceStore } from '../../core/ports.js';
+import { type Ranking, rankVariants } from '../../platform/results/ranking.js';
 
 /** A finished run as the library holds it. */
 export interface HeldRun {
@@ -24,6 +25,8 @@ export interface EvaluationResult {
   report: Report;
   analysisResults: Report['analyses'];
   decision?: Report['decision'];
+  /** With three or more variants: the best first, with cost and latency. */
+  ranking?: Ranking;
   error?: Report['error'];
   /** A stage's gold: its calls and, for the evaluation, each trial's scores. */
   records(stage: Stage): AsyncIterable<EvidenceRecord>;
@@ -56,8 +59,17 @@ export function sourceOf(handle: EvaluationResult | ExecutedEvaluation, code: st
 export function toResult(source: HeldRun): EvaluationResult {
   const report = structuredClone(source.report);
   const { planDigest, analyses: analysisResults, decision } = report;
+  const ranking = rankVariants(source.plan, report);
   return register(
-    { ...common(source), planDigest, plan: structuredClone(source.plan), report, analysisResults, decision },
+    {
+      ...common(source),
+      planDigest,
+      plan: structuredClone(source.plan),
+      report,
+      analysisResults,
+      decision,
+      ranking,
+    },
     source,
   );
 }

@@ -1,5 +1,4 @@
 import type { Plan } from '../../../schemas/plan.js';
-import type { AnalysisResult } from '../../../schemas/report.js';
 import type { CohortFilter } from '../../../schemas/sample.js';
 import { isMostlyCapped } from '../../core/analysis/all-wrong.js';
 import { decidingQuestions } from '../../core/analysis/questions.js';
@@ -13,6 +12,7 @@ import type { Store } from '../../store/store.js';
 import { type PageRequest, pageOf } from '../runs/paging.js';
 import { summarize } from '../runs/run-index.js';
 import { systemRuntime } from '../runtime/runtime.js';
+import { changeOf } from './change.js';
 import { estimateOf } from './estimate.js';
 import { openFinished } from './finished.js';
 import { chooseMetric, type ScoreMetric, scoreMetrics } from './metrics.js';
@@ -173,28 +173,6 @@ function selectPairs([left, right]: [Arm, Arm], pairs: Pairs, filter: CohortFilt
 
 function armOf(result: Result, variantId: string): Arm {
   return { result, variant: result.plan.variants.findIndex((variant) => variant.variantId === variantId) };
-}
-
-/** As with a verdict, a claim must hold whatever the missing readings were. */
-function changeOf(result: AnalysisResult): string {
-  const { worstCase, direction, bounds, method } = result;
-  if (!worstCase || (worstCase.lower <= 0 && worstCase.upper >= 0))
-    return mayHideRegression(result) ? 'unknown' : 'unclear';
-  if (worstCase.lower > 0 !== (direction === 'higher-is-better')) return 'regressed';
-  // One rare value that the samples missed could undo any gain in an unbounded mean.
-  return bounds || method === 'order-statistics' ? 'improved' : 'unclear';
-}
-
-/** Whether the interval, moved as far as the missing readings can move it, lies on the worse side. */
-function mayHideRegression({ lower, upper, worstCase, direction, coverage }: AnalysisResult): boolean {
-  if (!worstCase || lower === undefined || upper === undefined)
-    return (
-      coverage !== undefined &&
-      coverage.observed - coverage.partial + coverage.notApplicable < coverage.planned
-    );
-  return direction === 'higher-is-better'
-    ? upper < lower - worstCase.lower
-    : lower + worstCase.upper - upper > 0;
 }
 
 function hasPartial(arms: [Arm, Arm], side: 0 | 1, pairs: Pairs, metric: ScoreMetric): boolean {

@@ -6,6 +6,7 @@ import { originsOf } from '../../core/reuse/origins.js';
 import { undefinedIfDamaged } from '../../store/errors.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
+import { progressOf } from '../results/progress.js';
 import type { Progress } from './activity.js';
 import { StoredRun } from './documents.js';
 import { type Lineage, lineageOf } from './lineage.js';
@@ -68,13 +69,6 @@ export function summarize(run: StoredRun, report: Report | undefined, submission
     tags: submission?.tags,
     partial: submission?.partial && true,
   };
-}
-
-function progressOf({ bundles: { execution, evaluation } }: Report): Progress {
-  const { planned, notStarted, completed } = evaluation.coverage;
-  if (notStarted < planned)
-    return { total: planned, completed: planned - notStarted, failed: planned - notStarted - completed };
-  return { total: planned, completed: execution.coverage.started, failed: execution.coverage.failed };
 }
 
 interface Mirror {

@@ -60,9 +60,9 @@ function formatRanking(plan: Plan, report: Report): string | undefined {
 
 function formatScores(plan: Plan, report: Report): string {
   const rows = listScores(plan, report).flatMap(({ name, isLowerBetter, rows: own }) =>
-    own.map(({ label, value, interval, counts, isDeciding }) => [
+    own.map(({ label, value, interval, counts, isDeciding, isWorse }) => [
       name + (isLowerBetter ? ' (lower is better)' : ''),
-      label + (isDeciding ? ' (decides)' : ''),
+      label + (isDeciding ? ' (decides)' : isWorse ? ' (worse)' : ''),
       value,
       interval,
       counts ? `${formatCount(counts.scored)} of ${formatCount(counts.planned)}` : '',

@@ -1,10 +1,10 @@
 import type { GetRunResponse, Run } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
 import type { Plan } from '../../../../schemas/plan.js';
 import type { Report } from '../../../../schemas/report.js';
+import { rankVariants } from '../../../platform/results/ranking.js';
 import { explainCode } from '../../../views/causes.js';
 import { formatCount } from '../../../views/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../../views/outcome.js';
-import { rankVariants } from '../../../views/ranking.js';
 import { explainSources } from '../../../views/reuse.js';
 import { note, paint, printJson } from '../terminal.js';
 import { findFailureMessage } from './failure-messages.js';

@@ -1,5 +1,5 @@
+import { plannedVariants } from '../../../platform/results/variants.js';
 import { viewCohorts } from '../../../views/cohorts.js';
-import { plannedVariants } from '../../../views/coverage.js';
 import { INTERVAL_HEADING } from '../../../views/estimate.js';
 import { formatCount, formatOf } from '../../../views/numbers.js';
 import { listScores, type MetricScores } from '../../../views/scores.js';
