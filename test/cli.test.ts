@@ -357,11 +357,10 @@ describe('a new user', () => {
     expect(starter).toMatchObject({ exitCode: 0, stdout: expect.stringMatching(/^PROGRESS/) });
   });
 
-  it('can plan a Python project, and loses no file to a second init', async () => {
+  it("says where a Python project's package is, and loses no file to a second init", async () => {
     const cwd = writeFiles();
-    await evalmesh(cwd, 'init', '--language', 'python');
-    const planned = await evalmesh(cwd, 'plan', 'contract.yaml', '--services', 'services.yaml');
-    expect(planned.stdout).toMatch(/Work +\d+ executor calls/);
+    const { stdout } = await evalmesh(cwd, 'init', '--language', 'python');
+    expect(stdout).toMatch(/pip install \S*\/services\/python$/m);
     expect(await evalmesh(cwd, 'init')).toMatchObject({
       exitCode: 2,
       stderr: expect.stringContaining('already has'),

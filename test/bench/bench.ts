@@ -7,10 +7,23 @@ import { browsing } from './console.js';
 import { analyses, features } from './features.js';
 import { providePeers } from './peers.js';
 import { replicas, server } from './platform.js';
+import { providePython, python } from './python.js';
 import { scale } from './scale.js';
 import { latency, startup, throughput, unary } from './speed.js';
 
-const SUITES = { throughput, unary, latency, startup, scale, analyses, server, replicas, features, browsing };
+const SUITES = {
+  throughput,
+  unary,
+  python,
+  latency,
+  startup,
+  scale,
+  analyses,
+  server,
+  replicas,
+  features,
+  browsing,
+};
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SUITES);
 
 if (names.some((name) => !(name in SUITES))) {
@@ -22,6 +35,7 @@ if (names.some((name) => !(name in SUITES))) {
 } else {
   await provideNatsServer({ onNotice: console.error });
   providePeers();
+  if (names.includes('python')) providePython();
   if (names.includes('browsing')) await provideBrowser();
   // With only loopback, nothing that is measured can reach the internet.
   const isolated = ['--map-root-user', '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];

@@ -16,7 +16,7 @@ export function shortPath(path: string): string {
   return near.length < path.length ? near : path;
 }
 
-function quote(word: string): string {
+export function quote(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 

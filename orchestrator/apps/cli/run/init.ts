@@ -2,9 +2,9 @@ import { cpSync, existsSync, readdirSync, readFileSync, realpathSync, writeFileS
 import { createRequire } from 'node:module';
 import { join, relative } from 'node:path';
 import { refuse } from '../../../../schemas/errors.js';
-import { commandLine } from '../command-line.js';
+import { commandLine, quote, shortPath } from '../command-line.js';
 import { paint } from '../terminal.js';
-import { examplePath } from './examples.js';
+import { examplePath, pythonPackagePath } from './examples.js';
 
 export function init(directory: string, { language }: { language: string }): void {
   const source = examplePath(language === 'javascript' ? 'starter' : language);
@@ -19,10 +19,19 @@ export function init(directory: string, { language }: { language: string }): voi
   const contract = join(directory, 'contract.yaml');
   writeFileSync(contract, schemaLine(directory) + readFileSync(contract, 'utf8'));
   const run = commandLine('run', contract, '--services', join(directory, 'services.yaml'));
-  console.log(
-    `${paint(`Wrote ${names.join(', ')} to ${directory}. Run it with:`)}\n\n  ${paint(run, 'bold')}\n`,
-  );
+  const steps = [...(language === 'python' ? pythonSetup(directory) : []), run];
+  console.log(`${paint(`Wrote ${names.join(', ')} to ${directory}. Run it with:`)}\n`);
+  console.log(steps.map((step) => `  ${paint(step, 'bold')}\n`).join(''));
   console.log('Then put your own samples in, and call your own system from the executor.');
+}
+
+function pythonSetup(directory: string): string[] {
+  const venv = join(directory, '.venv');
+  return [
+    `python3 -m venv ${quote(venv)}`,
+    `. ${quote(join(venv, 'bin', 'activate'))}`,
+    `pip install ${quote(shortPath(pythonPackagePath()))}`,
+  ];
 }
 
 /** The comment that gives an editor completion. Its path starts at the contract. */

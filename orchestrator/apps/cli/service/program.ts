@@ -6,6 +6,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { onExit } from 'signal-exit';
 import { refuse } from '../../../../schemas/errors.js';
 import { ProcessTree } from '../../../../services/resources/process-tree.js';
+import { quote } from '../command-line.js';
+import { pythonPackagePath } from '../run/examples.js';
 import type { Program } from './entries.js';
 import { type TracebackLine, Tracebacks } from './traceback.js';
 
@@ -81,7 +83,7 @@ export async function startProgram(
     performance.now() < deadline;
     await sleep(POLL_MS)
   ) {
-    if (ending) refuse(['start'], report(`${ending} before it listened on $PORT`));
+    if (ending) refuse(['start'], report(`${ending} before it listened on $PORT`) + fixFor(output));
     const url = await probe(port);
     if (!url) continue;
     if (state === 'starting') state = 'serving';
@@ -89,6 +91,13 @@ export async function startProgram(
   }
   const fix = 'have it listen on the port in that variable, or raise startTimeoutMs';
   refuse(['start'], report(`did not listen on $PORT within ${startTimeoutMs} ms; ${fix}`));
+}
+
+/** Python's own message would lead to installing a stranger's package of that name. */
+function fixFor(output: string): string {
+  return output.includes("No module named 'evalmesh'")
+    ? `\nActivate the project's virtual environment, or install the package from its folder: pip install ${quote(pythonPackagePath())}`
+    : '';
 }
 
 async function findFreePort(): Promise<number> {

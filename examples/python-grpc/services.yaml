@@ -1,4 +1,0 @@
-# Run ./generate.sh first.
-services:
-  - start: [python3, ../python/executor.py]
-  - start: [python3, evaluator.py]
