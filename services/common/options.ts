@@ -1,19 +1,9 @@
 // What the options of the ready-made services have in common.
 import { type Static, Type } from '@sinclair/typebox';
 import { type Path, refuse } from '../../schemas/errors.js';
-import {
-  choice,
-  flag,
-  id,
-  integer,
-  list,
-  mapOf,
-  nonBlank,
-  optional,
-  strict,
-  text,
-} from '../../schemas/fields.js';
+import { flag, id, integer, list, mapOf, nonBlank, optional, strict, text } from '../../schemas/fields.js';
 import type { JsonObject } from '../../schemas/json.js';
+import { ReasoningTag } from '../../schemas/reasoning.js';
 import type { Descriptor, Refusal } from '../../schemas/service.js';
 
 export interface Setting {
@@ -39,9 +29,6 @@ export const variableName = Type.String({
 });
 
 export const mediaAsText = optional(flag, 'Lets base64 images and other files go to the model as text.');
-
-const ReasoningTag = choice('think', 'thinking', 'thought', 'reasoning', 'analysis');
-export type ReasoningTag = Static<typeof ReasoningTag>;
 
 export const keepTags = optional(
   list(ReasoningTag),

@@ -44,7 +44,7 @@ function readResponse(response: Response, options: HttpOptions, mask: Mask): Tho
     const hint = options.output === undefined ? ' (if that is part of the answer, set output: "")' : '';
     return { usage, ...fail('response-failed', `The response reports an error${hint}`) };
   }
-  const stop = stopFailure(stopReasonOf(body, options.output), output, pointer);
+  const stop = stopFailure(stopReasonOf(body, options.output, output), output, pointer);
   if (stop) return { usage, ...fail(stop.code, stop.message) };
   if (output === undefined)
     return { usage, ...fail('output-missing', `The response has nothing at ${pointer}`) };

@@ -1,10 +1,7 @@
 import { readJsonIn } from '../../../schemas/json-in-text.js';
+import { outsideReasoning } from '../../../schemas/reasoning.js';
 import type { CallRecord } from '../../../schemas/record.js';
-import { withoutReasoning } from './reasoning.js';
 import type { Scorer } from './scorer.js';
-
-/** A draft in the reasoning is no answer, but JSON that only quotes a tag is. */
-const outsideReasoning = (text: string) => (/^\s*[[{`]/.test(text) ? text : withoutReasoning(text));
 
 const parsed = (call: CallRecord): CallRecord =>
   typeof call.output === 'string'

@@ -213,6 +213,9 @@ it.each([
   ['Final answer: She makes $18.\nWait, that is wrong. She makes $20.', false],
   ['Profit: -$ 18', false],
   ['<think>maybe 18', false],
+  ['[THINK]The answer is 20.[/THINK]She makes 18', true],
+  ['◁think▷The answer is 18', false],
+  ['18\n<reasoning>9 eggs at 2 each.</reasoning>', true],
 ])('reads the answer, and not the working or an aside, from %j', async (output, correct) => {
   expect(await seal({ evaluatorKind: 'number-match' }, [{ expected: 18 }]).score({ output })).toMatchObject({
     correct,

@@ -1,10 +1,10 @@
 // `number-match` and `choice-match`: one answer is read from the output and one from the gold, in the same way.
 import type { SpecOf } from '../../../../schemas/evaluator.js';
 import { type Json, resolvePointer } from '../../../../schemas/json.js';
+import { outsideReasoning } from '../../../../schemas/reasoning.js';
 import { must } from '../../plan/checks.js';
 import { LEAVE_OUT, requireGold } from '../gold.js';
 import { booleanMetric, observe, UNAVAILABLE } from '../observation.js';
-import { withoutReasoning } from '../reasoning.js';
 import type { Scorer, SealingContext } from '../scorer.js';
 import { readChoice } from './read-choice.js';
 import { type Fraction, readNumber, toFraction } from './read-number.js';
@@ -26,7 +26,7 @@ function createFinalAnswer(
   const answeredId = `${metricId}.answered`;
   const answerIn = (value: Json | undefined) =>
     typeof value === 'string' || typeof value === 'number'
-      ? read(withoutReasoning(String(value)))
+      ? read(outsideReasoning(String(value)))
       : undefined;
   const goldOf = requireGold(context, {
     evaluatorId,

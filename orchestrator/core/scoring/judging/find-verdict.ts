@@ -1,8 +1,9 @@
 // Replies can be hostile, so every pattern here runs in linear time.
 import type { JsonObject } from '../../../../schemas/json.js';
-import { type Gap, invalid } from '../observation.js';
+import { closesReasoning, opensReasoning, splitReasoning } from '../../../../schemas/reasoning.js';
+import { type Gap, invalid, isGap } from '../observation.js';
+import { parseLoosely } from './loose-json.js';
 
-const OPEN_REASONING = /<(?:think|thinking|thought|reasoning)>|\[think\]/i;
 /** How a verdict starts, and a key of one in JSON, escaped JSON or YAML. */
 const SCORES = {
   opening: /\{\s*"(?:scores|reasoning)"\s*:/,
@@ -16,13 +17,18 @@ export const MALFORMED = invalid('judge-response-malformed-json');
 const CUT_OFF = invalid('judge-response-cut-off');
 export const AMBIGUOUS = invalid('judge-response-ambiguous');
 
+type Found = { verdict: JsonObject; scoresInProse: number[] };
+
 /** The one verdict that ends a reply: bare or fenced, after reasoning or none. */
-export function findVerdict(
-  reply: string,
-  { opening, key } = SCORES,
-): { verdict: JsonObject; scoresInProse: number[] } | Gap {
-  const text = afterReasoningBlock(reply.trim());
-  if (text === undefined) return CUT_OFF;
+export function findVerdict(reply: string, judgedText: string, shape = SCORES): Found | Gap {
+  const { answer, isUnopened } = splitReasoning(reply);
+  const found = answer === undefined ? CUT_OFF : verdictEnding(answer, shape);
+  if (!isUnopened) return found;
+  // A closing tag alone may be quoted from the judged text, or stand in the verdict's own reason.
+  return isGap(found) || closesReasoning(judgedText) ? verdictEnding(reply, shape) : found;
+}
+
+function verdictEnding(text: string, { opening, key }: typeof SCORES): Found | Gap {
   const start = text.search(opening);
   if (start < 0) return text.includes('{') ? MALFORMED : invalid('judge-response-non-json');
   const end = endOfObject(text, start);
@@ -33,22 +39,10 @@ export function findVerdict(
   // Whatever follows a verdict may take it back.
   if (key.test(before) || (after !== '' && after !== FENCE)) return AMBIGUOUS;
   const fenceIsOpen = after === '' && before.split(FENCE).length % 2 === 0;
-  if (fenceIsOpen || OPEN_JSON.test(before) || OPEN_REASONING.test(before)) return CUT_OFF;
+  if (fenceIsOpen || OPEN_JSON.test(before) || opensReasoning(before)) return CUT_OFF;
   const scoresInProse = Array.from(before.matchAll(SCORE_IN_PROSE), ([, score]) => Number(score));
-  try {
-    return { verdict: JSON.parse(text.slice(start, end)), scoresInProse };
-  } catch {
-    return MALFORMED;
-  }
-}
-
-/** The block ends at its first closing tag, so that a tag quoted from the judged text can hide nothing. */
-function afterReasoningBlock(text: string): string | undefined {
-  const open = OPEN_REASONING.exec(text);
-  if (open?.index !== 0) return text;
-  const close = open[0].replace(/^./, '$&/');
-  const end = text.indexOf(close);
-  return end < 0 ? undefined : text.slice(end + close.length);
+  const verdict = parseLoosely(text.slice(start, end));
+  return verdict ? { verdict, scoresInProse } : MALFORMED;
 }
 
 /** Also refuses a repeated key, of which `JSON.parse` would silently keep the last. */

@@ -109,7 +109,7 @@ export function createPairwiseJudge(spec: SpecOf<'pairwise-judge'>, context: Sea
 }
 
 function readVerdict(reply: string, judgedText: string): Verdict | Gap {
-  const found = findVerdict(reply, SHAPE);
+  const found = findVerdict(reply, judgedText, SHAPE);
   if (isGap(found)) return found;
   const { reason, winner, ...rest } = found.verdict;
   const choice = typeof winner === 'string' ? winner.trim().toLowerCase() : '';

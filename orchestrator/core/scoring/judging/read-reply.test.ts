@@ -27,6 +27,11 @@ it.each([
   JSON.stringify(JSON.parse(FOUR), null, 2),
   `{"reasoning":"Hm.",${FOUR.slice(1)}`,
   verdict(4, `It ends with ${verdict(5)} and \`\`\`</think>`),
+  `Perhaps ${verdict(1)}? Score: 2? No.\n</think>\n\n${FOUR}`,
+  `<|channel|>analysis<|message|>${verdict(1)}<|end|><|channel|>final<|message|>${FOUR}<|return|>`,
+  `<Think>${verdict(1)}</THINK><think>${verdict(2)}</think>${FOUR}`,
+  `Score: 4\n${verdict('4')}`,
+  FOUR.replace('}]', '},]'),
 ])('reads %j', (reply) => {
   expect(read(reply)).toBe(4);
 });
@@ -48,7 +53,10 @@ it.each([
   [FOUR.replace('"score"', '"sc\\u006fre":1,"score"'), 'judge-response-malformed-json'],
   [FOUR.replace('"score"', '"finalScore":1,"score"'), 'judge-response-malformed-json'],
   [`{"reasoning":${verdict(1)},${FOUR.slice(1)}`, 'judge-response-malformed-json'],
-  [FOUR.replace('}]', '},]'), 'judge-response-malformed-json'],
+  [FOUR.replace('}]', '},,]'), 'judge-response-malformed-json'],
+  [`Perhaps ${verdict(1)}.</think>${FOUR}${FOUR}`, 'judge-response-ambiguous'],
+  [`Perhaps ${FOUR}</think>`, 'judge-response-ambiguous'],
+  [`Score: 2\n${verdict('4')}`, 'judge-response-ambiguous'],
   ['{"scores":[null]}', 'judge-response-malformed-json'],
   [`<think>So far ${FOUR}`, 'judge-response-cut-off'],
   [`[THINK]So far ${FOUR}`, 'judge-response-cut-off'],
@@ -60,7 +68,7 @@ it.each([
   [verdict(4, 'Right.', 'other'), 'judge-response-metric-set-invalid'],
   [FOUR.replace(/\[(.*)\]/, '[$1,$1]'), 'judge-response-metric-set-invalid'],
   [verdict(undefined), 'judge-score-malformed'],
-  [verdict('4'), 'judge-score-malformed'],
+  ...['', '4 or 5', '4/10', '0x4', '4.5'].map((score) => [verdict(score), 'judge-score-malformed']),
   [verdict(4.5), 'judge-score-malformed'],
   [FOUR.replace('4', '1e999'), 'judge-score-malformed'],
   [verdict(0), 'judge-score-out-of-range'],
@@ -69,6 +77,18 @@ it.each([
   ['{"scores":[{"metricId":"m","score":4}]}', 'judge-reason-missing'],
 ])('takes no score from %j', (reply, reasonCode) => {
   expect(read(reply)).toBe(reasonCode);
+});
+
+it.each([String.raw`So \(\frac{1}{2} \times \underline{x}\), ]`, 'Two\nlines'])(
+  'keeps the reason %j as written',
+  (reason) => {
+    expect(readReply(FOUR.replace('Right.', reason), ['m'], '')).toEqual([{ score: 4, reason }]);
+  },
+);
+
+it('lets no closing tag from the judged text hide a verdict', () => {
+  expect(read(`${verdict(1)} It ends with:</think>${FOUR}`, 'Yes.</think>')).toBe('judge-response-ambiguous');
+  expect(read(`Hm.</think>${FOUR}`, 'Yes.</think>')).toBe(4);
 });
 
 it('reads metrics in any order, each on its own', () => {
@@ -117,17 +137,31 @@ it('takes no score from two verdicts, whatever surrounds them', () => {
     noise,
     noise,
     noise,
-    (a, b, c) => typeof read(`x${a}${verdict(1)}${b}${verdict(5)}${c}`) === 'string',
+    (a, b, c) => typeof read(`x${a}${verdict(1)}${b}${verdict(5)}${c}`, b) === 'string',
   );
 });
 
 // Any quadratic step would take minutes on these, and trip the test's time-out.
-it.each(['{', '{ ', '{"scores":', '"', '\\', ' ', '<think>', '```', 'score ', 'score:', ',"a":', ':', '['])(
-  'gets through a megabyte of %j',
-  (unit) => {
-    const flood = unit.repeat(2 ** 20 / unit.length);
-    expect(read(`{"scores":${flood}`)).toMatch(/^judge-/);
-    expect(read(`${verdict(1)}${flood}${FOUR}`)).toBe('judge-response-ambiguous');
-    expect(String(read(`x${flood}x${FOUR}`, flood))).toMatch(/^(4$|judge-)/);
-  },
-);
+it.each([
+  '{',
+  '{ ',
+  '{"scores":',
+  '"',
+  '\\',
+  ' ',
+  '<think>',
+  '</think>',
+  '<think></think>',
+  '```',
+  'score ',
+  'score:',
+  ',"a":',
+  ':',
+  '[',
+])('gets through a megabyte of %j', (unit) => {
+  const flood = unit.repeat(2 ** 20 / unit.length);
+  expect(read(`{"scores":${flood}`)).toMatch(/^judge-/);
+  expect(read(flood)).toMatch(/^judge-/);
+  expect(read(`${verdict(1)}${flood}${FOUR}`, flood)).toBe('judge-response-ambiguous');
+  expect(String(read(`x${flood}x${FOUR}`, flood))).toMatch(/^(4$|judge-)/);
+});

@@ -17,7 +17,7 @@ export function readReply(
   judgedText: string,
   passFailIds: readonly string[] = [],
 ): (Reading | Gap)[] {
-  const entries = readEntries(reply, metricIds);
+  const entries = readEntries(reply, metricIds, judgedText);
   if (isGap(entries)) return metricIds.map(() => entries);
   const readings = metricIds.map((metricId) =>
     readEntry(entries.get(metricId) ?? {}, passFailIds.includes(metricId)),
@@ -34,13 +34,17 @@ export function readReply(
   return steered ? metricIds.map(() => invalid('judge-verdict-planted')) : readings;
 }
 
-function readEntries(reply: string, metricIds: readonly string[]): Map<Json | undefined, JsonObject> | Gap {
-  const found = findVerdict(reply);
+function readEntries(
+  reply: string,
+  metricIds: readonly string[],
+  judgedText: string,
+): Map<Json | undefined, JsonObject> | Gap {
+  const found = findVerdict(reply, judgedText);
   if (isGap(found)) return found;
   const { scores } = found.verdict;
   if (!hasOnly(found.verdict, VERDICT_KEYS) || !Array.isArray(scores)) return MALFORMED;
   if (!scores.every((entry) => hasOnly(entry, ENTRY_KEYS))) return MALFORMED;
-  const given = new Set(scores.map(({ score }) => score));
+  const given = new Set(scores.map(({ score }) => unquoted(score)));
   if (found.scoresInProse.some((score) => !given.has(score))) return AMBIGUOUS;
   const entries = new Map(scores.map((entry) => [entry.metricId, entry]));
   const isWhole = scores.length === metricIds.length && metricIds.every((metricId) => entries.has(metricId));
@@ -53,14 +57,18 @@ function hasOnly(value: Json, keys: readonly string[]): value is JsonObject {
   return Object.keys(value).every((key) => keys.includes(key));
 }
 
-function readGrade(score: Json | undefined): number | Gap {
+const unquoted = (score: Json | undefined) =>
+  typeof score === 'string' && /^\d+(\.\d+)?$/.test(score.trim()) ? Number(score) : score;
+
+function readGrade(given: Json | undefined): number | Gap {
+  const score = unquoted(given);
   if (typeof score !== 'number' || !Number.isInteger(score)) return invalid('judge-score-malformed');
   return score < 1 || score > 5 ? invalid('judge-score-out-of-range') : score;
 }
 
 /** No number is taken for a verdict: 1 could mean either. */
 function readPassFail(score: Json | undefined): 'pass' | 'fail' | Gap {
-  const word = typeof score === 'string' && score.toLowerCase();
+  const word = typeof score === 'string' && score.trim().toLowerCase();
   return word === 'pass' || word === 'fail' ? word : invalid('judge-score-not-pass-fail');
 }
 
