@@ -9,6 +9,7 @@ import { createOrchestrator, type Orchestrator } from '../../platform/runs/orche
 import { attachServices } from '../../proxies/directory/attached.js';
 import { ConnectedRegistry } from '../../proxies/directory/connected-registry.js';
 import type { Store } from '../../store/store.js';
+import { readAttachments } from './attachments/read-attachments.js';
 import { exportRun } from './exporter.js';
 
 /** How long the last writes of a hand-over may take, should NATS be away. */
@@ -53,9 +54,12 @@ export async function openLocalApi(
     request.contextValues.set(principalKey, principal);
     return next(request);
   };
-  const transport = createRouterTransport((router) => addRoutes(router, orchestrator, exportRun), {
-    router: { interceptors: [translateErrors(console.error), asLocalUser] },
-  });
+  const transport = createRouterTransport(
+    (router) => addRoutes(router, orchestrator, exportRun, readAttachments),
+    {
+      router: { interceptors: [translateErrors(console.error), asLocalUser] },
+    },
+  );
   return {
     transport,
     orchestrator,

@@ -26,6 +26,7 @@ import { storeUpload } from '../runs/spool.js';
 import { cancelRun, runStatus, watchRun, withProgress } from '../runs/status.js';
 import { planRun, submitRun } from '../runs/submit.js';
 import { authorize } from './caller.js';
+import type { FileReader } from './file-reader.js';
 
 const MAX_BLOB_BYTES = 4 * 2 ** 30;
 const MAX_SOURCES = 100;
@@ -33,7 +34,7 @@ const depths = createValidator(ReuseDepth);
 const selections = createValidator(Selection);
 const tagShape = createValidator(Tags);
 
-export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator): void {
+export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator, readFiles: FileReader): void {
   const { store, index, shared } = orchestrator;
   /** A refusal names its place in the contract as that was sent. */
   async function admit<T>(
@@ -49,24 +50,44 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator):
     });
   }
 
+  async function upload({ tenant, actor }: Principal, content: AsyncIterable<Uint8Array>): Promise<string> {
+    const digest = await storeUpload(store.blobs(tenant), withinLimit(content));
+    if (shared) await noteUpload(store, tenant, { digest, actor, uploadedMs: Date.now() });
+    return digest;
+  }
+
+  async function preview(caller: Principal, request: PlanRunRequest, context: HandlerContext) {
+    const { plan, planDigest, survey, notices } = await admit(caller, request.contractJson, (contract) =>
+      planRun(orchestrator, caller, toRunRequest(contract, request, context)),
+    );
+    const calls = [
+      ...plan.variants.map(({ variantId }, at) => ({ variantId, ...survey.variants[at] })),
+      survey.scoring,
+    ].map(({ cost, ...counts }) => ({ ...counts, costUsd: cost }));
+    return { planDigest, planJson: canonicalJson(plan), reuse: reuseOf(plan), notices, calls };
+  }
+
   router.service(RunService, {
     async uploadBlob(requests, context) {
-      const { tenant, actor } = authorize(context, 'dispatcher');
-      const digest = await storeUpload(store.blobs(tenant), chunksOf(requests));
-      if (shared) await noteUpload(store, tenant, { digest, actor, uploadedMs: Date.now() });
-      return { digest };
+      return { digest: await upload(authorize(context, 'dispatcher'), chunksOf(requests)) };
     },
 
-    async planRun(request, context) {
+    planRun(request, context) {
       const caller = authorize(context, 'dispatcher');
-      const { plan, planDigest, survey, notices } = await admit(caller, request.contractJson, (contract) =>
-        planRun(orchestrator, caller, toRunRequest(contract, request, context)),
+      if (request.files.length === 0) return preview(caller, request, context);
+      if (request.contractJson) refuse(['files'], 'cannot stand beside contractJson; keep one');
+      return readFiles(
+        request.files,
+        { upload: (content) => upload(caller, content), signal: context.signal },
+        async ({ contractJson, ignoredColumns, leftOut }) => {
+          const planned = await preview(caller, { ...request, contractJson }, context);
+          if (leftOut.length > 0)
+            planned.notices.push(
+              `Left out of the workspace, since they may hold gold answers: ${leftOut.join(', ')}`,
+            );
+          return { ...planned, contractJson, ignoredColumns };
+        },
       );
-      const calls = [
-        ...plan.variants.map(({ variantId }, at) => ({ variantId, ...survey.variants[at] })),
-        survey.scoring,
-      ].map(({ cost, ...counts }) => ({ ...counts, costUsd: cost }));
-      return { planDigest, planJson: canonicalJson(plan), reuse: reuseOf(plan), notices, calls };
     },
 
     async submitRun(request, context) {
@@ -184,8 +205,12 @@ function parseContract(text: string): unknown {
 }
 
 async function* chunksOf(requests: AsyncIterable<UploadBlobRequest>): AsyncGenerator<Uint8Array> {
+  for await (const { chunk } of requests) yield chunk;
+}
+
+async function* withinLimit(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   let size = 0;
-  for await (const { chunk } of requests) {
+  for await (const chunk of chunks) {
     size += chunk.length;
     if (size > MAX_BLOB_BYTES)
       throw new EvalmeshError('LIMIT_EXCEEDED', 'an upload holds at most 4 GiB; split the dataset');

@@ -15,6 +15,7 @@ import type { Orchestrator } from '../runs/orchestrator.js';
 import { codeOf, recordKey, recordOutcome } from './call-record.js';
 import { principalKey, unauthenticated } from './caller.js';
 import { toApiError, translateErrors } from './errors.js';
+import type { FileReader } from './file-reader.js';
 import type { Exporter } from './result-routes.js';
 import { endRevokedStreams } from './revocation.js';
 import { addRoutes } from './routes.js';
@@ -26,6 +27,7 @@ const STRICT_JSON = { ignoreUnknownFields: false, textDecoder: new TextDecoder('
 
 export interface ApiOptions extends ListenOptions {
   exportRun: Exporter;
+  readFiles: FileReader;
   /** Answers whatever is neither a call nor a probe. */
   servePages: RequestHandler;
   /** Takes the place of the stored keys. */
@@ -68,7 +70,7 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
 
   const handler = connectNodeAdapter({
     routes(router) {
-      addRoutes(router, orchestrator, options.exportRun);
+      addRoutes(router, orchestrator, options.exportRun, options.readFiles);
       addHealthRoutes(router, isReady);
     },
     fallback: withProbes(options.servePages, isReady, monitor),

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/run_service.proto.
  */
 export const file_evalmesh_v1_run_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch1ldmFsbWVzaC92MS9ydW5fc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEizgQKA1J1bhIOCgZydW5faWQYASABKAkSDgoGc3RhdHVzGAIgASgJEhMKC2NvbnRyYWN0X2lkGAMgASgJEhgKEGNvbnRyYWN0X3ZlcnNpb24YBCABKAkSEwoLcGxhbl9kaWdlc3QYBSABKAkSDQoFYWN0b3IYBiABKAkSEwoLY3JlYXRlX3RpbWUYByABKAkSGAoLZmluaXNoX3RpbWUYCCABKAlIAIgBARIcCg9kZWNpc2lvbl9zdGF0dXMYCSABKAlIAYgBARIUCgd2ZXJkaWN0GAogASgJSAKIAQESFwoKZXJyb3JfY29kZRgLIAEoCUgDiAEBEh0KEGV4ZWN1dGlvbl9ydW5faWQYDCABKAlIBIgBARInCghwcm9ncmVzcxgNIAEoCzIVLmV2YWxtZXNoLnYxLlByb2dyZXNzEhgKC3dhaXRpbmdfZm9yGA4gASgJSAWIAQESKAoEdGFncxgPIAMoCzIaLmV2YWxtZXNoLnYxLlJ1bi5UYWdzRW50cnkSDwoHcGFydGlhbBgQIAEoCBIZCgxjYW5jZWxsZWRfYnkYESABKAlIBogBARorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIOCgxfZmluaXNoX3RpbWVCEgoQX2RlY2lzaW9uX3N0YXR1c0IKCghfdmVyZGljdEINCgtfZXJyb3JfY29kZUITChFfZXhlY3V0aW9uX3J1bl9pZEIOCgxfd2FpdGluZ19mb3JCDwoNX2NhbmNlbGxlZF9ieSI8CghQcm9ncmVzcxINCgV0b3RhbBgBIAEoDRIRCgljb21wbGV0ZWQYAiABKA0SDgoGZmFpbGVkGAMgASgNIloKBVJldXNlEg4KBnJ1bl9pZBgBIAEoCRISCgVkZXB0aBgCIAEoCUgAiAEBEhQKDG1vcmVfcnVuX2lkcxgDIAMoCRINCgVmcmVzaBgEIAMoCUIICgZfZGVwdGgiUgoJU2VsZWN0aW9uEhIKBWxpbWl0GAEgASgNSACIAQESEgoKY29ob3J0X2lkcxgCIAMoCRITCgt2YXJpYW50X2lkcxgDIAMoCUIICgZfbGltaXQiOQoIQmFzZWxpbmUSEwoGcnVuX2lkGAEgASgJSACIAQESDQoFZnJlc2gYAiADKAlCCQoHX3J1bl9pZCJ2CgpDYWxsQ291bnRzEhcKCnZhcmlhbnRfaWQYASABKAlIAIgBARIOCgZyZXVzZWQYAiABKA0SDAoEbWFkZRgDIAEoDRIVCghjb3N0X3VzZBgEIAEoAUgBiAEBQg0KC192YXJpYW50X2lkQgsKCV9jb3N0X3VzZCIiChFVcGxvYWRCbG9iUmVxdWVzdBINCgVjaHVuaxgBIAEoDCIkChJVcGxvYWRCbG9iUmVzcG9uc2USDgoGZGlnZXN0GAEgASgJIpwBCg5QbGFuUnVuUmVxdWVzdBIVCg1jb250cmFjdF9qc29uGAEgASgJEiEKBXJldXNlGAIgASgLMhIuZXZhbG1lc2gudjEuUmV1c2USJwoHcGFydGlhbBgDIAEoCzIWLmV2YWxtZXNoLnYxLlNlbGVjdGlvbhInCghiYXNlbGluZRgEIAEoCzIVLmV2YWxtZXNoLnYxLkJhc2VsaW5lIpUBCg9QbGFuUnVuUmVzcG9uc2USEwoLcGxhbl9kaWdlc3QYASABKAkSEQoJcGxhbl9qc29uGAIgASgJEiEKBXJldXNlGAMgASgLMhIuZXZhbG1lc2gudjEuUmV1c2USDwoHbm90aWNlcxgEIAMoCRImCgVjYWxscxgFIAMoCzIXLmV2YWxtZXNoLnYxLkNhbGxDb3VudHMiuAIKEFN1Ym1pdFJ1blJlcXVlc3QSFQoNY29udHJhY3RfanNvbhgBIAEoCRIhCgVyZXVzZRgCIAEoCzISLmV2YWxtZXNoLnYxLlJldXNlEhMKBnJ1bl9pZBgDIAEoCUgAiAEBEhQKDGV4ZWN1dGVfb25seRgEIAEoCBInCgdwYXJ0aWFsGAUgASgLMhYuZXZhbG1lc2gudjEuU2VsZWN0aW9uEicKCGJhc2VsaW5lGAYgASgLMhUuZXZhbG1lc2gudjEuQmFzZWxpbmUSNQoEdGFncxgHIAMoCzInLmV2YWxtZXNoLnYxLlN1Ym1pdFJ1blJlcXVlc3QuVGFnc0VudHJ5GisKCVRhZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQgkKB19ydW5faWQiZgoRU3VibWl0UnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuEiEKBXJldXNlGAIgASgLMhIuZXZhbG1lc2gudjEuUmV1c2USDwoHbm90aWNlcxgDIAMoCSJPCg9XYXRjaFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJEhoKDWZyb21fc2VxdWVuY2UYAiABKA1IAIgBAUIQCg5fZnJvbV9zZXF1ZW5jZSJGChBXYXRjaFJ1blJlc3BvbnNlEh0KA3J1bhgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bhITCgtldmVudHNfanNvbhgCIAMoCSIfCg1HZXRSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJsCg5HZXRSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4SEQoJcGxhbl9qc29uGAIgASgJEhgKC3JlcG9ydF9qc29uGAMgASgJSACIAQFCDgoMX3JlcG9ydF9qc29uIqEDCg9MaXN0UnVuc1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkSGAoLY29udHJhY3RfaWQYAyABKAlIAIgBARITCgZzdGF0dXMYBCABKAlIAYgBARITCgZzZWFyY2gYBSABKAlIAogBARI0CgR0YWdzGAYgAygLMiYuZXZhbG1lc2gudjEuTGlzdFJ1bnNSZXF1ZXN0LlRhZ3NFbnRyeRIUCgd2ZXJkaWN0GAcgASgJSAOIAQESEgoFYWN0b3IYCCABKAlIBIgBARISCgVzaW5jZRgJIAEoCUgFiAEBEhIKBXVudGlsGAogASgJSAaIAQESEwoGcnVuX2lkGAsgASgJSAeIAQEaKwoJVGFnc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCDgoMX2NvbnRyYWN0X2lkQgkKB19zdGF0dXNCCQoHX3NlYXJjaEIKCghfdmVyZGljdEIICgZfYWN0b3JCCAoGX3NpbmNlQggKBl91bnRpbEIJCgdfcnVuX2lkIksKEExpc3RSdW5zUmVzcG9uc2USHgoEcnVucxgBIAMoCzIQLmV2YWxtZXNoLnYxLlJ1bhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiFgoUTGlzdFJ1bkZhY2V0c1JlcXVlc3QiTwoVTGlzdFJ1bkZhY2V0c1Jlc3BvbnNlEhQKDGNvbnRyYWN0X2lkcxgBIAMoCRIQCgh2ZXJkaWN0cxgCIAMoCRIOCgZhY3RvcnMYAyADKAkiJgoUR2V0U3VibWlzc2lvblJlcXVlc3QSDgoGcnVuX2lkGAEgASgJImwKFUdldFN1Ym1pc3Npb25SZXNwb25zZRIVCg1jb250cmFjdF9qc29uGAEgASgJEicKCGJhc2VsaW5lGAIgASgLMhUuZXZhbG1lc2gudjEuQmFzZWxpbmUSEwoLaGFzX3NhbXBsZXMYAyABKAgiIgoQQ2FuY2VsUnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkiMgoRQ2FuY2VsUnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuMu8FCgpSdW5TZXJ2aWNlElQKClVwbG9hZEJsb2ISHi5ldmFsbWVzaC52MS5VcGxvYWRCbG9iUmVxdWVzdBofLmV2YWxtZXNoLnYxLlVwbG9hZEJsb2JSZXNwb25zZSIDkAICKAESSQoHUGxhblJ1bhIbLmV2YWxtZXNoLnYxLlBsYW5SdW5SZXF1ZXN0GhwuZXZhbG1lc2gudjEuUGxhblJ1blJlc3BvbnNlIgOQAgISTwoJU3VibWl0UnVuEh0uZXZhbG1lc2gudjEuU3VibWl0UnVuUmVxdWVzdBoeLmV2YWxtZXNoLnYxLlN1Ym1pdFJ1blJlc3BvbnNlIgOQAgISTgoIV2F0Y2hSdW4SHC5ldmFsbWVzaC52MS5XYXRjaFJ1blJlcXVlc3QaHS5ldmFsbWVzaC52MS5XYXRjaFJ1blJlc3BvbnNlIgOQAgEwARJGCgZHZXRSdW4SGi5ldmFsbWVzaC52MS5HZXRSdW5SZXF1ZXN0GhsuZXZhbG1lc2gudjEuR2V0UnVuUmVzcG9uc2UiA5ACARJMCghMaXN0UnVucxIcLmV2YWxtZXNoLnYxLkxpc3RSdW5zUmVxdWVzdBodLmV2YWxtZXNoLnYxLkxpc3RSdW5zUmVzcG9uc2UiA5ACARJbCg1MaXN0UnVuRmFjZXRzEiEuZXZhbG1lc2gudjEuTGlzdFJ1bkZhY2V0c1JlcXVlc3QaIi5ldmFsbWVzaC52MS5MaXN0UnVuRmFjZXRzUmVzcG9uc2UiA5ACARJbCg1HZXRTdWJtaXNzaW9uEiEuZXZhbG1lc2gudjEuR2V0U3VibWlzc2lvblJlcXVlc3QaIi5ldmFsbWVzaC52MS5HZXRTdWJtaXNzaW9uUmVzcG9uc2UiA5ACARJPCglDYW5jZWxSdW4SHS5ldmFsbWVzaC52MS5DYW5jZWxSdW5SZXF1ZXN0Gh4uZXZhbG1lc2gudjEuQ2FuY2VsUnVuUmVzcG9uc2UiA5ACAmIGcHJvdG8z");
+  fileDesc("Ch1ldmFsbWVzaC92MS9ydW5fc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEizgQKA1J1bhIOCgZydW5faWQYASABKAkSDgoGc3RhdHVzGAIgASgJEhMKC2NvbnRyYWN0X2lkGAMgASgJEhgKEGNvbnRyYWN0X3ZlcnNpb24YBCABKAkSEwoLcGxhbl9kaWdlc3QYBSABKAkSDQoFYWN0b3IYBiABKAkSEwoLY3JlYXRlX3RpbWUYByABKAkSGAoLZmluaXNoX3RpbWUYCCABKAlIAIgBARIcCg9kZWNpc2lvbl9zdGF0dXMYCSABKAlIAYgBARIUCgd2ZXJkaWN0GAogASgJSAKIAQESFwoKZXJyb3JfY29kZRgLIAEoCUgDiAEBEh0KEGV4ZWN1dGlvbl9ydW5faWQYDCABKAlIBIgBARInCghwcm9ncmVzcxgNIAEoCzIVLmV2YWxtZXNoLnYxLlByb2dyZXNzEhgKC3dhaXRpbmdfZm9yGA4gASgJSAWIAQESKAoEdGFncxgPIAMoCzIaLmV2YWxtZXNoLnYxLlJ1bi5UYWdzRW50cnkSDwoHcGFydGlhbBgQIAEoCBIZCgxjYW5jZWxsZWRfYnkYESABKAlIBogBARorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIOCgxfZmluaXNoX3RpbWVCEgoQX2RlY2lzaW9uX3N0YXR1c0IKCghfdmVyZGljdEINCgtfZXJyb3JfY29kZUITChFfZXhlY3V0aW9uX3J1bl9pZEIOCgxfd2FpdGluZ19mb3JCDwoNX2NhbmNlbGxlZF9ieSI8CghQcm9ncmVzcxINCgV0b3RhbBgBIAEoDRIRCgljb21wbGV0ZWQYAiABKA0SDgoGZmFpbGVkGAMgASgNIloKBVJldXNlEg4KBnJ1bl9pZBgBIAEoCRISCgVkZXB0aBgCIAEoCUgAiAEBEhQKDG1vcmVfcnVuX2lkcxgDIAMoCRINCgVmcmVzaBgEIAMoCUIICgZfZGVwdGgiUgoJU2VsZWN0aW9uEhIKBWxpbWl0GAEgASgNSACIAQESEgoKY29ob3J0X2lkcxgCIAMoCRITCgt2YXJpYW50X2lkcxgDIAMoCUIICgZfbGltaXQiOQoIQmFzZWxpbmUSEwoGcnVuX2lkGAEgASgJSACIAQESDQoFZnJlc2gYAiADKAlCCQoHX3J1bl9pZCJ2CgpDYWxsQ291bnRzEhcKCnZhcmlhbnRfaWQYASABKAlIAIgBARIOCgZyZXVzZWQYAiABKA0SDAoEbWFkZRgDIAEoDRIVCghjb3N0X3VzZBgEIAEoAUgBiAEBQg0KC192YXJpYW50X2lkQgsKCV9jb3N0X3VzZCIiChFVcGxvYWRCbG9iUmVxdWVzdBINCgVjaHVuaxgBIAEoDCIkChJVcGxvYWRCbG9iUmVzcG9uc2USDgoGZGlnZXN0GAEgASgJIsYBCg5QbGFuUnVuUmVxdWVzdBIVCg1jb250cmFjdF9qc29uGAEgASgJEiEKBXJldXNlGAIgASgLMhIuZXZhbG1lc2gudjEuUmV1c2USJwoHcGFydGlhbBgDIAEoCzIWLmV2YWxtZXNoLnYxLlNlbGVjdGlvbhInCghiYXNlbGluZRgEIAEoCzIVLmV2YWxtZXNoLnYxLkJhc2VsaW5lEigKBWZpbGVzGAUgAygLMhkuZXZhbG1lc2gudjEuQXR0YWNoZWRGaWxlIi0KDEF0dGFjaGVkRmlsZRIMCgRwYXRoGAEgASgJEg8KB2NvbnRlbnQYAiABKAwi3AEKD1BsYW5SdW5SZXNwb25zZRITCgtwbGFuX2RpZ2VzdBgBIAEoCRIRCglwbGFuX2pzb24YAiABKAkSIQoFcmV1c2UYAyABKAsyEi5ldmFsbWVzaC52MS5SZXVzZRIPCgdub3RpY2VzGAQgAygJEiYKBWNhbGxzGAUgAygLMhcuZXZhbG1lc2gudjEuQ2FsbENvdW50cxIaCg1jb250cmFjdF9qc29uGAYgASgJSACIAQESFwoPaWdub3JlZF9jb2x1bW5zGAcgAygJQhAKDl9jb250cmFjdF9qc29uIrgCChBTdWJtaXRSdW5SZXF1ZXN0EhUKDWNvbnRyYWN0X2pzb24YASABKAkSIQoFcmV1c2UYAiABKAsyEi5ldmFsbWVzaC52MS5SZXVzZRITCgZydW5faWQYAyABKAlIAIgBARIUCgxleGVjdXRlX29ubHkYBCABKAgSJwoHcGFydGlhbBgFIAEoCzIWLmV2YWxtZXNoLnYxLlNlbGVjdGlvbhInCghiYXNlbGluZRgGIAEoCzIVLmV2YWxtZXNoLnYxLkJhc2VsaW5lEjUKBHRhZ3MYByADKAsyJy5ldmFsbWVzaC52MS5TdWJtaXRSdW5SZXF1ZXN0LlRhZ3NFbnRyeRorCglUYWdzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4AUIJCgdfcnVuX2lkImYKEVN1Ym1pdFJ1blJlc3BvbnNlEh0KA3J1bhgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bhIhCgVyZXVzZRgCIAEoCzISLmV2YWxtZXNoLnYxLlJldXNlEg8KB25vdGljZXMYAyADKAkiTwoPV2F0Y2hSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCRIaCg1mcm9tX3NlcXVlbmNlGAIgASgNSACIAQFCEAoOX2Zyb21fc2VxdWVuY2UiRgoQV2F0Y2hSdW5SZXNwb25zZRIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4SEwoLZXZlbnRzX2pzb24YAiADKAkiHwoNR2V0UnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkibAoOR2V0UnVuUmVzcG9uc2USHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuEhEKCXBsYW5fanNvbhgCIAEoCRIYCgtyZXBvcnRfanNvbhgDIAEoCUgAiAEBQg4KDF9yZXBvcnRfanNvbiKhAwoPTGlzdFJ1bnNSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJEhgKC2NvbnRyYWN0X2lkGAMgASgJSACIAQESEwoGc3RhdHVzGAQgASgJSAGIAQESEwoGc2VhcmNoGAUgASgJSAKIAQESNAoEdGFncxgGIAMoCzImLmV2YWxtZXNoLnYxLkxpc3RSdW5zUmVxdWVzdC5UYWdzRW50cnkSFAoHdmVyZGljdBgHIAEoCUgDiAEBEhIKBWFjdG9yGAggASgJSASIAQESEgoFc2luY2UYCSABKAlIBYgBARISCgV1bnRpbBgKIAEoCUgGiAEBEhMKBnJ1bl9pZBgLIAEoCUgHiAEBGisKCVRhZ3NFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQg4KDF9jb250cmFjdF9pZEIJCgdfc3RhdHVzQgkKB19zZWFyY2hCCgoIX3ZlcmRpY3RCCAoGX2FjdG9yQggKBl9zaW5jZUIICgZfdW50aWxCCQoHX3J1bl9pZCJLChBMaXN0UnVuc1Jlc3BvbnNlEh4KBHJ1bnMYASADKAsyEC5ldmFsbWVzaC52MS5SdW4SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIhYKFExpc3RSdW5GYWNldHNSZXF1ZXN0Ik8KFUxpc3RSdW5GYWNldHNSZXNwb25zZRIUCgxjb250cmFjdF9pZHMYASADKAkSEAoIdmVyZGljdHMYAiADKAkSDgoGYWN0b3JzGAMgAygJIiYKFEdldFN1Ym1pc3Npb25SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJsChVHZXRTdWJtaXNzaW9uUmVzcG9uc2USFQoNY29udHJhY3RfanNvbhgBIAEoCRInCghiYXNlbGluZRgCIAEoCzIVLmV2YWxtZXNoLnYxLkJhc2VsaW5lEhMKC2hhc19zYW1wbGVzGAMgASgIIiIKEENhbmNlbFJ1blJlcXVlc3QSDgoGcnVuX2lkGAEgASgJIjIKEUNhbmNlbFJ1blJlc3BvbnNlEh0KA3J1bhgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bjLvBQoKUnVuU2VydmljZRJUCgpVcGxvYWRCbG9iEh4uZXZhbG1lc2gudjEuVXBsb2FkQmxvYlJlcXVlc3QaHy5ldmFsbWVzaC52MS5VcGxvYWRCbG9iUmVzcG9uc2UiA5ACAigBEkkKB1BsYW5SdW4SGy5ldmFsbWVzaC52MS5QbGFuUnVuUmVxdWVzdBocLmV2YWxtZXNoLnYxLlBsYW5SdW5SZXNwb25zZSIDkAICEk8KCVN1Ym1pdFJ1bhIdLmV2YWxtZXNoLnYxLlN1Ym1pdFJ1blJlcXVlc3QaHi5ldmFsbWVzaC52MS5TdWJtaXRSdW5SZXNwb25zZSIDkAICEk4KCFdhdGNoUnVuEhwuZXZhbG1lc2gudjEuV2F0Y2hSdW5SZXF1ZXN0Gh0uZXZhbG1lc2gudjEuV2F0Y2hSdW5SZXNwb25zZSIDkAIBMAESRgoGR2V0UnVuEhouZXZhbG1lc2gudjEuR2V0UnVuUmVxdWVzdBobLmV2YWxtZXNoLnYxLkdldFJ1blJlc3BvbnNlIgOQAgESTAoITGlzdFJ1bnMSHC5ldmFsbWVzaC52MS5MaXN0UnVuc1JlcXVlc3QaHS5ldmFsbWVzaC52MS5MaXN0UnVuc1Jlc3BvbnNlIgOQAgESWwoNTGlzdFJ1bkZhY2V0cxIhLmV2YWxtZXNoLnYxLkxpc3RSdW5GYWNldHNSZXF1ZXN0GiIuZXZhbG1lc2gudjEuTGlzdFJ1bkZhY2V0c1Jlc3BvbnNlIgOQAgESWwoNR2V0U3VibWlzc2lvbhIhLmV2YWxtZXNoLnYxLkdldFN1Ym1pc3Npb25SZXF1ZXN0GiIuZXZhbG1lc2gudjEuR2V0U3VibWlzc2lvblJlc3BvbnNlIgOQAgESTwoJQ2FuY2VsUnVuEh0uZXZhbG1lc2gudjEuQ2FuY2VsUnVuUmVxdWVzdBoeLmV2YWxtZXNoLnYxLkNhbmNlbFJ1blJlc3BvbnNlIgOQAgJiBnByb3RvMw");
 
 /**
  * A run at a glance.
@@ -368,6 +368,14 @@ export type PlanRunRequest = Message<"evalmesh.v1.PlanRunRequest"> & {
    * @generated from field: evalmesh.v1.Baseline baseline = 4;
    */
   baseline?: Baseline | undefined;
+
+  /**
+   * In place of `contract_json`: a contract's file, and then the files that it names. They are read as
+   * the CLI reads them, and count as this key's uploads. No other file is read.
+   *
+   * @generated from field: repeated evalmesh.v1.AttachedFile files = 5;
+   */
+  files: AttachedFile[];
 };
 
 /**
@@ -376,6 +384,30 @@ export type PlanRunRequest = Message<"evalmesh.v1.PlanRunRequest"> & {
  */
 export const PlanRunRequestSchema: GenMessage<PlanRunRequest> = /*@__PURE__*/
   messageDesc(file_evalmesh_v1_run_service, 8);
+
+/**
+ * @generated from message evalmesh.v1.AttachedFile
+ */
+export type AttachedFile = Message<"evalmesh.v1.AttachedFile"> & {
+  /**
+   * Relative to the contract's directory, such as "data/samples.csv" or "../samples.csv".
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+
+  /**
+   * @generated from field: bytes content = 2;
+   */
+  content: Uint8Array;
+};
+
+/**
+ * Describes the message evalmesh.v1.AttachedFile.
+ * Use `create(AttachedFileSchema)` to create a new message.
+ */
+export const AttachedFileSchema: GenMessage<AttachedFile> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_run_service, 9);
 
 /**
  * @generated from message evalmesh.v1.PlanRunResponse
@@ -411,6 +443,20 @@ export type PlanRunResponse = Message<"evalmesh.v1.PlanRunResponse"> & {
    * @generated from field: repeated evalmesh.v1.CallCounts calls = 5;
    */
   calls: CallCounts[];
+
+  /**
+   * With `files`: the contract to submit, which names none of them.
+   *
+   * @generated from field: optional string contract_json = 6;
+   */
+  contractJson?: string | undefined;
+
+  /**
+   * With `files`: the dataset's columns that no executor, evaluator or analysis gets.
+   *
+   * @generated from field: repeated string ignored_columns = 7;
+   */
+  ignoredColumns: string[];
 };
 
 /**
@@ -418,7 +464,7 @@ export type PlanRunResponse = Message<"evalmesh.v1.PlanRunResponse"> & {
  * Use `create(PlanRunResponseSchema)` to create a new message.
  */
 export const PlanRunResponseSchema: GenMessage<PlanRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 9);
+  messageDesc(file_evalmesh_v1_run_service, 10);
 
 /**
  * @generated from message evalmesh.v1.SubmitRunRequest
@@ -472,7 +518,7 @@ export type SubmitRunRequest = Message<"evalmesh.v1.SubmitRunRequest"> & {
  * Use `create(SubmitRunRequestSchema)` to create a new message.
  */
 export const SubmitRunRequestSchema: GenMessage<SubmitRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 10);
+  messageDesc(file_evalmesh_v1_run_service, 11);
 
 /**
  * @generated from message evalmesh.v1.SubmitRunResponse
@@ -499,7 +545,7 @@ export type SubmitRunResponse = Message<"evalmesh.v1.SubmitRunResponse"> & {
  * Use `create(SubmitRunResponseSchema)` to create a new message.
  */
 export const SubmitRunResponseSchema: GenMessage<SubmitRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 11);
+  messageDesc(file_evalmesh_v1_run_service, 12);
 
 /**
  * @generated from message evalmesh.v1.WatchRunRequest
@@ -523,7 +569,7 @@ export type WatchRunRequest = Message<"evalmesh.v1.WatchRunRequest"> & {
  * Use `create(WatchRunRequestSchema)` to create a new message.
  */
 export const WatchRunRequestSchema: GenMessage<WatchRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 12);
+  messageDesc(file_evalmesh_v1_run_service, 13);
 
 /**
  * @generated from message evalmesh.v1.WatchRunResponse
@@ -547,7 +593,7 @@ export type WatchRunResponse = Message<"evalmesh.v1.WatchRunResponse"> & {
  * Use `create(WatchRunResponseSchema)` to create a new message.
  */
 export const WatchRunResponseSchema: GenMessage<WatchRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 13);
+  messageDesc(file_evalmesh_v1_run_service, 14);
 
 /**
  * @generated from message evalmesh.v1.GetRunRequest
@@ -564,7 +610,7 @@ export type GetRunRequest = Message<"evalmesh.v1.GetRunRequest"> & {
  * Use `create(GetRunRequestSchema)` to create a new message.
  */
 export const GetRunRequestSchema: GenMessage<GetRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 14);
+  messageDesc(file_evalmesh_v1_run_service, 15);
 
 /**
  * @generated from message evalmesh.v1.GetRunResponse
@@ -595,7 +641,7 @@ export type GetRunResponse = Message<"evalmesh.v1.GetRunResponse"> & {
  * Use `create(GetRunResponseSchema)` to create a new message.
  */
 export const GetRunResponseSchema: GenMessage<GetRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 15);
+  messageDesc(file_evalmesh_v1_run_service, 16);
 
 /**
  * @generated from message evalmesh.v1.ListRunsRequest
@@ -678,7 +724,7 @@ export type ListRunsRequest = Message<"evalmesh.v1.ListRunsRequest"> & {
  * Use `create(ListRunsRequestSchema)` to create a new message.
  */
 export const ListRunsRequestSchema: GenMessage<ListRunsRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 16);
+  messageDesc(file_evalmesh_v1_run_service, 17);
 
 /**
  * @generated from message evalmesh.v1.ListRunsResponse
@@ -702,7 +748,7 @@ export type ListRunsResponse = Message<"evalmesh.v1.ListRunsResponse"> & {
  * Use `create(ListRunsResponseSchema)` to create a new message.
  */
 export const ListRunsResponseSchema: GenMessage<ListRunsResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 17);
+  messageDesc(file_evalmesh_v1_run_service, 18);
 
 /**
  * @generated from message evalmesh.v1.ListRunFacetsRequest
@@ -715,7 +761,7 @@ export type ListRunFacetsRequest = Message<"evalmesh.v1.ListRunFacetsRequest"> &
  * Use `create(ListRunFacetsRequestSchema)` to create a new message.
  */
 export const ListRunFacetsRequestSchema: GenMessage<ListRunFacetsRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 18);
+  messageDesc(file_evalmesh_v1_run_service, 19);
 
 /**
  * @generated from message evalmesh.v1.ListRunFacetsResponse
@@ -746,7 +792,7 @@ export type ListRunFacetsResponse = Message<"evalmesh.v1.ListRunFacetsResponse">
  * Use `create(ListRunFacetsResponseSchema)` to create a new message.
  */
 export const ListRunFacetsResponseSchema: GenMessage<ListRunFacetsResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 19);
+  messageDesc(file_evalmesh_v1_run_service, 20);
 
 /**
  * @generated from message evalmesh.v1.GetSubmissionRequest
@@ -763,7 +809,7 @@ export type GetSubmissionRequest = Message<"evalmesh.v1.GetSubmissionRequest"> &
  * Use `create(GetSubmissionRequestSchema)` to create a new message.
  */
 export const GetSubmissionRequestSchema: GenMessage<GetSubmissionRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 20);
+  messageDesc(file_evalmesh_v1_run_service, 21);
 
 /**
  * @generated from message evalmesh.v1.GetSubmissionResponse
@@ -794,7 +840,7 @@ export type GetSubmissionResponse = Message<"evalmesh.v1.GetSubmissionResponse">
  * Use `create(GetSubmissionResponseSchema)` to create a new message.
  */
 export const GetSubmissionResponseSchema: GenMessage<GetSubmissionResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 21);
+  messageDesc(file_evalmesh_v1_run_service, 22);
 
 /**
  * @generated from message evalmesh.v1.CancelRunRequest
@@ -811,7 +857,7 @@ export type CancelRunRequest = Message<"evalmesh.v1.CancelRunRequest"> & {
  * Use `create(CancelRunRequestSchema)` to create a new message.
  */
 export const CancelRunRequestSchema: GenMessage<CancelRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 22);
+  messageDesc(file_evalmesh_v1_run_service, 23);
 
 /**
  * @generated from message evalmesh.v1.CancelRunResponse
@@ -828,7 +874,7 @@ export type CancelRunResponse = Message<"evalmesh.v1.CancelRunResponse"> & {
  * Use `create(CancelRunResponseSchema)` to create a new message.
  */
 export const CancelRunResponseSchema: GenMessage<CancelRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_run_service, 23);
+  messageDesc(file_evalmesh_v1_run_service, 24);
 
 /**
  * Seals, dispatches and follows runs. Documents travel as JSON text; their schemas are published
@@ -850,7 +896,8 @@ export const RunService: GenService<{
     output: typeof UploadBlobResponseSchema;
   },
   /**
-   * Seals a contract and says what running it would take. It calls no executor and stores nothing.
+   * Seals a contract and says what running it would take. It calls no executor, and stores nothing
+   * but the samples and workspaces of `files`.
    *
    * @generated from rpc evalmesh.v1.RunService.PlanRun
    */

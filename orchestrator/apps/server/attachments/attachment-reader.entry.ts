@@ -1,0 +1,48 @@
+// Reads the contract and files of one request with the CLI's readers, and ends when the server lets go of it.
+import { mkdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { InputError } from '../../../../schemas/errors.js';
+import type { AttachedFile } from '../../../platform/api/file-reader.js';
+import { loadContract } from '../../files/contract.js';
+import { hideAllBut, layOut } from './folder.js';
+import type { Order, Reply } from './messages.js';
+
+const root = process.cwd();
+const send = (reply: Reply) => process.send?.(reply);
+const uploads = new Map<string, (digest: string) => void>();
+let locate = (error: unknown) => error;
+
+function upload(file: string): Promise<string> {
+  send({ upload: file });
+  return new Promise((resolve) => uploads.set(file, resolve));
+}
+
+function sendRefusal(error: unknown): void {
+  if (!(error instanceof InputError)) throw error;
+  send({ refusal: { issues: error.issues, code: error.code } });
+}
+
+async function read(files: AttachedFile[]): Promise<void> {
+  const { contractFile, shorten, reword } = layOut(root, files);
+  const reworded = (error: unknown) =>
+    error instanceof InputError ? new InputError(error.issues.map(reword), error.code) : error;
+  const loaded = await loadContract(contractFile, upload).catch((error) => {
+    throw reworded(error);
+  });
+  locate = (error) => reworded(loaded.locate(error));
+  const { contract, ignoredColumns, leftOut } = loaded;
+  send({ read: { contractJson: JSON.stringify(contract), ignoredColumns, leftOut: leftOut.map(shorten) } });
+}
+
+hideAllBut(root);
+mkdirSync(tmpdir());
+process.on('message', (order: Order) => {
+  if ('files' in order) read(order.files).catch(sendRefusal);
+  else if ('uploaded' in order) uploads.get(order.uploaded)?.(order.digest);
+  else sendRefusal(locate(new InputError(order.refusal.issues, order.refusal.code)));
+});
+// The files hold gold, and the server has died without removing them.
+process.on('disconnect', () => {
+  rmSync(root, { recursive: true, force: true });
+  process.exit();
+});
