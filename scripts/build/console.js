@@ -26,12 +26,14 @@ async function buildPage() {
     entryPoints: ['main.tsx', 'console.css', 'icon.svg'].map((name) => `${SOURCE}/${name}`),
     outdir: 'dist/console/assets',
     entryNames: '[name]-[hash]',
+    splitting: true,
     loader: { '.svg': 'copy' },
     target: 'es2023',
     plugins: [dropCrypto],
   });
   const files = Object.keys(metafile.outputs).map((path) => `assets/${basename(path)}`);
   const asset = (extension) => files.find((file) => file.endsWith(extension));
+  const script = files.find((file) => file.startsWith('assets/main-'));
   writeFileSync(
     'dist/console/index.html',
     `<!doctype html>
@@ -40,7 +42,7 @@ async function buildPage() {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="${asset('.svg')}">
 <link rel="stylesheet" href="${asset('.css')}">
-<script type="module" src="${asset('.js')}"></script>
+<script type="module" src="${script}"></script>
 <noscript>The evalmesh console needs JavaScript.</noscript>
 <div id="root"></div>
 </html>

@@ -24,10 +24,8 @@ const authenticate: Interceptor = (next) => async (request) => {
   }
 };
 
-const transport = createConnectTransport({
-  baseUrl: new URL('.', location.href).href,
-  interceptors: [authenticate],
-});
+const options = { baseUrl: new URL('.', location.href).href, interceptors: [authenticate] };
+const transport = createConnectTransport(options);
 
 export const api = {
   admin: createClient(AdminService, transport),
@@ -35,6 +33,8 @@ export const api = {
   registry: createClient(RegistryService, transport),
   results: createClient(ResultService, transport),
   runs: createClient(RunService, transport),
+  /** In JSON, a file would grow by a third. */
+  runsWithFiles: createClient(RunService, createConnectTransport({ ...options, useBinaryFormat: true })),
 };
 
 // Nothing is asked again unless the user or a live run calls for it: a read of gold is journalled.

@@ -1,5 +1,5 @@
 import { useQuery } from '@tanstack/react-query';
-import { type ComponentType, useEffect, useRef } from 'react';
+import { type ComponentType, lazy, Suspense, useEffect, useRef } from 'react';
 import type { WhoAmIResponse } from '../../../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { callerQuery } from './api.js';
 import { type Params, rolesFor, VIEWS, type View } from './paths.js';
@@ -11,7 +11,6 @@ import { Boundary, Load } from './ui/load.js';
 import { nameOf } from './ui/values.js';
 import { AuditView } from './views/audit.js';
 import { CompareView } from './views/compare.js';
-import { DispatchView } from './views/dispatch.js';
 import { HistoryView } from './views/history.js';
 import { KeysView } from './views/keys.js';
 import { RegistryView } from './views/registry.js';
@@ -22,7 +21,8 @@ import { SignIn } from './views/sign-in.js';
 
 const PAGES: Record<View, ComponentType<Params>> = {
   runs: RunsView,
-  dispatch: DispatchView,
+  // Its editor is larger than any other page.
+  dispatch: lazy(async () => ({ default: (await import('./views/dispatch.js')).DispatchView })),
   run: RunView,
   samples: SamplesView,
   plan: PlanView,
@@ -91,7 +91,7 @@ function Shell({ caller: { tenant, actor, roles } }: { caller: WhoAmIResponse })
       </header>
       <main key={place} ref={main} tabIndex={-1}>
         <Boundary>
-          <Page {...params} />
+          <Suspense fallback={<p className="loading muted">Loading…</p>}><Page {...params} /></Suspense>
         </Boundary>
       </main>
     </>

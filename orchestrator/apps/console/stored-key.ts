@@ -4,10 +4,17 @@ const KEY = 'evalmesh.key';
 const SIGN_OUT = 'evalmesh.sign-out';
 /** Why the server refused this tab's last key. */
 const REFUSAL = 'evalmesh.refusal';
+/** What was typed on the Dispatch page. It may hold gold, so it goes when the key does. */
+export const DRAFT = 'evalmesh.draft';
+/** The last sign-out before the draft's key was stored. */
+const DRAFT_SINCE = 'evalmesh.draft-since';
 
 takeKeyFromUrl();
 export const pageKey = storedKey();
 export const lastRefusal = sessionStorage.getItem(REFUSAL);
+if (!pageKey || sessionStorage.getItem(DRAFT_SINCE) !== lastSignOut(localStorage))
+  sessionStorage.removeItem(DRAFT);
+sessionStorage.setItem(DRAFT_SINCE, lastSignOut(localStorage));
 
 /** A key that is not remembered lasts as long as its tab. */
 export function storeKey(key: string, remember: boolean): void {
@@ -35,6 +42,7 @@ export function forgetPageKey(reason: string): void {
 
 export function leaveIfKeyChanged(): boolean {
   if (storedKey() === pageKey) return false;
+  sessionStorage.removeItem(DRAFT);
   // A reload drops all that the key could see, but leaves it on screen until the server has answered.
   document.body.replaceChildren();
   location.reload();

@@ -1,111 +1,146 @@
-import { useMutation } from '@tanstack/react-query';
-import { useState } from 'react';
+import { useMutation, useQuery } from '@tanstack/react-query';
+import { useMemo } from 'react';
+import type { Run } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { refuse } from '../../../../schemas/errors.js';
-import { resolvePointer } from '../../../../schemas/json.js';
-import type { Plan } from '../../../../schemas/plan.js';
-import { countOf } from '../../../views/numbers.js';
-import { fromApiError } from '../../client/errors.js';
-import { placeIssues } from '../../files/place.js';
-import { parseYamlText } from '../../files/yaml-text.js';
-import { api } from '../api.js';
-import { SealedPlan } from '../report/sealed-plan.js';
-import { goTo, readForm } from '../route.js';
+import { api, LIVE_POLL_MS } from '../api.js';
+import { RunAgain } from '../dispatch/again.js';
+import { AttachedList, Picker } from '../dispatch/attached.js';
+import { MAX_ATTACHED_BYTES, readChosen, sizeOf, withChosen } from '../dispatch/attachments.js';
+import { Confirm } from '../dispatch/confirm.js';
+import { changeDraft, type Draft, EMPTY_DRAFT, useDraft } from '../dispatch/draft.js';
+import { Editor } from '../dispatch/editor.js';
+import { RunOptions } from '../dispatch/options.js';
+import { marksOf, seal } from '../dispatch/seal.js';
+import { type Params, pathTo } from '../paths.js';
 import { PageHeading } from '../ui/layout.js';
 import { Problem } from '../ui/load.js';
+import { RunBadge, RunProgress } from '../ui/run-status.js';
 
-const FILE = 'contract';
+export function DispatchView({ again }: Params) {
+  return (
+    <>
+      <PageHeading title="New run" note="Nothing is called until you have seen the sealed plan and its cost." />
+      {again ? <RunAgain runId={again} /> : <Form />}
+    </>
+  );
+}
 
-async function seal(text: string) {
-  const { value, lineOf } = parseYamlText(text, FILE);
+function Form() {
+  const draft = useDraft();
+  const { text, attachments, options, sentRunId } = draft;
+  const sent = useSentRun(sentRunId);
+  const sealing = useMutation({ mutationFn: seal });
+  const marks = useMemo(() => marksOf(sealing.error), [sealing.error]);
+
+  function edit(changes: Partial<Draft>): void {
+    // Whoever edits under the notice of a run has seen that run.
+    changeDraft(sent ? { ...changes, sentRunId: undefined } : changes);
+    sealing.reset();
+    picking.reset();
+  }
+  const picking = useMutation({
+    mutationFn: async (read: () => Promise<Partial<Draft>>) => edit(await read()),
+  });
+  const attach = (files: File[]) =>
+    picking.mutate(async () => {
+      assertFits(files.reduce((sum, { size }) => sum + size, 0));
+      const all = withChosen(attachments, await readChosen(files));
+      assertFits(sizeOf(all));
+      return { attachments: all };
+    });
+  const error = picking.error ?? sealing.error;
+  return (
+    <>
+      {sent && <Dispatched run={sent} onAnother={edit} />}
+      {sentRunId && !sent && !sealing.data && (
+        <p className="banner unsure" role="status">
+          You dispatched {sentRunId}, and the server has not confirmed it yet. A dispatch from here keeps that id, so
+          it cannot start a second run.
+        </p>
+      )}
+      <div className="dispatch">
+        <div className="card">
+          <div className="row">
+            <Picker kind="contract" label="Open a contract" onPick={(files) => picking.mutate(() => openContract(files))} />
+            <Picker kind="files" label="Attach files" onPick={attach} />
+            <Picker kind="folder" label="Attach a folder" onPick={attach} />
+          </div>
+          <Editor text={text} marks={marks} onChange={(text) => edit({ text })} />
+          <AttachedList attachments={attachments} contract={text} onChange={(attachments) => edit({ attachments })} />
+          {attachments.length === 0 && <small>Attach the dataset, prompts and workspaces that the contract names.</small>}
+        </div>
+        <RunOptions options={options} onChange={(options) => edit({ options })} />
+      </div>
+      {sealing.data && !picking.error ? (
+        <Confirm key={sealing.data.runId} {...sealing.data} />
+      ) : (
+        <div className="pinned">
+          {error && <Problem error={error} />}
+          <div className="row pager">
+            <button
+              type="button"
+              className="primary"
+              disabled={!text.trim() || sealing.isPending || Boolean(sent)}
+              onClick={() => {
+                picking.reset();
+                sealing.mutate(draft);
+              }}
+            >
+              {sealing.isPending ? 'Sealing…' : 'Seal the plan'}
+            </button>
+          </div>
+        </div>
+      )}
+    </>
+  );
+}
+
+/** The run that was last dispatched from this tab, once the server has it. */
+function useSentRun(runId: string | undefined): Run | undefined {
+  const { data } = useQuery({
+    queryKey: ['sent', runId],
+    queryFn: async () => (await api.runs.listRuns({ runId })).runs,
+    enabled: runId !== undefined,
+    refetchInterval: ({ state }) => !state.data?.[0]?.finishTime && LIVE_POLL_MS,
+  });
+  return data?.[0];
+}
+
+function Dispatched({ run, onAnother }: { run: Run; onAnother(changes: Partial<Draft>): void }) {
+  return (
+    <section className="banner live" aria-label="Dispatched">
+      <h2>You have dispatched this as {run.runId}</h2>
+      <div className="row">
+        <RunBadge run={run} />
+        <RunProgress run={run} />
+      </div>
+      <div className="row">
+        <a className="button primary" href={pathTo('run', { run: run.runId })}>
+          Open the run
+        </a>
+        <button type="button" onClick={() => onAnother({})}>
+          Start another like it
+        </button>
+        <button type="button" onClick={() => onAnother({ ...EMPTY_DRAFT, tags: undefined })}>
+          Start afresh
+        </button>
+      </div>
+    </section>
+  );
+}
+
+async function openContract([file]: File[]): Promise<Partial<Draft>> {
+  assertFits(file?.size ?? 0);
+  const bytes = await file?.arrayBuffer();
   try {
-    if (typeof (resolvePointer(value, '/dataset/file') ?? resolvePointer(value, '/dataset')) === 'string')
-      refuse(
-        ['dataset', 'file'],
-        'a browser cannot read this file; use "evalmesh run --server", or replace "file" and "columns" with "samples", or with the dataset "digest" on the Plan tab of an earlier run',
-      );
-    const contractJson = JSON.stringify(value);
-    const { planJson, planDigest, notices } = await api.runs.planRun({ contractJson });
-    const plan: Plan = JSON.parse(planJson);
-    // With an id of our own, sending it again after a lost reply cannot start a second run.
-    const runId = `${plan.contractId.slice(0, 80)}-${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}`;
-    return { contractJson, plan, planDigest, notices, runId };
-  } catch (error) {
-    throw placeIssues(fromApiError(error), (path) => ({ file: FILE, line: lineOf(path), path }));
+    // The editor ends its lines in this way.
+    return { text: new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n') };
+  } catch {
+    refuse([], `the file ${file?.name} is not UTF-8; save it as UTF-8`);
   }
 }
 
-export function DispatchView() {
-  const [text, setText] = useState('');
-  const { mutate, reset, data, error, isPending } = useMutation({ mutationFn: seal });
-  const edit = (edited: string) => {
-    setText(edited);
-    reset();
-  };
-  return (
-    <>
-      <PageHeading
-        title="New run"
-        note="Nothing is called until you have seen the sealed plan and its cost."
-      />
-      <div className="card">
-        <label className="field">
-          Contract, in YAML or JSON
-          <textarea
-            rows={data ? 6 : 18}
-            spellCheck={false}
-            placeholder="schemaVersion: evalmesh.contract/v1"
-            value={text}
-            onChange={({ target }) => edit(target.value)}
-          />
-        </label>
-        <div className="row spread">
-          <input
-            type="file"
-            aria-label="Open a contract file"
-            accept=".yaml,.yml,.json"
-            onChange={({ target }) => target.files?.[0]?.text().then(edit)}
-          />
-          <button
-            type="button"
-            className={data ? undefined : 'primary'}
-            disabled={!text.trim() || isPending}
-            onClick={() => mutate(text)}
-          >
-            Seal the plan
-          </button>
-        </div>
-      </div>
-      {error && <Problem error={error} />}
-      {data && <Confirm {...data} />}
-    </>
-  );
-}
-
-function Confirm({ contractJson, plan, planDigest, notices, runId }: Awaited<ReturnType<typeof seal>>) {
-  const { mutate, error, isPending } = useMutation({
-    mutationFn: (chosenId: string) => api.runs.submitRun({ contractJson, runId: chosenId }),
-    onSuccess: ({ run }) => goTo('run', { run: run?.runId }),
-  });
-  return (
-    <>
-      {notices.map((notice) => (
-        <p key={notice} className="banner unsure">
-          {notice}
-        </p>
-      ))}
-      <SealedPlan plan={plan} planDigest={planDigest} />
-      {error && <Problem error={error} />}
-      <form
-        className="row toolbar pager pinned"
-        onSubmit={(event) => mutate(readForm(event).runId?.trim() || runId)}
-      >
-        <label className="row muted">
-          Run id <input name="runId" placeholder={runId} size={28} />
-        </label>
-        <button type="submit" className="primary" disabled={isPending}>
-          Dispatch {countOf(plan.work.executorCalls + plan.work.evaluatorCalls, 'call')}
-        </button>
-      </form>
-    </>
-  );
+function assertFits(bytes: number): void {
+  if (bytes > MAX_ATTACHED_BYTES)
+    refuse([], `the console takes ${MAX_ATTACHED_BYTES / 2 ** 20} MiB of files; pack the dataset as .gz, or use "evalmesh run --server"`);
 }

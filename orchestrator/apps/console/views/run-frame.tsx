@@ -80,6 +80,11 @@ function RunHeading({ run, plan, report }: RunData) {
           Compare
         </a>
       )}
+      {run.finishTime && mayOpen('dispatch') && (
+        <a className="button" href={pathTo('dispatch', { again: run.runId })}>
+          {run.partial ? 'Run in full' : 'Run again'}
+        </a>
+      )}
     </PageHeading>
   );
 }
