@@ -11,7 +11,7 @@ import {
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { chromium } from 'playwright-core';
+import { chromium, firefox } from 'playwright-core';
 import which from 'which';
 
 const NAMES = [
@@ -32,30 +32,47 @@ const FLAGS = [
 ];
 
 const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'evalmesh');
-const UNPACKED = join(CACHE, 'chromium');
-const PROGRAM = 'usr/lib/chromium/chromium';
 
 /** The browser that is named, or on the PATH, or else Debian's own, fetched once. Returns how to launch it. */
 export async function provideBrowser() {
-  const found =
-    process.env.EVALMESH_BROWSER || NAMES.map((name) => which.sync(name, { nothrow: true })).find(Boolean);
-  if (found) return () => chromium.launch({ executablePath: found, args: FLAGS });
-
-  if (!existsSync(UNPACKED))
-    await unpackFromApt().catch((cause) => {
-      throw new Error(
-        'no Chromium was found, and apt has none: install it, or set EVALMESH_BROWSER to its path',
-        { cause },
-      );
-    });
-  const libraries = readdirSync(UNPACKED, { recursive: true }).filter((path) => /\.so(\.|$)/.test(path));
-  const folders = new Set(libraries.map((path) => join(UNPACKED, path, '..')));
-  const env = { ...process.env, LD_LIBRARY_PATH: [...folders].join(':') };
-  return () => chromium.launch({ executablePath: join(UNPACKED, PROGRAM), args: FLAGS, env });
+  const program = await provide('chromium', ['chromium-common'], NAMES, 'EVALMESH_BROWSER');
+  return () => chromium.launch({ ...program, args: FLAGS });
 }
 
+/** Mozilla's own build, which Playwright drives over WebDriver BiDi. */
+export async function provideFirefox() {
+  const program = await provide('firefox-esr', [], ['firefox', 'firefox-esr'], 'EVALMESH_FIREFOX');
+  return () =>
+    firefox.launch({
+      ...program,
+      channel: 'moz-firefox',
+      firefoxUserPrefs: { 'network.dns.disabled': true },
+    });
+}
+
+async function provide(name: string, morePackages: string[], commands: string[], variable: string) {
+  const found =
+    process.env[variable] || commands.map((command) => which.sync(command, { nothrow: true })).find(Boolean);
+  if (found) return { executablePath: found };
+
+  const unpacked = join(CACHE, name);
+  if (!existsSync(unpacked))
+    await unpackFromApt(name, morePackages).catch((cause) => {
+      throw new Error(`no ${name} was found, and apt has none: install it, or set ${variable} to its path`, {
+        cause,
+      });
+    });
+  const libraries = readdirSync(unpacked, { recursive: true }).filter((path) => /\.so(\.|$)/.test(path));
+  const folders = new Set(libraries.map((path) => join(unpacked, path, '..')));
+  const env = { ...process.env, LD_LIBRARY_PATH: [...folders].join(':') };
+  return { executablePath: join(unpacked, programOf(name)), env };
+}
+
+const programOf = (name: string) => `usr/lib/${name}/${name}`;
+
 /** With the libraries that this system lacks. It needs no root, and changes nothing on the system. */
-async function unpackFromApt() {
+async function unpackFromApt(name: string, morePackages: string[]) {
+  const unpacked = join(CACHE, name);
   mkdirSync(CACHE, { recursive: true });
   const cwd = mkdtempSync(join(CACHE, 'download-'));
   const run = execa({ cwd, timeout: 300_000 });
@@ -69,12 +86,12 @@ async function unpackFromApt() {
       #clear APT::Update::Post-Invoke-Success;\n`,
     );
     await run`apt-get -qq -c apt.conf update`;
-    process.stderr.write(`Fetching Chromium from this system's package mirror into ${UNPACKED} (once)\n`);
-    await run`apt-get -qq -c apt.conf install --download-only --no-install-recommends chromium chromium-common`;
-    for (const name of readdirSync(join(cwd, 'archives')))
-      if (name.endsWith('.deb')) await run`dpkg-deb -x archives/${name} files`;
-    accessSync(join(cwd, 'files', PROGRAM));
-    renameSync(join(cwd, 'files'), UNPACKED);
+    process.stderr.write(`Fetching ${name} from this system's package mirror into ${unpacked} (once)\n`);
+    await run`apt-get -qq -c apt.conf install --download-only --no-install-recommends ${name} ${morePackages}`;
+    for (const file of readdirSync(join(cwd, 'archives')))
+      if (file.endsWith('.deb')) await run`dpkg-deb -x archives/${file} files`;
+    accessSync(join(cwd, 'files', programOf(name)));
+    renameSync(join(cwd, 'files'), unpacked);
   } finally {
     rmSync(cwd, { recursive: true, force: true });
   }

@@ -4,16 +4,15 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { execa } from 'execa';
-import type { Browser } from 'playwright-core';
-import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { stringify } from 'yaml';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { exportHtml } from '../orchestrator/apps/cli/view/export-html.js';
 import { VIEWS } from '../orchestrator/apps/console/paths.js';
 import { AdminService } from '../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { ResultService } from '../proto/gen/evalmesh/v1/result_service_pb.js';
 import { ROLES } from '../schemas/access-event.js';
 import { defineJudge } from '../services/sdk/sdk.entry.js';
-import { provideBrowser } from './console-browser.js';
+import { launchChromium } from './console/chromium.js';
+import { link, region, replicaWith, row, shows, useBrowser } from './console/pages.js';
 import { CLI, evalmesh } from './support/cli.js';
 import { writeFile, writeFiles } from './support/files.js';
 import { testReplica } from './support/replica.js';
@@ -22,16 +21,6 @@ import { standIn } from './support/stand-in.js';
 
 const MARKUP = '<img src=x onerror="document.title=1"></pre><script>document.title=2</script>';
 const SECRET = 'the-gold-answer';
-
-const launchBrowser = await provideBrowser().catch((error) => {
-  if (process.env.CI) throw error;
-  process.stderr.write(`\nTHE CONSOLE'S BROWSER TESTS ARE SKIPPED, since ${error.message}.\n\n`);
-});
-
-async function replicaWith(executor = solver().executor, ...others) {
-  const services = await Promise.all([executor, ...others].map(served));
-  return testReplica({ services: services.map(({ url }) => url) });
-}
 
 /** `new` gets every even sample wrong and fails on s1. Only `old` reports tokens, and only for half its calls. */
 async function regressedRun() {
@@ -98,47 +87,8 @@ it('serves every view under a strict policy, and no other file', async () => {
   expect((await fetch(`${url}/runs`, { method: 'POST' })).status).toBe(404);
 });
 
-describe.skipIf(!launchBrowser)('in a browser', () => {
-  let browser: Browser;
-  beforeAll(async () => {
-    browser = await launchBrowser();
-  });
-  afterAll(() => browser?.close());
-
-  /** The test fails if the page throws, breaks its policy, or asks anything of another origin. */
-  async function open(url, origin = new URL(url).origin, context = browser) {
-    const page = await context.newPage();
-    const faults = [];
-    page.on('pageerror', ({ message }) => faults.push(message));
-    page.on(
-      'console',
-      (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
-    );
-    page.on(
-      'request',
-      (request) =>
-        request.url() === url || new URL(request.url()).origin === origin || faults.push(request.url()),
-    );
-    onTestFinished(async () => {
-      await page.close();
-      expect(faults).toEqual([]);
-    });
-    await page.goto(url);
-    return page;
-  }
-
-  async function signIn({ url, apiKey }, path = '') {
-    const page = await open(`${url}/${path}`);
-    await page.getByLabel('API key').fill(apiKey);
-    await page.keyboard.press('Enter');
-    await page.getByRole('button', { name: 'Sign out' }).waitFor();
-    return page;
-  }
-
-  const region = (page, name) => page.getByRole('region', { name, exact: true });
-  const link = (page, name) => page.getByRole('link', { name, exact: true });
-  const row = (page, text) => page.getByRole('row').filter({ hasText: text });
-  const shows = (locator, text) => expect.poll(() => locator.innerText(), { timeout: 30_000 }).toMatch(text);
+describe.skipIf(!launchChromium)('in a browser', () => {
+  const { open, signIn, newContext } = useBrowser(launchChromium);
 
   it('shows the images that a sample holds, but no SVG and nothing from an address', async () => {
     const replica = await testReplica();
@@ -181,13 +131,12 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
 
     await admin.revokeKey({ keyId: key.keyId });
     await link(page, 'History').click();
-    await page.getByLabel('API key').waitFor();
+    await shows(page.getByRole('alert'), /You were signed out\s+the API key was revoked at/i);
   });
 
   describe('with several tabs', () => {
     async function tabsOn({ url }) {
-      const context = await browser.newContext();
-      onTestFinished(() => context.close());
+      const context = await newContext();
       return (path) => open(`${url}/${path}`, url, context);
     }
 
@@ -254,47 +203,6 @@ describe.skipIf(!launchBrowser)('in a browser', () => {
       await link(revoked, 'History').click();
       for (const page of [revoked, kept]) await shows(page.locator('.caller'), 'default · test');
     });
-  });
-
-  it('shows a plan and its cost before dispatching it, follows the run live, and cancels another', async () => {
-    const gate = new EventTarget();
-    let opened = once(gate, 'open');
-    const { executor, calls } = solver({
-      async execute({ input, config, signal }) {
-        if (input >= 10) await Promise.race([opened, once(signal, 'abort')]);
-        return { output: input % 10 < config.skill ? 'yes' : 'no' };
-      },
-    });
-    const replica = await replicaWith(executor);
-    const contract = contractOf(30, { policy: { execution: { maxConcurrency: 64 } } });
-    const page = await signIn(replica, 'dispatch');
-    const seal = async (value) => {
-      await page.getByLabel('Contract, in YAML or JSON').fill(stringify(value));
-      await page.getByRole('button', { name: 'Seal the plan' }).click();
-    };
-    await seal({ ...contract, dataset: { datasetId: 'd', version: '1', file: 'samples.csv' } });
-    await shows(page.getByRole('alert'), /contract:7: dataset\.file: a browser cannot read/i);
-    await seal({ contarct: 1, ...contract });
-    await shows(page.getByRole('alert'), /contract:1: contarct/i);
-    await seal(contract);
-    await shows(region(page, 'Sealed plan'), '60 executor calls and 0 scoring calls');
-    expect(calls).toHaveLength(0);
-
-    await page.getByRole('button', { name: 'Dispatch 60 calls' }).click();
-    await shows(region(page, 'Status'), /RUNNING.*20 of 60/s);
-    gate.dispatchEvent(new Event('open'));
-    await shows(region(page, 'Verdict'), /PROGRESS\s+new is better than old on correct: \+50.0 points/);
-
-    opened = once(gate, 'open');
-    await replica.submit(contract, { runId: 'second' });
-    await link(page, 'Runs').click();
-    await shows(row(page, 'second'), /running.*20 of 60/s);
-    await page.getByLabel('Search runs').pressSequentially('SECOND');
-    await expect.poll(() => page.locator('tbody tr').count(), { timeout: 30_000 }).toBe(1);
-    await link(page, 'second').click();
-    page.once('dialog', (dialog) => dialog.accept());
-    await page.getByRole('button', { name: 'Cancel run' }).click();
-    await shows(region(page, 'Verdict'), 'The run was cancelled after 20 of 60 calls');
   });
 
   it('leads from a verdict to a regressed sample, whose markup stays text, and audits the read', async () => {
