@@ -10,4 +10,3 @@ variants:
     executor: { registryId: "executor:transformers", version: "1", config: { model: google/flan-t5-base } }
 evaluators:
   - { evaluatorKind: text-match, metricId: correct }
-decision: { decisionKind: analysis, analysisId: "correct:base-vs-small" }
