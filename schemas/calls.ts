@@ -42,6 +42,8 @@ export interface Call {
   /** The same when a call is repeated after a crash, and different for a retry. */
   idempotencyKey: string;
   attemptNumber: number;
+  /** The W3C trace context: of this call's span, or else the one that the run was submitted with. */
+  traceparent?: string;
   /** For proxies: says that the call goes out only now, so that connecting does not count as latency. */
   restartClock?(): void;
   /** Says that the reply is there, so that the checks which hold it back do not count as latency. */

@@ -40,7 +40,9 @@ function evaluatorMethods({ identity, balancer, traceparent }: ProxyContext): Pi
   return {
     evaluate: (call) =>
       balancer.call(call, (connection) =>
-        connection.call(evaluate, toEvaluateRequest(call, identity), call, traceparent).then(toEvaluateReply),
+        connection
+          .call(evaluate, toEvaluateRequest(call, identity), call, call.traceparent ?? traceparent)
+          .then(toEvaluateReply),
       ),
   };
 }
@@ -50,7 +52,9 @@ function judgeMethods({ identity, balancer, traceparent }: ProxyContext): Pick<J
   return {
     invoke: (call) =>
       balancer.call(call, (connection) =>
-        connection.call(invoke, toInvokeRequest(call, identity), call, traceparent).then(toJudgeReply),
+        connection
+          .call(invoke, toInvokeRequest(call, identity), call, call.traceparent ?? traceparent)
+          .then(toJudgeReply),
       ),
   };
 }

@@ -55,6 +55,7 @@ export type ProgramFault = Exclude<ProcessOutcome, 'completed'> | 'identity-chan
 interface RunOptions extends Partial<Pick<ProcessOptions, 'signal' | 'workingDirectory' | 'environment'>> {
   /** The trial's private directory. Default: one for this call alone. */
   root?: string;
+  traceparent?: string;
 }
 
 /** `durationMs` is the program's own time, without our work before and after it. */
@@ -152,7 +153,12 @@ export function createProgram(
       signal: call.signal,
       workingDirectory: call.workingDirectory ?? (startsEmpty ? root : workingDirectory),
       // It might be unable to read back what it wrote to the shared one.
-      environment: { ...(isConfined && { TMPDIR: root }), ...environment, ...call.environment },
+      environment: {
+        ...(isConfined && { TMPDIR: root }),
+        ...environment,
+        ...call.environment,
+        ...(call.traceparent && { TRACEPARENT: call.traceparent }),
+      },
     });
     if (options.showStderr) process.stderr.write(stderr);
     if (outcome === 'completed') return { stdout, durationMs };

@@ -35,8 +35,11 @@ export function createScriptJudge(options: ScriptJudgeOptions, setting: ProgramS
       capabilities: { maxInFlight: DEFAULT_MAX_IN_FLIGHT },
       fingerprintFacets: program.facets,
     }),
-    async invoke({ model, system, prompt, effort, signal }) {
-      const result = await program.run(`${JSON.stringify({ model, system, prompt, effort })}\n`, { signal });
+    async invoke({ model, system, prompt, effort, signal, traceparent }) {
+      const result = await program.run(`${JSON.stringify({ model, system, prompt, effort })}\n`, {
+        signal,
+        traceparent,
+      });
       if (!('fault' in result)) return program.mask(readJudgeReply(result.stdout));
       const { fault, message } = result;
       return failed(fault === 'identity-changed' ? IDENTITY_CHANGED : `script-${fault}`, message);

@@ -121,7 +121,10 @@ export function createSubprocessExecutor(options: Declaration, program: Program)
       if (!accepts('config', call.config))
         return failed('EVAL_RUNTIME_EXECUTOR_TARGET_CONFIG_INVALID', 'The config breaks its schema');
 
-      const result = await program.run(`${canonicalJson(toRequest(call))}\n`, { signal: call.signal });
+      const result = await program.run(`${canonicalJson(toRequest(call))}\n`, {
+        signal: call.signal,
+        traceparent: call.traceparent,
+      });
       const reply =
         'fault' in result
           ? failed(FAULT_CODES[result.fault], result.message)

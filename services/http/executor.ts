@@ -105,6 +105,7 @@ function compileRequest(
   });
   return (call: ExecuteCall) => {
     const headers: Record<string, string> = { ...defaults };
+    if (call.traceparent) headers.traceparent = call.traceparent;
     for (const [name, render] of renderHeaders) headers[name] = render(call);
     const body = renderBody && JSON.stringify(renderBody(call));
     return { origin: url.origin, path: url.path(call), method, headers, body, signal: call.signal };

@@ -17,9 +17,6 @@ import { createValidator } from '../../schemas/validate.js';
 
 type Answer<T> = T | Promise<T>;
 
-/** A call as a handler gets it: with the W3C trace context, when the run has one. */
-export type Traced<Call> = Call & { traceparent?: string };
-
 /**
  * `Json` alone would refuse every interface. What is not JSON after all fails its call; a promise fails here.
  */
@@ -28,26 +25,26 @@ type Data = Json | (object & { then?: never });
 type ExecuteAnswer = Answer<Omit<ExecuteReply, 'output' | 'trace'> & { output?: Data; trace?: Data }>;
 
 export interface SessionDefinition<Input = Json, Config = Json> {
-  execute(call: Traced<ExecuteCall<Input, Config>>): ExecuteAnswer;
+  execute(call: ExecuteCall<Input, Config>): ExecuteAnswer;
   close(): Answer<void>;
 }
 
 export interface ExecutorDefinition<Input = Json, Config = Json>
   extends Omit<Descriptor, 'metrics' | 'bindings'>,
     Pick<Executor, 'preflight'> {
-  execute?(call: Traced<ExecuteCall<Input, Config>>): ExecuteAnswer;
+  execute?(call: ExecuteCall<Input, Config>): ExecuteAnswer;
   /** In place of `execute`, with the capability `protocol: 'session'`. */
   openSession?(
-    call: Traced<ExecuteCall<Input, Config>>,
+    call: ExecuteCall<Input, Config>,
   ): Answer<SessionDefinition<Input, Config> | { failure: Failure }>;
 }
 
 export interface EvaluatorDefinition<Bindings = JsonObject, Config = Json> extends Descriptor {
-  evaluate(call: Traced<EvaluateCall<Bindings, Config>>): Answer<EvaluateReply>;
+  evaluate(call: EvaluateCall<Bindings, Config>): Answer<EvaluateReply>;
 }
 
 export interface JudgeDefinition<Config = Json> extends Omit<Descriptor, 'metrics' | 'bindings'> {
-  invoke(call: Traced<JudgeCall<Config>>): Answer<JudgeReply>;
+  invoke(call: JudgeCall<Config>): Answer<JudgeReply>;
 }
 
 // The type parameters are the author's word. Declaring `schemas` has them checked at sealing.

@@ -1,5 +1,6 @@
 import type { Identity } from '../../proto/gen/evalmesh/v1/call_pb.js';
 import { formatSize, MAX_CALL_BYTES, textSize } from '../../proto/wire/limits.js';
+import { withTraceparent } from '../../proto/wire/trace-context.js';
 import type { Failure, Reply } from '../../schemas/calls.js';
 import { InputError } from '../../schemas/errors.js';
 import { REPLY_SHARED, ReplyGuard, type Turn } from '../../schemas/reply-guard.js';
@@ -83,7 +84,7 @@ export class Host<Service extends Descriptor = Descriptor> {
       let reply: Answer | undefined;
       let thrown: { error: unknown } | undefined;
       try {
-        const pending = handle(call, request);
+        const pending = withTraceparent(ticket.traceparent, () => handle(call, request));
         turn = isPending(pending) ? guard.begin() : undefined;
         // A reply that is there already is taken before any other call can run.
         reply = isPending(pending) ? await pending : pending;

@@ -33,7 +33,6 @@ import { withSignal } from '../../schemas/lazy-signal.js';
 import { type Descriptor, descriptorOf } from '../../schemas/service.js';
 import { createValidator, type Validator } from '../../schemas/validate.js';
 import type { Ticket } from './admission.js';
-import type { Traced } from './define.js';
 
 const MAX_UINT32 = 2 ** 32 - 1;
 
@@ -44,7 +43,7 @@ const replyFields = {
 };
 
 export interface Codec<Request, Call, Reply, Response> {
-  toCall(request: Request, ticket: Ticket): Traced<Call>;
+  toCall(request: Request, ticket: Ticket): Call;
   replies: Validator<Reply>;
   /** Throws an `InputError` for a value that the wire cannot carry exactly. */
   toResponse(reply: Reply): Response;

@@ -1,5 +1,6 @@
 // Holds a user's own service objects to what the SDK's server promises for served ones.
 
+import { withTraceparent } from '../../../proto/wire/trace-context.js';
 import type { Call, Evaluator, Executor, Judge, Reply, Service, Session } from '../../../schemas/calls.js';
 import { isObject, MAX_DEPTH } from '../../../schemas/json.js';
 import { REPLY_SHARED, ReplyGuard } from '../../../schemas/reply-guard.js';
@@ -20,7 +21,7 @@ export function guardService<S extends AnyService>(service: S): S {
         failure: { code: 'rate-limited', message: 'handlers that ran out of time are still running' },
       };
     const startMs = systemRuntime.now();
-    const pending = handle();
+    const pending = withTraceparent(call.traceparent, handle);
     // Its own work holds this process still, and would otherwise be taken for a stall of ours.
     if (!isPending(pending))
       return isObject(pending)
@@ -63,7 +64,7 @@ export function guardService<S extends AnyService>(service: S): S {
     openSession:
       openSession &&
       (async (call) => {
-        const session = await openSession.call(service, call);
+        const session = await withTraceparent(call.traceparent, () => openSession.call(service, call));
         return 'failure' in session ? session : guardSession(session);
       }),
   };
