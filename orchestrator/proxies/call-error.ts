@@ -35,18 +35,35 @@ export class CallError extends Error {
   }
 }
 
+const OVER_A_SIZE = /larger than|exceeds? (the )?max|too (large|big)|message size/i;
+const OVER_A_RATE =
+  /\brate[ _-]?limit|too many (requests|calls)|slow down|throttl|concurren|overloaded|\bbusy/i;
+
 /**
  * An error that the other side sent. Its `unavailable` is no proof that the call did not start,
  * since a gateway says the same of a backend that died mid-call.
  */
-export function fromStatus(code: Code, detail: string, retryAfter?: string | null): CallError {
+export function fromStatus(
+  status: Code,
+  detail: string,
+  { httpStatus, retryAfter }: { httpStatus?: number; retryAfter?: string | null },
+): CallError {
+  if (httpStatus === 413)
+    return new CallError('request-too-large', 'the service, or a proxy before it, answered HTTP 413');
+  const code = httpStatus === 429 ? Code.ResourceExhausted : httpStatus === 501 ? Code.Unimplemented : status;
   const message = `the service answered ${codeToString(code)}: ${detail.slice(0, 300).toWellFormed()}`;
   switch (code) {
     case Code.ResourceExhausted:
-      // gRPC reports a message over its size limit with the same code as a rate limit.
-      if (!/larger than|exceeds max/i.test(detail))
+      // gRPC also gives this code to a call that has run, when its reply is too large or memory runs out.
+      // So the call goes again for free only if the error says that it was turned away.
+      if (OVER_A_SIZE.test(detail))
+        return new CallError(
+          /\bsen[dt]|write|response|reply/i.test(detail) ? 'reply-too-large' : 'request-too-large',
+          message,
+        );
+      if (httpStatus === 429 || retryAfter || OVER_A_RATE.test(detail))
         return new CallError('rate-limited', message, parseRetryAfter(retryAfter));
-      return new CallError(/sen[dt]/i.test(detail) ? 'reply-too-large' : 'request-too-large', message);
+      return new CallError('rpc-error', `${message} (for a call that did not start, add "retry-after")`);
     case Code.Unimplemented:
       return new CallError('unimplemented', message);
     case Code.Unauthenticated:

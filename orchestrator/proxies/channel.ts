@@ -17,6 +17,8 @@ export interface Channel {
     options: CallOptions,
     traceparent?: string,
   ): Promise<MessageShape<O>>;
+  /** For a channel that cannot otherwise tell a slow call from a lost connection. */
+  askForHeartbeats?(): void;
   close(): void;
 }
 

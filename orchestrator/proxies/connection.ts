@@ -2,7 +2,6 @@ import { create, type DescMessage, type DescMethodUnary, type MessageShape } fro
 import { EvaluatorService } from '../../proto/gen/evalmesh/v1/evaluator_service_pb.js';
 import { ExecutorService } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
 import { JudgeService } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
-import type { MultiplexCall } from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
 import { formatSize, MAX_CALL_BYTES, textSize } from '../../proto/wire/limits.js';
 import type { Address } from '../../registry/address.js';
 import { InputError } from '../../schemas/errors.js';
@@ -41,14 +40,15 @@ export class Connection {
     const credentials = await readCredentials(address);
     const { channel, description } = await probe(address.url, credentials, kind);
     if (!description.multiplex) return new Connection(kind, description, channel);
-    const streaming = createGrpcChannel(address.url, credentials);
+    const streaming = createGrpcChannel(address.url, credentials, { mayReconnect: true });
     try {
       const multiplexer = await Multiplexer.open(streaming, within(DESCRIBE_TIMEOUT_MS).signal);
       channel.close();
       return new Connection(kind, description, streaming, multiplexer);
     } catch {
-      // Something on the way carries only HTTP/1.1, or no streams.
+      // Something on the way carries only HTTP/1.1, or no streams, or would cut this service's stream off.
       streaming.close();
+      channel.askForHeartbeats?.();
       return new Connection(kind, description, channel);
     }
   }
@@ -94,10 +94,14 @@ export class Connection {
       return Promise.reject(new CallError('request-too-large', message));
     }
     if (!this.#multiplexer) return this.unary(method, request, options, traceparent);
-    // The stream's cases are named after the methods.
-    const oneof = { case: method.localName, value: request } as unknown as MultiplexCall['request'];
-    return this.#track(this.#multiplexer.call(oneof, size, options, traceparent) as Promise<MessageShape<O>>);
+    return this.#track(this.#multiplexer.call(method, request, size, options, traceparent));
   }
+
+  /** A preflight, or an archive's upload. Only a stream that is fed carries these. */
+  setUp: Channel['unary'] = (method, request, options, traceparent) =>
+    this.#multiplexer?.isFed
+      ? this.#track(this.#multiplexer.call(method, request, MAX_CALL_BYTES, options, traceparent))
+      : this.unary(method, request, options, traceparent);
 
   unary: Channel['unary'] = (...call) => this.#track(this.#channel.unary(...call));
 

@@ -84,7 +84,7 @@ function withWorkspace<R extends Reply>(
     if (content.length > MAX_RESOURCE_BYTES)
       throw new CallError('request-too-large', `the workspace is over ${formatSize(MAX_RESOURCE_BYTES)}`);
     const request = create(method.putResource.input, { digest, content });
-    await connection.unary(method.putResource, request, within(SETUP_TIMEOUT_MS));
+    await connection.setUp(method.putResource, request, within(SETUP_TIMEOUT_MS));
   };
 
   return async (connection, endpoint) => {
@@ -113,7 +113,7 @@ async function checkEverywhere({ balancer, traceparent }: ProxyContext, requirem
     balancer
       .candidates()
       .map((endpoint) =>
-        balancer.callAt(endpoint, options, (to) => to.unary(method.preflight, request, options, traceparent)),
+        balancer.callAt(endpoint, options, (to) => to.setUp(method.preflight, request, options, traceparent)),
       ),
   );
   const answers = replies.filter((reply) => 'unmet' in reply || reply.failure.code !== 'unavailable');

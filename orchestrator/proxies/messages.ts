@@ -22,6 +22,7 @@ import { CODE_PATTERN, classification } from '../../schemas/fields.js';
 import { canonicalJson, type Json, parseJson } from '../../schemas/json.js';
 import { Descriptor, descriptorOf } from '../../schemas/service.js';
 import { createValidator } from '../../schemas/validate.js';
+import { countValues, isTooManyValues, MAX_VALUES, TOO_MANY_VALUES } from '../../schemas/value-count.js';
 
 const descriptors = createValidator(Descriptor);
 const usages = createValidator(Usage);
@@ -100,6 +101,7 @@ export function toInvokeRequest(call: JudgeCall, expectedIdentity: wire.Identity
 
 export function toExecuteReply(response: executor.ExecuteResponse): ExecuteReply {
   return decode<ExecuteReply>(response, (reply) => {
+    assertFewTogether([response.outputJson, response.traceJson]);
     if (response.classification)
       reply.classification = classifications.parse(response.classification, ['classification']);
     if (response.outputJson) reply.output = readJson(response.outputJson, ['outputJson']);
@@ -111,6 +113,7 @@ export function toExecuteReply(response: executor.ExecuteResponse): ExecuteReply
 export function toEvaluateReply(response: evaluator.EvaluateResponse): EvaluateReply {
   return decode<EvaluateReply>(response, (reply) => {
     if (response.results.length === 0) refuse([], 'the reply needs "results" or "failure"');
+    assertFewTogether(response.results.flatMap(({ valueJson, evidenceJson }) => [valueJson, evidenceJson]));
     reply.results = response.results.map((message, index) => {
       const { metricId, resultKind, valueJson, reasonCode, evidenceJson, evidenceClassification } = message;
       const result = {
@@ -189,7 +192,7 @@ function decode<R extends Reply>(
     if (!(error instanceof InputError)) throw error;
     const isShape = error.issues[0]?.reasonCode === 'invalid-value';
     reply.failure = {
-      code: isShape ? 'invalid-reply' : 'output-not-json',
+      code: isTooManyValues(error) ? 'reply-too-large' : isShape ? 'invalid-reply' : 'output-not-json',
       message: error.message.toWellFormed(),
     };
   }
@@ -200,6 +203,14 @@ function decode<R extends Reply>(
 function toUsage({ detailsJson, ...fields }: wire.Usage): Usage {
   const usage = usages.parse(plain(fields), ['usage']);
   return detailsJson ? { ...usage, details: readJson(detailsJson, ['usage', 'detailsJson']) } : usage;
+}
+
+/** The limit is on a whole reply, which has any number of texts. */
+function assertFewTogether(texts: (string | undefined)[]): void {
+  if (texts.reduce((length, text = '') => length + text.length, 0) <= MAX_VALUES) return;
+  let left = MAX_VALUES;
+  for (const text of texts) if (text) left -= countValues(text, left);
+  if (left < 0) refuse([], `the reply ${TOO_MANY_VALUES}; send fewer, or send them as text`, 'too-many-values');
 }
 
 /** Refuses what could not be stored exactly: a rounded integer, an infinite number, a lone surrogate. */

@@ -1,3 +1,4 @@
+import { create, type DescMessage, type DescMethodUnary, type MessageShape } from '@bufbuild/protobuf';
 import {
   type MultiplexCall,
   type MultiplexReply,
@@ -9,7 +10,12 @@ import { letFlush, Outbox } from '../../proto/wire/outbox.js';
 import { Roster } from '../../schemas/roster.js';
 import { CallError } from './call-error.js';
 import { type CallOptions, wireTimeout } from './channel.js';
+import { Feeder } from './feeder.js';
 import { fromGrpcError, type GrpcChannel } from './grpc-channel.js';
+import { SILENT, watchSilence } from './silence.js';
+
+/** Calls, and the ids of calls to cancel. */
+type Item = MultiplexCall | number;
 
 interface Pending {
   case: MultiplexCall['request']['case'];
@@ -28,11 +34,13 @@ const NEAR_DEADLINE_MS = 1000;
 /** Many calls on one stream. Once the stream has ended, it takes no more. */
 export class Multiplexer {
   readonly #pending = new Roster<number, Pending>();
-  /** Calls, and the ids of calls to cancel. */
-  readonly #outbox = new Outbox<MultiplexCall | number>();
+  readonly #outbox = new Outbox<Item>();
+  /** Breaks the stream off, and its feeds. */
+  readonly #breaker = new AbortController();
   #lastCallId = 0;
   #watcher?: NodeJS.Timeout;
   #isEnded = false;
+  #isFed = false;
 
   /** Resolves once the service has opened its side, so a stream that fails to open has lost no call. */
   static async open(channel: GrpcChannel, signal: AbortSignal): Promise<Multiplexer> {
@@ -40,17 +48,7 @@ export class Multiplexer {
     const giveUp = () => channel.close();
     signal.addEventListener('abort', giveUp);
     try {
-      const { multiplex } = MultiplexService.method;
-      const stream = await channel.transport.stream(
-        multiplex,
-        undefined,
-        0,
-        channel.headers,
-        self.#requests(),
-      );
-      const responses = stream.message[Symbol.asyncIterator]();
-      await responses.next();
-      void self.#read(responses);
+      await self.#open(channel);
       return self;
     } catch (error) {
       self.#outbox.end();
@@ -60,12 +58,51 @@ export class Multiplexer {
     }
   }
 
+  async #open(channel: GrpcChannel): Promise<void> {
+    const { multiplex } = MultiplexService.method;
+    const { signal } = this.#breaker;
+    let decide = (_isFed: boolean) => {};
+    const requests = this.#requests(new Promise((resolve) => (decide = resolve)));
+    const stream = await channel.stream(multiplex, requests, signal);
+    const streamId: string | undefined = (await stream.messages.next()).value?.streamId;
+    const namesProxy = stream.header.has('server') || stream.header.has('via');
+    if (namesProxy && !streamId) throw new Error('a proxy would cut off a request that never ends');
+    // The one endless request is faster, but is safe only with nothing in between that reads HTTP.
+    this.#isFed = Boolean(streamId) && (namesProxy || !channel.link.hasSdkSettings);
+    decide(this.#isFed);
+    void this.#read(stream.messages);
+    if (!streamId) return;
+
+    const breakOff = (error: unknown) => this.#breaker.abort(error);
+    if (this.#isFed) this.#feed(new Feeder(channel, streamId, signal, breakOff)).catch(breakOff);
+    // The connection to a proxy can be sound while the proxy's own to the service is not.
+    const unwatch = watchSilence({
+      progress: stream.bytesRead,
+      isSoleSilence: channel.isSoleSilence,
+      onSilent: () => breakOff(new Error(SILENT)),
+    });
+    signal.addEventListener('abort', unwatch);
+  }
+
   get isEnded(): boolean {
     return this.#isEnded;
   }
 
-  call(request: MultiplexCall['request'], size: number, options: CallOptions, traceparent?: string) {
-    return new Promise<unknown>((resolve, reject) => {
+  /** Its requests go through `Feed`. */
+  get isFed(): boolean {
+    return this.#isFed;
+  }
+
+  call<I extends DescMessage, O extends DescMessage>(
+    method: DescMethodUnary<I, O>,
+    value: MessageShape<I>,
+    size: number,
+    options: CallOptions,
+    traceparent?: string,
+  ): Promise<MessageShape<O>> {
+    // The stream's cases are named after the methods.
+    const request = { case: method.localName, value } as unknown as MultiplexCall['request'];
+    return new Promise((resolve, reject) => {
       if (this.#isEnded) throw new CallError('unavailable', 'the stream has ended');
       this.#lastCallId = (this.#lastCallId + 1) >>> 0;
       const callId = this.#lastCallId;
@@ -112,27 +149,39 @@ export class Multiplexer {
     return pending;
   }
 
-  async *#requests(): AsyncGenerator<MultiplexRequest> {
+  async *#requests(isFed: Promise<boolean>): AsyncGenerator<MultiplexRequest> {
+    yield create(MultiplexService.method.multiplex.input, { canFeed: true });
+    if (await isFed) return;
+    for await (const batch of this.#outbox) yield this.#toRequest(batch);
+  }
+
+  async #feed(feeder: Feeder): Promise<void> {
     for await (const batch of this.#outbox) {
-      const calls: MultiplexCall[] = [];
-      const cancelledCallIds: number[] = [];
-      for (const item of batch) {
-        if (typeof item === 'number') {
-          cancelledCallIds.push(item);
-          continue;
-        }
-        const pending = this.#pending.get(item.callId);
-        if (!pending) continue;
-        pending.isSent = true;
-        calls.push(item);
-      }
-      yield { $typeName: 'evalmesh.v1.MultiplexRequest', calls, cancelledCallIds };
+      // The calls that are under way can still be answered.
+      if (!(await feeder.reach())) return this.#end();
+      await feeder.send(this.#toRequest(batch));
     }
   }
 
+  /** From here on, the batch's calls may have started. */
+  #toRequest(batch: Item[]): MultiplexRequest {
+    const calls: MultiplexCall[] = [];
+    const cancelledCallIds: number[] = [];
+    for (const item of batch) {
+      if (typeof item === 'number') {
+        cancelledCallIds.push(item);
+        continue;
+      }
+      const pending = this.#pending.get(item.callId);
+      if (!pending) continue;
+      pending.isSent = true;
+      calls.push(item);
+    }
+    return { $typeName: 'evalmesh.v1.MultiplexRequest', calls, cancelledCallIds, canFeed: false };
+  }
+
   async #read(responses: AsyncIterator<MultiplexResponse>): Promise<void> {
-    const unstarted = new CallError('unavailable', 'the stream ended before the call started');
-    let lost = unstarted;
+    let lost = unstarted();
     try {
       for (let next = await responses.next(); !next.done; next = await responses.next()) {
         for (const reply of next.value.replies) this.#settle(reply);
@@ -142,15 +191,28 @@ export class Multiplexer {
       // Whatever the status says, the calls on a broken stream may have run.
       lost = new CallError('transport-error', fromGrpcError(error).message);
     }
+    this.#end();
+    this.#breaker.abort();
+    clearTimeout(this.#watcher);
+    this.#pending.forEach((_, callId) => void this.#take(callId)?.reject(lost));
+  }
+
+  /** Takes no more calls, and hands back those that have not left. */
+  #end(): void {
     this.#isEnded = true;
     this.#outbox.end();
-    clearTimeout(this.#watcher);
-    this.#pending.forEach(({ isSent }, callId) => void this.#take(callId)?.reject(isSent ? lost : unstarted));
+    this.#pending.forEach(({ isSent }, callId) => {
+      if (!isSent) this.#take(callId)?.reject(unstarted());
+    });
   }
 
   #settle({ callId, response }: MultiplexReply): void {
     const pending = this.#take(callId);
     if (pending?.case === response.case) pending?.resolve(response.value);
+    else if (response.case === 'failure')
+      pending?.reject(new CallError('rpc-error', response.value.message ?? ''));
     else pending?.reject(new CallError('invalid-reply', 'the reply is of another kind than its call'));
   }
 }
+
+const unstarted = () => new CallError('unavailable', 'the stream ended before the call started');

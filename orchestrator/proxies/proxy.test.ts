@@ -2,6 +2,7 @@ import { Code, ConnectError } from '@connectrpc/connect';
 import { execa } from 'execa';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { ExecutorService } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
+import { MultiplexService } from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
 import {
   attach,
   callOf,
@@ -208,6 +209,46 @@ describe('a gRPC service', () => {
       'transport-error',
       'unavailable',
     ]);
+  });
+});
+
+describe('resource_exhausted', () => {
+  it('is a rate limit, and so goes again for free, only if it says that the call was turned away', async () => {
+    const cases = [
+      ['Sending message exceeds the maximum configured message size.', 'reply-too-large'],
+      ['Received message exceeds the maximum configured message size.', 'request-too-large'],
+      ['grpc: trying to send message larger than max (5 vs. 4)', 'reply-too-large'],
+      ['gRPC message exceeds maximum size 4194304: 5000000', 'request-too-large'],
+      ['CUDA out of memory', 'rpc-error'],
+      ['', 'rpc-error'],
+      ['Concurrent RPC limit exceeded!', 'rate-limited'],
+      ['Rate limit reached', 'rate-limited'],
+      ['no room', 'rate-limited', { 'retry-after': '1' }],
+    ];
+    const execute = ({ inputJson }) => {
+      throw new ConnectError(cases[inputJson][0], Code.ResourceExhausted, cases[inputJson][2]);
+    };
+    const { executor } = await attach([await startGrpc(grpcEcho(execute))]);
+    for (const [index, [message, code]] of cases.entries())
+      expect(await codeOf(executor, index), message).toBe(code);
+  });
+});
+
+describe('a service whose stream cannot be fed', () => {
+  it.each([
+    [{}, 'stream'],
+    [{ server: 'nginx' }, 'unary'],
+  ])('gets the stream, unless a proxy would cut it off: %j', async (headers, output) => {
+    const server = await startGrpc((router) => {
+      grpcEcho(() => ({ outputJson: '"unary"' }), { ...ECHO, multiplex: true })(router);
+      router.rpc(MultiplexService.method.multiplex, async function* (requests, { responseHeader }) {
+        for (const [name, value] of Object.entries(headers)) responseHeader.set(name, value);
+        const response = { case: 'execute', value: { outputJson: '"stream"' } };
+        for await (const { calls } of requests)
+          yield { replies: calls.map(({ callId }) => ({ callId, response })) };
+      });
+    });
+    expect(await (await attach([server])).executor.execute(callOf(0))).toEqual({ output });
   });
 });
 

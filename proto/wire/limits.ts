@@ -10,6 +10,9 @@ export const MAX_RESOURCE_BYTES = 256 * MIB;
 /** Node's defaults, of 10 MB and 64 KiB, refuse or stall a few large calls. */
 export const HTTP2_OPTIONS = { maxSessionMemory: 1024, settings: { initialWindowSize: 4 * MIB } };
 
+/** Unknown fields would each become an object, of many times their size. */
+export const BINARY_OPTIONS = { readUnknownFields: false };
+
 export const formatSize = (bytes: number): string => `${Math.ceil(bytes / MIB)} MiB`;
 
 /** The size of a message's text: in characters, which cost nothing to count, or in bytes near the limit. */

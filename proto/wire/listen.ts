@@ -26,6 +26,8 @@ export interface Listener {
 
 const HTTP2_PREFACE = 'PRI * HTTP/2.0';
 const FIRST_BYTES_TIMEOUT_MS = 30_000;
+/** TCP's probes free what a vanished client has left open. */
+const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 };
 
 /** Serves HTTP/1.1 and HTTP/2 on one port, which Node itself does only over TLS. */
 export async function listen(handler: RequestHandler, options: ListenOptions): Promise<Listener> {
@@ -54,11 +56,11 @@ export async function listen(handler: RequestHandler, options: ListenOptions): P
           ca: options.tls.clientCa,
           requestCert: options.tls.clientCa !== undefined,
           ALPNProtocols: ['h2', 'http/1.1'],
-          noDelay: true,
+          ...SOCKET_OPTIONS,
         },
         (socket) => handOver(socket, socket.alpnProtocol === 'h2'),
       )
-    : net.createServer({ noDelay: true }, (socket) => peek(socket, handOver));
+    : net.createServer(SOCKET_OPTIONS, (socket) => peek(socket, handOver));
   const sockets = trackOpen<net.Socket>(server, 'connection');
   const sessions = trackOpen<http2.ServerHttp2Session>(http2Server, 'session');
 

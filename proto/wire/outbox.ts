@@ -7,9 +7,8 @@ export const letFlush = (): Promise<void> => new Promise((resolve) => setImmedia
 
 /** Gathers what is pushed within one turn of the event loop into batches of bounded size. */
 export class Outbox<T> {
-  // Starts with the empty batch that opens a multiplexed stream.
-  readonly #batches: T[][] = [[]];
-  #lastSize = BATCH_SIZE;
+  readonly #batches: T[][] = [];
+  #lastSize = 0;
   #wake?: () => void;
   #isEnded = false;
 
@@ -22,6 +21,14 @@ export class Outbox<T> {
       this.#batches.push([item]);
       this.#lastSize = size;
     }
+    this.#notify();
+  }
+
+  /** Delivers an empty batch, unless one is waiting anyway. */
+  pushEmpty(): void {
+    if (this.#batches.length > 0) return;
+    this.#batches.push([]);
+    this.#lastSize = 0;
     this.#notify();
   }
 

@@ -1,11 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { create } from '@bufbuild/protobuf';
 import { Code, ConnectError, type ConnectRouter, type HandlerContext } from '@connectrpc/connect';
+import { FailureSchema } from '../../proto/gen/evalmesh/v1/call_pb.js';
 import { EvaluatorService } from '../../proto/gen/evalmesh/v1/evaluator_service_pb.js';
 import {
   type ExecuteRequest,
   ExecuteRequestSchema,
   ExecutorService,
+  type PreflightRequest,
+  type PutResourceRequest,
 } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
 import { JudgeService } from '../../proto/gen/evalmesh/v1/judge_service_pb.js';
 import { RESOURCE_MISSING } from '../../proto/wire/fields.js';
@@ -45,27 +48,35 @@ export function addExecutorRoutes(
   });
 
   const { method } = ExecutorService;
-  router.rpc(method.describe, () => toDescribeResponse(service));
-  router.rpc(method.execute, unary(admission, execute));
-  router.rpc(method.preflight, async ({ tools, files, env, commands }) => {
+  const preflight = async ({ tools, files, env, commands }: PreflightRequest) => {
     const requirements = { tools, files, env, preflight: commands };
     try {
-      return {
-        unmet: await (service.preflight?.(requirements) ??
-          checkRequirements(requirements, { allowedCommands })),
-      };
+      const unmet = await (service.preflight?.(requirements) ??
+        checkRequirements(requirements, { allowedCommands }));
+      // Anything but text would break the stream.
+      return create(method.preflight.output, { unmet: Array.from(unmet, String) });
     } catch (error) {
       host.log('threw in preflight', error);
-      return { unmet: ["the service's own check threw; see its log"] };
+      return create(method.preflight.output, { unmet: ["the service's own check threw; see its log"] });
     }
-  });
+  };
+  const put = ({ digest, content }: PutResourceRequest) =>
+    putResource(digest, content).then(() => create(method.putResource.output));
+
+  router.rpc(method.describe, () => toDescribeResponse(service));
+  router.rpc(method.execute, unary(admission, execute));
+  router.rpc(method.preflight, preflight);
+  const always: Responders = { execute, preflight };
   if (service.capabilities?.workspace) {
-    const put = ({ digest, content }: { digest: string; content: Uint8Array }) =>
-      putResource(digest, content).then(() => ({}));
     // In JSON, the archive is base64.
     router.rpc(method.putResource, put, { readMaxBytes: MAX_RESOURCE_BYTES * 1.5 });
+    always.putResource = (request) =>
+      put(request).catch((error) => {
+        const message = error instanceof ConnectError ? error.rawMessage : 'it could not keep the workspace';
+        return create(FailureSchema, { code: 'rpc-error', message });
+      });
   }
-  if (!isSession) return { execute };
+  if (!isSession) return always;
 
   const openSession: Responders['openSession'] = async ({ trial = create(ExecuteRequestSchema) }, ticket) => {
     const { outputJson = '""', failure } = await open(trial, ticket);
@@ -79,7 +90,7 @@ export function addExecutorRoutes(
   // The stream has no way to say that closing threw, and the orchestrator would do nothing about it.
   const closeSession: Responders['closeSession'] = ({ sessionId }) =>
     sessions.close(sessionId).then(() => ({ $typeName: 'evalmesh.v1.CloseSessionResponse' }));
-  return { execute, openSession, closeSession };
+  return { ...always, openSession, closeSession };
 }
 
 export function addEvaluatorRoutes(router: ConnectRouter, host: Host<Evaluator>): Responders {

@@ -5,7 +5,7 @@ import { Code, ConnectError, type ConnectRouter, type HandlerContext } from '@co
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { MultiplexService } from '../../proto/gen/evalmesh/v1/multiplex_service_pb.js';
 import { addHealthRoutes } from '../../proto/wire/health.js';
-import { MAX_MESSAGE_BYTES } from '../../proto/wire/limits.js';
+import { BINARY_OPTIONS, MAX_MESSAGE_BYTES, MAX_RESOURCE_BYTES } from '../../proto/wire/limits.js';
 import { type ListenOptions, listen } from '../../proto/wire/listen.js';
 import { closeOnSignal } from '../../proto/wire/shutdown.js';
 import type { Evaluator, Executor, Judge, ServicesByKind } from '../../schemas/calls.js';
@@ -13,6 +13,8 @@ import { refuse } from '../../schemas/errors.js';
 import { digestBytes } from '../../schemas/json.js';
 import { descriptorOf, type ServiceKind, serviceKey } from '../../schemas/service.js';
 import { assertService } from './define.js';
+import { Feeds } from './feeds.js';
+import { withHeartbeats } from './heartbeats.js';
 import { Host } from './host.js';
 import { serveMultiplex } from './multiplex.js';
 import { type RegisterOptions, register } from './register.js';
@@ -67,18 +69,22 @@ export async function serve(
       ...(evaluator && addEvaluatorRoutes(router, evaluator)),
       ...(judge && addJudgeRoutes(router, judge)),
     };
-    router.rpc(MultiplexService.method.multiplex, (requests, { signal }) =>
-      serveMultiplex(requests, responders, { signal, stopped: stopped.signal }),
-    );
+    const feeds = new Feeds(MAX_MESSAGE_BYTES + (responders.putResource ? MAX_RESOURCE_BYTES : 0));
+    router.service(MultiplexService, {
+      multiplex: (requests, { signal }) =>
+        serveMultiplex(requests, responders, { signal, stopped: stopped.signal, feeds }),
+      feed: (requests) => feeds.serve(requests),
+    });
     addHealthRoutes(router, () => !closing);
   };
   const handler = connectNodeAdapter({
     routes,
     readMaxBytes: MAX_MESSAGE_BYTES,
+    binaryOptions: BINARY_OPTIONS,
     compressMinBytes: Number.POSITIVE_INFINITY,
     requestGate: options.token === undefined ? undefined : requireToken(options.token),
   });
-  const listener = await listen(handler, { ...options, port });
+  const listener = await listen(withHeartbeats(handler), { ...options, port });
   const reaper = setInterval(() => sessions.reap(sessionIdleMs), sessionIdleMs / 10).unref();
 
   let deadline = Number.POSITIVE_INFINITY;

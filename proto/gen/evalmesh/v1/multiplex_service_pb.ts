@@ -4,9 +4,11 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Failure } from "./call_pb.js";
+import { file_evalmesh_v1_call } from "./call_pb.js";
 import type { EvaluateRequest, EvaluateResponse } from "./evaluator_service_pb.js";
 import { file_evalmesh_v1_evaluator_service } from "./evaluator_service_pb.js";
-import type { CloseSessionRequest, CloseSessionResponse, ExecuteRequest, ExecuteResponse, OpenSessionRequest, OpenSessionResponse } from "./executor_service_pb.js";
+import type { CloseSessionRequest, CloseSessionResponse, ExecuteRequest, ExecuteResponse, OpenSessionRequest, OpenSessionResponse, PreflightRequest, PreflightResponse, PutResourceRequest, PutResourceResponse } from "./executor_service_pb.js";
 import { file_evalmesh_v1_executor_service } from "./executor_service_pb.js";
 import type { InvokeRequest, InvokeResponse } from "./judge_service_pb.js";
 import { file_evalmesh_v1_judge_service } from "./judge_service_pb.js";
@@ -16,7 +18,53 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/multiplex_service.proto.
  */
 export const file_evalmesh_v1_multiplex_service: GenFile = /*@__PURE__*/
-  fileDesc("CiNldmFsbWVzaC92MS9tdWx0aXBsZXhfc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiWQoQTXVsdGlwbGV4UmVxdWVzdBIpCgVjYWxscxgBIAMoCzIaLmV2YWxtZXNoLnYxLk11bHRpcGxleENhbGwSGgoSY2FuY2VsbGVkX2NhbGxfaWRzGAIgAygNIoEDCg1NdWx0aXBsZXhDYWxsEg8KB2NhbGxfaWQYASABKA0SFwoKdGltZW91dF9tcxgCIAEoDUgBiAEBEi4KB2V4ZWN1dGUYAyABKAsyGy5ldmFsbWVzaC52MS5FeGVjdXRlUmVxdWVzdEgAEjAKCGV2YWx1YXRlGAQgASgLMhwuZXZhbG1lc2gudjEuRXZhbHVhdGVSZXF1ZXN0SAASLAoGaW52b2tlGAUgASgLMhouZXZhbG1lc2gudjEuSW52b2tlUmVxdWVzdEgAEjcKDG9wZW5fc2Vzc2lvbhgHIAEoCzIfLmV2YWxtZXNoLnYxLk9wZW5TZXNzaW9uUmVxdWVzdEgAEjkKDWNsb3NlX3Nlc3Npb24YCCABKAsyIC5ldmFsbWVzaC52MS5DbG9zZVNlc3Npb25SZXF1ZXN0SAASGAoLdHJhY2VwYXJlbnQYBiABKAlIAogBAUIJCgdyZXF1ZXN0Qg0KC190aW1lb3V0X21zQg4KDF90cmFjZXBhcmVudCJBChFNdWx0aXBsZXhSZXNwb25zZRIsCgdyZXBsaWVzGAEgAygLMhsuZXZhbG1lc2gudjEuTXVsdGlwbGV4UmVwbHkitgIKDk11bHRpcGxleFJlcGx5Eg8KB2NhbGxfaWQYASABKA0SLwoHZXhlY3V0ZRgCIAEoCzIcLmV2YWxtZXNoLnYxLkV4ZWN1dGVSZXNwb25zZUgAEjEKCGV2YWx1YXRlGAMgASgLMh0uZXZhbG1lc2gudjEuRXZhbHVhdGVSZXNwb25zZUgAEi0KBmludm9rZRgEIAEoCzIbLmV2YWxtZXNoLnYxLkludm9rZVJlc3BvbnNlSAASOAoMb3Blbl9zZXNzaW9uGAUgASgLMiAuZXZhbG1lc2gudjEuT3BlblNlc3Npb25SZXNwb25zZUgAEjoKDWNsb3NlX3Nlc3Npb24YBiABKAsyIS5ldmFsbWVzaC52MS5DbG9zZVNlc3Npb25SZXNwb25zZUgAQgoKCHJlc3BvbnNlMmIKEE11bHRpcGxleFNlcnZpY2USTgoJTXVsdGlwbGV4Eh0uZXZhbG1lc2gudjEuTXVsdGlwbGV4UmVxdWVzdBoeLmV2YWxtZXNoLnYxLk11bHRpcGxleFJlc3BvbnNlKAEwAWIGcHJvdG8z", [file_evalmesh_v1_evaluator_service, file_evalmesh_v1_executor_service, file_evalmesh_v1_judge_service]);
+  fileDesc("CiNldmFsbWVzaC92MS9tdWx0aXBsZXhfc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiPwoLRmVlZFJlcXVlc3QSEQoJc3RyZWFtX2lkGAEgASgJEgwKBHBhcnQYAiABKAwSDwoHaXNfbGFzdBgDIAEoCCIOCgxGZWVkUmVzcG9uc2UiawoQTXVsdGlwbGV4UmVxdWVzdBIpCgVjYWxscxgBIAMoCzIaLmV2YWxtZXNoLnYxLk11bHRpcGxleENhbGwSGgoSY2FuY2VsbGVkX2NhbGxfaWRzGAIgAygNEhAKCGNhbl9mZWVkGAMgASgIIu4DCg1NdWx0aXBsZXhDYWxsEg8KB2NhbGxfaWQYASABKA0SFwoKdGltZW91dF9tcxgCIAEoDUgBiAEBEi4KB2V4ZWN1dGUYAyABKAsyGy5ldmFsbWVzaC52MS5FeGVjdXRlUmVxdWVzdEgAEjAKCGV2YWx1YXRlGAQgASgLMhwuZXZhbG1lc2gudjEuRXZhbHVhdGVSZXF1ZXN0SAASLAoGaW52b2tlGAUgASgLMhouZXZhbG1lc2gudjEuSW52b2tlUmVxdWVzdEgAEjcKDG9wZW5fc2Vzc2lvbhgHIAEoCzIfLmV2YWxtZXNoLnYxLk9wZW5TZXNzaW9uUmVxdWVzdEgAEjkKDWNsb3NlX3Nlc3Npb24YCCABKAsyIC5ldmFsbWVzaC52MS5DbG9zZVNlc3Npb25SZXF1ZXN0SAASMgoJcHJlZmxpZ2h0GAkgASgLMh0uZXZhbG1lc2gudjEuUHJlZmxpZ2h0UmVxdWVzdEgAEjcKDHB1dF9yZXNvdXJjZRgKIAEoCzIfLmV2YWxtZXNoLnYxLlB1dFJlc291cmNlUmVxdWVzdEgAEhgKC3RyYWNlcGFyZW50GAYgASgJSAKIAQFCCQoHcmVxdWVzdEINCgtfdGltZW91dF9tc0IOCgxfdHJhY2VwYXJlbnQiVAoRTXVsdGlwbGV4UmVzcG9uc2USLAoHcmVwbGllcxgBIAMoCzIbLmV2YWxtZXNoLnYxLk11bHRpcGxleFJlcGx5EhEKCXN0cmVhbV9pZBgCIAEoCSLOAwoOTXVsdGlwbGV4UmVwbHkSDwoHY2FsbF9pZBgBIAEoDRIvCgdleGVjdXRlGAIgASgLMhwuZXZhbG1lc2gudjEuRXhlY3V0ZVJlc3BvbnNlSAASMQoIZXZhbHVhdGUYAyABKAsyHS5ldmFsbWVzaC52MS5FdmFsdWF0ZVJlc3BvbnNlSAASLQoGaW52b2tlGAQgASgLMhsuZXZhbG1lc2gudjEuSW52b2tlUmVzcG9uc2VIABI4CgxvcGVuX3Nlc3Npb24YBSABKAsyIC5ldmFsbWVzaC52MS5PcGVuU2Vzc2lvblJlc3BvbnNlSAASOgoNY2xvc2Vfc2Vzc2lvbhgGIAEoCzIhLmV2YWxtZXNoLnYxLkNsb3NlU2Vzc2lvblJlc3BvbnNlSAASMwoJcHJlZmxpZ2h0GAcgASgLMh4uZXZhbG1lc2gudjEuUHJlZmxpZ2h0UmVzcG9uc2VIABI4CgxwdXRfcmVzb3VyY2UYCCABKAsyIC5ldmFsbWVzaC52MS5QdXRSZXNvdXJjZVJlc3BvbnNlSAASJwoHZmFpbHVyZRgJIAEoCzIULmV2YWxtZXNoLnYxLkZhaWx1cmVIAEIKCghyZXNwb25zZTKjAQoQTXVsdGlwbGV4U2VydmljZRJOCglNdWx0aXBsZXgSHS5ldmFsbWVzaC52MS5NdWx0aXBsZXhSZXF1ZXN0Gh4uZXZhbG1lc2gudjEuTXVsdGlwbGV4UmVzcG9uc2UoATABEj8KBEZlZWQSGC5ldmFsbWVzaC52MS5GZWVkUmVxdWVzdBoZLmV2YWxtZXNoLnYxLkZlZWRSZXNwb25zZSgBMAFiBnByb3RvMw", [file_evalmesh_v1_call, file_evalmesh_v1_evaluator_service, file_evalmesh_v1_executor_service, file_evalmesh_v1_judge_service]);
+
+/**
+ * @generated from message evalmesh.v1.FeedRequest
+ */
+export type FeedRequest = Message<"evalmesh.v1.FeedRequest"> & {
+  /**
+   * In a feed's first message only.
+   *
+   * @generated from field: string stream_id = 1;
+   */
+  streamId: string;
+
+  /**
+   * The next bytes of a `MultiplexRequest` in binary form, which can span feeds.
+   *
+   * @generated from field: bytes part = 2;
+   */
+  part: Uint8Array;
+
+  /**
+   * These bytes complete the request.
+   *
+   * @generated from field: bool is_last = 3;
+   */
+  isLast: boolean;
+};
+
+/**
+ * Describes the message evalmesh.v1.FeedRequest.
+ * Use `create(FeedRequestSchema)` to create a new message.
+ */
+export const FeedRequestSchema: GenMessage<FeedRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_multiplex_service, 0);
+
+/**
+ * @generated from message evalmesh.v1.FeedResponse
+ */
+export type FeedResponse = Message<"evalmesh.v1.FeedResponse"> & {
+};
+
+/**
+ * Describes the message evalmesh.v1.FeedResponse.
+ * Use `create(FeedResponseSchema)` to create a new message.
+ */
+export const FeedResponseSchema: GenMessage<FeedResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_multiplex_service, 1);
 
 /**
  * @generated from message evalmesh.v1.MultiplexRequest
@@ -33,6 +81,13 @@ export type MultiplexRequest = Message<"evalmesh.v1.MultiplexRequest"> & {
    * @generated from field: repeated uint32 cancelled_call_ids = 2;
    */
   cancelledCallIds: number[];
+
+  /**
+   * In the opening message: the caller is able to send its requests through `Feed`.
+   *
+   * @generated from field: bool can_feed = 3;
+   */
+  canFeed: boolean;
 };
 
 /**
@@ -40,7 +95,7 @@ export type MultiplexRequest = Message<"evalmesh.v1.MultiplexRequest"> & {
  * Use `create(MultiplexRequestSchema)` to create a new message.
  */
 export const MultiplexRequestSchema: GenMessage<MultiplexRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_multiplex_service, 0);
+  messageDesc(file_evalmesh_v1_multiplex_service, 2);
 
 /**
  * @generated from message evalmesh.v1.MultiplexCall
@@ -93,6 +148,20 @@ export type MultiplexCall = Message<"evalmesh.v1.MultiplexCall"> & {
      */
     value: CloseSessionRequest;
     case: "closeSession";
+  } | {
+    /**
+     * These two go only through `Feed`.
+     *
+     * @generated from field: evalmesh.v1.PreflightRequest preflight = 9;
+     */
+    value: PreflightRequest;
+    case: "preflight";
+  } | {
+    /**
+     * @generated from field: evalmesh.v1.PutResourceRequest put_resource = 10;
+     */
+    value: PutResourceRequest;
+    case: "putResource";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -108,7 +177,7 @@ export type MultiplexCall = Message<"evalmesh.v1.MultiplexCall"> & {
  * Use `create(MultiplexCallSchema)` to create a new message.
  */
 export const MultiplexCallSchema: GenMessage<MultiplexCall> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_multiplex_service, 1);
+  messageDesc(file_evalmesh_v1_multiplex_service, 3);
 
 /**
  * @generated from message evalmesh.v1.MultiplexResponse
@@ -118,6 +187,14 @@ export type MultiplexResponse = Message<"evalmesh.v1.MultiplexResponse"> & {
    * @generated from field: repeated evalmesh.v1.MultiplexReply replies = 1;
    */
   replies: MultiplexReply[];
+
+  /**
+   * In the opening message, to take up `can_feed`. The caller may then end its side of this stream
+   * and go on through `Feed`. The service sends a message, even an empty one, at least every 5 seconds.
+   *
+   * @generated from field: string stream_id = 2;
+   */
+  streamId: string;
 };
 
 /**
@@ -125,7 +202,7 @@ export type MultiplexResponse = Message<"evalmesh.v1.MultiplexResponse"> & {
  * Use `create(MultiplexResponseSchema)` to create a new message.
  */
 export const MultiplexResponseSchema: GenMessage<MultiplexResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_multiplex_service, 2);
+  messageDesc(file_evalmesh_v1_multiplex_service, 4);
 
 /**
  * @generated from message evalmesh.v1.MultiplexReply
@@ -169,6 +246,26 @@ export type MultiplexReply = Message<"evalmesh.v1.MultiplexReply"> & {
      */
     value: CloseSessionResponse;
     case: "closeSession";
+  } | {
+    /**
+     * @generated from field: evalmesh.v1.PreflightResponse preflight = 7;
+     */
+    value: PreflightResponse;
+    case: "preflight";
+  } | {
+    /**
+     * @generated from field: evalmesh.v1.PutResourceResponse put_resource = 8;
+     */
+    value: PutResourceResponse;
+    case: "putResource";
+  } | {
+    /**
+     * For an archive that could not be kept.
+     *
+     * @generated from field: evalmesh.v1.Failure failure = 9;
+     */
+    value: Failure;
+    case: "failure";
   } | { case: undefined; value?: undefined };
 };
 
@@ -177,7 +274,7 @@ export type MultiplexReply = Message<"evalmesh.v1.MultiplexReply"> & {
  * Use `create(MultiplexReplySchema)` to create a new message.
  */
 export const MultiplexReplySchema: GenMessage<MultiplexReply> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_multiplex_service, 3);
+  messageDesc(file_evalmesh_v1_multiplex_service, 5);
 
 /**
  * An optional fast path that carries many calls per message on one HTTP/2 stream. Offer it by
@@ -196,6 +293,19 @@ export const MultiplexService: GenService<{
     methodKind: "bidi_streaming";
     input: typeof MultiplexRequestSchema;
     output: typeof MultiplexResponseSchema;
+  },
+  /**
+   * Optional. Carries the requests of a stream that has a `stream_id`, since proxies limit the size
+   * and the duration of a request. One feed follows another, and each is short and under 1 MB. It
+   * opens with the id alone, and the service answers with one empty message, or with NOT_FOUND if
+   * the stream is another process's. The service ends the feed when it has read all of it.
+   *
+   * @generated from rpc evalmesh.v1.MultiplexService.Feed
+   */
+  feed: {
+    methodKind: "bidi_streaming";
+    input: typeof FeedRequestSchema;
+    output: typeof FeedResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_evalmesh_v1_multiplex_service, 0);
