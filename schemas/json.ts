@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { type Path, refuse } from './errors.js';
+import { assertFewValues } from './value-count.js';
 
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
@@ -70,8 +71,9 @@ function quote(text: string, path: Path): string {
 
 const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d+(\.\d+)?([eE][+-]?\d+)?/g;
 
-/** `JSON.parse`, except that an integer which a double would round is refused. */
+/** `JSON.parse`, except that an integer which a double would round is refused, and so are too many values. */
 export function parseJson(text: string): Json {
+  assertFewValues(text);
   const value: Json = JSON.parse(text);
   if (typeof value === 'string' || !/\d{16}/.test(text)) return value;
   for (const [token, fraction, exponent] of text.matchAll(stringOrNumber)) {
@@ -87,7 +89,9 @@ export function parseJson(text: string): Json {
   return value;
 }
 
+/** Too many values are still refused, since such a text may well be JSON. */
 export function tryParseJson(text: string, parse: (text: string) => Json = parseJson): Json | undefined {
+  assertFewValues(text);
   try {
     return parse(text);
   } catch {

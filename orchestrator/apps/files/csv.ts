@@ -1,5 +1,7 @@
 import { pipeline } from 'node:stream';
 import { CsvError, parse } from 'csv-parse';
+import { MAX_VALUES } from '../../../schemas/value-count.js';
+import { refuseValues } from './json-text.js';
 import { refuseAt } from './place.js';
 import { MAX_TITLE_LINES, type TableOptions, type TableRow, widthOf } from './table.js';
 import { MAX_ROW_SIZE, MIB, readChunks, typeOf } from './text-file.js';
@@ -36,8 +38,11 @@ export async function* readCsv(
     // Most programs that write tabs leave quotes as they are.
     relax_quotes: isTabbed,
     max_record_size: MAX_ROW_SIZE,
+    // Empty cells do not count toward that size.
+    ignore_last_delimiters: MAX_VALUES + 1,
     on_record(record: string[]) {
       const line = nextLine++;
+      if (record.length > MAX_VALUES) refuseValues({ file, line });
       const cells = record.map((cell) => {
         if (!/[\r\n]/.test(cell)) return cell;
         const lines = cell.split(/\r\n?|\n/);

@@ -5,6 +5,7 @@ import { type Place, placeIssues } from './place.js';
 import { MIB, readText, typeOf } from './text-file.js';
 
 const MAX_JSON_BYTES = 256 * MIB;
+const MAX_JSON_VALUES = 5_000_000;
 const MAX_YAML_BYTES = 16 * MIB;
 const ADVICE = 'keep a large dataset in a JSONL file';
 
@@ -36,7 +37,7 @@ export async function readDocument(file: string, options: DocumentOptions = {}):
 
 async function readJson(file: string, { encoding, isLabel }: DocumentOptions) {
   const text = await readText(file, MAX_JSON_BYTES, ADVICE, encoding);
-  return { value: parseJsonText(text, file, 1, isLabel), lineOf: (path: Path) => findJsonLine(text, path) };
+  return { value: parseJsonText(text, file, 1, isLabel, MAX_JSON_VALUES), lineOf: (path: Path) => findJsonLine(text, path) };
 }
 
 async function readYaml(file: string, { encoding, isData, isLabel }: DocumentOptions) {

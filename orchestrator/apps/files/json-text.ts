@@ -1,6 +1,7 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
 import type { Path } from '../../../schemas/errors.js';
-import { type Json, MAX_DEPTH, tryParseJson } from '../../../schemas/json.js';
+import { type Json, MAX_DEPTH } from '../../../schemas/json.js';
+import { hasTooManyValues, MAX_VALUES } from '../../../schemas/value-count.js';
 import { type Place, refuseAt } from './place.js';
 
 const PROBLEMS = {
@@ -14,6 +15,11 @@ const PROBLEMS = {
 export function refuseProblem(place: Required<Place>, problem: keyof typeof PROBLEMS): never {
   const path = problem === 'too-deep' ? place.path.slice(0, 8) : place.path;
   refuseAt({ ...place, path }, PROBLEMS[problem], problem);
+}
+
+export function refuseValues(place: Place, limit = MAX_VALUES): never {
+  const message = `holds over ${limit.toLocaleString('en-US')} values; keep a large dataset in a JSONL file, with a small sample on each line`;
+  refuseAt(place, message, 'too-many-values');
 }
 
 const SYNTAX: Record<string, string> = {
@@ -40,12 +46,22 @@ export function parseJsonText(
   file: string,
   firstLine = 1,
   isLabel?: (path: Path) => boolean,
+  maxValues = MAX_VALUES,
 ): Json {
-  const value = tryParseJson(text, JSON.parse);
+  if (hasTooManyValues(text, maxValues)) refuseValues({ file, line: firstLine }, maxValues);
+  const value = parseIfJson(text);
   // A repeated key takes a colon out of the value, and only an escaped colon could make up for it.
   if (value !== undefined && !text.includes('\\u003') && colonsOf(value) === countColons(text)) return value;
   const cuts = [0, ...checkTokens(text, file, firstLine, isLabel)];
   return JSON.parse(cuts.map((start, at) => text.slice(start, cuts[at + 1])).join('"'));
+}
+
+function parseIfJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }
 
 function countColons(text: string): number {

@@ -1,7 +1,8 @@
-import { isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Scalar } from 'yaml';
+import { isAlias, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseDocument, type Scalar } from 'yaml';
 import { InputError, type Issue, type Path } from '../../../schemas/errors.js';
 import { isObject, type Json, MAX_DEPTH } from '../../../schemas/json.js';
-import { refuseProblem } from './json-text.js';
+import { MAX_VALUES } from '../../../schemas/value-count.js';
+import { refuseProblem, refuseValues } from './json-text.js';
 import { refuseAt } from './place.js';
 import { isInlineData } from './sample-data.js';
 
@@ -48,6 +49,7 @@ export function parseYamlText(
   isData: (path: Path) => boolean = isInlineData,
   isLabel?: (path: Path) => boolean,
 ): { value: Json; lineOf(path: Path): number } {
+  if (hasTooManyEntries(text)) refuseValues({ file });
   const lineCounter = new LineCounter();
   const { contents, errors, warnings } = parseDocument(text.replace(/\r\n?/g, '\n'), {
     lineCounter,
@@ -174,4 +176,18 @@ export function parseYamlText(
   const value = hasRespelled ? settle(parsed, []) : (parsed as Json);
   if (issues.length > 0) throw new InputError(issues);
   return { value, lineOf };
+}
+
+/** The parser keeps about a kilobyte for each value, and the lexer keeps nothing. */
+function hasTooManyEntries(text: string): boolean {
+  if (text.length <= MAX_VALUES) return false;
+  let count = 0;
+  let hasKey = false;
+  for (const token of new Lexer().lex(text)) {
+    // An entry of a map in braces has both a colon and a comma.
+    if ((token.length === 1 && '-?:['.includes(token)) || (token === ',' && !hasKey)) count++;
+    if (token === ':' || token === ',') hasKey = token === ':';
+    if (count > MAX_VALUES) return true;
+  }
+  return false;
 }

@@ -8,6 +8,7 @@ import { observe } from './observation.js';
 import { onParsedOutput } from './parse-output.js';
 import type { Inspector, Scorer, SealingContext } from './scorer.js';
 import { isPairwise } from './scorer.js';
+import { withinValueLimit } from './value-limit.js';
 
 /** An evaluator that has yet to see the samples. */
 export interface DraftScorer {
@@ -35,7 +36,7 @@ export function draftScorer(spec: EvaluatorSpec, context: Omit<SealingContext, '
     finish() {
       if (!isUsed) refuse([...context.path, 'cohortFilter'], 'leaves no sample to score; widen it');
       for (const inspector of inspectors) inspector.finish?.();
-      const ready = isParsed(spec) ? onParsedOutput(scorer) : { ...scorer };
+      const ready = withinValueLimit(isParsed(spec) ? onParsedOutput(scorer) : scorer);
       return cohortFilter ? onlyWhere(applies, ready) : ready;
     },
   };

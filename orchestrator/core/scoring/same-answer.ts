@@ -1,4 +1,5 @@
 import { isObject, type Json, tryParseJson } from '../../../schemas/json.js';
+import { assertFewValues } from '../../../schemas/value-count.js';
 import { straighten } from './criteria/typography.js';
 import { sameJson } from './observation.js';
 
@@ -54,6 +55,7 @@ const PYTHON = new Map(Object.entries({ True: 'true', False: 'false', None: 'nul
 /** The list or object that a text spells, in JSON or as Python prints it into a CSV file. */
 export function readStructure(text: string): Json | undefined {
   if (!/^\s*[[{]/.test(text)) return undefined;
+  assertFewValues(text);
   const json = text.replace(TOKEN, (token, quoted: string, closing?: string) => {
     if (closing)
       return `"${quoted.replace(/\\.|"/gs, (each) => (each === "\\'" ? "'" : each === '"' ? '\\"' : each))}"`;

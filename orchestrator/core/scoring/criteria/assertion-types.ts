@@ -2,7 +2,7 @@
 // A new type is a row here and a name in its schema.
 
 import type { Assertion, AssertionType, Criteria, Layer } from '../../../../schemas/assertion.js';
-import { asText, canonicalJson, type Json } from '../../../../schemas/json.js';
+import { asText, canonicalJson, type Json, tryParseJson } from '../../../../schemas/json.js';
 import type { Trace } from '../../../../schemas/trace.js';
 import type { Matcher } from '../../ports.js';
 import { costInDollars, latencyOf } from '../execution-facts.js';
@@ -101,10 +101,9 @@ function onJson(
     needs,
     holds(assertion, subject) {
       let value = subject.trial.execution.output;
-      try {
-        if (typeof value === 'string') value = JSON.parse(value);
-      } catch {
-        return false;
+      if (typeof value === 'string') {
+        value = tryParseJson(value, JSON.parse);
+        if (value === undefined) return false;
       }
       return value === undefined ? UNAVAILABLE : holds(value, assertion, subject);
     },
