@@ -26,7 +26,12 @@ export function executorMethods(
   const execute = (call: ExecuteCall, sessionId?: string): Send<ExecuteReply> =>
     withWorkspace(context, call, (connection) =>
       connection
-        .call(method.execute, toExecuteRequest(call, identity, sessionId), call, traceparent)
+        .call(
+          method.execute,
+          toExecuteRequest(call, identity, sessionId),
+          call,
+          call.traceparent ?? traceparent,
+        )
         .then(toExecuteReply),
     );
 
@@ -50,7 +55,12 @@ export function executorMethods(
   const openSession = async (call: ExecuteCall) => {
     const request = create(method.openSession.input, { trial: toExecuteRequest(call, identity) });
     const open: Send<Reply & { session?: Session }> = async (connection, endpoint) => {
-      const { sessionId, failure } = await connection.call(method.openSession, request, call, traceparent);
+      const { sessionId, failure } = await connection.call(
+        method.openSession,
+        request,
+        call,
+        call.traceparent ?? traceparent,
+      );
       if (failure) return { failure: toFailure(failure) };
       return sessionId ? { session: pinSession(endpoint, sessionId) } : {};
     };

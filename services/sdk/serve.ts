@@ -8,6 +8,7 @@ import { addHealthRoutes } from '../../proto/wire/health.js';
 import { BINARY_OPTIONS, MAX_MESSAGE_BYTES, MAX_RESOURCE_BYTES } from '../../proto/wire/limits.js';
 import { type ListenOptions, listen } from '../../proto/wire/listen.js';
 import { closeOnSignal } from '../../proto/wire/shutdown.js';
+import { flushSpans } from '../../proto/wire/trace-context.js';
 import type { Evaluator, Executor, Judge, ServicesByKind } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
 import { digestBytes } from '../../schemas/json.js';
@@ -102,7 +103,7 @@ export async function serve(
     sessions.reap(0);
     for (const limit = performance.now() + SESSION_CLOSE_MS; !sessions.isEmpty && performance.now() < limit; )
       await sleep(20);
-    await listener.close();
+    await Promise.all([listener.close(), flushSpans()]);
     ignoreSignals();
   };
   const close = (withinMs = drainMs) => {
