@@ -1,6 +1,8 @@
 import type { Plan } from '../../schemas/plan.js';
 import type { Report } from '../../schemas/report.js';
-import { countOf, formatAge, formatCount } from './numbers.js';
+import { rankable, resultOf } from '../platform/results/ranking.js';
+import { viewResult } from './estimate.js';
+import { countOf, formatAge, formatCount, nameOf } from './numbers.js';
 
 /** A baseline's outputs are the plan's first variant. This run neither called it nor paid for it. */
 export const isBaseline = ({ baseline, variants }: Plan, variantId: string): boolean =>
@@ -32,4 +34,30 @@ export function explainBaseline(
         ]
       : []),
   ];
+}
+
+/** The baseline beside this run: the rows that they share, and each one's scores. Undefined without one. */
+export function viewBaseline(plan: Plan, report: Report) {
+  const { baseline, dataset } = plan;
+  if (!baseline) return undefined;
+  const { paired, removed } = baseline.rows;
+  const metrics = rankable(plan).flatMap((metric) => {
+    const sides = report.variants.map((variant) => ({
+      variantId: variant.variantId,
+      ...viewResult(plan, resultOf(report, metric, variant)),
+    }));
+    const name = nameOf(plan, metric.metricId);
+    const isLowerBetter = metric.direction === 'lower-is-better';
+    return sides.some(({ plot }) => plot.estimate !== undefined) ? { name, isLowerBetter, sides } : [];
+  });
+  const added = dataset.sampleCount - paired;
+  return {
+    runId: baseline.runId,
+    rows: { paired, added, removed },
+    metrics,
+    caveat:
+      added > 0
+        ? 'Each is over its own rows. The differences rest only on the rows that both answered.'
+        : undefined,
+  };
 }

@@ -11,7 +11,7 @@ import { viewEstimate } from './estimate.js';
 import { countOf, formatCount, formatOf, nameOf } from './numbers.js';
 import { explainRows, SHARED_CALLS } from './reuse.js';
 
-const SHOWN_PATHS = 20;
+const SHOWN_CHANGES = 8;
 const STANDINGS: Record<string, string> = {
   compatible: 'were measured alike',
   conditional: 'can be compared, with the reservations below',
@@ -32,9 +32,11 @@ export function viewComparability({ left, right, comparability, rows }: CompareR
   };
 }
 
-export function formatReason({ summary, paths }: ComparabilityReason): string {
-  const more = paths.length > SHOWN_PATHS ? ` and ${paths.length - SHOWN_PATHS} more` : '';
-  return paths.length > 0 ? `${summary}: ${paths.slice(0, SHOWN_PATHS).join(', ')}${more}` : summary;
+/** A change of order has no old and new value, and nor has a reply from an older server. */
+export function formatReason({ summary, paths, changes }: ComparabilityReason): string {
+  const all = changes.length > 0 ? changes : paths;
+  const more = all.length > SHOWN_CHANGES ? [`and ${all.length - SHOWN_CHANGES} more`] : [];
+  return all.length > 0 ? `${summary}: ${[...all.slice(0, SHOWN_CHANGES), ...more].join('; ')}` : summary;
 }
 
 /** `name` says so where A and B are quantiles, or of capped values. */
@@ -49,18 +51,32 @@ export function viewDifference(plan: Plan, row: RunDifference) {
     right: side(row.rightMean, row.rightPartial),
     ...viewEstimate(plan, { metricId, isDifference: true }, row.difference),
     pairs: formatCount(row.difference?.unitCount ?? 0),
+    samples: [
+      `${formatCount(row.regressedSamples)} worse, ${formatCount(row.improvedSamples)} better`,
+      ...(row.failedSamples > 0 ? [`${formatCount(row.failedSamples)} newly failed`] : []),
+      ...(row.recoveredSamples > 0 ? [`${formatCount(row.recoveredSamples)} no longer failed`] : []),
+    ],
   };
 }
 
 /** The samples that changed on the chosen metric. `total` also counts those that are not on this page. */
 export function viewFlips(plan: Plan, { flips, differences, metricId }: CompareRunsResponse) {
   const own = differences.filter((row) => row.metric?.metricId === metricId && !describeCohorts(row));
-  const regressed = own.reduce((sum, each) => sum + each.regressedSamples, 0);
-  const improved = own.reduce((sum, each) => sum + each.improvedSamples, 0);
+  const count = (change: 'regressed' | 'improved' | 'failed' | 'recovered') =>
+    own.reduce((sum, row) => sum + row[`${change}Samples`], 0);
   const { score } = formatOf(plan, metricId);
   return {
-    sentence: `On ${metricId}, ${countOf(regressed, 'score')} regressed and ${formatCount(improved)} improved.`,
-    total: regressed + improved,
-    rows: flips.map((flip) => ({ ...flip, left: score(flip.left), right: score(flip.right) })),
+    sentence: [
+      `On ${metricId}, ${countOf(count('regressed'), 'score')} regressed and ${formatCount(count('improved'))} improved.`,
+      count('failed') > 0 && `${formatCount(count('failed'))} that A scored failed in B.`,
+      count('recovered') > 0 && `${formatCount(count('recovered'))} that B scored had failed in A.`,
+    ]
+      .filter(Boolean)
+      .join(' '),
+    total: count('regressed') + count('improved') + count('failed') + count('recovered'),
+    rows: flips.map((flip) => {
+      const side = (value?: number) => (value === undefined ? (flip.code ?? 'partial') : score(value));
+      return { ...flip, left: side(flip.left), right: side(flip.right) };
+    }),
   };
 }

@@ -1,12 +1,15 @@
 import type { FailureGroup, Report } from '../../schemas/report.js';
 import { explainFailure } from './causes.js';
 import { formatCount } from './numbers.js';
+import type { SampleScope } from './samples.js';
 
 export interface FailureRow {
   count: number;
   variantId: string;
   cause: string;
   exampleSampleId: string;
+  /** Absent where a retry succeeded, which leaves no mark on a sample's scores. */
+  scope?: SampleScope;
   /** The report's groups that it stands for. */
   groups: FailureGroup[];
 }
@@ -32,9 +35,26 @@ export function listFailures({ failures: all, status }: Report): FailureRow[] {
     .map(({ first, groups }) => {
       const metricId = first.metricId && groups.map((group) => group.metricId).join(', ');
       const { count, variantId, exampleSampleId } = first;
-      return { count, variantId, cause: explainFailure({ ...first, metricId }), exampleSampleId, groups };
+      const cause = explainFailure({ ...first, metricId });
+      return { count, variantId, cause, exampleSampleId, scope: scopeOf(groups), groups };
     })
     .sort((a, b) => b.count - a.count);
+}
+
+/** A scoring call that failed is found by the scores that it cost. */
+function scopeOf(groups: FailureGroup[]): SampleScope | undefined {
+  const found = groups.find(
+    ({ stage, metricId, recovered }) => !recovered && (metricId || stage === 'execution'),
+  );
+  if (!found) return undefined;
+  const { variantId: variant, metricId: metric, code } = found;
+  // The report gathers rare codes under this one.
+  return {
+    variant,
+    metric,
+    outcome: metric ? 'call-succeeded' : 'call-failed',
+    code: code === 'other' ? undefined : code,
+  };
 }
 
 const isCauseOf = (call: FailureGroup, { variantId, code }: FailureGroup) =>

@@ -78,6 +78,20 @@ export function explainReuse({ reuse, provenance: { reused } }: Report): string[
   return sentences;
 }
 
+/** The reused calls by what they were for, and by the run that made them. Undefined if there are none. */
+export function viewReuse({ baseline }: Plan, report: Report) {
+  const reuse = baseline && report.reuse ? withoutBaseline(report.reuse) : report.reuse;
+  if (!reuse?.sources.length) return undefined;
+  const parts = [
+    ...reuse.variants.map(({ variantId, reused, made }) => ({ label: variantId, reused, made })),
+    { label: '(scoring)', ...reuse.scoring },
+  ];
+  return {
+    parts: parts.filter(({ reused, made }) => reused + made > 0),
+    sources: reuse.sources.map(({ runId, calls, time }) => ({ runId, note: `${countOf(calls, 'call')}, from ${formatTime(time)}` })),
+  };
+}
+
 /** The calls that a plan would take and make: each variant's, and then those of the scoring. */
 export function explainPlannedCalls(
   runIds: readonly string[],

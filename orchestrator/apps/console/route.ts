@@ -30,7 +30,8 @@ export function followLinksInPlace(): void {
     if (!link || event.defaultPrevented || event.metaKey || event.ctrlKey || event.shiftKey || event.altKey)
       return;
     event.preventDefault();
-    navigate(link.href);
+    // A link in a chart is an SVG element, whose `href` is no text.
+    navigate(link.getAttribute('href') ?? '');
     scrollTo(0, 0);
   });
 }

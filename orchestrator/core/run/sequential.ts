@@ -9,7 +9,7 @@ export class SequentialMonitor {
   stoppedAt: number | undefined;
   /** By variant: how many had been counted when it lost a race. */
   readonly droppedAfter = new Map<number, number>();
-  private countedUnits = 0;
+  countedUnits = 0;
   /** The coordinates of the next unit that are not known to be scored. */
   private awaited: number[] | undefined;
   private wake: (() => void) | undefined;

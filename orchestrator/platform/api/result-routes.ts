@@ -19,15 +19,35 @@ export function addResultRoutes(
   const { store } = orchestrator;
   router.service(ResultService, {
     async listSamples(query, context) {
-      const { tenant } = authorize(context, 'viewer');
-      const { listSamples, openResult } = await load();
-      return listSamples(await openResult(store, { tenant, runId: query.runId }), query);
+      const { tenant, actor } = authorize(context, 'viewer');
+      const readsGold = (query.searchContent || query.trials?.confusion) && authorize(context, 'gold');
+      const { createContentSearch, listSamples, openResult } = await load();
+      const result = await openResult(store, { tenant, runId: query.runId });
+      return listSamples(result, query, readsGold && createContentSearch(store, result, actor));
+    },
+
+    async previewSamples({ runId, sampleIds }, context) {
+      const { tenant, actor } = authorize(context, 'gold');
+      const { openResult, previewSamples } = await load();
+      return previewSamples(store, await openResult(store, { tenant, runId }), actor, sampleIds);
     },
 
     async getSample({ runId, sampleId }, context) {
       const { tenant, actor } = authorize(context, 'gold');
       const { getSample, openResult } = await load();
       return getSample(store, await openResult(store, { tenant, runId }), actor, sampleId);
+    },
+
+    async getRanking({ runId }, context) {
+      const { tenant } = authorize(context, 'viewer');
+      const { openFinished, rankVariants } = await load();
+      const { plan, report } = await openFinished(store, { tenant, runId });
+      return rankVariants(plan, report) ?? {};
+    },
+
+    async getRace({ runId }, context) {
+      const { tenant } = authorize(context, 'viewer');
+      return (await load()).getRace(orchestrator, { tenant, runId });
     },
 
     async compareRuns(query, context) {

@@ -14,11 +14,12 @@ import { summarize } from '../runs/run-index.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import { changeOf } from './change.js';
 import { estimateOf } from './estimate.js';
+import { type Flip, findFlips, isScored, worstFirst } from './flips.js';
 import { openFinished } from './finished.js';
 import { chooseMetric, type ScoreMetric, scoreMetrics } from './metrics.js';
 import type { Arm } from './pairing.js';
 import { pairedDifference } from './pairing.js';
-import { explainReason } from './reasons.js';
+import { explainReasons } from './reasons.js';
 import { type Result, withTable } from './result.js';
 import { SAMPLE_PAGE_SIZES } from './samples.js';
 import { contrast, Scores } from './scores.js';
@@ -33,14 +34,7 @@ export interface CompareQuery extends PageRequest {
   comparisonScope?: string;
   subjects?: Subject[];
   metricId?: string;
-}
-
-interface Flip {
-  subjectId: string;
-  sampleId: string;
-  left: number;
-  right: number;
-  change: 'regressed' | 'improved';
+  withFailures?: boolean;
 }
 
 export async function compareRuns(store: Store, tenant: string, query: CompareQuery) {
@@ -65,7 +59,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
   const answer = {
     left: summarize(left.run, left.report),
     right: summarize(right.run, right.report),
-    comparability: { ...assessment, reasons: assessment.reasons.map(explainReason) },
+    comparability: { ...assessment, reasons: explainReasons(assessment, left, right) },
     rows: rows?.counts,
   };
   if (assessment.comparabilityStatus === 'incompatible' || !metric || !rows) return answer;
@@ -84,7 +78,8 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
       const { difference, ...means } = await pairedDifference(arms, pairs, each);
       const { estimate, unitCount, plannedUnitCount, partialCount } = estimateOf(difference);
       const bare = { estimate, unitCount, plannedUnitCount, partialCount };
-      const own = await findFlips(subjectId, arms, pairs, each);
+      const all = await findFlips(subjectId, arms, pairs, each);
+      const own = all.filter(isScored);
       // Without an interval, or at the cap, a loss of any size looks like none.
       const isBlind =
         (difference.lower === undefined && own.length > 0) ||
@@ -95,8 +90,8 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
       const change = seen === 'unclear' && isBlind ? 'unknown' : seen;
       // Runs that share only some of their calls can still differ in the rest.
       const isSame = isShared && (ours === theirs || (own.length === 0 && change === 'unclear'));
-      const regressedSamples = own.filter(({ change }) => change === 'regressed').length;
-      if (each.metricId === metric.metricId && !cohortFilter) flips = flips.concat(own);
+      const count = (kind: Flip['change']) => all.filter((flip) => flip.change === kind).length;
+      if (each.metricId === metric.metricId && !cohortFilter) flips = flips.concat(query.withFailures ? all : own);
       differences.push({
         subjectId,
         metric: each,
@@ -110,8 +105,10 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
           : hasRepeats
             ? { difference: { ...bare, reasonCode: 'analysis-repeated-rows' }, change: 'unknown' }
             : { difference: estimateOf(difference), change }),
-        regressedSamples,
-        improvedSamples: own.length - regressedSamples,
+        regressedSamples: count('regressed'),
+        improvedSamples: count('improved'),
+        failedSamples: count('failed'),
+        recoveredSamples: count('recovered'),
         deciding,
       });
     }
@@ -120,9 +117,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
   for (const { subjectId } of assessment.subjects)
     for (const topic of incomparableOf(right.plan))
       differences.push({ subjectId, ...topic, difference, change: 'unknown' });
-  const size = ({ left: from, right: to }: Flip) => Math.abs(to - from);
-  flips.sort((a, b) => (a.change === b.change ? size(b) - size(a) : a.change === 'regressed' ? -1 : 1));
-  const { items, nextPageToken } = pageOf(flips, query, SAMPLE_PAGE_SIZES);
+  const { items, nextPageToken } = pageOf(flips.sort(worstFirst), query, SAMPLE_PAGE_SIZES);
   return { ...answer, differences, flips: items, metricId: metric.metricId, nextPageToken };
 }
 
@@ -187,21 +182,3 @@ function hasPartial(arms: [Arm, Arm], side: 0 | 1, pairs: Pairs, metric: ScoreMe
   );
 }
 
-async function findFlips(
-  subjectId: string,
-  [left, right]: [Arm, Arm],
-  pairs: Pairs,
-  metric: ScoreMetric,
-): Promise<Flip[]> {
-  const [lefts, rights] = [new Scores(left.result, metric), new Scores(right.result, metric)];
-  const flips: Flip[] = [];
-  for (const [at, [earlier, sample]] of pairs.entries()) {
-    const sampleId = must(right.result.table.sampleIds[sample]);
-    if (at % SAMPLES_PER_TURN === 0) await systemRuntime.pause();
-    const [before, after] = [lefts.of(earlier, left.variant), rights.of(sample, right.variant)];
-    const { change = 'unchanged' } = contrast(metric, before, after) ?? {};
-    if (change !== 'unchanged')
-      flips.push({ subjectId, sampleId, left: must(before.value), right: must(after.value), change });
-  }
-  return flips;
-}

@@ -1,4 +1,4 @@
-// The only way from a result to its gold.
+// The way from a result to its gold, which starts in the access journal.
 
 import { LRUCache } from 'lru-cache';
 import { EvalmeshError } from '../../../schemas/errors.js';
@@ -10,7 +10,7 @@ import { assertNotErased } from './finished.js';
 import { readLine } from './line-index.js';
 import type { Locations } from './locations.js';
 import { openLocations } from './locations.js';
-import type { Result } from './result.js';
+import { findSample, type Result } from './result.js';
 
 /** In messages, of up to half a MiB each. */
 const CACHED_MESSAGES = 96;
@@ -28,6 +28,26 @@ export interface TrialEvidence {
 /** A frame's records, by sample id. */
 type Frame = Map<string, EvidenceRecord[]>;
 
+type Purpose = 'sample' | 'export' | 'preview' | 'search';
+
+/** Under the run, and under each run that its evidence is reused from. Refuses if any of that is erased. */
+export async function journalRead(
+  store: Store,
+  result: Result,
+  actor: string,
+  purpose: Purpose,
+): Promise<void> {
+  const { tenant } = result.run.ref;
+  const runIds = await assertNotErased(store, result.run);
+  const sourceIds = result.report.reuse?.sources.map(({ runId }) => runId) ?? [];
+  const access = store.access(tenant);
+  await Promise.all(
+    [...new Set([result.run.ref.runId, ...runIds, ...sourceIds])].map((runId) =>
+      access.append(actor, 'gold.read', { purpose, runId }),
+    ),
+  );
+}
+
 export class EvidenceReader {
   private readonly frames = new LRUCache<number, Promise<Frame>>({ maxSize: CACHED_MESSAGES });
 
@@ -35,25 +55,12 @@ export class EvidenceReader {
     private readonly store: Store,
     private readonly result: Result,
     readonly locations: Locations,
-    private readonly purpose: 'sample' | 'export',
+    private readonly purpose: Purpose,
   ) {}
 
-  /** Journals the read first, under the run and under each run that its evidence is reused from. */
-  static async open(
-    store: Store,
-    result: Result,
-    actor: string,
-    purpose: 'sample' | 'export',
-  ): Promise<EvidenceReader> {
-    const { tenant } = result.run.ref;
-    const runIds = await assertNotErased(store, result.run);
-    const sourceIds = result.report.reuse?.sources.map(({ runId }) => runId) ?? [];
-    const access = store.access(tenant);
-    await Promise.all(
-      [...new Set([result.run.ref.runId, ...runIds, ...sourceIds])].map((runId) =>
-        access.append(actor, 'gold.read', { purpose, runId }),
-      ),
-    );
+  /** Journals the read first. */
+  static async open(store: Store, result: Result, actor: string, purpose: Purpose): Promise<EvidenceReader> {
+    await journalRead(store, result, actor, purpose);
     return new EvidenceReader(store, result, await openLocations(store, result), purpose);
   }
 
@@ -120,9 +127,7 @@ export class EvidenceReader {
 
 export async function getSample(store: Store, result: Result, actor: string, sampleId: string) {
   const { run, plan, table } = result;
-  const sample = table.sampleIds.indexOf(sampleId);
-  if (sample < 0)
-    throw new EvalmeshError('SAMPLE_NOT_FOUND', `run ${run.ref.runId} has no sample "${sampleId}"`);
+  const sample = findSample(result, sampleId);
   const reader = await EvidenceReader.open(store, result, actor, 'sample');
   const [sampleJson, trials] = await Promise.all([
     readLine(store.blobs(run.ref.tenant), reader.locations.lines, sample),
@@ -145,6 +150,7 @@ export async function getSample(store: Store, result: Result, actor: string, sam
     trials: trials.map(({ variant, trialIndex, execution, score, calls }) => ({
       variantId: must(plan.variants[variant]).variantId,
       trialIndex,
+      counted: table.counts(sample, variant),
       executionJson: execution && textOf(execution),
       scoreJson: score && textOf(score),
       callsJson: calls.map(textOf),

@@ -1,15 +1,18 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
-import { assessComparability } from '../../core/comparability.js';
+import { assessComparability, planAsRun } from '../../core/comparability.js';
 import { must } from '../../core/plan/checks.js';
+import { namedAs, renameTreatments, renameVariants } from '../../core/plan/rename.js';
 import { undefinedIfDamaged } from '../../store/errors.js';
 import { readDocument } from '../runs/documents.js';
+import { partitionOf } from '../runs/lineage.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { type PageRequest, refusePageToken, sizeOfPage } from '../runs/paging.js';
 import type { IndexedRun } from '../runs/run-index.js';
 import { breakingNotices, predecessors } from '../runs/versions.js';
 import { estimateOf } from './estimate.js';
-import { explainReason } from './reasons.js';
+import { unmetCriterion } from './metrics.js';
+import { explainReasons } from './reasons.js';
 
 const PAGE_SIZES = { byDefault: 200, max: 2000 };
 const RUNS_AT_ONCE = 32;
@@ -47,55 +50,78 @@ export async function contractHistory(
     }
     return undefined;
   }
-  const anchorOf = once((partitionId: string) =>
-    firstSound(runs.filter(({ lineage }) => lineage.partitionId === partitionId)),
+  const firstOf = once((storedId: string) =>
+    firstSound(runs.filter(({ lineage }) => lineage.partitionId === storedId)),
   );
-  const partitionStarts = firstPositions(runs, ({ lineage }) => lineage.partitionId);
+  const storedStarts = firstPositions(runs, ({ lineage }) => lineage.partitionId);
   const versionStarts = firstPositions(runs, ({ summary }) => summary.contractVersion);
   const measurementOf = joinMeasurements(runs);
   const earlierVersions = predecessors(all);
 
-  async function describe(run: ScoredRun) {
+  // The run list parts runs whose treatments have other names. Here they are joined, under the earliest.
+  const onPage = new Set(runs.slice(start, end).map(({ lineage }) => lineage.partitionId));
+  const partitionIds = new Map<string, string>();
+  const anchors = new Map<string, { position: number; first: Documents }>();
+  await Promise.all([...onPage].map(firstOf));
+  for (const [storedId, position] of storedStarts) {
+    const first = onPage.has(storedId) && (await firstOf(storedId));
+    if (!first) continue;
+    const partitionId = partitionOf(renameTreatments(planAsRun(first), byPosition));
+    partitionIds.set(storedId, partitionId);
+    if (!anchors.has(partitionId)) anchors.set(partitionId, { position, first });
+  }
+
+  async function describe(position: number) {
+    const run = must(runs[position]);
     const { summary, lineage } = run;
-    const [first, own] = await Promise.all([anchorOf(lineage.partitionId), documentsOf(run)]);
-    if (!first || !own) return { summary, lineage };
-    const isNewVersion = runs[must(versionStarts.get(summary.contractVersion))] === run;
+    const [partitionId, own] = [partitionIds.get(lineage.partitionId), await documentsOf(run)];
+    if (!partitionId || !own) return { summary, lineage };
+    const isNewVersion = versionStarts.get(summary.contractVersion) === position;
     const earlier = isNewVersion ? earlierVersions.get(summary.contractVersion) : undefined;
     const before = earlier && (await planOf(earlier.planDigest));
     const notices = before ? breakingNotices(before, own.plan) : [];
+    const isSame = runs[position - 1]?.lineage.partitionId === lineage.partitionId;
+    const breakReasons = isSame ? [] : await breakAt(position, own);
+    const standing = standingIn(must(anchors.get(partitionId)).first, own);
     return {
       summary,
       lineage,
-      entry: { run: summary, ...resultsOf(own), ...standingOf(first, own), notices },
+      entry: { run: summary, ...resultsOf(own), ...standing, notices, breakReasons },
     };
+  }
+
+  async function breakAt(position: number, own: Documents) {
+    const before = await firstSound(runs.slice(0, position).reverse());
+    const reasons = before ? reasonsBetween(before, own) : [];
+    return reasons.filter(({ axis, severity }) => axis === 'design' && severity === 'incompatible');
   }
 
   type Entry = NonNullable<Awaited<ReturnType<typeof describe>>['entry']>;
   const damagedRunIds: string[] = [];
   const partitions = new Map<string, Map<string, Entry[]>>();
   for (let at = start; at < end; at += RUNS_AT_ONCE) {
-    const batch = runs.slice(at, Math.min(end, at + RUNS_AT_ONCE));
-    for (const { summary, lineage, entry } of await Promise.all(batch.map(describe))) {
+    const batch = Array.from({ length: Math.min(RUNS_AT_ONCE, end - at) }, (_, offset) =>
+      describe(at + offset),
+    );
+    for (const { summary, lineage, entry } of await Promise.all(batch)) {
       if (!entry) {
         damagedRunIds.push(summary.runId);
         continue;
       }
-      const measurements = partitions.get(lineage.partitionId) ?? new Map<string, Entry[]>();
+      const partitionId = must(partitionIds.get(lineage.partitionId));
+      const measurements = partitions.get(partitionId) ?? new Map<string, Entry[]>();
       const measurementId = measurementOf(lineage.measurementId);
       measurements.set(measurementId, [...(measurements.get(measurementId) ?? []), entry]);
-      partitions.set(lineage.partitionId, measurements);
+      partitions.set(partitionId, measurements);
     }
   }
 
-  const ordered = [...partitionStarts].filter(([partitionId]) => partitions.has(partitionId));
+  const ordered = [...anchors].filter(([partitionId]) => partitions.has(partitionId));
   return {
     partitions: await Promise.all(
-      ordered.map(async ([partitionId, first]) => ({
+      ordered.map(async ([partitionId, { position, first }]) => ({
         partitionId,
-        breakReasons: breakBetween(
-          await firstSound(runs.slice(0, first).reverse()),
-          await anchorOf(partitionId),
-        ),
+        breakReasons: await breakAt(position, first),
         measurements: [...must(partitions.get(partitionId))].map(([executionRunId, own]) => ({
           executionRunId,
           runs: own,
@@ -139,30 +165,37 @@ function firstPositions(runs: ScoredRun[], keyOf: (run: ScoredRun) => string): M
   return positions;
 }
 
+const byPosition = (position: number) => `#${position}`;
+
+const analysisIdsOf = ({ analyses }: Plan) =>
+  analyses.flatMap((spec) => ('members' in spec ? spec.members : [spec]).map(({ analysisId }) => analysisId));
+
 function resultsOf({ plan, report }: Documents) {
-  const estimates = plan.analyses
-    .flatMap((spec): { analysisId: string }[] => ('members' in spec ? spec.members : [spec]))
-    .flatMap(({ analysisId }) => {
-      const result = report.analyses[analysisId];
-      if (!result) return [];
-      const { metricId, direction, variantId, controlVariantId } = result;
-      return { analysisId, metricId, direction, variantId, controlVariantId, estimate: estimateOf(result) };
-    });
-  return { estimates, decisionAnalysisId: report.decision?.analysisId };
+  const seriesIds = analysisIdsOf(renameVariants(plan, byPosition));
+  const estimates = analysisIdsOf(plan).flatMap((analysisId, at) => {
+    const result = report.analyses[analysisId];
+    if (!result) return [];
+    const { metricId, direction, variantId, controlVariantId } = result;
+    const subject = { analysisId, seriesId: seriesIds[at], metricId, direction, variantId, controlVariantId };
+    return { ...subject, estimate: estimateOf(result) };
+  });
+  return {
+    estimates,
+    decisionAnalysisId: report.decision?.analysisId,
+    criterionAnalysisId: unmetCriterion({ plan, report })?.analysisId,
+  };
+}
+
+function reasonsBetween(before: Documents, right: Documents) {
+  const left = { ...before, plan: namedAs(before.plan, right.plan) };
+  return explainReasons(assessComparability({ left, right }), left, right);
 }
 
 /** What falls short in the partition's first run is that run's own affair. */
-function standingOf(first: Documents, own: Documents) {
-  const reasons = assessComparability({ left: first, right: own }).reasons.flatMap((reason) => {
+function standingIn(first: Documents, own: Documents) {
+  const reasons = reasonsBetween(first, own).flatMap((reason) => {
     if (reason.axis !== 'evidence') return reason.axis === 'design' ? reason : [];
     return reason.paths.includes('right') ? { ...reason, paths: [] } : [];
   });
-  return { comparabilityStatus: reasons[0]?.severity ?? 'compatible', reasons: reasons.map(explainReason) };
-}
-
-function breakBetween(left: Documents | undefined, right: Documents | undefined) {
-  if (!left || !right) return [];
-  return assessComparability({ left, right })
-    .reasons.filter(({ axis, severity }) => axis === 'design' && severity === 'incompatible')
-    .map(explainReason);
+  return { comparabilityStatus: reasons[0]?.severity ?? 'compatible', reasons };
 }

@@ -40,18 +40,24 @@ export async function indexLines(
   return { digest, offsets, parts };
 }
 
-export async function readLine(
+/** The lines with these numbers. In rising order, no part of the blob is fetched twice. */
+export async function* readLines(
   blobs: Blobs,
   { digest, offsets, parts }: LineIndex,
-  index: number,
-): Promise<string> {
-  const [from, to] = [must(offsets[index]), must(offsets[index + 1])];
-  const pieces = parts
-    .filter(({ start, end }) => start < to && end > from)
-    .map(async (part) =>
-      (await blobs.part(digest, part)).subarray(Math.max(0, from - part.start), to - part.start),
+  indexes: number[],
+): AsyncGenerator<[index: number, line: string]> {
+  let held = new Map<BlobPart, Promise<Buffer>>();
+  for (const index of indexes) {
+    const [from, to] = [must(offsets[index]), must(offsets[index + 1])];
+    const own = parts.filter(({ start, end }) => start < to && end > from);
+    held = new Map(own.map((part) => [part, held.get(part) ?? blobs.part(digest, part)]));
+    const pieces = own.map(async (part) =>
+      (await must(held.get(part))).subarray(Math.max(0, from - part.start), to - part.start),
     );
-  return Buffer.concat(await Promise.all(pieces))
-    .toString()
-    .trimEnd();
+    yield [index, Buffer.concat(await Promise.all(pieces)).toString().trimEnd()];
+  }
+}
+
+export async function readLine(blobs: Blobs, lines: LineIndex, index: number): Promise<string> {
+  return must((await readLines(blobs, lines, [index]).next()).value)[1];
 }

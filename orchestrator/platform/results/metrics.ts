@@ -3,7 +3,7 @@ import type { Direction, SealedMetric } from '../../../schemas/metric.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
 import { type Question, questionsOf } from '../../core/analysis/questions.js';
-import { decidingAnalysisId, standingOf } from '../../core/analysis/standing.js';
+import { type Criterion, decidingAnalysisId, standingOf } from '../../core/analysis/standing.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
 import { isQuantitative, metricsOf } from '../../core/plan/metrics.js';
 
@@ -71,14 +71,16 @@ export function choosePair(
   };
 }
 
-/** In a family, that is the first criterion which is broken. */
-function deciding({ plan, report }: Decided): Question | undefined {
+/** Of a family: the first criterion that is broken, or else the first that is in doubt. */
+export function unmetCriterion({ plan, report }: Decided): Criterion | undefined {
   const criteria = plan.decision?.decisionKind === 'comparison-family' ? plan.decision.criteria : [];
-  const broken = criteria.find(
-    (criterion) => standingOf(criterion, report.analyses[criterion.analysisId]?.worstCase) === 'broken',
-  );
-  const questions = decidingFirst(plan);
-  return questions.find(({ analysisId }) => analysisId === broken?.analysisId) ?? questions[0];
+  const standings = criteria.map((each) => standingOf(each, report.analyses[each.analysisId]?.worstCase));
+  return criteria[standings.indexOf('broken')] ?? criteria[standings.indexOf('uncertain')];
+}
+
+function deciding(run: Decided): Question | undefined {
+  const [questions, unmet] = [decidingFirst(run.plan), unmetCriterion(run)];
+  return questions.find(({ analysisId }) => analysisId === unmet?.analysisId) ?? questions[0];
 }
 
 function decidingFirst(plan: Plan): Question[] {

@@ -1,4 +1,17 @@
-import type { Reason } from '../../core/comparability.js';
+import { findDifferences } from '../../../schemas/differences.js';
+import { formatPath } from '../../../schemas/errors.js';
+import type { Plan } from '../../../schemas/plan.js';
+import {
+  type Comparability,
+  type ComparabilityInput,
+  measurementDesign,
+  planAsRun,
+  type Reason,
+} from '../../core/comparability.js';
+import { withhold } from '../access/withhold.js';
+import { describeChange, describeChanges } from './changes.js';
+
+const MAX_CHANGES = 100;
 
 const SUMMARIES: Record<string, string> = {
   'design-evaluation-input-mismatch': 'the dataset differs',
@@ -19,9 +32,30 @@ const SUMMARIES: Record<string, string> = {
   'evidence-runtime-identity-opaque': 'an evaluator or judge can change without a new version',
 };
 
-export function explainReason(reason: Reason): Reason & { summary: string } {
-  return {
+type Run = ComparabilityInput['left'];
+
+/** Gives each reason its words, and says what its fields were and have become. */
+export function explainReasons({ reasons, comparisonScope, subjects }: Comparability, left: Run, right: Run) {
+  const plans = [planAsRun(left), planAsRun(right)] as const;
+  function changesOf({ reasonCode, axis, paths }: Reason): string[] {
+    if (axis === 'evidence') return [];
+    if (axis === 'identity')
+      return subjects.flatMap(({ subjectId, leftVariantId, rightVariantId }) =>
+        describeChanges(variantOf(plans[0], leftVariantId), variantOf(plans[1], rightVariantId), `variant ${subjectId}`),
+      );
+    const part = reasonCode.replace('comparability-design-', '').replace('rows-differ', 'evaluation-input-mismatch');
+    const [before, after] = plans.map((plan) => measurementDesign(plan, comparisonScope)[part]);
+    if (before) return describeChanges(before, after);
+    return [...findDifferences(withhold(plans[0]), withhold(plans[1]))]
+      .filter(({ path }) => paths.includes(formatPath(path)))
+      .map(describeChange);
+  }
+  return reasons.map((reason) => ({
     ...reason,
     summary: SUMMARIES[reason.reasonCode.replace('comparability-', '')] ?? reason.reasonCode,
-  };
+    changes: changesOf(reason).slice(0, MAX_CHANGES),
+  }));
 }
+
+const variantOf = (plan: Plan, wanted: string) =>
+  withhold(plan).variants.find(({ variantId }) => variantId === wanted);

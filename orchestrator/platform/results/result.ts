@@ -28,9 +28,25 @@ export async function withTable(store: Store, finished: Finished): Promise<Resul
   const digest = signedDigestOf(run);
   const table = digest
     ? await tables.load(store, run.ref.tenant, digest, decode)
-    : ((await findView(store, finished))?.table ??
-      (await tables.build(store, run.ref, () => buildUnlessErased(store, finished))));
+    : await deriveTable(store, finished);
   return { ...finished, table };
+}
+
+/** The view that 0.1.0 stored has no cohorts, so it is made anew for as long as the gold is there. */
+async function deriveTable(store: Store, finished: Finished): Promise<ScoreTable> {
+  const { table } = (await findView(store, finished)) ?? {};
+  if (table?.cohorts.size === finished.plan.dataset.analysisCohorts.length) return table;
+  return tables.build(store, finished.run.ref, () => buildUnlessErased(store, finished)).catch((error) => {
+    if (table && error instanceof EvalmeshError && error.code === 'GOLD_ERASED') return table;
+    throw error;
+  });
+}
+
+export function findSample({ run, table }: Result, sampleId: string): number {
+  const sample = table.sampleIds.indexOf(sampleId);
+  if (sample < 0)
+    throw new EvalmeshError('SAMPLE_NOT_FOUND', `run ${run.ref.runId} has no sample "${sampleId}"`);
+  return sample;
 }
 
 /** Before an erasure: a table that no receipt names is stored, and the access journal says where. */

@@ -1,6 +1,10 @@
 // What the API loads on the first call for a result.
 
 export { compareRuns } from './compare.js';
+export { createContentSearch, previewSamples } from './content.js';
+export { openFinished } from './finished.js';
+export { getRace } from './race.js';
+export { rankVariants } from './ranking.js';
 export { getSample } from './evidence.js';
 export { contractHistory } from './history.js';
 export { rebuildViews } from './rebuild.js';

@@ -15,6 +15,8 @@ export interface SampleScore {
   scoredTrials: number;
   /** Something of a counted sample went wrong. A trial that never started did not. */
   hasFailed: boolean;
+  /** A trial that would have counted never started, or was cut short by the run's end. */
+  isUnfinished?: boolean;
 }
 
 /** One metric of one run. Without a metric, a completed call is all that there is to have. */
@@ -40,7 +42,7 @@ export class Scores {
     const { result, rows } = this;
     const { table, plan } = result;
     if (!table.design.runs(sample, variant)) return { status: 'not-run', scoredTrials: 0, hasFailed: false };
-    let [applicable, isWhole, isFailure] = [0, true, false];
+    let [applicable, isWhole, isFailure, isLeft] = [0, true, false, false];
     const values: number[] = [];
     let code: string | undefined;
     for (let trial = onlyTrial ?? 0; trial <= (onlyTrial ?? plan.experiment.trials - 1); trial++) {
@@ -56,7 +58,8 @@ export class Scores {
       isWhole = false;
       const causes = this.causes.map((column) => column.state(coordinate));
       code ??= causes.find((cause) => cause.code)?.code;
-      isFailure ||= status !== 'notStarted' || causes[0]?.status === 'sourceUnavailable';
+      if (status !== 'notStarted' || causes[0]?.status === 'sourceUnavailable') isFailure = true;
+      else isLeft = true;
     }
 
     const scoredTrials = values.length;
@@ -68,7 +71,8 @@ export class Scores {
     else if (value !== undefined) status = isWhole ? 'scored' : 'partial';
     else status = isFailure ? 'failed' : 'not-run';
     const hasFailed = isFailure && status !== 'not-counted';
-    return { status, value, code, scoredTrials: this.metric ? scoredTrials : 0, hasFailed };
+    const isUnfinished = isLeft && status !== 'not-counted';
+    return { status, value, code, scoredTrials: this.metric ? scoredTrials : 0, hasFailed, isUnfinished };
   }
 }
 

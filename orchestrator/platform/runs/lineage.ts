@@ -31,6 +31,6 @@ export async function lineageOf(run: StoredRun, report: Report | undefined): Pro
   };
 }
 
-function partitionOf(plan: Plan): string {
+export function partitionOf(plan: Plan): string {
   return digestJson({ ...measurementDesign(plan, 'decision'), variants: plan.variants.length });
 }

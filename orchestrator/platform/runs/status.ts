@@ -101,7 +101,10 @@ export async function cancelRun(
   return runStatus(orchestrator, ref);
 }
 
-async function heartbeatOf({ active, store }: Orchestrator, ref: RunRef): Promise<Heartbeat | undefined> {
+export async function heartbeatOf(
+  { active, store }: Orchestrator,
+  ref: RunRef,
+): Promise<Heartbeat | undefined> {
   return active.get(keyOf(ref))?.heartbeat() ?? (await heartbeats(store, ref.tenant).get(ref.runId))?.value;
 }
 

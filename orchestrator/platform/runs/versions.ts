@@ -10,6 +10,7 @@ import { calledVariants, sampleAs } from '../../core/plan/baseline.js';
 import { must } from '../../core/plan/checks.js';
 import { datasetVersionOf } from '../../core/plan/dataset-version.js';
 import { asInFormat1 } from '../../core/plan/plan-differences.js';
+import { namedAs } from '../../core/plan/rename.js';
 import type { Sealed } from '../../core/plan/seal.js';
 import { STAGES, stageInputs } from '../../core/plan/stages.js';
 import type { Samples } from '../../core/ports.js';
@@ -121,7 +122,9 @@ export function predecessors(
 }
 
 export function breakingNotices(before: Plan, after: Plan): string[] {
-  const [left = {}, right = {}] = asWritten(before, after).map((plan) => measurementDesign(plan, 'decision'));
+  const [left = {}, right = {}] = asWritten(namedAs(before, after), after).map((plan) =>
+    measurementDesign(plan, 'decision'),
+  );
   const paths = Object.keys(left).flatMap((code) => differingPaths(left[code], right[code]));
   // Without evaluators, the earlier version has no results to break with.
   if (paths.length === 0 || before.evaluators.length === 0) return [];

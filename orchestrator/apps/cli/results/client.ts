@@ -1,4 +1,4 @@
-import { type DescMessage, type MessageShape, toJson } from '@bufbuild/protobuf';
+import { type DescMessage, type JsonObject, type MessageShape, toJson } from '@bufbuild/protobuf';
 import type { Client } from '@connectrpc/connect';
 import { ResultService } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { RunService } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
@@ -27,8 +27,12 @@ export async function planOf(connection: Connection, runId: string): Promise<Pla
   return JSON.parse((await connection.client(RunService).getRun({ runId })).planJson);
 }
 
+export function asJson<Desc extends DescMessage>(schema: Desc, message: MessageShape<Desc>): JsonObject {
+  return toJson(schema, message, { alwaysEmitImplicit: true }) as JsonObject;
+}
+
 export function printMessage<Desc extends DescMessage>(schema: Desc, message: MessageShape<Desc>): void {
-  printJson(toJson(schema, message, { alwaysEmitImplicit: true }));
+  printJson(asJson(schema, message));
 }
 
 export function printBlocks(blocks: (string | false | undefined)[]): void {

@@ -29,7 +29,8 @@ export async function compare(
   options: CompareOptions,
 ): Promise<number> {
   const { metric: metricId, scope: comparisonScope, limit } = options;
-  const query = { leftRunId, rightRunId, metricId, comparisonScope, subjects: options.pair?.map(parsePair) };
+  const subjects = options.pair?.map(parsePair);
+  const query = { leftRunId, rightRunId, metricId, comparisonScope, subjects, withFailures: true };
   const [compared, plan] = await withResults(
     options,
     async (results, connection) =>
@@ -94,11 +95,12 @@ function formatDifferences({ differences }: CompareRunsResponse, plan: Plan): st
   const rows = differences.map((row) => {
     const { name, isLowerBetter, left, right, value, interval, pairs } = viewDifference(plan, row);
     const metric = name + (isLowerBetter ? ' (lower is better)' : '');
-    return [metric, row.subjectId, left, right, value, interval, pairs, row.change.replace('-', ' ')];
+    const failed = row.failedSamples > 0 ? formatCount(row.failedSamples) : '';
+    return [metric, row.subjectId, left, right, value, interval, pairs, row.change.replace('-', ' '), failed];
   });
   return (
     rows.length > 0 &&
-    formatTable(['Metric', 'Variant', '>A', '>B', '>B - A', INTERVAL_HEADING, '>Pairs', 'Change'], rows)
+    formatTable(['Metric', 'Variant', '>A', '>B', '>B - A', INTERVAL_HEADING, '>Pairs', 'Change', '>Newly failed'], rows)
   );
 }
 

@@ -5,7 +5,7 @@ import {
 import type { Plan } from '../../../../schemas/plan.js';
 import { assertKnown, must } from '../../../core/plan/checks.js';
 import { INTERVAL_HEADING } from '../../../views/estimate.js';
-import { leadingAnalysisId, runsOf, viewPartition } from '../../../views/history.js';
+import { followSeries, listStretches, runsOf, type Series, type Stretch, viewStretch } from '../../../views/history.js';
 import { countOf } from '../../../views/numbers.js';
 import { labelRun } from '../../../views/outcome.js';
 import { formatTable } from '../table.js';
@@ -32,17 +32,19 @@ export async function history(contractId: string, options: HistoryOptions): Prom
     const known = new Set(runs.flatMap(({ estimates }) => estimates.map(({ analysisId }) => analysisId)));
     assertKnown(analysis, [...known], 'analysis', ['--analysis']);
   }
+  const stretches = listStretches(found.partitions.map((partition, at) => ({ ...partition, plan: must(plans[at]) })));
+  const entries = stretches.flatMap((stretch) => stretch.entries);
   printBlocks(
-    found.partitions.flatMap((partition, at) => formatPartition(partition, must(plans[at]), analysis)),
+    stretches.flatMap((stretch) =>
+      formatStretch(stretch, analysis === undefined ? followSeries(stretch.entries) : followSeries(entries, analysis)),
+    ),
   );
   if (found.nextPageToken) note(`These are the latest ${runs.length} of ${countOf(found.runCount, 'run')}.`);
 }
 
-function formatPartition(partition: Partition, plan: Plan, chosen: string | undefined): string[] {
-  const analysisId = chosen ?? leadingAnalysisId(runsOf(partition));
-  const { heading, breakReasons, notices, measurements } = viewPartition(plan, partition, analysisId);
-  const rows = measurements
-    .flatMap((measurement) => measurement.rows)
+function formatStretch(stretch: Stretch<Partition & { plan: Plan }>, series: Series): string[] {
+  const { heading, breakReasons, notices, rows: runs } = viewStretch(stretch.partition.plan, stretch, series);
+  const rows = runs
     .map(({ run, value, interval, comparabilityStatus, reasons, notes }) => [
       run.runId,
       run.createTime.slice(0, 16).replace('T', ' '),
@@ -55,6 +57,7 @@ function formatPartition(partition: Partition, plan: Plan, chosen: string | unde
   const breaks = [
     ...(breakReasons.length > 0 ? [paint('Not comparable with the run before it:', 'yellow')] : []),
     ...breakReasons.map((reason) => paint(`  - ${reason}`)),
+    ...(stretch.isContinued ? ['Measured as earlier runs above were, and comparable with those.'] : []),
     ...notices.map((notice) => paint(notice, 'yellow')),
   ];
   return [

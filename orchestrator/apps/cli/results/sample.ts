@@ -3,13 +3,16 @@ import { isObject, type Json } from '../../../../schemas/json.js';
 import type { CallRecord, Observation, ScoreRecord } from '../../../../schemas/record.js';
 import type { Sample } from '../../../../schemas/sample.js';
 import { explainCode } from '../../../views/causes.js';
+import { formatConversation, readConversation } from '../../../views/conversation.js';
 import { formatDuration } from '../../../views/numbers.js';
+import { DROPPED } from '../../../views/samples.js';
 import { paint, printableLines, printJson } from '../terminal.js';
 import { printBlocks, type ResultOptions, withResults } from './client.js';
 
 interface Trial {
   variantId: string;
   trialIndex: number;
+  counted: boolean;
   execution?: CallRecord;
   score?: ScoreRecord;
   calls: CallRecord[];
@@ -19,9 +22,10 @@ export async function showSample(runId: string, sampleId: string, options: Resul
   const found = await withResults(options, (results) => results.getSample({ runId, sampleId }));
   const sample: Sample = JSON.parse(found.sampleJson);
   const trials = found.trials.map(
-    ({ variantId, trialIndex, executionJson, scoreJson, callsJson }): Trial => ({
+    ({ variantId, trialIndex, counted, executionJson, scoreJson, callsJson }): Trial => ({
       variantId,
       trialIndex,
+      counted,
       execution: executionJson && JSON.parse(executionJson),
       score: scoreJson && JSON.parse(scoreJson),
       calls: callsJson.map((text) => JSON.parse(text)),
@@ -40,14 +44,16 @@ export async function showSample(runId: string, sampleId: string, options: Resul
       ...field('Expected', sample.expected),
     ].join('\n'),
     trials.length === 0 && 'This partial run left the sample out.',
-    ...trials.map((trial) => formatTrial(trial, sample, isRepeated)),
+    ...trials.map((trial) => formatTrial(trial, sample, isRepeated, found.counted && !trial.counted)),
   ]);
 }
 
 /** A value that spans lines is indented, so that no text can pass for a label. */
 function field(label: string, value: Json | undefined): string[] {
   if (value === undefined) return [];
-  const text = printableLines(typeof value === 'string' ? value : JSON.stringify(value, null, 2));
+  const conversation = readConversation(value);
+  const plain = conversation ? formatConversation(conversation) : value;
+  const text = printableLines(typeof plain === 'string' ? plain : JSON.stringify(plain, null, 2));
   return [
     `  ${paint(`${label}:`, 'dim')}${text.includes('\n') ? `\n${text}`.replaceAll('\n', '\n    ') : ` ${text}`}`,
   ];
@@ -59,6 +65,7 @@ function formatTrial(
   { variantId, trialIndex, execution, score, calls }: Trial,
   sample: Sample,
   isRepeated: boolean,
+  isDropped: boolean,
 ): string {
   const last = execution?.attempts.at(-1);
   const time = last?.durationMs === undefined ? '' : ` in ${formatDuration(last.durationMs)}`;
@@ -67,6 +74,7 @@ function formatTrial(
     : 'not run';
   return [
     paint(`${variantId}${isRepeated ? `, trial ${trialIndex + 1}` : ''}: ${standing}`, 'bold'),
+    ...(isDropped ? [`  ${DROPPED}`] : []),
     ...formatErrors('Attempt', execution),
     ...field('Output', execution?.output),
     ...field('Trace', execution?.trace),

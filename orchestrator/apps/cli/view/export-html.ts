@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { ResultService } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { RunService } from '../../../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { EvalmeshError } from '../../../../schemas/errors.js';
+import { isRace } from '../../../core/plan/race.js';
 import { fromApiError } from '../../client/errors.js';
 import { type ReportData, readRun } from '../../console/report/run-data.js';
 import { CONSOLE_DIR } from '../../server/console.js';
@@ -26,6 +27,7 @@ export async function* exportHtml(
     if (gold || !(known instanceof EvalmeshError) || known.code !== 'GOLD_ERASED') throw error;
     return undefined;
   });
+  const { entrants } = samples && isRace(plan) ? await results.getRace({ runId }) : {};
   const contents: ReportData['contents'] = gold ? [] : undefined;
   for (const { sampleId } of samples?.samples ?? [])
     contents?.push(await results.getSample({ runId, sampleId }));
@@ -33,5 +35,5 @@ export async function* exportHtml(
   const { renderReport }: { renderReport(data: ReportData): string } = createRequire(import.meta.url)(
     join(CONSOLE_DIR, 'report.cjs'),
   );
-  yield renderReport({ run, plan, report, samples, contents });
+  yield renderReport({ run, plan, report, samples, contents, entrants });
 }

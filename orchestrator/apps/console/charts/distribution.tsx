@@ -1,6 +1,7 @@
 import { axisX, rectY, ruleX, ruleY, text } from '@observablehq/plot';
 import type { Report } from '../../../../schemas/report.js';
 import { countOf, formatCount } from '../../../views/numbers.js';
+import type { SampleScope } from '../../../views/samples.js';
 import { Chart, INK, tickOf } from './chart.js';
 
 interface Props {
@@ -9,10 +10,11 @@ interface Props {
   /** The ends of the metric's scale, which the axis spans wherever the scores lie. */
   bounds: number[];
   format(value: number): string;
+  linkTo?(scope: SampleScope): string | undefined;
 }
 
 /** Of scored samples alone: one that failed has no place on the axis. */
-export function DistributionChart({ metricId, variants, bounds, format }: Props) {
+export function DistributionChart({ metricId, variants, bounds, format, linkTo }: Props) {
   const bars = variants.flatMap(({ variantId, metrics }) =>
     (metrics[metricId]?.histogram ?? []).map((bar) => ({ ...bar, variantId })),
   );
@@ -25,6 +27,9 @@ export function DistributionChart({ metricId, variants, bounds, format }: Props)
   const pad = ({ from, to }: (typeof bars)[number]) => (from === to ? Math.max(gap * 0.4, extent / 100) : 0);
   const isSparse = values.length <= 6 && gap >= extent / 8;
   const variantIds = variants.map(({ variantId }) => variantId);
+  // The highest bar holds its upper edge too.
+  const href = ({ variantId: variant, from: min, to }: (typeof bars)[number]) =>
+    linkTo?.({ metric: metricId, variant, min, [min === to || to === values.at(-1) ? 'max' : 'below']: to });
   return (
     <Chart
       label={`How the samples' scores on ${metricId} are distributed, for each variant`}
@@ -49,6 +54,7 @@ export function DistributionChart({ metricId, variants, bounds, format }: Props)
           x1: (bar) => bar.from - pad(bar),
           x2: (bar) => bar.to + pad(bar),
           y: 'count',
+          href,
           fill: 'var(--accent)',
           fillOpacity: 0.7,
           insetLeft: 0.5,
@@ -68,7 +74,13 @@ export function DistributionChart({ metricId, variants, bounds, format }: Props)
         }),
         ruleY([0], { stroke: INK.line }),
         ruleX(bounds, { stroke: 'none' }),
-        text(variantIds, { fy: (variantId) => variantId, frameAnchor: 'top-left', fontWeight: 600 }),
+        text(variantIds, {
+          fy: (variantId) => variantId,
+          frameAnchor: 'top-left',
+          fontWeight: 600,
+          lineWidth: 27,
+          textOverflow: 'ellipsis-middle',
+        }),
       ]}
     />
   );

@@ -1,5 +1,5 @@
 import { axisX, axisY, dot, gridY, line, ruleX, ruleY, text } from '@observablehq/plot';
-import { useLayoutEffect, useRef, useState } from 'react';
+import { useWidth } from './width.js';
 import type { Range } from '../../../core/analysis/standing.js';
 import { Chart, INK, tickOf } from './chart.js';
 
@@ -20,7 +20,7 @@ interface TrendPoint {
 
 interface Props {
   label: string;
-  /** Partition by partition. */
+  /** Oldest first. */
   points: TrendPoint[];
   isDifference: boolean;
   format(value: number): string;
@@ -33,7 +33,7 @@ export function TrendChart({ label, points, isDifference, format }: Props) {
   const placed = points.map((point, x) => ({ ...point, x }));
   const firsts = placed.filter(({ partition }, at) => partition !== placed[at - 1]?.partition);
   const every = Math.ceil((placed.length * LABEL_WIDTH) / width);
-  const shorten = (runId = '') => (runId.length > 13 ? `${runId.slice(0, 12)}…` : runId);
+  const shorten = (runId = '') => (runId.length > 13 ? `${runId.slice(0, 6)}…${runId.slice(-6)}` : runId);
   const tone = 'var(--accent)';
   const spanOf = (range: 'interval' | 'worstCase') => ({
     x: 'x',
@@ -87,13 +87,3 @@ export function TrendChart({ label, points, isDifference, format }: Props) {
   );
 }
 
-function useWidth() {
-  const box = useRef<HTMLDivElement>(null);
-  const [width, setWidth] = useState(640);
-  useLayoutEffect(() => {
-    const observer = new ResizeObserver(([entry]) => setWidth(entry?.contentRect.width || 640));
-    if (box.current) observer.observe(box.current);
-    return () => observer.disconnect();
-  }, []);
-  return [box, width] as const;
-}

@@ -1,4 +1,4 @@
-import { findEstimate, runsOf, viewPartition } from '../../../views/history.js';
+import { type Series, type Stretch, viewStretch } from '../../../views/history.js';
 import { countOf, formatOf } from '../../../views/numbers.js';
 import { isWidened, WORST_CASE_LEGEND } from '../charts/interval.js';
 import { TrendChart } from '../charts/trend.js';
@@ -6,30 +6,23 @@ import { Choice } from '../ui/controls.js';
 import { Card, dotted } from '../ui/layout.js';
 import type { Planned } from './history.js';
 
-export function Trend({
-  partitions,
-  analysisId,
-  options,
-}: {
-  partitions: Planned[];
-  analysisId: string;
-  options: string[];
-}) {
+export function Trend({ stretches, series, options }: { stretches: Stretch<Planned>[]; series: Series; options: string[] }) {
+  const { analysisId } = series;
   const seen = new Set<string>();
-  const points = partitions.flatMap((partition) =>
-    viewPartition(partition.plan, partition, analysisId).measurements.flatMap(({ rows, executionRunId }) => {
-      const last = rows.findLast((row) => row.comparabilityStatus !== 'incompatible');
-      if (!last) return [];
-      const isConditional = last.comparabilityStatus === 'conditional';
-      const isRepeat = seen.has(executionRunId);
-      seen.add(executionRunId);
-      const { run, plot, value } = last;
-      return [{ ...plot, value, runId: run.runId, partition: partition.number, isConditional, isRepeat }];
-    }),
+  const points = stretches.flatMap((stretch) =>
+    viewStretch(stretch.partition.plan, stretch, series)
+      .rows.filter(({ isLatest }) => isLatest)
+      .map(({ run: { runId }, plot, value, comparabilityStatus, executionRunId }) => {
+        const isConditional = comparabilityStatus === 'conditional';
+        const isRepeat = seen.has(executionRunId);
+        seen.add(executionRunId);
+        return { ...plot, value, runId, partition: stretch.partition.number, isConditional, isRepeat };
+      }),
   );
-  const formats = partitions.flatMap((partition) =>
-    runsOf(partition).flatMap((run) => {
-      const result = findEstimate(run, analysisId);
+  const partitionCount = new Set(points.map(({ partition }) => partition)).size;
+  const formats = stretches.flatMap(({ partition, entries }) =>
+    entries.flatMap((run) => {
+      const result = series.find(run);
       return result ? [{ ...formatOf(partition.plan, result.metricId), result }] : [];
     }),
   );
@@ -51,7 +44,7 @@ export function Trend({
     <Card title="Trend" note={note}>
       <Choice name="analysis" label="Analysis" value={analysisId} options={options} />
       <TrendChart
-        label={`${analysisId} over ${countOf(seen.size, 'measurement')} in ${countOf(partitions.length, 'partition')}`}
+        label={`${analysisId} over ${countOf(seen.size, 'measurement')} in ${countOf(partitionCount, 'partition')}`}
         points={points}
         isDifference={isDifference}
         format={isAlike ? first[isDifference ? 'difference' : 'score'] : String}

@@ -2,7 +2,8 @@ import type { StageUsage } from '../../../../schemas/report.js';
 import { viewCalls } from '../../../views/calls.js';
 import { formatCount, formatDuration } from '../../../views/numbers.js';
 import { type Total, viewUsage } from '../../../views/usage.js';
-import { Card, dotted, Table } from '../ui/layout.js';
+import { Card, Table } from '../ui/layout.js';
+import { ToSamples } from './links.js';
 import type { Reported } from './run-data.js';
 
 const HEADINGS = [
@@ -26,11 +27,11 @@ export function Calls({ plan, report }: Reported) {
         {variants.map(
           ({ variantId, coverage: { planned, succeeded, failed }, latencyMs, rateLimitedMs, usage }) => (
             <tr key={variantId}>
-              <td>
+              <td className="name">
                 {variantId}
                 {rateLimitedMs && <small>waited {formatDuration(rateLimitedMs)} for a rate limit</small>}
               </td>
-              <Coverage planned={planned} succeeded={succeeded} failed={failed} rest={rest} />
+              <Coverage of="call" variant={variantId} {...{ planned, succeeded, failed, rest }} />
               <td className="number">{latencyMs ? formatDuration(latencyMs.p50) : 'none'}</td>
               <td className="number">{latencyMs ? formatDuration(latencyMs.p95) : 'none'}</td>
               <Usage {...usage} />
@@ -41,7 +42,8 @@ export function Calls({ plan, report }: Reported) {
           <tr>
             <td className="muted">Scoring{scoringNote && <small>{scoringNote}</small>}</td>
             <Coverage
-              planned={scoring.planned}
+              of="scoring"
+              planned={scoring.planned - scoring.sourceUnavailable}
               succeeded={scoring.completed}
               failed={scoring.failed}
               rest={rest}
@@ -55,22 +57,32 @@ export function Calls({ plan, report }: Reported) {
   );
 }
 
-function Coverage({
-  planned,
-  succeeded,
-  failed,
-  rest,
-}: Record<'planned' | 'succeeded' | 'failed', number> & { rest: string }) {
-  const left = planned - succeeded - failed;
+interface CoverageProps extends Record<'planned' | 'succeeded' | 'failed', number> {
+  of: 'call' | 'scoring';
+  variant?: string;
+  rest: string;
+}
+
+function Coverage({ of, variant, planned, succeeded, failed, rest }: CoverageProps) {
+  const others = [
+    { count: failed, words: 'failed', outcome: `${of}-failed` },
+    { count: planned - succeeded - failed, words: rest.toLowerCase(), outcome: `${of}-unfinished` },
+  ] as const;
   return (
     <td className="number">
-      {formatCount(succeeded)} of {formatCount(planned)}
-      <small>
-        {dotted(
-          failed > 0 && `${formatCount(failed)} failed`,
-          left > 0 && `${formatCount(left)} ${rest.toLowerCase()}`,
-        )}
-      </small>
+      <ToSamples scope={{ variant, outcome: `${of}-succeeded` }}>
+        {formatCount(succeeded)} of {formatCount(planned)}
+      </ToSamples>
+      {others.map(
+        ({ count, words, outcome }) =>
+          count > 0 && (
+            <small key={outcome}>
+              <ToSamples scope={{ variant, outcome }}>
+                {formatCount(count)} {words}
+              </ToSamples>
+            </small>
+          ),
+      )}
     </td>
   );
 }

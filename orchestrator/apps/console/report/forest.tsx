@@ -3,10 +3,11 @@ import type { AnalysisResult } from '../../../../schemas/report.js';
 import { type Criterion, type Range, standingOf } from '../../../core/analysis/standing.js';
 import { INTERVAL_HEADING, viewResult } from '../../../views/estimate.js';
 import { nameOf } from '../../../views/numbers.js';
-import { listAnalyses } from '../../../views/scores.js';
+import { isWorse, listAnalyses } from '../../../views/scores.js';
 import { IntervalChart, isWidened, WORST_CASE_LEGEND } from '../charts/interval.js';
 import { Capped } from '../ui/capped.js';
-import { Card, dotted, Table, type Tone } from '../ui/layout.js';
+import { Badge, Card, dotted, Table, type Tone } from '../ui/layout.js';
+import { ToSamples } from './links.js';
 import type { Reported } from './run-data.js';
 
 const OPEN_ROWS = 12;
@@ -33,19 +34,22 @@ function ruleOf(decision: DecisionSpec | undefined, analysisId: string): Rule | 
   };
 }
 
-/** Only what decided the run takes its colour: in a blocked family, the criteria that were broken. */
-function toneOf(verdict: Tone, rule: Rule | undefined, { worstCase }: AnalysisResult): Tone {
-  if (!rule) return 'plain';
+/** Only what decided the run takes its colour: in a blocked family, the criteria that were broken.
+ * Anything else that got worse is amber. */
+function toneOf(verdict: Tone, rule: Rule | undefined, result: AnalysisResult): Tone {
+  if (!rule) return isWorse(result) ? 'unsure' : 'plain';
   if (verdict !== 'bad' || !rule.criterion) return verdict;
-  return standingOf(rule.criterion, worstCase) === 'broken' ? 'bad' : 'plain';
+  return standingOf(rule.criterion, result.worstCase) === 'broken' ? 'bad' : 'plain';
 }
 
-export function Forest({ plan, report, linkToSamples, tone }: Reported & { tone: Tone }) {
+export function Forest({ plan, report, tone }: Reported & { tone: Tone }) {
   const decision = plan.partial ? undefined : plan.decision;
   const rows = listAnalyses(plan, report)
     .map((row) => ({ ...row, rule: ruleOf(decision, row.analysisId) }))
     .filter(({ result, rule }) => rule || result.controlVariantId !== undefined)
-    .sort((a, b) => Number(!a.rule) - Number(!b.rule));
+    .sort(
+      (a, b) => Number(!a.rule) - Number(!b.rule) || Number(isWorse(b.result)) - Number(isWorse(a.result)),
+    );
   if (rows.length === 0) return null;
   const note = dotted(
     'Bar: interval',
@@ -59,7 +63,7 @@ export function Forest({ plan, report, linkToSamples, tone }: Reported & { tone:
         {(some) => (
           <Table stacked headings={['Metric', '', '>Estimate', `>${INTERVAL_HEADING}`]}>
             {some.map((row) => (
-              <Row key={row.analysisId} {...{ plan, report, linkToSamples, tone }} {...row} />
+              <Row key={row.analysisId} {...{ plan, report, tone }} {...row} />
             ))}
           </Table>
         )}
@@ -76,7 +80,7 @@ interface RowProps extends Reported {
   rule?: Rule;
 }
 
-function Row({ plan, report, linkToSamples, tone, analysisId, spec, result, rule }: RowProps) {
+function Row({ plan, report, tone, analysisId, spec, result, rule }: RowProps) {
   const { metricId, variantId, controlVariantId, direction } = result;
   const { value, interval, plot } = viewResult(plan, result);
   const name = nameOf(plan, metricId);
@@ -84,14 +88,19 @@ function Row({ plan, report, linkToSamples, tone, analysisId, spec, result, rule
   const peers = Object.values(report.analyses).filter(
     (peer) => isDifference && peer.controlVariantId !== undefined && peer.metricId === metricId,
   );
-  const link = linkToSamples?.({
+  const scope = {
     metric: metricId,
-    ...(isDifference && { treatment: variantId, control: controlVariantId }),
-  });
+    analysis: spec.cohortFilter && spec.analysisId,
+    treatment: variantId,
+    control: controlVariantId,
+  };
   return (
     <tr className={toneOf(tone, rule, result)}>
-      <td>
-        <b>{link ? <a href={link}>{name}</a> : name}</b>
+      <td className="name">
+        <b>
+          <ToSamples scope={scope}>{name}</ToSamples>
+        </b>{' '}
+        {!rule && isWorse(result) && <Badge tone="unsure">worse</Badge>}
         <small>
           {dotted(
             isDifference ? `${variantId} vs ${controlVariantId}` : variantId,

@@ -2,6 +2,10 @@ import { explainOutcome } from '../../../views/outcome.js';
 import { explainSources } from '../../../views/reuse.js';
 import { toneOf } from '../ui/tone.js';
 import { Agreement } from './agreement.js';
+import { Baseline } from './baseline.js';
+import { Cohorts } from './cohorts.js';
+import { Race } from './race.js';
+import { Reuse } from './reuse.js';
 import { Calls } from './calls.js';
 import { Failures } from './failures.js';
 import { Forest } from './forest.js';
@@ -25,11 +29,15 @@ export function Overview(props: Reported) {
         {sources.length > 0 && <p>{sources.join(' ')}</p>}
       </section>
       <Ranking {...props} />
+      <Race {...props} />
       <Forest {...props} tone={tone} />
+      <Baseline {...props} />
       <Failures {...props} />
       <Scores {...props} />
+      <Cohorts {...props} />
       <Tallies {...props} />
       <Calls {...props} />
+      <Reuse {...props} />
       <Agreement {...props} />
     </>
   );

@@ -35,7 +35,7 @@ export function renderReport(data: ReportData): string {
   return `<!doctype html>\n${renderToStaticMarkup(page)}\n`;
 }
 
-function ReportPage({ run, plan, report, samples, contents }: ReportData) {
+function ReportPage({ run, plan, report, samples, contents, entrants }: ReportData) {
   const note = dotted(
     `${run.contractId}, version ${run.contractVersion}`,
     `${report.finishedAt.slice(0, 16).replace('T', ' ')} UTC`,
@@ -48,7 +48,7 @@ function ReportPage({ run, plan, report, samples, contents }: ReportData) {
   return (
     <main>
       <PageHeading title={run.runId} note={note} />
-      <Overview plan={plan} report={report} />
+      <Overview plan={plan} report={report} entrants={entrants} />
       <Card title="Samples" note={samples && dotted(samples.metric?.metricId, extent, 'worst first')}>
         {samples ? (
           <SampleTable plan={plan} list={samples} linkTo={contents && ((id) => `#${anchorOf(id)}`)} />

@@ -1,4 +1,5 @@
 import type {
+  Entrant,
   GetSampleResponse,
   ListSamplesResponse,
 } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
@@ -20,14 +21,15 @@ export interface ReportData extends RunData {
   samples?: ListSamplesResponse;
   /** Gold, in the order of `samples`. */
   contents?: GetSampleResponse[];
+  entrants?: Entrant[];
 }
 
 /** What each part of an overview is given. */
 export interface Reported {
   plan: Plan;
   report: Report;
-  /** Where samples are shown. An exported report has no such place. */
-  linkToSamples?(params: Record<string, string | undefined>): string;
+  /** Of a race. */
+  entrants?: Entrant[];
 }
 
 export function readRun({ run, planJson, reportJson }: GetRunResponse): RunData {

@@ -9,11 +9,13 @@ import type { Plan } from '../../../../schemas/plan.js';
 import type { CallRecord, ScoreRecord } from '../../../../schemas/record.js';
 import type { Sample } from '../../../../schemas/sample.js';
 import { explainCode } from '../../../views/causes.js';
+import { readConversation } from '../../../views/conversation.js';
+import { DROPPED } from '../../../views/samples.js';
 import { Card, dotted } from '../ui/layout.js';
-import { asText, Content, Folded } from '../ui/values.js';
+import { asText, Folded } from '../ui/values.js';
 import { Attempts } from './attempts.js';
+import { Said, TraceView } from './conversation.js';
 import { Observations } from './observations.js';
-import { TraceView } from './trace.js';
 
 /** A diff takes time in the product of length and edits, so past these the outputs are shown plain. */
 const MAX_DIFF = { length: 50_000, edits: 1000 };
@@ -22,14 +24,20 @@ interface Props {
   plan: Plan;
   content: GetSampleResponse;
   pair: Pick<ListSamplesResponse, 'controlVariantId' | 'treatmentVariantId'>;
+  /** What to call the two. */
+  roles?: [control: string, treatment: string];
 }
 
-function readTrial({ variantId, trialIndex, executionJson, scoreJson, callsJson }: SampleTrial) {
+function readTrial(
+  { variantId, trialIndex, counted, executionJson, scoreJson, callsJson }: SampleTrial,
+  sampleCounts: boolean,
+) {
   const execution: CallRecord | undefined = executionJson && JSON.parse(executionJson);
   const score: ScoreRecord | undefined = scoreJson && JSON.parse(scoreJson);
   return {
     variantId,
     trialIndex,
+    isDropped: sampleCounts && !counted,
     execution,
     score,
     calls: callsJson.map((text): CallRecord => JSON.parse(text)),
@@ -37,10 +45,10 @@ function readTrial({ variantId, trialIndex, executionJson, scoreJson, callsJson 
 }
 type Trial = ReturnType<typeof readTrial>;
 
-export function SampleDetail({ plan, content, pair }: Props) {
+export function SampleDetail({ plan, content, pair, roles }: Props) {
   const sample: Sample = JSON.parse(content.sampleJson);
   const { sampleId, input, expected, ...rest } = sample;
-  const trials = content.trials.map(readTrial);
+  const trials = content.trials.map((trial) => readTrial(trial, content.counted));
   const indexes = [...new Set(trials.map(({ trialIndex }) => trialIndex))];
   return (
     <>
@@ -49,12 +57,12 @@ export function SampleDetail({ plan, content, pair }: Props) {
       )}
       <div className="columns">
         <Card title="Input">
-          <Content value={input} />
+          <Said value={input} />
           {Object.keys(rest).length > 0 && <Folded label={`Other fields of ${sampleId}`} value={rest} />}
         </Card>
         {expected !== undefined && (
           <Card title="Expected">
-            <Content value={expected} />
+            <Said value={expected} />
           </Card>
         )}
       </div>
@@ -62,7 +70,7 @@ export function SampleDetail({ plan, content, pair }: Props) {
       {indexes.map((index) => (
         <Sides
           key={index}
-          {...{ plan, sample, pair }}
+          {...{ plan, sample, pair, roles }}
           trials={trials.filter(({ trialIndex }) => trialIndex === index)}
         />
       ))}
@@ -71,7 +79,13 @@ export function SampleDetail({ plan, content, pair }: Props) {
 }
 
 /** The control and the treatment, with what differs marked, and then any other variant. */
-function Sides({ plan, sample, pair, trials }: Omit<Props, 'content'> & { sample: Sample; trials: Trial[] }) {
+function Sides({
+  plan,
+  sample,
+  pair,
+  roles = ['control', 'treatment'],
+  trials,
+}: Omit<Props, 'content'> & { sample: Sample; trials: Trial[] }) {
   const [control, treatment] = [pair.controlVariantId, pair.treatmentVariantId].map((id) =>
     trials.find(({ variantId }) => variantId === id),
   );
@@ -95,13 +109,13 @@ function Sides({ plan, sample, pair, trials }: Omit<Props, 'content'> & { sample
       {control &&
         side(
           control,
-          'control',
+          roles[0],
           changes?.filter(({ added }) => !added),
         )}
       {treatment &&
         side(
           treatment,
-          control && 'treatment',
+          control && roles[1],
           changes?.filter(({ removed }) => !removed),
         )}
       {trials.filter((trial) => trial !== control && trial !== treatment).map((trial) => side(trial))}
@@ -112,6 +126,7 @@ function Sides({ plan, sample, pair, trials }: Omit<Props, 'content'> & { sample
 function diffOutputs(control?: Trial, treatment?: Trial) {
   const [left, right] = [control?.execution?.output, treatment?.execution?.output];
   if (left === undefined || right === undefined) return undefined;
+  if (readConversation(left) || readConversation(right)) return undefined;
   // As JSON unless both are text, so that "4" and 4 differ.
   const write = typeof left === typeof right ? asText : (value: unknown) => JSON.stringify(value, null, 2);
   const [before, after] = [write(left), write(right)];
@@ -127,11 +142,18 @@ interface SideProps {
   changes: ReturnType<typeof diffOutputs>;
 }
 
-function Side({ plan, sample, trial: { variantId, execution, score, calls }, note, changes }: SideProps) {
+function Side({
+  plan,
+  sample,
+  trial: { variantId, isDropped, execution, score, calls },
+  note,
+  changes,
+}: SideProps) {
   const isLost =
     execution?.callStatus !== 'completed' && !score?.observations.some(({ value }) => value !== undefined);
   return (
     <Card title={variantId} note={note}>
+      {isDropped && <p className="banner plain">{DROPPED}</p>}
       <Output execution={execution} changes={changes} />
       {score && !isLost && <Observations plan={plan} sample={sample} observations={score.observations} />}
       {execution && <Attempts calls={[execution, ...calls]} />}
@@ -158,7 +180,7 @@ function Output({ execution, changes }: Pick<Trial, 'execution'> & Pick<SideProp
         The contract's policy did not keep this output. <code>{outputDigest}</code>
       </p>
     );
-  if (!changes?.length) return <Content value={output} />;
+  if (!changes?.length) return <Said value={output} />;
   return (
     <pre className={typeof output === 'string' ? 'prose' : undefined}>
       {changes.map(({ added, removed, value }, at) =>

@@ -1,5 +1,6 @@
 import type {
   ListSamplesResponse,
+  SamplePreview,
   SampleRow,
   SampleScore,
 } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
@@ -14,9 +15,13 @@ interface Props {
   /** Default: all those of the list. */
   rows?: SampleRow[];
   linkTo?(sampleId: string): string;
+  /** Gold, in the order of the rows. Empty while it loads. */
+  previews?: SamplePreview[];
+  /** The sample that was last open. */
+  current?: string;
 }
 
-export function SampleTable({ plan, list, rows = list.samples, linkTo }: Props) {
+export function SampleTable({ plan, list, rows = list.samples, linkTo, previews, current }: Props) {
   const { metric, variantIds, controlVariantId } = list;
   const { score, difference, unit } = formatOf(plan, metric?.metricId);
   const isYesOrNo = metric?.valueType === 'boolean' && plan.experiment.trials === 1;
@@ -30,26 +35,40 @@ export function SampleTable({ plan, list, rows = list.samples, linkTo }: Props) 
       : []),
   ];
   return (
-    <Table headings={headings}>
-      {rows.map((row) => (
-        <tr key={row.sampleId}>
-          <td>{linkTo ? <a href={linkTo(row.sampleId)}>{row.sampleId}</a> : row.sampleId}</td>
-          {row.scores.map((own) => (
-            <td key={own.variantId} className="number">
-              <Score score={own} format={format} />
+    <div className={previews ? 'samples previewed' : 'samples'}>
+      <Table stacked headings={headings}>
+        {rows.map(({ sampleId, scores, difference: by, change = 'not compared' }, at) => (
+          <tr key={sampleId} aria-current={sampleId === current || undefined}>
+            <td className="name">
+              {linkTo ? <a href={linkTo(sampleId)}>{sampleId}</a> : sampleId}
+              <Preview text={previews?.[at]?.input} />
             </td>
-          ))}
-          {isPaired && (
-            <td className="number">
-              {row.difference && !isYesOrNo ? (
-                <span className="muted wide">{difference(row.difference) + unit} </span>
-              ) : null}
-              <Change change={row.change ?? 'not compared'} />
-            </td>
-          )}
-        </tr>
-      ))}
-    </Table>
+            {scores.map((own) => (
+              <td key={own.variantId} className="number" data-label={own.variantId}>
+                <Score score={own} format={format} />
+                <Preview text={previews?.[at]?.outputs.find(({ variantId }) => variantId === own.variantId)?.text} />
+              </td>
+            ))}
+            {isPaired && (
+              <td className="number change">
+                {by && !isYesOrNo ? <span className="muted">{difference(by) + unit} </span> : null}
+                <Change change={change} />
+              </td>
+            )}
+          </tr>
+        ))}
+      </Table>
+    </div>
+  );
+}
+
+function Preview({ text }: { text?: string }) {
+  return (
+    text && (
+      <small className="preview" title={text}>
+        {text}
+      </small>
+    )
   );
 }
 

@@ -5,11 +5,12 @@ import { formatCount, formatOf } from '../../../views/numbers.js';
 import { listScores, type MetricScores } from '../../../views/scores.js';
 import { DistributionChart } from '../charts/distribution.js';
 import { Capped } from '../ui/capped.js';
-import { Card, dotted, Table } from '../ui/layout.js';
+import { use } from 'react';
+import { Badge, Card, Table } from '../ui/layout.js';
+import { Links, ToSamples } from './links.js';
 import type { Reported } from './run-data.js';
 
 const OPEN_METRICS = 6;
-const OPEN_COHORTS = 6;
 
 export function Scores(props: Reported) {
   const metrics = listScores(props.plan, props.report).filter(({ rows }) =>
@@ -29,21 +30,29 @@ export function Scores(props: Reported) {
   );
 }
 
-function MetricCard(props: Reported & MetricScores) {
-  const { plan, report, metricId, name, isLowerBetter, rows } = props;
+function MetricCard({ plan, report, metricId, name, isLowerBetter, rows }: Reported & MetricScores) {
+  const { toSamples } = use(Links);
+  const worse = rows.filter(({ isWorse, cohortAnalysisId }) => isWorse && !cohortAnalysisId).map(({ variantId }) => variantId);
   return (
     <Card title={name} note={isLowerBetter && 'lower is better'}>
       <Table headings={['Variant', '>Score', `>${INTERVAL_HEADING}`]}>
         {rows.map(
-          ({ label, value, interval, counts }) =>
+          ({ label, variantId: variant, cohortAnalysisId: analysis, value, interval, counts }) =>
             counts && (
               <tr key={label}>
-                <td>
-                  {label}
+                <td className="name">
+                  {label} {!analysis && worse.includes(variant) && <Badge tone="unsure">worse</Badge>}
                   <small>
-                    {dotted(
-                      `${formatCount(counts.scored)} of ${formatCount(counts.planned)} scored`,
-                      counts.failed > 0 && `${formatCount(counts.failed)} failed`,
+                    <ToSamples scope={{ metric: metricId, variant, analysis, outcome: 'scored' }}>
+                      {formatCount(counts.scored)} of {formatCount(counts.planned)} scored
+                    </ToSamples>
+                    {counts.failed > 0 && (
+                      <>
+                        {' · '}
+                        <ToSamples scope={{ metric: metricId, variant, analysis, outcome: 'score-failed' }}>
+                          {formatCount(counts.failed)} failed
+                        </ToSamples>
+                      </>
                     )}
                   </small>
                 </td>
@@ -60,8 +69,8 @@ function MetricCard(props: Reported & MetricScores) {
         variants={plannedVariants(report)}
         bounds={scaleOf(plan, metricId)}
         format={formatOf(plan, metricId).score}
+        linkTo={toSamples}
       />
-      <Cohorts {...props} />
     </Card>
   );
 }
@@ -69,26 +78,4 @@ function MetricCard(props: Reported & MetricScores) {
 function scaleOf({ evaluators }: Reported['plan'], metricId: string): number[] {
   const metric = evaluators.flatMap(({ metrics }) => metrics).find((own) => own.metricId === metricId);
   return metric?.valueType === 'boolean' ? [0, 1] : Object.values(metric?.scale ?? {});
-}
-
-function Cohorts({ plan, report, metricId }: Reported & { metricId: string }) {
-  const { title, variantIds, rows } = viewCohorts(plan, report, metricId);
-  if (rows.length === 0) return null;
-  return (
-    <details open={rows.length <= OPEN_COHORTS}>
-      <summary>{title}</summary>
-      <Table headings={['Cohort', ...variantIds.map((variantId) => `>${variantId}`)]}>
-        {rows.map(({ cohortId, cells }) => (
-          <tr key={cohortId}>
-            <td>{cohortId}</td>
-            {variantIds.map((variantId, at) => (
-              <td key={variantId} className="number">
-                {cells[at]}
-              </td>
-            ))}
-          </tr>
-        ))}
-      </Table>
-    </details>
-  );
 }

@@ -1,8 +1,8 @@
 import { useQuery } from '@tanstack/react-query';
-import { leadingAnalysisId, runsOf } from '../../../views/history.js';
+import { followSeries, listStretches } from '../../../views/history.js';
 import { facetsQuery } from '../api.js';
 import { loadHistory } from '../history/history.js';
-import { PartitionCard } from '../history/partition.js';
+import { StretchCard } from '../history/stretch.js';
 import { Trend } from '../history/trend.js';
 import type { Params } from '../paths.js';
 import { Choice, Pager } from '../ui/controls.js';
@@ -42,10 +42,11 @@ function History({ contract, analysis, page }: Params & { contract: string }) {
   return (
     <Load query={query}>
       {({ partitions, nextPageToken, damagedRunIds }) => {
-        const runs = partitions.flatMap(runsOf);
+        const stretches = listStretches(partitions);
+        const runs = stretches.flatMap(({ entries }) => entries);
         if (runs.length + damagedRunIds.length === 0) return <NoHistory />;
         const analysisIds = runs.flatMap(({ estimates }) => estimates.map(({ analysisId }) => analysisId));
-        const analysisId = analysisIds.find((id) => id === analysis) ?? leadingAnalysisId(runs);
+        const series = followSeries(runs, analysisIds.find((id) => id === analysis));
         return (
           <>
             {damagedRunIds.length > 0 && (
@@ -53,9 +54,9 @@ function History({ contract, analysis, page }: Params & { contract: string }) {
                 Damaged, and left out: {damagedRunIds.join(', ')}.
               </p>
             )}
-            {analysisId && <Trend partitions={partitions} analysisId={analysisId} options={analysisIds} />}
-            {partitions.toReversed().map((partition) => (
-              <PartitionCard key={partition.partitionId} partition={partition} analysisId={analysisId} />
+            <Trend stretches={stretches} series={series} options={analysisIds} />
+            {stretches.toReversed().map((stretch) => (
+              <StretchCard key={stretch.entries[0]?.run?.runId} stretch={stretch} series={series} />
             ))}
             <Pager next={nextPageToken} />
           </>

@@ -1,33 +1,46 @@
+import { useQuery } from '@tanstack/react-query';
+import type { SampleScope } from '../../../views/samples.js';
 import { pathTo } from '../paths.js';
+import { Links } from '../report/links.js';
 import { Overview } from '../report/overview.js';
+import type { Reported } from '../report/run-data.js';
 import { SealedPlan } from '../report/sealed-plan.js';
-import { useMayOpen } from '../roles.js';
+import { useRole } from '../roles.js';
+import { pathToSamples } from '../samples/list-query.js';
 import { Folded } from '../ui/values.js';
+import { raceQuery } from './race-query.js';
 import { RunFrame } from './run-frame.js';
 import { PrefetchSamples } from './samples.js';
 import { Unreported } from './unreported.js';
 
 export function RunView() {
-  const hasSamples = useMayOpen()('samples');
   return (
     <RunFrame>
       {({ run, plan, report }) =>
         report ? (
-          <>
-            <Overview
-              plan={plan}
-              report={report}
-              linkToSamples={
-                hasSamples ? (params) => pathTo('samples', { run: run.runId, ...params }) : undefined
-              }
-            />
-            {hasSamples && <PrefetchSamples runId={run.runId} />}
-          </>
+          <Result runId={run.runId} plan={plan} report={report} />
         ) : (
-          <Unreported run={run} />
+          <Unreported run={run} plan={plan} />
         )
       }
     </RunFrame>
+  );
+}
+
+function Result({ runId, plan, report }: Reported & { runId: string }) {
+  const hasGold = useRole('gold');
+  const race = useQuery(raceQuery(runId, plan, false));
+  const links = {
+    // A sample's class is gold.
+    toSamples: (scope: SampleScope) =>
+      scope.expected && !hasGold ? undefined : pathToSamples(plan, runId, scope),
+    toRun: (run: string) => pathTo('run', { run }),
+  };
+  return (
+    <Links value={links}>
+      <Overview plan={plan} report={report} entrants={race.data?.entrants} />
+      <PrefetchSamples plan={plan} runId={runId} />
+    </Links>
   );
 }
 

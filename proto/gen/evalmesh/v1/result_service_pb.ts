@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/result_service.proto.
  */
 export const file_evalmesh_v1_result_service: GenFile = /*@__PURE__*/
-  fileDesc("CiBldmFsbWVzaC92MS9yZXN1bHRfc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiRwoLU2NvcmVNZXRyaWMSEQoJbWV0cmljX2lkGAEgASgJEhIKCnZhbHVlX3R5cGUYAiABKAkSEQoJZGlyZWN0aW9uGAMgASgJIoIBCgtTYW1wbGVTY29yZRISCgp2YXJpYW50X2lkGAEgASgJEg4KBnN0YXR1cxgCIAEoCRISCgV2YWx1ZRgDIAEoAUgAiAEBEhEKBGNvZGUYBCABKAlIAYgBARIVCg1zY29yZWRfdHJpYWxzGAUgASgNQggKBl92YWx1ZUIHCgVfY29kZSKQAQoJU2FtcGxlUm93EhEKCXNhbXBsZV9pZBgBIAEoCRIoCgZzY29yZXMYAiADKAsyGC5ldmFsbWVzaC52MS5TYW1wbGVTY29yZRIXCgpkaWZmZXJlbmNlGAMgASgBSACIAQESEwoGY2hhbmdlGAQgASgJSAGIAQFCDQoLX2RpZmZlcmVuY2VCCQoHX2NoYW5nZSJ6CgxTYW1wbGVDb3VudHMSDQoFdG90YWwYASABKA0SEQoJcmVncmVzc2VkGAIgASgNEhAKCGltcHJvdmVkGAMgASgNEhEKCXVuY2hhbmdlZBgEIAEoDRIOCgZmYWlsZWQYBSABKA0SEwoLbm90X2NvdW50ZWQYBiABKA0iwwIKEkxpc3RTYW1wbGVzUmVxdWVzdBIOCgZydW5faWQYASABKAkSFgoJbWV0cmljX2lkGAIgASgJSACIAQESIQoUdHJlYXRtZW50X3ZhcmlhbnRfaWQYAyABKAlIAYgBARIfChJjb250cm9sX3ZhcmlhbnRfaWQYBCABKAlIAogBARITCgZmaWx0ZXIYBSABKAlIA4gBARITCgZzZWFyY2gYBiABKAlIBIgBARISCgVvcmRlchgHIAEoCUgFiAEBEhEKCXBhZ2Vfc2l6ZRgIIAEoDRISCgpwYWdlX3Rva2VuGAkgASgJQgwKCl9tZXRyaWNfaWRCFwoVX3RyZWF0bWVudF92YXJpYW50X2lkQhUKE19jb250cm9sX3ZhcmlhbnRfaWRCCQoHX2ZpbHRlckIJCgdfc2VhcmNoQggKBl9vcmRlciLCAgoTTGlzdFNhbXBsZXNSZXNwb25zZRInCgdzYW1wbGVzGAEgAygLMhYuZXZhbG1lc2gudjEuU2FtcGxlUm93EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRIpCgZjb3VudHMYAyABKAsyGS5ldmFsbWVzaC52MS5TYW1wbGVDb3VudHMSKAoGbWV0cmljGAQgASgLMhguZXZhbG1lc2gudjEuU2NvcmVNZXRyaWMSHAoUdHJlYXRtZW50X3ZhcmlhbnRfaWQYBSABKAkSHwoSY29udHJvbF92YXJpYW50X2lkGAYgASgJSACIAQESKQoHbWV0cmljcxgHIAMoCzIYLmV2YWxtZXNoLnYxLlNjb3JlTWV0cmljEhMKC3ZhcmlhbnRfaWRzGAggAygJQhUKE19jb250cm9sX3ZhcmlhbnRfaWQiNQoQR2V0U2FtcGxlUmVxdWVzdBIOCgZydW5faWQYASABKAkSEQoJc2FtcGxlX2lkGAIgASgJImMKEUdldFNhbXBsZVJlc3BvbnNlEhMKC3NhbXBsZV9qc29uGAEgASgJEigKBnRyaWFscxgCIAMoCzIYLmV2YWxtZXNoLnYxLlNhbXBsZVRyaWFsEg8KB2NvdW50ZWQYAyABKAgiogEKC1NhbXBsZVRyaWFsEhIKCnZhcmlhbnRfaWQYASABKAkSEwoLdHJpYWxfaW5kZXgYAiABKA0SGwoOZXhlY3V0aW9uX2pzb24YAyABKAlIAIgBARIXCgpzY29yZV9qc29uGAQgASgJSAGIAQESEgoKY2FsbHNfanNvbhgFIAMoCUIRCg9fZXhlY3V0aW9uX2pzb25CDQoLX3Njb3JlX2pzb24iUAoHU3ViamVjdBISCgpzdWJqZWN0X2lkGAEgASgJEhcKD2xlZnRfdmFyaWFudF9pZBgCIAEoCRIYChByaWdodF92YXJpYW50X2lkGAMgASgJImoKE0NvbXBhcmFiaWxpdHlSZWFzb24SEwoLcmVhc29uX2NvZGUYASABKAkSDAoEYXhpcxgCIAEoCRIQCghzZXZlcml0eRgDIAEoCRINCgVwYXRocxgEIAMoCRIPCgdzdW1tYXJ5GAUgASgJIvoBCg1Db21wYXJhYmlsaXR5EhwKFGNvbXBhcmFiaWxpdHlfc3RhdHVzGAEgASgJEhUKDWRlc2lnbl9zdGF0dXMYAiABKAkSJQodZXZpZGVuY2VfcXVhbGlmaWNhdGlvbl9zdGF0dXMYAyABKAkSGAoQc2hhcmVkX2V4ZWN1dGlvbhgEIAEoCBIxCgdyZWFzb25zGAUgAygLMiAuZXZhbG1lc2gudjEuQ29tcGFyYWJpbGl0eVJlYXNvbhIYChBjb21wYXJpc29uX3Njb3BlGAYgASgJEiYKCHN1YmplY3RzGAcgAygLMhQuZXZhbG1lc2gudjEuU3ViamVjdCKXAwoIRXN0aW1hdGUSFQoIZXN0aW1hdGUYASABKAFIAIgBARISCgVsb3dlchgCIAEoAUgBiAEBEhIKBXVwcGVyGAMgASgBSAKIAQESHQoQd29yc3RfY2FzZV9sb3dlchgEIAEoAUgDiAEBEh0KEHdvcnN0X2Nhc2VfdXBwZXIYBSABKAFIBIgBARIdChBjb25maWRlbmNlX2xldmVsGAYgASgBSAWIAQESEwoGbWV0aG9kGAcgASgJSAaIAQESEgoKdW5pdF9jb3VudBgIIAEoDRIaChJwbGFubmVkX3VuaXRfY291bnQYCSABKA0SGAoLcmVhc29uX2NvZGUYCiABKAlIB4gBARIVCg1wYXJ0aWFsX2NvdW50GAsgASgNQgsKCV9lc3RpbWF0ZUIICgZfbG93ZXJCCAoGX3VwcGVyQhMKEV93b3JzdF9jYXNlX2xvd2VyQhMKEV93b3JzdF9jYXNlX3VwcGVyQhMKEV9jb25maWRlbmNlX2xldmVsQgkKB19tZXRob2RCDgoMX3JlYXNvbl9jb2RlIoIDCg1SdW5EaWZmZXJlbmNlEhIKCnN1YmplY3RfaWQYASABKAkSKAoGbWV0cmljGAIgASgLMhguZXZhbG1lc2gudjEuU2NvcmVNZXRyaWMSFgoJbGVmdF9tZWFuGAMgASgBSACIAQESFwoKcmlnaHRfbWVhbhgEIAEoAUgBiAEBEikKCmRpZmZlcmVuY2UYBSABKAsyFS5ldmFsbWVzaC52MS5Fc3RpbWF0ZRIOCgZjaGFuZ2UYBiABKAkSGQoRcmVncmVzc2VkX3NhbXBsZXMYByABKA0SGAoQaW1wcm92ZWRfc2FtcGxlcxgIIAEoDRIQCghkZWNpZGluZxgJIAEoCBIUCgxsZWZ0X3BhcnRpYWwYCiABKAgSFQoNcmlnaHRfcGFydGlhbBgLIAEoCBIaChJpbmNsdWRlX2NvaG9ydF9pZHMYDCADKAkSGgoSZXhjbHVkZV9jb2hvcnRfaWRzGA0gAygJQgwKCl9sZWZ0X21lYW5CDQoLX3JpZ2h0X21lYW4iWgoERmxpcBISCgpzdWJqZWN0X2lkGAEgASgJEhEKCXNhbXBsZV9pZBgCIAEoCRIMCgRsZWZ0GAMgASgBEg0KBXJpZ2h0GAQgASgBEg4KBmNoYW5nZRgFIAEoCSLoAQoSQ29tcGFyZVJ1bnNSZXF1ZXN0EhMKC2xlZnRfcnVuX2lkGAEgASgJEhQKDHJpZ2h0X3J1bl9pZBgCIAEoCRIdChBjb21wYXJpc29uX3Njb3BlGAMgASgJSACIAQESJgoIc3ViamVjdHMYBCADKAsyFC5ldmFsbWVzaC52MS5TdWJqZWN0EhYKCW1ldHJpY19pZBgFIAEoCUgBiAEBEhEKCXBhZ2Vfc2l6ZRgGIAEoDRISCgpwYWdlX3Rva2VuGAcgASgJQhMKEV9jb21wYXJpc29uX3Njb3BlQgwKCl9tZXRyaWNfaWQiwQIKE0NvbXBhcmVSdW5zUmVzcG9uc2USHgoEbGVmdBgBIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bhIfCgVyaWdodBgCIAEoCzIQLmV2YWxtZXNoLnYxLlJ1bhIxCg1jb21wYXJhYmlsaXR5GAMgASgLMhouZXZhbG1lc2gudjEuQ29tcGFyYWJpbGl0eRIvCgtkaWZmZXJlbmNlcxgEIAMoCzIaLmV2YWxtZXNoLnYxLlJ1bkRpZmZlcmVuY2USIAoFZmxpcHMYBSADKAsyES5ldmFsbWVzaC52MS5GbGlwEhYKCW1ldHJpY19pZBgGIAEoCUgAiAEBEhcKD25leHRfcGFnZV90b2tlbhgHIAEoCRIkCgRyb3dzGAggASgLMhYuZXZhbG1lc2gudjEuUm93Q291bnRzQgwKCl9tZXRyaWNfaWQiUwoJUm93Q291bnRzEg4KBnNoYXJlZBgBIAEoDRIPCgdjaGFuZ2VkGAIgASgNEhEKCWxlZnRfb25seRgDIAEoDRISCgpyaWdodF9vbmx5GAQgASgNItQBCg9IaXN0b3J5RXN0aW1hdGUSEwoLYW5hbHlzaXNfaWQYASABKAkSEQoJbWV0cmljX2lkGAIgASgJEhYKCWRpcmVjdGlvbhgDIAEoCUgAiAEBEhIKCnZhcmlhbnRfaWQYBCABKAkSHwoSY29udHJvbF92YXJpYW50X2lkGAUgASgJSAGIAQESJwoIZXN0aW1hdGUYBiABKAsyFS5ldmFsbWVzaC52MS5Fc3RpbWF0ZUIMCgpfZGlyZWN0aW9uQhUKE19jb250cm9sX3ZhcmlhbnRfaWQi+gEKCkhpc3RvcnlSdW4SHQoDcnVuGAEgASgLMhAuZXZhbG1lc2gudjEuUnVuEi8KCWVzdGltYXRlcxgCIAMoCzIcLmV2YWxtZXNoLnYxLkhpc3RvcnlFc3RpbWF0ZRIhChRkZWNpc2lvbl9hbmFseXNpc19pZBgDIAEoCUgAiAEBEhwKFGNvbXBhcmFiaWxpdHlfc3RhdHVzGAQgASgJEjEKB3JlYXNvbnMYBSADKAsyIC5ldmFsbWVzaC52MS5Db21wYXJhYmlsaXR5UmVhc29uEg8KB25vdGljZXMYBiADKAlCFwoVX2RlY2lzaW9uX2FuYWx5c2lzX2lkIk4KC01lYXN1cmVtZW50EhgKEGV4ZWN1dGlvbl9ydW5faWQYASABKAkSJQoEcnVucxgCIAMoCzIXLmV2YWxtZXNoLnYxLkhpc3RvcnlSdW4iigEKCVBhcnRpdGlvbhIUCgxwYXJ0aXRpb25faWQYASABKAkSNwoNYnJlYWtfcmVhc29ucxgCIAMoCzIgLmV2YWxtZXNoLnYxLkNvbXBhcmFiaWxpdHlSZWFzb24SLgoMbWVhc3VyZW1lbnRzGAMgAygLMhguZXZhbG1lc2gudjEuTWVhc3VyZW1lbnQiVwoZR2V0Q29udHJhY3RIaXN0b3J5UmVxdWVzdBITCgtjb250cmFjdF9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSKNAQoaR2V0Q29udHJhY3RIaXN0b3J5UmVzcG9uc2USKgoKcGFydGl0aW9ucxgBIAMoCzIWLmV2YWxtZXNoLnYxLlBhcnRpdGlvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSEQoJcnVuX2NvdW50GAMgASgNEhcKD2RhbWFnZWRfcnVuX2lkcxgEIAMoCSJAChBFeHBvcnRSdW5SZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCRIOCgZmb3JtYXQYAiABKAkSDAoEZ29sZBgDIAEoCCIhChFFeHBvcnRSdW5SZXNwb25zZRIMCgR0ZXh0GAEgASgJIhUKE1JlYnVpbGRWaWV3c1JlcXVlc3QiUwoUUmVidWlsZFZpZXdzUmVzcG9uc2USEQoJcnVuX2NvdW50GAEgASgNEigKB3NraXBwZWQYAiADKAsyFy5ldmFsbWVzaC52MS5Ta2lwcGVkUnVuIjAKClNraXBwZWRSdW4SDgoGcnVuX2lkGAEgASgJEhIKCmVycm9yX2NvZGUYAiABKAkypwQKDVJlc3VsdFNlcnZpY2USVQoLTGlzdFNhbXBsZXMSHy5ldmFsbWVzaC52MS5MaXN0U2FtcGxlc1JlcXVlc3QaIC5ldmFsbWVzaC52MS5MaXN0U2FtcGxlc1Jlc3BvbnNlIgOQAgESTwoJR2V0U2FtcGxlEh0uZXZhbG1lc2gudjEuR2V0U2FtcGxlUmVxdWVzdBoeLmV2YWxtZXNoLnYxLkdldFNhbXBsZVJlc3BvbnNlIgOQAgISVQoLQ29tcGFyZVJ1bnMSHy5ldmFsbWVzaC52MS5Db21wYXJlUnVuc1JlcXVlc3QaIC5ldmFsbWVzaC52MS5Db21wYXJlUnVuc1Jlc3BvbnNlIgOQAgESagoSR2V0Q29udHJhY3RIaXN0b3J5EiYuZXZhbG1lc2gudjEuR2V0Q29udHJhY3RIaXN0b3J5UmVxdWVzdBonLmV2YWxtZXNoLnYxLkdldENvbnRyYWN0SGlzdG9yeVJlc3BvbnNlIgOQAgESUQoJRXhwb3J0UnVuEh0uZXZhbG1lc2gudjEuRXhwb3J0UnVuUmVxdWVzdBoeLmV2YWxtZXNoLnYxLkV4cG9ydFJ1blJlc3BvbnNlIgOQAgIwARJYCgxSZWJ1aWxkVmlld3MSIC5ldmFsbWVzaC52MS5SZWJ1aWxkVmlld3NSZXF1ZXN0GiEuZXZhbG1lc2gudjEuUmVidWlsZFZpZXdzUmVzcG9uc2UiA5ACAmIGcHJvdG8z", [file_evalmesh_v1_run_service]);
+  fileDesc("CiBldmFsbWVzaC92MS9yZXN1bHRfc2VydmljZS5wcm90bxILZXZhbG1lc2gudjEiRwoLU2NvcmVNZXRyaWMSEQoJbWV0cmljX2lkGAEgASgJEhIKCnZhbHVlX3R5cGUYAiABKAkSEQoJZGlyZWN0aW9uGAMgASgJIoIBCgtTYW1wbGVTY29yZRISCgp2YXJpYW50X2lkGAEgASgJEg4KBnN0YXR1cxgCIAEoCRISCgV2YWx1ZRgDIAEoAUgAiAEBEhEKBGNvZGUYBCABKAlIAYgBARIVCg1zY29yZWRfdHJpYWxzGAUgASgNQggKBl92YWx1ZUIHCgVfY29kZSKQAQoJU2FtcGxlUm93EhEKCXNhbXBsZV9pZBgBIAEoCRIoCgZzY29yZXMYAiADKAsyGC5ldmFsbWVzaC52MS5TYW1wbGVTY29yZRIXCgpkaWZmZXJlbmNlGAMgASgBSACIAQESEwoGY2hhbmdlGAQgASgJSAGIAQFCDQoLX2RpZmZlcmVuY2VCCQoHX2NoYW5nZSKOAQoMU2FtcGxlQ291bnRzEg0KBXRvdGFsGAEgASgNEhEKCXJlZ3Jlc3NlZBgCIAEoDRIQCghpbXByb3ZlZBgDIAEoDRIRCgl1bmNoYW5nZWQYBCABKA0SDgoGZmFpbGVkGAUgASgNEhMKC25vdF9jb3VudGVkGAYgASgNEhIKCnVuZmluaXNoZWQYByABKA0iwgIKC1RyaWFsRmlsdGVyEhcKCnZhcmlhbnRfaWQYASABKAlIAIgBARIUCgdvdXRjb21lGAIgASgJSAGIAQESEQoEY29kZRgDIAEoCUgCiAEBEhYKCW1pbl9zY29yZRgEIAEoAUgDiAEBEhgKC2Fib3ZlX3Njb3JlGAUgASgBSASIAQESFgoJbWF4X3Njb3JlGAYgASgBSAWIAQESGAoLYmVsb3dfc2NvcmUYByABKAFIBogBARItCgljb25mdXNpb24YCCABKAsyGi5ldmFsbWVzaC52MS5Db25mdXNpb25DZWxsQg0KC192YXJpYW50X2lkQgoKCF9vdXRjb21lQgcKBV9jb2RlQgwKCl9taW5fc2NvcmVCDgoMX2Fib3ZlX3Njb3JlQgwKCl9tYXhfc2NvcmVCDgoMX2JlbG93X3Njb3JlIkcKDUNvbmZ1c2lvbkNlbGwSEAoIZXhwZWN0ZWQYASABKAkSFgoJcHJlZGljdGVkGAIgASgJSACIAQFCDAoKX3ByZWRpY3RlZCLmAQoLU2FtcGxlUGxhY2USIwoDcm93GAEgASgLMhYuZXZhbG1lc2gudjEuU2FtcGxlUm93EhUKCHBvc2l0aW9uGAIgASgNSACIAQESHwoScHJldmlvdXNfc2FtcGxlX2lkGAMgASgJSAGIAQESGwoObmV4dF9zYW1wbGVfaWQYBCABKAlIAogBARIXCgpwYWdlX3Rva2VuGAUgASgJSAOIAQFCCwoJX3Bvc2l0aW9uQhUKE19wcmV2aW91c19zYW1wbGVfaWRCEQoPX25leHRfc2FtcGxlX2lkQg0KC19wYWdlX3Rva2VuIuMDChJMaXN0U2FtcGxlc1JlcXVlc3QSDgoGcnVuX2lkGAEgASgJEhYKCW1ldHJpY19pZBgCIAEoCUgAiAEBEiEKFHRyZWF0bWVudF92YXJpYW50X2lkGAMgASgJSAGIAQESHwoSY29udHJvbF92YXJpYW50X2lkGAQgASgJSAKIAQESEwoGZmlsdGVyGAUgASgJSAOIAQESEwoGc2VhcmNoGAYgASgJSASIAQESEgoFb3JkZXIYByABKAlIBYgBARIRCglwYWdlX3NpemUYCCABKA0SEgoKcGFnZV90b2tlbhgJIAEoCRIaChJpbmNsdWRlX2NvaG9ydF9pZHMYCiADKAkSGgoSZXhjbHVkZV9jb2hvcnRfaWRzGAsgAygJEigKBnRyaWFscxgMIAEoCzIYLmV2YWxtZXNoLnYxLlRyaWFsRmlsdGVyEhYKDnNlYXJjaF9jb250ZW50GA0gASgIEhYKCXNhbXBsZV9pZBgOIAEoCUgGiAEBQgwKCl9tZXRyaWNfaWRCFwoVX3RyZWF0bWVudF92YXJpYW50X2lkQhUKE19jb250cm9sX3ZhcmlhbnRfaWRCCQoHX2ZpbHRlckIJCgdfc2VhcmNoQggKBl9vcmRlckIMCgpfc2FtcGxlX2lkIsEDChNMaXN0U2FtcGxlc1Jlc3BvbnNlEicKB3NhbXBsZXMYASADKAsyFi5ldmFsbWVzaC52MS5TYW1wbGVSb3cSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEikKBmNvdW50cxgDIAEoCzIZLmV2YWxtZXNoLnYxLlNhbXBsZUNvdW50cxIoCgZtZXRyaWMYBCABKAsyGC5ldmFsbWVzaC52MS5TY29yZU1ldHJpYxIcChR0cmVhdG1lbnRfdmFyaWFudF9pZBgFIAEoCRIfChJjb250cm9sX3ZhcmlhbnRfaWQYBiABKAlIAIgBARIpCgdtZXRyaWNzGAcgAygLMhguZXZhbG1lc2gudjEuU2NvcmVNZXRyaWMSEwoLdmFyaWFudF9pZHMYCCADKAkSEgoKY29ob3J0X2lkcxgJIAMoCRITCgttYXRjaF9jb3VudBgKIAEoDRIOCgZvZmZzZXQYCyABKA0SGwoTcHJldmlvdXNfcGFnZV90b2tlbhgMIAEoCRInCgVwbGFjZRgNIAEoCzIYLmV2YWxtZXNoLnYxLlNhbXBsZVBsYWNlQhUKE19jb250cm9sX3ZhcmlhbnRfaWQiOwoVUHJldmlld1NhbXBsZXNSZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCRISCgpzYW1wbGVfaWRzGAIgAygJIkYKFlByZXZpZXdTYW1wbGVzUmVzcG9uc2USLAoIcHJldmlld3MYASADKAsyGi5ldmFsbWVzaC52MS5TYW1wbGVQcmV2aWV3Il4KDVNhbXBsZVByZXZpZXcSEQoJc2FtcGxlX2lkGAEgASgJEg0KBWlucHV0GAIgASgJEisKB291dHB1dHMYAyADKAsyGi5ldmFsbWVzaC52MS5PdXRwdXRQcmV2aWV3IjEKDU91dHB1dFByZXZpZXcSEgoKdmFyaWFudF9pZBgBIAEoCRIMCgR0ZXh0GAIgASgJIiMKEUdldFJhbmtpbmdSZXF1ZXN0Eg4KBnJ1bl9pZBgBIAEoCSJoChJHZXRSYW5raW5nUmVzcG9uc2USFgoJbWV0cmljX2lkGAEgASgJSACIAQESLAoIdmFyaWFudHMYAiADKAsyGi5ldmFsbWVzaC52MS5SYW5rZWRWYXJpYW50QgwKCl9tZXRyaWNfaWQi2QIKDVJhbmtlZFZhcmlhbnQSEQoEcmFuaxgBIAEoDUgAiAEBEhIKCnZhcmlhbnRfaWQYAiABKAkSEAoIc3RhbmRpbmcYAyABKAkSFQoIZXN0aW1hdGUYBCABKAFIAYgBARISCgVsb3dlchgFIAEoAUgCiAEBEhIKBXVwcGVyGAYgASgBSAOIAQESEAoIdW5zY29yZWQYByABKA0SMAoPY29zdF9wZXJfb3V0cHV0GAggASgLMhcuZXZhbG1lc2gudjEuT3V0cHV0Q29zdBIeChFtZWRpYW5fbGF0ZW5jeV9tcxgJIAEoAUgEiAEBEhoKDWRyb3BwZWRfYWZ0ZXIYCiABKA1IBYgBAUIHCgVfcmFua0ILCglfZXN0aW1hdGVCCAoGX2xvd2VyQggKBl91cHBlckIUChJfbWVkaWFuX2xhdGVuY3lfbXNCEAoOX2Ryb3BwZWRfYWZ0ZXIiRgoKT3V0cHV0Q29zdBIOCgZhbW91bnQYASABKAESEAoIY3VycmVuY3kYAiABKAkSFgoOaXNfbG93ZXJfYm91bmQYAyABKAgiIAoOR2V0UmFjZVJlcXVlc3QSDgoGcnVuX2lkGAEgASgJIjkKD0dldFJhY2VSZXNwb25zZRImCghlbnRyYW50cxgBIAMoCzIULmV2YWxtZXNoLnYxLkVudHJhbnQicwoHRW50cmFudBISCgp2YXJpYW50X2lkGAEgASgJEiYKBnBvaW50cxgCIAMoCzIWLmV2YWxtZXNoLnYxLlJhY2VQb2ludBIaCg1kcm9wcGVkX2FmdGVyGAMgASgNSACIAQFCEAoOX2Ryb3BwZWRfYWZ0ZXIiKAoJUmFjZVBvaW50Eg0KBXVuaXRzGAEgASgNEgwKBG1lYW4YAiABKAEiNQoQR2V0U2FtcGxlUmVxdWVzdBIOCgZydW5faWQYASABKAkSEQoJc2FtcGxlX2lkGAIgASgJImMKEUdldFNhbXBsZVJlc3BvbnNlEhMKC3NhbXBsZV9qc29uGAEgASgJEigKBnRyaWFscxgCIAMoCzIYLmV2YWxtZXNoLnYxLlNhbXBsZVRyaWFsEg8KB2NvdW50ZWQYAyABKAgiswEKC1NhbXBsZVRyaWFsEhIKCnZhcmlhbnRfaWQYASABKAkSEwoLdHJpYWxfaW5kZXgYAiABKA0SGwoOZXhlY3V0aW9uX2pzb24YAyABKAlIAIgBARIXCgpzY29yZV9qc29uGAQgASgJSAGIAQESEgoKY2FsbHNfanNvbhgFIAMoCRIPCgdjb3VudGVkGAYgASgIQhEKD19leGVjdXRpb25fanNvbkINCgtfc2NvcmVfanNvbiJQCgdTdWJqZWN0EhIKCnN1YmplY3RfaWQYASABKAkSFwoPbGVmdF92YXJpYW50X2lkGAIgASgJEhgKEHJpZ2h0X3ZhcmlhbnRfaWQYAyABKAkiewoTQ29tcGFyYWJpbGl0eVJlYXNvbhITCgtyZWFzb25fY29kZRgBIAEoCRIMCgRheGlzGAIgASgJEhAKCHNldmVyaXR5GAMgASgJEg0KBXBhdGhzGAQgAygJEg8KB3N1bW1hcnkYBSABKAkSDwoHY2hhbmdlcxgGIAMoCSL6AQoNQ29tcGFyYWJpbGl0eRIcChRjb21wYXJhYmlsaXR5X3N0YXR1cxgBIAEoCRIVCg1kZXNpZ25fc3RhdHVzGAIgASgJEiUKHWV2aWRlbmNlX3F1YWxpZmljYXRpb25fc3RhdHVzGAMgASgJEhgKEHNoYXJlZF9leGVjdXRpb24YBCABKAgSMQoHcmVhc29ucxgFIAMoCzIgLmV2YWxtZXNoLnYxLkNvbXBhcmFiaWxpdHlSZWFzb24SGAoQY29tcGFyaXNvbl9zY29wZRgGIAEoCRImCghzdWJqZWN0cxgHIAMoCzIULmV2YWxtZXNoLnYxLlN1YmplY3QilwMKCEVzdGltYXRlEhUKCGVzdGltYXRlGAEgASgBSACIAQESEgoFbG93ZXIYAiABKAFIAYgBARISCgV1cHBlchgDIAEoAUgCiAEBEh0KEHdvcnN0X2Nhc2VfbG93ZXIYBCABKAFIA4gBARIdChB3b3JzdF9jYXNlX3VwcGVyGAUgASgBSASIAQESHQoQY29uZmlkZW5jZV9sZXZlbBgGIAEoAUgFiAEBEhMKBm1ldGhvZBgHIAEoCUgGiAEBEhIKCnVuaXRfY291bnQYCCABKA0SGgoScGxhbm5lZF91bml0X2NvdW50GAkgASgNEhgKC3JlYXNvbl9jb2RlGAogASgJSAeIAQESFQoNcGFydGlhbF9jb3VudBgLIAEoDUILCglfZXN0aW1hdGVCCAoGX2xvd2VyQggKBl91cHBlckITChFfd29yc3RfY2FzZV9sb3dlckITChFfd29yc3RfY2FzZV91cHBlckITChFfY29uZmlkZW5jZV9sZXZlbEIJCgdfbWV0aG9kQg4KDF9yZWFzb25fY29kZSK1AwoNUnVuRGlmZmVyZW5jZRISCgpzdWJqZWN0X2lkGAEgASgJEigKBm1ldHJpYxgCIAEoCzIYLmV2YWxtZXNoLnYxLlNjb3JlTWV0cmljEhYKCWxlZnRfbWVhbhgDIAEoAUgAiAEBEhcKCnJpZ2h0X21lYW4YBCABKAFIAYgBARIpCgpkaWZmZXJlbmNlGAUgASgLMhUuZXZhbG1lc2gudjEuRXN0aW1hdGUSDgoGY2hhbmdlGAYgASgJEhkKEXJlZ3Jlc3NlZF9zYW1wbGVzGAcgASgNEhgKEGltcHJvdmVkX3NhbXBsZXMYCCABKA0SEAoIZGVjaWRpbmcYCSABKAgSFAoMbGVmdF9wYXJ0aWFsGAogASgIEhUKDXJpZ2h0X3BhcnRpYWwYCyABKAgSGgoSaW5jbHVkZV9jb2hvcnRfaWRzGAwgAygJEhoKEmV4Y2x1ZGVfY29ob3J0X2lkcxgNIAMoCRIWCg5mYWlsZWRfc2FtcGxlcxgOIAEoDRIZChFyZWNvdmVyZWRfc2FtcGxlcxgPIAEoDUIMCgpfbGVmdF9tZWFuQg0KC19yaWdodF9tZWFuIqsBCgRGbGlwEhIKCnN1YmplY3RfaWQYASABKAkSEQoJc2FtcGxlX2lkGAIgASgJEhEKBGxlZnQYAyABKAFIAIgBARISCgVyaWdodBgEIAEoAUgBiAEBEg4KBmNoYW5nZRgFIAEoCRIWCg5sZWZ0X3NhbXBsZV9pZBgGIAEoCRIRCgRjb2RlGAcgASgJSAKIAQFCBwoFX2xlZnRCCAoGX3JpZ2h0QgcKBV9jb2RlIv8BChJDb21wYXJlUnVuc1JlcXVlc3QSEwoLbGVmdF9ydW5faWQYASABKAkSFAoMcmlnaHRfcnVuX2lkGAIgASgJEh0KEGNvbXBhcmlzb25fc2NvcGUYAyABKAlIAIgBARImCghzdWJqZWN0cxgEIAMoCzIULmV2YWxtZXNoLnYxLlN1YmplY3QSFgoJbWV0cmljX2lkGAUgASgJSAGIAQESEQoJcGFnZV9zaXplGAYgASgNEhIKCnBhZ2VfdG9rZW4YByABKAkSFQoNd2l0aF9mYWlsdXJlcxgIIAEoCEITChFfY29tcGFyaXNvbl9zY29wZUIMCgpfbWV0cmljX2lkIsECChNDb21wYXJlUnVuc1Jlc3BvbnNlEh4KBGxlZnQYASABKAsyEC5ldmFsbWVzaC52MS5SdW4SHwoFcmlnaHQYAiABKAsyEC5ldmFsbWVzaC52MS5SdW4SMQoNY29tcGFyYWJpbGl0eRgDIAEoCzIaLmV2YWxtZXNoLnYxLkNvbXBhcmFiaWxpdHkSLwoLZGlmZmVyZW5jZXMYBCADKAsyGi5ldmFsbWVzaC52MS5SdW5EaWZmZXJlbmNlEiAKBWZsaXBzGAUgAygLMhEuZXZhbG1lc2gudjEuRmxpcBIWCgltZXRyaWNfaWQYBiABKAlIAIgBARIXCg9uZXh0X3BhZ2VfdG9rZW4YByABKAkSJAoEcm93cxgIIAEoCzIWLmV2YWxtZXNoLnYxLlJvd0NvdW50c0IMCgpfbWV0cmljX2lkIlMKCVJvd0NvdW50cxIOCgZzaGFyZWQYASABKA0SDwoHY2hhbmdlZBgCIAEoDRIRCglsZWZ0X29ubHkYAyABKA0SEgoKcmlnaHRfb25seRgEIAEoDSLnAQoPSGlzdG9yeUVzdGltYXRlEhMKC2FuYWx5c2lzX2lkGAEgASgJEhEKCW1ldHJpY19pZBgCIAEoCRIWCglkaXJlY3Rpb24YAyABKAlIAIgBARISCgp2YXJpYW50X2lkGAQgASgJEh8KEmNvbnRyb2xfdmFyaWFudF9pZBgFIAEoCUgBiAEBEicKCGVzdGltYXRlGAYgASgLMhUuZXZhbG1lc2gudjEuRXN0aW1hdGUSEQoJc2VyaWVzX2lkGAcgASgJQgwKCl9kaXJlY3Rpb25CFQoTX2NvbnRyb2xfdmFyaWFudF9pZCLxAgoKSGlzdG9yeVJ1bhIdCgNydW4YASABKAsyEC5ldmFsbWVzaC52MS5SdW4SLwoJZXN0aW1hdGVzGAIgAygLMhwuZXZhbG1lc2gudjEuSGlzdG9yeUVzdGltYXRlEiEKFGRlY2lzaW9uX2FuYWx5c2lzX2lkGAMgASgJSACIAQESHAoUY29tcGFyYWJpbGl0eV9zdGF0dXMYBCABKAkSMQoHcmVhc29ucxgFIAMoCzIgLmV2YWxtZXNoLnYxLkNvbXBhcmFiaWxpdHlSZWFzb24SDwoHbm90aWNlcxgGIAMoCRIiChVjcml0ZXJpb25fYW5hbHlzaXNfaWQYByABKAlIAYgBARI3Cg1icmVha19yZWFzb25zGAggAygLMiAuZXZhbG1lc2gudjEuQ29tcGFyYWJpbGl0eVJlYXNvbkIXChVfZGVjaXNpb25fYW5hbHlzaXNfaWRCGAoWX2NyaXRlcmlvbl9hbmFseXNpc19pZCJOCgtNZWFzdXJlbWVudBIYChBleGVjdXRpb25fcnVuX2lkGAEgASgJEiUKBHJ1bnMYAiADKAsyFy5ldmFsbWVzaC52MS5IaXN0b3J5UnVuIooBCglQYXJ0aXRpb24SFAoMcGFydGl0aW9uX2lkGAEgASgJEjcKDWJyZWFrX3JlYXNvbnMYAiADKAsyIC5ldmFsbWVzaC52MS5Db21wYXJhYmlsaXR5UmVhc29uEi4KDG1lYXN1cmVtZW50cxgDIAMoCzIYLmV2YWxtZXNoLnYxLk1lYXN1cmVtZW50IlcKGUdldENvbnRyYWN0SGlzdG9yeVJlcXVlc3QSEwoLY29udHJhY3RfaWQYASABKAkSEQoJcGFnZV9zaXplGAIgASgNEhIKCnBhZ2VfdG9rZW4YAyABKAkijQEKGkdldENvbnRyYWN0SGlzdG9yeVJlc3BvbnNlEioKCnBhcnRpdGlvbnMYASADKAsyFi5ldmFsbWVzaC52MS5QYXJ0aXRpb24SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEhEKCXJ1bl9jb3VudBgDIAEoDRIXCg9kYW1hZ2VkX3J1bl9pZHMYBCADKAkiQAoQRXhwb3J0UnVuUmVxdWVzdBIOCgZydW5faWQYASABKAkSDgoGZm9ybWF0GAIgASgJEgwKBGdvbGQYAyABKAgiIQoRRXhwb3J0UnVuUmVzcG9uc2USDAoEdGV4dBgBIAEoCSIVChNSZWJ1aWxkVmlld3NSZXF1ZXN0IlMKFFJlYnVpbGRWaWV3c1Jlc3BvbnNlEhEKCXJ1bl9jb3VudBgBIAEoDRIoCgdza2lwcGVkGAIgAygLMhcuZXZhbG1lc2gudjEuU2tpcHBlZFJ1biIwCgpTa2lwcGVkUnVuEg4KBnJ1bl9pZBgBIAEoCRISCgplcnJvcl9jb2RlGAIgASgJMqYGCg1SZXN1bHRTZXJ2aWNlElUKC0xpc3RTYW1wbGVzEh8uZXZhbG1lc2gudjEuTGlzdFNhbXBsZXNSZXF1ZXN0GiAuZXZhbG1lc2gudjEuTGlzdFNhbXBsZXNSZXNwb25zZSIDkAIBEl4KDlByZXZpZXdTYW1wbGVzEiIuZXZhbG1lc2gudjEuUHJldmlld1NhbXBsZXNSZXF1ZXN0GiMuZXZhbG1lc2gudjEuUHJldmlld1NhbXBsZXNSZXNwb25zZSIDkAICEk8KCUdldFNhbXBsZRIdLmV2YWxtZXNoLnYxLkdldFNhbXBsZVJlcXVlc3QaHi5ldmFsbWVzaC52MS5HZXRTYW1wbGVSZXNwb25zZSIDkAICElIKCkdldFJhbmtpbmcSHi5ldmFsbWVzaC52MS5HZXRSYW5raW5nUmVxdWVzdBofLmV2YWxtZXNoLnYxLkdldFJhbmtpbmdSZXNwb25zZSIDkAIBEkkKB0dldFJhY2USGy5ldmFsbWVzaC52MS5HZXRSYWNlUmVxdWVzdBocLmV2YWxtZXNoLnYxLkdldFJhY2VSZXNwb25zZSIDkAIBElUKC0NvbXBhcmVSdW5zEh8uZXZhbG1lc2gudjEuQ29tcGFyZVJ1bnNSZXF1ZXN0GiAuZXZhbG1lc2gudjEuQ29tcGFyZVJ1bnNSZXNwb25zZSIDkAIBEmoKEkdldENvbnRyYWN0SGlzdG9yeRImLmV2YWxtZXNoLnYxLkdldENvbnRyYWN0SGlzdG9yeVJlcXVlc3QaJy5ldmFsbWVzaC52MS5HZXRDb250cmFjdEhpc3RvcnlSZXNwb25zZSIDkAIBElEKCUV4cG9ydFJ1bhIdLmV2YWxtZXNoLnYxLkV4cG9ydFJ1blJlcXVlc3QaHi5ldmFsbWVzaC52MS5FeHBvcnRSdW5SZXNwb25zZSIDkAICMAESWAoMUmVidWlsZFZpZXdzEiAuZXZhbG1lc2gudjEuUmVidWlsZFZpZXdzUmVxdWVzdBohLmV2YWxtZXNoLnYxLlJlYnVpbGRWaWV3c1Jlc3BvbnNlIgOQAgJiBnByb3RvMw", [file_evalmesh_v1_run_service]);
 
 /**
  * A numeric, boolean or composite metric. Booleans read as 0 and 1. Other kinds of value are gold.
@@ -64,7 +64,8 @@ export type SampleScore = Message<"evalmesh.v1.SampleScore"> & {
    * "failed": a call failed or gave no usable score. This is not a low score, and there is no `value`.
    * "not-applicable": the metric does not apply to the sample.
    * "not-run": the run ended first, did not score, or gave the sample to another variant.
-   * "not-counted": a sequential run had its verdict before this sample; any `value` is in no estimate.
+   * "not-counted": a sequential run had its verdict before this sample, or the variant had lost a
+   * race; any `value` is in no estimate.
    *
    * @generated from field: string status = 2;
    */
@@ -136,7 +137,7 @@ export const SampleRowSchema: GenMessage<SampleRow> = /*@__PURE__*/
   messageDesc(file_evalmesh_v1_result_service, 2);
 
 /**
- * Samples that match the search, whatever the filter.
+ * Samples that match the search, the cohorts and `trials`, whatever the filter.
  *
  * @generated from message evalmesh.v1.SampleCounts
  */
@@ -172,6 +173,13 @@ export type SampleCounts = Message<"evalmesh.v1.SampleCounts"> & {
    * @generated from field: uint32 not_counted = 6;
    */
   notCounted: number;
+
+  /**
+   * The run ended before some variant's score.
+   *
+   * @generated from field: uint32 unfinished = 7;
+   */
+  unfinished: number;
 };
 
 /**
@@ -180,6 +188,139 @@ export type SampleCounts = Message<"evalmesh.v1.SampleCounts"> & {
  */
 export const SampleCountsSchema: GenMessage<SampleCounts> = /*@__PURE__*/
   messageDesc(file_evalmesh_v1_result_service, 3);
+
+/**
+ * Keeps the samples that have a trial of which all of this is true.
+ *
+ * @generated from message evalmesh.v1.TrialFilter
+ */
+export type TrialFilter = Message<"evalmesh.v1.TrialFilter"> & {
+  /**
+   * Default: any variant.
+   *
+   * @generated from field: optional string variant_id = 1;
+   */
+  variantId?: string | undefined;
+
+  /**
+   * Of the listed metric: "scored" or "score-failed". Of the executor's call: "call-succeeded",
+   * "call-failed" or "call-unfinished". Of the scoring of an output, on all metrics:
+   * "scoring-succeeded", "scoring-failed" or "scoring-unfinished".
+   *
+   * @generated from field: optional string outcome = 2;
+   */
+  outcome?: string | undefined;
+
+  /**
+   * Why its call failed, or why one of its scores is lacking.
+   *
+   * @generated from field: optional string code = 3;
+   */
+  code?: string | undefined;
+
+  /**
+   * The variant's score on the sample is at least `min_score`, above `above_score`, and so on.
+   *
+   * @generated from field: optional double min_score = 4;
+   */
+  minScore?: number | undefined;
+
+  /**
+   * @generated from field: optional double above_score = 5;
+   */
+  aboveScore?: number | undefined;
+
+  /**
+   * @generated from field: optional double max_score = 6;
+   */
+  maxScore?: number | undefined;
+
+  /**
+   * @generated from field: optional double below_score = 7;
+   */
+  belowScore?: number | undefined;
+
+  /**
+   * With a classifier's accuracy as the metric. It reads gold.
+   *
+   * @generated from field: evalmesh.v1.ConfusionCell confusion = 8;
+   */
+  confusion?: ConfusionCell | undefined;
+};
+
+/**
+ * Describes the message evalmesh.v1.TrialFilter.
+ * Use `create(TrialFilterSchema)` to create a new message.
+ */
+export const TrialFilterSchema: GenMessage<TrialFilter> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 4);
+
+/**
+ * @generated from message evalmesh.v1.ConfusionCell
+ */
+export type ConfusionCell = Message<"evalmesh.v1.ConfusionCell"> & {
+  /**
+   * @generated from field: string expected = 1;
+   */
+  expected: string;
+
+  /**
+   * Empty for an answer that is no class. Default: any answer.
+   *
+   * @generated from field: optional string predicted = 2;
+   */
+  predicted?: string | undefined;
+};
+
+/**
+ * Describes the message evalmesh.v1.ConfusionCell.
+ * Use `create(ConfusionCellSchema)` to create a new message.
+ */
+export const ConfusionCellSchema: GenMessage<ConfusionCell> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 5);
+
+/**
+ * Where a sample stands in the list.
+ *
+ * @generated from message evalmesh.v1.SamplePlace
+ */
+export type SamplePlace = Message<"evalmesh.v1.SamplePlace"> & {
+  /**
+   * @generated from field: evalmesh.v1.SampleRow row = 1;
+   */
+  row?: SampleRow | undefined;
+
+  /**
+   * From 1. It and the rest are absent if the list leaves the sample out.
+   *
+   * @generated from field: optional uint32 position = 2;
+   */
+  position?: number | undefined;
+
+  /**
+   * @generated from field: optional string previous_sample_id = 3;
+   */
+  previousSampleId?: string | undefined;
+
+  /**
+   * @generated from field: optional string next_sample_id = 4;
+   */
+  nextSampleId?: string | undefined;
+
+  /**
+   * Of the page that has it.
+   *
+   * @generated from field: optional string page_token = 5;
+   */
+  pageToken?: string | undefined;
+};
+
+/**
+ * Describes the message evalmesh.v1.SamplePlace.
+ * Use `create(SamplePlaceSchema)` to create a new message.
+ */
+export const SamplePlaceSchema: GenMessage<SamplePlace> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 6);
 
 /**
  * @generated from message evalmesh.v1.ListSamplesRequest
@@ -210,7 +351,7 @@ export type ListSamplesRequest = Message<"evalmesh.v1.ListSamplesRequest"> & {
   controlVariantId?: string | undefined;
 
   /**
-   * "regressed", "improved", "unchanged" or "failed". Default: every sample.
+   * "regressed", "improved", "unchanged", "failed" or "unfinished". Default: every sample.
    *
    * @generated from field: optional string filter = 5;
    */
@@ -244,6 +385,37 @@ export type ListSamplesRequest = Message<"evalmesh.v1.ListSamplesRequest"> & {
    * @generated from field: string page_token = 9;
    */
   pageToken: string;
+
+  /**
+   * Only samples that are in one of the first cohorts, and in none of the second.
+   *
+   * @generated from field: repeated string include_cohort_ids = 10;
+   */
+  includeCohortIds: string[];
+
+  /**
+   * @generated from field: repeated string exclude_cohort_ids = 11;
+   */
+  excludeCohortIds: string[];
+
+  /**
+   * @generated from field: evalmesh.v1.TrialFilter trials = 12;
+   */
+  trials?: TrialFilter | undefined;
+
+  /**
+   * Also looks for `search` in the inputs and outputs, which reads all of them.
+   *
+   * @generated from field: bool search_content = 13;
+   */
+  searchContent: boolean;
+
+  /**
+   * Asks for this sample's `place`.
+   *
+   * @generated from field: optional string sample_id = 14;
+   */
+  sampleId?: string | undefined;
 };
 
 /**
@@ -251,7 +423,7 @@ export type ListSamplesRequest = Message<"evalmesh.v1.ListSamplesRequest"> & {
  * Use `create(ListSamplesRequestSchema)` to create a new message.
  */
 export const ListSamplesRequestSchema: GenMessage<ListSamplesRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 4);
+  messageDesc(file_evalmesh_v1_result_service, 7);
 
 /**
  * @generated from message evalmesh.v1.ListSamplesResponse
@@ -302,6 +474,35 @@ export type ListSamplesResponse = Message<"evalmesh.v1.ListSamplesResponse"> & {
    * @generated from field: repeated string variant_ids = 8;
    */
   variantIds: string[];
+
+  /**
+   * @generated from field: repeated string cohort_ids = 9;
+   */
+  cohortIds: string[];
+
+  /**
+   * The samples of all pages, and of the pages before this one.
+   *
+   * @generated from field: uint32 match_count = 10;
+   */
+  matchCount: number;
+
+  /**
+   * @generated from field: uint32 offset = 11;
+   */
+  offset: number;
+
+  /**
+   * Empty if the page before is the first, or there is none.
+   *
+   * @generated from field: string previous_page_token = 12;
+   */
+  previousPageToken: string;
+
+  /**
+   * @generated from field: evalmesh.v1.SamplePlace place = 13;
+   */
+  place?: SamplePlace | undefined;
 };
 
 /**
@@ -309,7 +510,345 @@ export type ListSamplesResponse = Message<"evalmesh.v1.ListSamplesResponse"> & {
  * Use `create(ListSamplesResponseSchema)` to create a new message.
  */
 export const ListSamplesResponseSchema: GenMessage<ListSamplesResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 5);
+  messageDesc(file_evalmesh_v1_result_service, 8);
+
+/**
+ * @generated from message evalmesh.v1.PreviewSamplesRequest
+ */
+export type PreviewSamplesRequest = Message<"evalmesh.v1.PreviewSamplesRequest"> & {
+  /**
+   * @generated from field: string run_id = 1;
+   */
+  runId: string;
+
+  /**
+   * At most 1000.
+   *
+   * @generated from field: repeated string sample_ids = 2;
+   */
+  sampleIds: string[];
+};
+
+/**
+ * Describes the message evalmesh.v1.PreviewSamplesRequest.
+ * Use `create(PreviewSamplesRequestSchema)` to create a new message.
+ */
+export const PreviewSamplesRequestSchema: GenMessage<PreviewSamplesRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 9);
+
+/**
+ * @generated from message evalmesh.v1.PreviewSamplesResponse
+ */
+export type PreviewSamplesResponse = Message<"evalmesh.v1.PreviewSamplesResponse"> & {
+  /**
+   * In the order of the request.
+   *
+   * @generated from field: repeated evalmesh.v1.SamplePreview previews = 1;
+   */
+  previews: SamplePreview[];
+};
+
+/**
+ * Describes the message evalmesh.v1.PreviewSamplesResponse.
+ * Use `create(PreviewSamplesResponseSchema)` to create a new message.
+ */
+export const PreviewSamplesResponseSchema: GenMessage<PreviewSamplesResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 10);
+
+/**
+ * Each text is one line of at most 160 characters. That of a conversation is its last message.
+ *
+ * @generated from message evalmesh.v1.SamplePreview
+ */
+export type SamplePreview = Message<"evalmesh.v1.SamplePreview"> & {
+  /**
+   * @generated from field: string sample_id = 1;
+   */
+  sampleId: string;
+
+  /**
+   * @generated from field: string input = 2;
+   */
+  input: string;
+
+  /**
+   * In the plan's order: each variant's first output. A variant without any is left out.
+   *
+   * @generated from field: repeated evalmesh.v1.OutputPreview outputs = 3;
+   */
+  outputs: OutputPreview[];
+};
+
+/**
+ * Describes the message evalmesh.v1.SamplePreview.
+ * Use `create(SamplePreviewSchema)` to create a new message.
+ */
+export const SamplePreviewSchema: GenMessage<SamplePreview> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 11);
+
+/**
+ * @generated from message evalmesh.v1.OutputPreview
+ */
+export type OutputPreview = Message<"evalmesh.v1.OutputPreview"> & {
+  /**
+   * @generated from field: string variant_id = 1;
+   */
+  variantId: string;
+
+  /**
+   * @generated from field: string text = 2;
+   */
+  text: string;
+};
+
+/**
+ * Describes the message evalmesh.v1.OutputPreview.
+ * Use `create(OutputPreviewSchema)` to create a new message.
+ */
+export const OutputPreviewSchema: GenMessage<OutputPreview> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 12);
+
+/**
+ * @generated from message evalmesh.v1.GetRankingRequest
+ */
+export type GetRankingRequest = Message<"evalmesh.v1.GetRankingRequest"> & {
+  /**
+   * @generated from field: string run_id = 1;
+   */
+  runId: string;
+};
+
+/**
+ * Describes the message evalmesh.v1.GetRankingRequest.
+ * Use `create(GetRankingRequestSchema)` to create a new message.
+ */
+export const GetRankingRequestSchema: GenMessage<GetRankingRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 13);
+
+/**
+ * Empty for fewer than three variants, and for a run that did not complete or scored nothing.
+ *
+ * @generated from message evalmesh.v1.GetRankingResponse
+ */
+export type GetRankingResponse = Message<"evalmesh.v1.GetRankingResponse"> & {
+  /**
+   * The metric that stands for quality.
+   *
+   * @generated from field: optional string metric_id = 1;
+   */
+  metricId?: string | undefined;
+
+  /**
+   * The best first.
+   *
+   * @generated from field: repeated evalmesh.v1.RankedVariant variants = 2;
+   */
+  variants: RankedVariant[];
+};
+
+/**
+ * Describes the message evalmesh.v1.GetRankingResponse.
+ * Use `create(GetRankingResponseSchema)` to create a new message.
+ */
+export const GetRankingResponseSchema: GenMessage<GetRankingResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 14);
+
+/**
+ * @generated from message evalmesh.v1.RankedVariant
+ */
+export type RankedVariant = Message<"evalmesh.v1.RankedVariant"> & {
+  /**
+   * Equal for variants that tie. Absent for one that was scored on fewer rows than the others, or on none.
+   *
+   * @generated from field: optional uint32 rank = 1;
+   */
+  rank?: number | undefined;
+
+  /**
+   * @generated from field: string variant_id = 2;
+   */
+  variantId: string;
+
+  /**
+   * On quality, cost and latency together: "unbeaten", "beaten", or "unknown" where that depends on what
+   * was not measured.
+   *
+   * @generated from field: string standing = 3;
+   */
+  standing: string;
+
+  /**
+   * @generated from field: optional double estimate = 4;
+   */
+  estimate?: number | undefined;
+
+  /**
+   * @generated from field: optional double lower = 5;
+   */
+  lower?: number | undefined;
+
+  /**
+   * @generated from field: optional double upper = 6;
+   */
+  upper?: number | undefined;
+
+  /**
+   * Trials without a whole score.
+   *
+   * @generated from field: uint32 unscored = 7;
+   */
+  unscored: number;
+
+  /**
+   * @generated from field: evalmesh.v1.OutputCost cost_per_output = 8;
+   */
+  costPerOutput?: OutputCost | undefined;
+
+  /**
+   * @generated from field: optional double median_latency_ms = 9;
+   */
+  medianLatencyMs?: number | undefined;
+
+  /**
+   * The units after which it had lost a race.
+   *
+   * @generated from field: optional uint32 dropped_after = 10;
+   */
+  droppedAfter?: number | undefined;
+};
+
+/**
+ * Describes the message evalmesh.v1.RankedVariant.
+ * Use `create(RankedVariantSchema)` to create a new message.
+ */
+export const RankedVariantSchema: GenMessage<RankedVariant> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 15);
+
+/**
+ * Failed calls are paid for by those that succeeded.
+ *
+ * @generated from message evalmesh.v1.OutputCost
+ */
+export type OutputCost = Message<"evalmesh.v1.OutputCost"> & {
+  /**
+   * @generated from field: double amount = 1;
+   */
+  amount: number;
+
+  /**
+   * @generated from field: string currency = 2;
+   */
+  currency: string;
+
+  /**
+   * Some calls reported no cost.
+   *
+   * @generated from field: bool is_lower_bound = 3;
+   */
+  isLowerBound: boolean;
+};
+
+/**
+ * Describes the message evalmesh.v1.OutputCost.
+ * Use `create(OutputCostSchema)` to create a new message.
+ */
+export const OutputCostSchema: GenMessage<OutputCost> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 16);
+
+/**
+ * @generated from message evalmesh.v1.GetRaceRequest
+ */
+export type GetRaceRequest = Message<"evalmesh.v1.GetRaceRequest"> & {
+  /**
+   * @generated from field: string run_id = 1;
+   */
+  runId: string;
+};
+
+/**
+ * Describes the message evalmesh.v1.GetRaceRequest.
+ * Use `create(GetRaceRequestSchema)` to create a new message.
+ */
+export const GetRaceRequestSchema: GenMessage<GetRaceRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 17);
+
+/**
+ * Empty for a run that is no race, or that has not begun.
+ *
+ * @generated from message evalmesh.v1.GetRaceResponse
+ */
+export type GetRaceResponse = Message<"evalmesh.v1.GetRaceResponse"> & {
+  /**
+   * In the plan's order.
+   *
+   * @generated from field: repeated evalmesh.v1.Entrant entrants = 1;
+   */
+  entrants: Entrant[];
+};
+
+/**
+ * Describes the message evalmesh.v1.GetRaceResponse.
+ * Use `create(GetRaceResponseSchema)` to create a new message.
+ */
+export const GetRaceResponseSchema: GenMessage<GetRaceResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 18);
+
+/**
+ * @generated from message evalmesh.v1.Entrant
+ */
+export type Entrant = Message<"evalmesh.v1.Entrant"> & {
+  /**
+   * @generated from field: string variant_id = 1;
+   */
+  variantId: string;
+
+  /**
+   * Its mean so far, at ever wider steps. The last point is its latest.
+   *
+   * @generated from field: repeated evalmesh.v1.RacePoint points = 2;
+   */
+  points: RacePoint[];
+
+  /**
+   * The units after which it had lost.
+   *
+   * @generated from field: optional uint32 dropped_after = 3;
+   */
+  droppedAfter?: number | undefined;
+};
+
+/**
+ * Describes the message evalmesh.v1.Entrant.
+ * Use `create(EntrantSchema)` to create a new message.
+ */
+export const EntrantSchema: GenMessage<Entrant> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 19);
+
+/**
+ * @generated from message evalmesh.v1.RacePoint
+ */
+export type RacePoint = Message<"evalmesh.v1.RacePoint"> & {
+  /**
+   * Samples, or clusters, in the order in which the run takes them.
+   *
+   * @generated from field: uint32 units = 1;
+   */
+  units: number;
+
+  /**
+   * Over those of them that have a score.
+   *
+   * @generated from field: double mean = 2;
+   */
+  mean: number;
+};
+
+/**
+ * Describes the message evalmesh.v1.RacePoint.
+ * Use `create(RacePointSchema)` to create a new message.
+ */
+export const RacePointSchema: GenMessage<RacePoint> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_result_service, 20);
 
 /**
  * @generated from message evalmesh.v1.GetSampleRequest
@@ -331,7 +870,7 @@ export type GetSampleRequest = Message<"evalmesh.v1.GetSampleRequest"> & {
  * Use `create(GetSampleRequestSchema)` to create a new message.
  */
 export const GetSampleRequestSchema: GenMessage<GetSampleRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 6);
+  messageDesc(file_evalmesh_v1_result_service, 21);
 
 /**
  * @generated from message evalmesh.v1.GetSampleResponse
@@ -364,7 +903,7 @@ export type GetSampleResponse = Message<"evalmesh.v1.GetSampleResponse"> & {
  * Use `create(GetSampleResponseSchema)` to create a new message.
  */
 export const GetSampleResponseSchema: GenMessage<GetSampleResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 7);
+  messageDesc(file_evalmesh_v1_result_service, 22);
 
 /**
  * Each record is a document of the schema `record`.
@@ -402,6 +941,13 @@ export type SampleTrial = Message<"evalmesh.v1.SampleTrial"> & {
    * @generated from field: repeated string calls_json = 5;
    */
   callsJson: string[];
+
+  /**
+   * False after a sequential stop, and after this variant had lost a race.
+   *
+   * @generated from field: bool counted = 6;
+   */
+  counted: boolean;
 };
 
 /**
@@ -409,7 +955,7 @@ export type SampleTrial = Message<"evalmesh.v1.SampleTrial"> & {
  * Use `create(SampleTrialSchema)` to create a new message.
  */
 export const SampleTrialSchema: GenMessage<SampleTrial> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 8);
+  messageDesc(file_evalmesh_v1_result_service, 23);
 
 /**
  * A variant of each run. It is the thing under test, so the two may differ.
@@ -438,7 +984,7 @@ export type Subject = Message<"evalmesh.v1.Subject"> & {
  * Use `create(SubjectSchema)` to create a new message.
  */
 export const SubjectSchema: GenMessage<Subject> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 9);
+  messageDesc(file_evalmesh_v1_result_service, 24);
 
 /**
  * One way in which two runs differ, or in which the evidence of one falls short.
@@ -480,6 +1026,13 @@ export type ComparabilityReason = Message<"evalmesh.v1.ComparabilityReason"> & {
    * @generated from field: string summary = 5;
    */
   summary: string;
+
+  /**
+   * Each difference in words, with what it belongs to and both values. At most 100.
+   *
+   * @generated from field: repeated string changes = 6;
+   */
+  changes: string[];
 };
 
 /**
@@ -487,7 +1040,7 @@ export type ComparabilityReason = Message<"evalmesh.v1.ComparabilityReason"> & {
  * Use `create(ComparabilityReasonSchema)` to create a new message.
  */
 export const ComparabilityReasonSchema: GenMessage<ComparabilityReason> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 10);
+  messageDesc(file_evalmesh_v1_result_service, 25);
 
 /**
  * @generated from message evalmesh.v1.Comparability
@@ -544,7 +1097,7 @@ export type Comparability = Message<"evalmesh.v1.Comparability"> & {
  * Use `create(ComparabilitySchema)` to create a new message.
  */
 export const ComparabilitySchema: GenMessage<Comparability> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 11);
+  messageDesc(file_evalmesh_v1_result_service, 26);
 
 /**
  * An estimate with its interval, as in a report's `analyses`.
@@ -626,7 +1179,7 @@ export type Estimate = Message<"evalmesh.v1.Estimate"> & {
  * Use `create(EstimateSchema)` to create a new message.
  */
 export const EstimateSchema: GenMessage<Estimate> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 12);
+  messageDesc(file_evalmesh_v1_result_service, 27);
 
 /**
  * Right minus left, for one subject and metric, paired by sample.
@@ -711,6 +1264,18 @@ export type RunDifference = Message<"evalmesh.v1.RunDifference"> & {
    * @generated from field: repeated string exclude_cohort_ids = 13;
    */
   excludeCohortIds: string[];
+
+  /**
+   * Samples that only the left run scored in full, because something failed in the right, and the reverse.
+   *
+   * @generated from field: uint32 failed_samples = 14;
+   */
+  failedSamples: number;
+
+  /**
+   * @generated from field: uint32 recovered_samples = 15;
+   */
+  recoveredSamples: number;
 };
 
 /**
@@ -718,10 +1283,10 @@ export type RunDifference = Message<"evalmesh.v1.RunDifference"> & {
  * Use `create(RunDifferenceSchema)` to create a new message.
  */
 export const RunDifferenceSchema: GenMessage<RunDifference> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 13);
+  messageDesc(file_evalmesh_v1_result_service, 28);
 
 /**
- * A sample that both runs scored in full, and differently.
+ * A sample that both runs scored in full, and differently, or that failed in only one of them.
  *
  * @generated from message evalmesh.v1.Flip
  */
@@ -732,26 +1297,42 @@ export type Flip = Message<"evalmesh.v1.Flip"> & {
   subjectId: string;
 
   /**
+   * In the right run. A row that is only numbered can have another id in the left.
+   *
    * @generated from field: string sample_id = 2;
    */
   sampleId: string;
 
   /**
-   * @generated from field: double left = 3;
+   * Absent on the side that failed.
+   *
+   * @generated from field: optional double left = 3;
    */
-  left: number;
+  left?: number | undefined;
 
   /**
-   * @generated from field: double right = 4;
+   * @generated from field: optional double right = 4;
    */
-  right: number;
+  right?: number | undefined;
 
   /**
-   * "regressed" or "improved", from left to right.
+   * From left to right: "regressed" or "improved", and with `with_failures` also "failed" or "recovered".
    *
    * @generated from field: string change = 5;
    */
   change: string;
+
+  /**
+   * @generated from field: string left_sample_id = 6;
+   */
+  leftSampleId: string;
+
+  /**
+   * Why the side that failed has no whole score.
+   *
+   * @generated from field: optional string code = 7;
+   */
+  code?: string | undefined;
 };
 
 /**
@@ -759,7 +1340,7 @@ export type Flip = Message<"evalmesh.v1.Flip"> & {
  * Use `create(FlipSchema)` to create a new message.
  */
 export const FlipSchema: GenMessage<Flip> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 14);
+  messageDesc(file_evalmesh_v1_result_service, 29);
 
 /**
  * @generated from message evalmesh.v1.CompareRunsRequest
@@ -810,6 +1391,13 @@ export type CompareRunsRequest = Message<"evalmesh.v1.CompareRunsRequest"> & {
    * @generated from field: string page_token = 7;
    */
   pageToken: string;
+
+  /**
+   * Also lists the samples that failed in only one of the runs.
+   *
+   * @generated from field: bool with_failures = 8;
+   */
+  withFailures: boolean;
 };
 
 /**
@@ -817,7 +1405,7 @@ export type CompareRunsRequest = Message<"evalmesh.v1.CompareRunsRequest"> & {
  * Use `create(CompareRunsRequestSchema)` to create a new message.
  */
 export const CompareRunsRequestSchema: GenMessage<CompareRunsRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 15);
+  messageDesc(file_evalmesh_v1_result_service, 30);
 
 /**
  * @generated from message evalmesh.v1.CompareRunsResponse
@@ -846,7 +1434,7 @@ export type CompareRunsResponse = Message<"evalmesh.v1.CompareRunsResponse"> & {
   differences: RunDifference[];
 
   /**
-   * Regressions, largest first, and then improvements, largest first.
+   * Regressions, largest first; new failures; improvements, largest first; recoveries.
    *
    * @generated from field: repeated evalmesh.v1.Flip flips = 5;
    */
@@ -879,7 +1467,7 @@ export type CompareRunsResponse = Message<"evalmesh.v1.CompareRunsResponse"> & {
  * Use `create(CompareRunsResponseSchema)` to create a new message.
  */
 export const CompareRunsResponseSchema: GenMessage<CompareRunsResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 16);
+  messageDesc(file_evalmesh_v1_result_service, 31);
 
 /**
  * Runs are compared on the rows that have the same id and content in both.
@@ -915,7 +1503,7 @@ export type RowCounts = Message<"evalmesh.v1.RowCounts"> & {
  * Use `create(RowCountsSchema)` to create a new message.
  */
 export const RowCountsSchema: GenMessage<RowCounts> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 17);
+  messageDesc(file_evalmesh_v1_result_service, 32);
 
 /**
  * One analysis of one run.
@@ -954,6 +1542,13 @@ export type HistoryEstimate = Message<"evalmesh.v1.HistoryEstimate"> & {
    * @generated from field: evalmesh.v1.Estimate estimate = 6;
    */
   estimate?: Estimate | undefined;
+
+  /**
+   * The same for the analyses of two runs that differ only in what their variants are called.
+   *
+   * @generated from field: string series_id = 7;
+   */
+  seriesId: string;
 };
 
 /**
@@ -961,7 +1556,7 @@ export type HistoryEstimate = Message<"evalmesh.v1.HistoryEstimate"> & {
  * Use `create(HistoryEstimateSchema)` to create a new message.
  */
 export const HistoryEstimateSchema: GenMessage<HistoryEstimate> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 18);
+  messageDesc(file_evalmesh_v1_result_service, 33);
 
 /**
  * @generated from message evalmesh.v1.HistoryRun
@@ -1005,6 +1600,20 @@ export type HistoryRun = Message<"evalmesh.v1.HistoryRun"> & {
    * @generated from field: repeated string notices = 6;
    */
   notices: string[];
+
+  /**
+   * If the verdict is on a family: the first criterion that is broken, or else the first in doubt.
+   *
+   * @generated from field: optional string criterion_analysis_id = 7;
+   */
+  criterionAnalysisId?: string | undefined;
+
+  /**
+   * How it differs from the run before it, if that is in another partition.
+   *
+   * @generated from field: repeated evalmesh.v1.ComparabilityReason break_reasons = 8;
+   */
+  breakReasons: ComparabilityReason[];
 };
 
 /**
@@ -1012,7 +1621,7 @@ export type HistoryRun = Message<"evalmesh.v1.HistoryRun"> & {
  * Use `create(HistoryRunSchema)` to create a new message.
  */
 export const HistoryRunSchema: GenMessage<HistoryRun> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 19);
+  messageDesc(file_evalmesh_v1_result_service, 34);
 
 /**
  * Runs that scored the same calls, or repeated only the failed ones. Plot the last of them, as one point.
@@ -1040,10 +1649,10 @@ export type Measurement = Message<"evalmesh.v1.Measurement"> & {
  * Use `create(MeasurementSchema)` to create a new message.
  */
 export const MeasurementSchema: GenMessage<Measurement> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 20);
+  messageDesc(file_evalmesh_v1_result_service, 35);
 
 /**
- * Runs that were measured alike. No line may join the points of two partitions.
+ * Runs that were measured alike, whatever their treatments are called. No line may join the points of two partitions.
  *
  * @generated from message evalmesh.v1.Partition
  */
@@ -1075,7 +1684,7 @@ export type Partition = Message<"evalmesh.v1.Partition"> & {
  * Use `create(PartitionSchema)` to create a new message.
  */
 export const PartitionSchema: GenMessage<Partition> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 21);
+  messageDesc(file_evalmesh_v1_result_service, 36);
 
 /**
  * @generated from message evalmesh.v1.GetContractHistoryRequest
@@ -1105,7 +1714,7 @@ export type GetContractHistoryRequest = Message<"evalmesh.v1.GetContractHistoryR
  * Use `create(GetContractHistoryRequestSchema)` to create a new message.
  */
 export const GetContractHistoryRequestSchema: GenMessage<GetContractHistoryRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 22);
+  messageDesc(file_evalmesh_v1_result_service, 37);
 
 /**
  * @generated from message evalmesh.v1.GetContractHistoryResponse
@@ -1145,7 +1754,7 @@ export type GetContractHistoryResponse = Message<"evalmesh.v1.GetContractHistory
  * Use `create(GetContractHistoryResponseSchema)` to create a new message.
  */
 export const GetContractHistoryResponseSchema: GenMessage<GetContractHistoryResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 23);
+  messageDesc(file_evalmesh_v1_result_service, 38);
 
 /**
  * @generated from message evalmesh.v1.ExportRunRequest
@@ -1176,7 +1785,7 @@ export type ExportRunRequest = Message<"evalmesh.v1.ExportRunRequest"> & {
  * Use `create(ExportRunRequestSchema)` to create a new message.
  */
 export const ExportRunRequestSchema: GenMessage<ExportRunRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 24);
+  messageDesc(file_evalmesh_v1_result_service, 39);
 
 /**
  * @generated from message evalmesh.v1.ExportRunResponse
@@ -1195,7 +1804,7 @@ export type ExportRunResponse = Message<"evalmesh.v1.ExportRunResponse"> & {
  * Use `create(ExportRunResponseSchema)` to create a new message.
  */
 export const ExportRunResponseSchema: GenMessage<ExportRunResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 25);
+  messageDesc(file_evalmesh_v1_result_service, 40);
 
 /**
  * @generated from message evalmesh.v1.RebuildViewsRequest
@@ -1208,7 +1817,7 @@ export type RebuildViewsRequest = Message<"evalmesh.v1.RebuildViewsRequest"> & {
  * Use `create(RebuildViewsRequestSchema)` to create a new message.
  */
 export const RebuildViewsRequestSchema: GenMessage<RebuildViewsRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 26);
+  messageDesc(file_evalmesh_v1_result_service, 41);
 
 /**
  * @generated from message evalmesh.v1.RebuildViewsResponse
@@ -1232,7 +1841,7 @@ export type RebuildViewsResponse = Message<"evalmesh.v1.RebuildViewsResponse"> &
  * Use `create(RebuildViewsResponseSchema)` to create a new message.
  */
 export const RebuildViewsResponseSchema: GenMessage<RebuildViewsResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 27);
+  messageDesc(file_evalmesh_v1_result_service, 42);
 
 /**
  * @generated from message evalmesh.v1.SkippedRun
@@ -1254,17 +1863,19 @@ export type SkippedRun = Message<"evalmesh.v1.SkippedRun"> & {
  * Use `create(SkippedRunSchema)` to create a new message.
  */
 export const SkippedRunSchema: GenMessage<SkippedRun> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_result_service, 28);
+  messageDesc(file_evalmesh_v1_result_service, 43);
 
 /**
  * Reads, compares and exports finished runs. A run without a report is refused with RUN_UNFINISHED.
- * Only `GetSample` and an export that asks for it carry gold; the rest is ids, codes and numbers.
+ * Only `GetSample`, `PreviewSamples` and an export that asks for it carry gold; the rest is ids, codes
+ * and numbers.
  *
  * @generated from service evalmesh.v1.ResultService
  */
 export const ResultService: GenService<{
   /**
-   * Each sample's scores on one metric, regressions first. Role: viewer.
+   * Each sample's scores on one metric, regressions first. Role: viewer, and also gold for
+   * `search_content` and `confusion`, which journal `gold.read` first.
    * It outlives the erasure of the run's gold if the run was listed before; otherwise GOLD_ERASED.
    *
    * @generated from rpc evalmesh.v1.ResultService.ListSamples
@@ -1275,6 +1886,16 @@ export const ResultService: GenService<{
     output: typeof ListSamplesResponseSchema;
   },
   /**
+   * The start of some samples' inputs and outputs. Role: gold. `gold.read` is journalled first.
+   *
+   * @generated from rpc evalmesh.v1.ResultService.PreviewSamples
+   */
+  previewSamples: {
+    methodKind: "unary";
+    input: typeof PreviewSamplesRequestSchema;
+    output: typeof PreviewSamplesResponseSchema;
+  },
+  /**
    * One sample with everything recorded about it. Role: gold. `gold.read` is journalled before it is served.
    *
    * @generated from rpc evalmesh.v1.ResultService.GetSample
@@ -1283,6 +1904,27 @@ export const ResultService: GenService<{
     methodKind: "unary";
     input: typeof GetSampleRequestSchema;
     output: typeof GetSampleResponseSchema;
+  },
+  /**
+   * Three or more variants by quality, with their cost and latency. Role: viewer.
+   *
+   * @generated from rpc evalmesh.v1.ResultService.GetRanking
+   */
+  getRanking: {
+    methodKind: "unary";
+    input: typeof GetRankingRequestSchema;
+    output: typeof GetRankingResponseSchema;
+  },
+  /**
+   * How a race for the best variant stands, or how it went. It also answers while the run is under way.
+   * Role: viewer.
+   *
+   * @generated from rpc evalmesh.v1.ResultService.GetRace
+   */
+  getRace: {
+    methodKind: "unary";
+    input: typeof GetRaceRequestSchema;
+    output: typeof GetRaceResponseSchema;
   },
   /**
    * Says whether two runs were measured alike and, if so, how they differ. Role: viewer.

@@ -1,5 +1,5 @@
 import { INTERVAL_HEADING } from '../../../views/estimate.js';
-import { runsOf, viewPartition } from '../../../views/history.js';
+import { type Series, type Stretch, viewStretch } from '../../../views/history.js';
 import { countOf } from '../../../views/numbers.js';
 import { pathTo } from '../paths.js';
 import { Badge, Card, dotted, Table } from '../ui/layout.js';
@@ -8,21 +8,22 @@ import { Sentences } from '../ui/sentences.js';
 import { Time } from '../ui/values.js';
 import type { Planned } from './history.js';
 
-/** A partition's runs, and below them what parts it from the one before. */
-export function PartitionCard({ partition, analysisId }: { partition: Planned; analysisId?: string }) {
-  const { number, plan } = partition;
-  const { heading, breakReasons, notices, measurements } = viewPartition(plan, partition, analysisId);
-  const note = `${countOf(measurements.length, 'measurement')} in ${countOf(runsOf(partition).length, 'run')}, newest first, each with its ${INTERVAL_HEADING}`;
+/** Some of a partition's runs, and below them what parts them from the run before. */
+export function StretchCard({ stretch, series }: { stretch: Stretch<Planned>; series: Series }) {
+  const { number, plan } = stretch.partition;
+  const { heading, breakReasons, notices, rows } = viewStretch(plan, stretch, series);
+  const measurements = Map.groupBy(rows, ({ executionRunId }) => executionRunId);
+  const note = `${countOf(measurements.size, 'measurement')} in ${countOf(rows.length, 'run')}, newest first, each with its ${INTERVAL_HEADING}`;
   return (
     <>
-      <Card title={`Partition ${number}`} note={note}>
+      <Card title={`Partition ${number}${stretch.isContinued ? ', continued' : ''}`} note={note}>
         <Table stacked headings={['Run', 'Result', 'Comparability', `>${heading}`, '']}>
-          {measurements.toReversed().flatMap(({ rows }, at, all) =>
-            rows.toReversed().map(({ run, value, interval, comparabilityStatus, reasons, notes }) => {
-              const before = all[at + 1]?.rows.at(-1)?.run.runId;
+          {rows.toReversed().map((row) => {
+              const { run, value, interval, comparabilityStatus, reasons, notes, earlierRunId: before } = row;
+              const isShared = measurements.get(row.executionRunId)?.length !== 1;
               return (
-                <tr key={run.runId} className={rows.length > 1 ? 'grouped' : undefined}>
-                  <td className="run">
+                <tr key={run.runId} className={isShared ? 'grouped' : undefined}>
+                  <td className="run name">
                     <b>
                       <RunLink runId={run.runId} />
                     </b>
@@ -52,8 +53,7 @@ export function PartitionCard({ partition, analysisId }: { partition: Planned; a
                   </td>
                 </tr>
               );
-            }),
-          )}
+            })}
         </Table>
         <Sentences texts={notices} />
       </Card>
