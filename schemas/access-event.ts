@@ -1,4 +1,4 @@
-import type { Static, TObject } from '@sinclair/typebox';
+import { type Static, type TObject, Type } from '@sinclair/typebox';
 import {
   choice,
   code,
@@ -54,6 +54,9 @@ const accessData = {
   'key.confirmed': strict({ keyId: id }),
   'key.revoked': strict({ keyId: id }),
   'retention.set': strict({ goldDays: optional(goldDays) }),
+  'quota.set': strict({
+    quota: optional(Type.Union([count, literal('none')]), 'In bytes. Absent for the default.'),
+  }),
   'store.restored': strict({ backupTime: timestamp }),
   'store.reopened': strict({ savedUntil: optional(timestamp) }),
 };

@@ -60,7 +60,7 @@ async function original(executor = solver().executor) {
             .admin.whoAmI({})
             .then(
               () => true,
-              (error) => (error.message.includes('confirmed since a restore') ? false : error),
+              (error) => (error.message.includes('UNAUTHENTICATED') ? false : error),
             ),
       };
     },

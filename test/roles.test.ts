@@ -65,6 +65,8 @@ const tableOf = ({ url, keyId }) => [
   ['CreateKey', 'admin', { name: 'new', roles: ['viewer'] }, 'own'],
   ['ListKeys', 'admin', {}, 'own'],
   ['RevokeKey', 'admin', { keyId }, 'absent'],
+  ['GetStorage', 'admin, dispatcher', {}, 'own'],
+  ['EraseUploads', 'admin', {}, 'own'],
   ['GetRetention', 'admin', {}, 'own'],
   ['SetRetention', 'admin', { goldDays: 30 }, 'own'],
   ['EraseGold', 'admin', { runId }, 'absent'],

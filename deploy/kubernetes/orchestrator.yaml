@@ -44,7 +44,8 @@ spec:
             periodSeconds: 2
             failureThreshold: 90
           readinessProbe:
-            httpGet: { path: /readyz, port: api }
+            # A full store must not take every replica away from those who would revoke or erase.
+            httpGet: { path: "/readyz?exclude=room", port: api }
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:

@@ -6,13 +6,24 @@ import type { Keyring } from './keyring.js';
 
 const validator = createValidator(AccessEvent);
 const MAX_FRAME_EVENTS = 100;
+/** These stop a key, make room, or are an operator's. None of them can be repeated at will through the API. */
+const RESCUES: AccessKind[] = [
+  'key.revoked',
+  'gold.erased',
+  'upload.erased',
+  'quota.set',
+  'store.restored',
+  'store.reopened',
+  'key.restored',
+  'key.confirmed',
+];
 
 /** Who read gold, and who changed a tenant's registry or keys. Any replica may append. */
 export class AccessJournal {
   private readonly chain: Chain<AccessEvent>;
   private turn: Promise<unknown> = Promise.resolve();
   /** The frame that is filling while the one before it is in flight. */
-  private open?: { events: AccessEvent[]; written: Promise<void> };
+  private open?: { events: AccessEvent[]; written: Promise<void>; isRescue: boolean };
 
   constructor(
     broker: Broker,
@@ -31,10 +42,11 @@ export class AccessJournal {
     const time = new Date().toISOString();
     const event = { schemaVersion: 'evalmesh.access-event/v1', sequence: 0, time, actor, eventKind, data };
     validator.parse(event);
-    if (!this.open || this.open.events.length >= MAX_FRAME_EVENTS) {
+    const isRescue = RESCUES.includes(eventKind);
+    if (this.open?.isRescue !== isRescue || this.open.events.length >= MAX_FRAME_EVENTS) {
       const events: AccessEvent[] = [];
-      const written = this.turn.then(() => this.write(events));
-      this.open = { events, written };
+      const written = this.turn.then(() => this.write(events, isRescue));
+      this.open = { events, written, isRescue };
       this.turn = written.catch(() => {});
     }
     this.open.events.push(event as AccessEvent);
@@ -54,12 +66,12 @@ export class AccessJournal {
     return undefined;
   }
 
-  private async write(entries: AccessEvent[]): Promise<void> {
+  private async write(entries: AccessEvent[], isRescue: boolean): Promise<void> {
     if (this.open?.events === entries) this.open = undefined;
     for (;;) {
       const last = await this.chain.last();
       const events = entries.map((event, at) => ({ ...event, sequence: (last?.nextSequence ?? 0) + at }));
-      if (await this.chain.append(last, { epoch: 0, events }, this.keys.signingKey())) return;
+      if (await this.chain.append(last, { epoch: 0, events }, this.keys.signingKey(), isRescue)) return;
     }
   }
 }

@@ -4,11 +4,11 @@
 
 import { createHash, randomUUID } from 'node:crypto';
 import { EvalmeshError } from '../../schemas/errors.js';
-import { digestBytes } from '../../schemas/json.js';
+import { digestBytes, tryParseJson } from '../../schemas/json.js';
 import type { Broker } from './broker.js';
 import { IntegrityError } from './errors.js';
 import type { Address, Message } from './subjects.js';
-import { BLOB_BUCKET, BLOB_STREAM, encodeToken, MESSAGE_BYTES } from './subjects.js';
+import { BLOB_BUCKET, BLOB_STREAM, decodeToken, encodeToken, MESSAGE_BYTES } from './subjects.js';
 
 interface ObjectInfo {
   nuid: string;
@@ -88,17 +88,19 @@ export class Blobs {
     const info = await this.info(digest);
     if (!info) return;
     await this.broker.purge(this.addressOf(digest));
-    await this.broker.shred(chunksOf(info.nuid));
+    await this.broker.shred(chunksOf(info.nuid), this.tenant);
   }
 
   private async upload(source: Chunks): Promise<string> {
     const nuid = randomUUID();
     const hash = createHash('sha256');
     let [chunks, size, sequence] = [0, 0, 0];
-    const discard = () => this.broker.shred(chunksOf(nuid));
+    const discard = () => this.broker.shred(chunksOf(nuid), this.tenant);
     try {
       for await (const chunk of rechunk(source)) {
-        const stored = await this.broker.appendAfter(chunksOf(nuid), sequence, chunk);
+        const stored = await this.broker.appendAfter(chunksOf(nuid), sequence, chunk, {
+          tenant: this.tenant,
+        });
         if (stored === undefined)
           throw new IntegrityError('an upload', 'its parts changed while it was stored');
         hash.update(chunk);
@@ -143,6 +145,15 @@ export class Blobs {
       stream: BLOB_STREAM,
       subject: `$O.${BLOB_BUCKET}.M.${paddedBase64Url(Buffer.from(this.nameOf(digest)))}`,
     };
+  }
+}
+
+/** The size of every blob, of all tenants. One whose description is damaged is left out. */
+export async function* measureBlobs(broker: Broker): AsyncGenerator<{ tenant: string; bytes: number }> {
+  for await (const { bytes } of broker.scan({ stream: BLOB_STREAM, subject: `$O.${BLOB_BUCKET}.M.>` })) {
+    const { name, size } = Object(tryParseJson(bytes.toString(), JSON.parse));
+    if (typeof name === 'string' && typeof size === 'number')
+      yield { tenant: decodeToken(name.slice(0, name.indexOf('/'))), bytes: size };
   }
 }
 

@@ -1,22 +1,27 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  DiscardPolicy,
   type JetStreamClient,
   type JetStreamManager,
   jetstreamManager,
   type MsgRequest,
-  type StreamConfig,
 } from '@nats-io/jetstream';
 import { errors, type NatsConnection } from '@nats-io/transport-node';
 import { connectNats, type NatsOptions } from './connect.js';
-import { asFinalError, isConflict, isStreamMissing, needsRepair, unavailableFor } from './nats-error.js';
+import { asFinalError, isConflict, needsRepair, noRoomFor, unavailableFor } from './nats-error.js';
+import { Room } from './room.js';
 import { type ScanOptions, scan } from './scan.js';
+import { ensureStream, type StreamSpec } from './streams.js';
 import type { Address, Message } from './subjects.js';
 
 const REQUEST_TIMEOUT_MS = 5000;
 const REPAIR_POLL_MS = 1000;
 
-export type StreamSpec = Partial<StreamConfig> & { name: string };
+/** Whose a write is. One without a charge is small, and leaves nothing behind that grows. */
+export interface Charge {
+  tenant: string;
+  /** It revokes, erases or ends something, and so may take the last of the room. */
+  isRescue?: boolean;
+}
 
 /** What an operation waits for before it fails. */
 export interface Patience {
@@ -24,6 +29,10 @@ export interface Patience {
   outageMs: number;
   /** Whether to wait as long for an operator to give it room or permissions. */
   awaitsRepair?: boolean;
+  /** Ends the waits for an operator. */
+  signal?: AbortSignal;
+  /** Every write counts as a rescue, and so waits for no room. */
+  isRescue?: boolean;
 }
 
 /** JetStream's operations, each of which waits out an outage and throws only an `EvalmeshError`. */
@@ -32,12 +41,18 @@ export class Broker {
   /** The error code that each waiting operation last met. */
   private readonly troubles = new Map<unknown, string>();
 
-  static async connect(options: NatsOptions, outageMs: number, reconnectAttempts?: number): Promise<Broker> {
-    const connection = await connectNats(options, reconnectAttempts);
+  static async connect(
+    options: NatsOptions,
+    outageMs: number,
+    local?: { directory: string; reconnectAttempts: number },
+  ): Promise<Broker> {
+    const connection = await connectNats(options, local?.reconnectAttempts);
     const timeout = Math.min(REQUEST_TIMEOUT_MS, outageMs);
     const manager = await jetstreamManager(connection, { checkAPI: false, timeout });
     const replicas = options.replicas ?? (connection.info?.cluster ? 3 : 1);
-    const broker = new Broker(connection, manager, replicas, { outageMs });
+    const broker = new Broker(connection, manager, replicas, new Room(connection, local?.directory), {
+      outageMs,
+    });
     void broker.interruptOnReconnect();
     return broker;
   }
@@ -46,6 +61,7 @@ export class Broker {
     readonly connection: NatsConnection,
     readonly manager: JetStreamManager,
     readonly replicas: number,
+    readonly room: Room,
     private readonly patience: Patience,
     private readonly inFlight = new Set<(error: Error) => void>(),
   ) {
@@ -54,7 +70,12 @@ export class Broker {
 
   /** The same connection, for a caller that waits differently. Closing the connection ends every wait. */
   withPatience(patience: Patience): Broker {
-    return new Broker(this.connection, this.manager, this.replicas, patience, this.inFlight);
+    return new Broker(this.connection, this.manager, this.replicas, this.room, patience, this.inFlight);
+  }
+
+  /** The same connection, for what an erasure has to store first. */
+  forRescue(): Broker {
+    return this.withPatience({ ...this.patience, isRescue: true });
   }
 
   /** While an operation is waiting, the code that it would otherwise have failed with. */
@@ -67,15 +88,19 @@ export class Broker {
    * while an earlier try is still pending.
    */
   async retry<T>(operation: () => Promise<T>): Promise<T> {
-    const { outageMs, awaitsRepair } = this.patience;
+    const { outageMs } = this.patience;
     let deadline: number | undefined;
     try {
       for (let delayMs = 5; ; delayMs = Math.min(delayMs * 2, 250)) {
         try {
           return await this.interruptibly(operation());
         } catch (cause) {
-          const final = asFinalError(cause);
-          if (final && !(awaitsRepair && needsRepair(cause))) throw final;
+          const refusal = asFinalError(cause);
+          // A cluster that is past its limit elects no leaders, which looks like an outage that never ends.
+          if (!refusal) void this.room.refresh(REPAIR_POLL_MS);
+          const final = refusal ?? (this.room.isOverflowing && deadline ? noRoomFor(0) : undefined);
+          if (final?.code === 'STORE_FULL') this.room.noteRefusal();
+          if (final && !(this.awaitsRepair && (!refusal || needsRepair(cause)))) throw final;
           deadline ??= performance.now() + outageMs;
           if (performance.now() > deadline) throw final ?? unavailableFor(outageMs, cause as Error);
           this.troubles.set(operation, final?.code ?? 'STORE_UNAVAILABLE');
@@ -87,28 +112,27 @@ export class Broker {
     }
   }
 
-  /** Creates those that are missing: on disk, and refusing new messages rather than dropping old ones. */
+  /** Creates those that are missing, and brings the others' settings up to date. */
   async ensureStreams(...specs: StreamSpec[]): Promise<void> {
-    const { streams } = this.manager;
-    const ensure = (spec: StreamSpec) =>
-      streams.info(spec.name).catch((error) => {
-        if (!isStreamMissing(error)) throw error;
-        return streams.add({ discard: DiscardPolicy.New, num_replicas: this.replicas, ...spec });
-      });
-    await Promise.all(specs.map((spec) => this.retry(() => ensure(spec))));
+    await Promise.all(specs.map((spec) => this.retry(() => ensureStream(this, spec))));
   }
 
   /** After a lost acknowledgement the message may be stored twice. Returns the sequence of one copy. */
-  async append(subject: string, bytes: Uint8Array): Promise<number> {
-    return (await this.retry(() => this.client.publish(subject, bytes))).seq;
+  append(subject: string, bytes: Uint8Array, charge?: Charge): Promise<number> {
+    return this.write(bytes, charge, async () => (await this.client.publish(subject, bytes)).seq);
   }
 
   /**
    * Stores the message once, directly after the subject's message at `previous` (0 for none), and
    * returns its sequence; or returns `undefined` if the subject has moved on without it.
    */
-  appendAfter(address: Address, previous: number, bytes: Uint8Array): Promise<number | undefined> {
-    return this.retry(async () => {
+  appendAfter(
+    address: Address,
+    previous: number,
+    bytes: Uint8Array,
+    charge?: Charge,
+  ): Promise<number | undefined> {
+    return this.write(bytes, charge, async () => {
       try {
         return (
           await this.client.publish(address.subject, bytes, { expect: { lastSubjectSequence: previous } })
@@ -149,13 +173,48 @@ export class Broker {
   }
 
   /** Unlike a purge, which only marks them, this overwrites the subject's messages in the server's files. */
-  async shred(address: Address): Promise<void> {
+  async shred(address: Address, tenant: string): Promise<void> {
     const shredFirst = async () => {
       const message = await this.next(address, 1);
-      if (message) await this.manager.streams.deleteMessage(address.stream, message.sequence, true);
-      return message;
+      if (!message) return false;
+      await this.manager.streams.deleteMessage(address.stream, message.sequence, true);
+      this.room.count(tenant, -message.bytes.length);
+      return true;
     };
     while (await this.retry(shredFirst));
+  }
+
+  private get awaitsRepair(): boolean {
+    return Boolean(this.patience.awaitsRepair && !this.patience.signal?.aborted);
+  }
+
+  private async write<Sequence extends number | undefined>(
+    { length }: Uint8Array,
+    charge: Charge | undefined,
+    publish: () => Promise<Sequence>,
+  ): Promise<Sequence> {
+    const taken = charge && !charge.isRescue && !this.patience.isRescue ? await this.takeRoom(length) : 0;
+    try {
+      const sequence = await this.retry(publish);
+      if (charge && sequence) this.room.count(charge.tenant, length);
+      return sequence;
+    } finally {
+      this.room.settle(taken);
+    }
+  }
+
+  private async takeRoom(bytes: number): Promise<number> {
+    const wait = Symbol();
+    try {
+      while (!(await this.room.take(bytes))) {
+        if (!this.awaitsRepair || this.connection.isClosed()) throw noRoomFor(bytes);
+        this.troubles.set(wait, 'STORE_FULL');
+        await sleep(REPAIR_POLL_MS);
+      }
+      return bytes;
+    } finally {
+      this.troubles.delete(wait);
+    }
   }
 
   private interruptibly<T>(operation: Promise<T>): Promise<T> {

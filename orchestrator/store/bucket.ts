@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
-import type { Broker, StreamSpec } from './broker.js';
+import type { Broker } from './broker.js';
+import type { StreamSpec } from './streams.js';
 import type { Address, Message } from './subjects.js';
 import { encodeToken } from './subjects.js';
 

@@ -48,9 +48,20 @@ export class Chain<Event extends AnyEvent> {
   }
 
   /** Returns the new head, or `undefined` if `after` is no longer the last frame. */
-  async append(after: Head | undefined, content: FrameContent, key: SigningKey): Promise<Head | undefined> {
+  async append(
+    after: Head | undefined,
+    content: FrameContent,
+    key: SigningKey,
+    isRescue = false,
+  ): Promise<Head | undefined> {
     const { bytes, ...link } = sealFrame(this.id, after, content, key);
-    const streamSequence = await this.broker.appendAfter(this.address, after?.streamSequence ?? 0, bytes);
+    const charge = { tenant: this.id.tenant, isRescue };
+    const streamSequence = await this.broker.appendAfter(
+      this.address,
+      after?.streamSequence ?? 0,
+      bytes,
+      charge,
+    );
     return streamSequence === undefined ? undefined : { ...link, streamSequence };
   }
 

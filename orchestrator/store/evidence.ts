@@ -29,7 +29,9 @@ export async function appendEvidence(
   const subject = evidenceSubject(run);
   const sequences: number[] = [];
   for (let at = 0; at < bytes.length; at += MESSAGE_BYTES) {
-    sequences.push(await broker.append(subject, bytes.subarray(at, at + MESSAGE_BYTES)));
+    sequences.push(
+      await broker.append(subject, bytes.subarray(at, at + MESSAGE_BYTES), { tenant: run.tenant }),
+    );
   }
   return { sequences, digest: digestBytes(bytes) };
 }

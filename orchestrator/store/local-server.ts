@@ -62,7 +62,10 @@ function start(root: string, number: number, command: string): number | undefine
   const draft = fs.mkdtempSync(join(root, 'draft-'));
   const token = randomBytes(24).toString('hex');
   fs.writeFileSync(join(draft, 'token'), token, { mode: 0o600 });
-  const config = `listen: "127.0.0.1:-1"\nauthorization { token: "${token}", timeout: 30 }\njetstream { sync_interval: always }\n`;
+  // Left to itself, NATS stops at a share of what is free today. The store watches the disk instead.
+  const { blocks, bsize } = fs.statfsSync(root);
+  const jetstream = `sync_interval: always, max_file_store: ${Math.min(blocks * bsize || Infinity, Number.MAX_SAFE_INTEGER)}`;
+  const config = `listen: "127.0.0.1:-1"\nauthorization { token: "${token}", timeout: 30 }\njetstream { ${jetstream} }\n`;
   fs.writeFileSync(join(draft, 'nats.conf'), config, { mode: 0o600 });
   execFileSync('mkfifo', ['lease'], { cwd: draft });
   const reader = fs.openSync(join(draft, 'lease'), O_RDONLY | O_NONBLOCK);

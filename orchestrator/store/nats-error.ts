@@ -1,5 +1,6 @@
 import { JetStreamApiError } from '@nats-io/jetstream';
 import { errors } from '@nats-io/transport-node';
+import { formatBytes } from '../../schemas/bytes.js';
 import { EvalmeshError } from '../../schemas/errors.js';
 
 const WRONG_LAST_SEQUENCE = 10071;
@@ -11,6 +12,7 @@ const STORE_FAILED = 10077;
 const STREAM_NOT_FOUND = 10059;
 const TOO_FEW_PEERS = 10005;
 const CONSUMER_NOT_CREATED = 10012;
+const TOO_MANY_CONSUMERS = 10026;
 
 const PASSING = [WRONG_LAST_SEQUENCE, APPEND_IN_FLIGHT, TOO_FEW_PEERS, CONSUMER_NOT_CREATED];
 
@@ -20,6 +22,18 @@ export function isConflict(error: unknown): boolean {
 
 export function isStreamMissing(error: unknown): boolean {
   return error instanceof JetStreamApiError && error.code === STREAM_NOT_FOUND;
+}
+
+export function isOverConsumerLimit(error: unknown): boolean {
+  return error instanceof JetStreamApiError && error.code === TOO_MANY_CONSUMERS;
+}
+
+export function noRoomFor(bytes: number): EvalmeshError {
+  const what = bytes > 0 ? `for ${formatBytes(bytes)} more` : 'for more work';
+  return new EvalmeshError(
+    'STORE_FULL',
+    `the store has no room ${what}; erase runs or uploads with "evalmesh erase", or give NATS more room. What is stored is kept`,
+  );
 }
 
 /** The error to give up with at once, or `undefined` where trying again may help. */

@@ -55,7 +55,8 @@ export class RunJournal implements RunRef {
       if (last.receipt) throw new EvalmeshError('RUN_FINISHED', `run ${this.runId} has finished`);
       const epoch = last.epoch + 1;
       const events = [runEvent(this.runId, last.nextSequence, 'run.claimed', { epoch, owner })];
-      const head = await this.chain.append(last, { epoch, events }, this.keys.signingKey());
+      // A run cannot be cancelled without an owner.
+      const head = await this.chain.append(last, { epoch, events }, this.keys.signingKey(), true);
       if (head) return new RunWriter(this.broker, this.keys, this.chain, this, head);
     }
   }
@@ -130,7 +131,7 @@ export class RunJournal implements RunRef {
   async erase(actor: string, reasonCode?: string): Promise<void> {
     await this.receipt();
     await this.access.append(actor, 'gold.erased', { runId: this.runId, reasonCode });
-    await this.broker.shred(evidenceAddress(this));
+    await this.broker.shred(evidenceAddress(this), this.tenant);
   }
 
   notFound(): EvalmeshError {

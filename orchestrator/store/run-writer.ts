@@ -149,7 +149,9 @@ export class RunWriter implements EvidenceStore {
   private async commit(content: Omit<FrameContent, 'epoch'>, key = this.key): Promise<void> {
     const { epoch, head, journal } = this;
     if (head.receipt) throw new EvalmeshError('RUN_FINISHED', `run ${journal.runId} has finished`);
-    const next = await this.chain.append(head, { ...content, epoch }, key);
+    // The writer's own events end the run or let go of it. Only the Core's come as text.
+    const isRescue = content.eventsJson === undefined;
+    const next = await this.chain.append(head, { ...content, epoch }, key, isRescue);
     if (next) {
       this.head = next;
       return;

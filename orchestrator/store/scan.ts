@@ -17,6 +17,8 @@ export interface ScanOptions {
   to?: number;
   /** Ends the scan, by throwing its reason. */
   signal?: AbortSignal;
+  /** Lets NATS send a message's `size` without its bytes. */
+  sizesOnly?: boolean;
 }
 
 /** What a scan needs of the broker. */
@@ -41,14 +43,20 @@ export async function* scan(
   address: Address,
   options: ScanOptions = {},
 ): AsyncGenerator<Message> {
-  const { signal, to = (await broker.last(address))?.sequence ?? 0 } = options;
+  const { signal, sizesOnly, to = (await broker.last(address))?.sequence ?? 0 } = options;
   let from = options.from ?? 1;
   let cursor: Cursor | undefined;
   // Each try takes the cursor for itself, so that one which is given up cannot move it under the next.
   const nextPage = () => {
     const taken = cursor;
     cursor = undefined;
-    return readPage(broker, address, { from, batch: Math.min(PAGE_MESSAGES, to - from + 1) }, taken, signal);
+    return readPage(
+      broker,
+      address,
+      { from, batch: Math.min(PAGE_MESSAGES, to - from + 1), sizesOnly },
+      taken,
+      signal,
+    );
   };
   try {
     while (from <= to) {
@@ -70,12 +78,12 @@ export async function* scan(
 async function readPage(
   broker: Reader,
   address: Address,
-  { from, batch }: { from: number; batch: number },
+  { from, batch, sizesOnly }: { from: number; batch: number; sizesOnly?: boolean },
   open?: Cursor,
   signal?: AbortSignal,
 ): Promise<{ messages: Message[]; cursor?: Cursor }> {
   if (signal?.aborted) return { messages: [], cursor: open };
-  const cursor = open ?? (await openCursor(broker, address, from));
+  const cursor = open ?? (await openCursor(broker, address, from, sizesOnly));
   try {
     const messages = await pull(broker, cursor, batch, signal);
     // Only the stream's leader can say that there is no more.
@@ -94,12 +102,18 @@ function closeCursor({ manager }: Reader, { stream, consumer }: Cursor): void {
   manager.consumers.delete(stream, consumer).catch(() => {});
 }
 
-async function openCursor({ manager }: Reader, { stream, subject }: Address, from: number): Promise<Cursor> {
+async function openCursor(
+  { manager }: Reader,
+  { stream, subject }: Address,
+  from: number,
+  sizesOnly?: boolean,
+): Promise<Cursor> {
   const { name } = await manager.consumers.add(stream, {
     filter_subject: subject,
     deliver_policy: DeliverPolicy.StartSequence,
     opt_start_seq: from,
     ack_policy: AckPolicy.None,
+    headers_only: sizesOnly,
     mem_storage: true,
     num_replicas: 1,
     inactive_threshold: nanos(60_000),
@@ -124,7 +138,8 @@ async function pull({ connection, client }: Reader, cursor: Cursor, batch: numbe
       const [sequence = 0, delivered] = tokens.slice(tokens.length === 9 ? 5 : 7).map(Number);
       if (delivered !== ++cursor.delivered) throw new errors.RequestError('a delivery was lost');
       const { subject, data } = received;
-      page.push({ sequence, subject, bytes: Buffer.from(data.buffer, data.byteOffset, data.length) });
+      const size = data.length === 0 ? Number(received.headers?.get('Nats-Msg-Size') ?? 0) : undefined;
+      page.push({ sequence, subject, bytes: Buffer.from(data.buffer, data.byteOffset, data.length), size });
       // No status follows a full page.
       if (page.length === batch) break;
     }

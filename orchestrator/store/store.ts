@@ -4,12 +4,13 @@ import { join } from 'node:path';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { AccessJournal } from './access-journal.js';
 import { Blobs } from './blobs.js';
-import type { Broker, Patience, StreamSpec } from './broker.js';
+import type { Broker, Patience } from './broker.js';
 import { Bucket, bucketStream } from './bucket.js';
 import type { NatsOptions } from './connect.js';
 import { Keyring } from './keyring.js';
 import { acquireLocalServer, type LocalServer } from './local-server.js';
 import { RunJournal } from './run-journal.js';
+import type { StreamSpec } from './streams.js';
 import {
   AUDIT_STREAM,
   BLOB_BUCKET,
@@ -70,7 +71,8 @@ export async function openStore(options: StoreOptions): Promise<Store> {
     import('./broker.js'),
   ]);
   const nats = { servers: [server.url], token: server.token };
-  return prepare(Broker.connect(nats, outageMs, LOCAL_RECONNECT_ATTEMPTS), keysDir, server);
+  const local = { directory: join(dataDir, 'nats'), reconnectAttempts: LOCAL_RECONNECT_ATTEMPTS };
+  return prepare(Broker.connect(nats, outageMs, local), keysDir, server);
 }
 
 export class Store {
@@ -83,11 +85,22 @@ export class Store {
     readonly broker: Broker,
     readonly keys: Keyring,
     private readonly server?: LocalServer,
+    private readonly parent?: Store,
   ) {}
+
+  /** The store as it was opened, for work that callers of any patience share. */
+  get original(): Store {
+    return this.parent ?? this;
+  }
 
   /** The same store, for a caller that waits differently for NATS. Close only the original. */
   withPatience(patience: Patience): Store {
-    return new Store(this.broker.withPatience(patience), this.keys);
+    return new Store(this.broker.withPatience(patience), this.keys, undefined, this.original);
+  }
+
+  /** The same store, whose writes may take the last of the room. Close only the original. */
+  forRescue(): Store {
+    return new Store(this.broker.forRescue(), this.keys, undefined, this.original);
   }
 
   run(tenant: string, runId: string): RunJournal {

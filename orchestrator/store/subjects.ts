@@ -52,6 +52,8 @@ export interface Message {
   sequence: number;
   subject: string;
   bytes: Buffer;
+  /** Takes the place of `bytes`, where a scan was asked for sizes only. */
+  size?: number;
 }
 
 export interface Address {

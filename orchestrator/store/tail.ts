@@ -1,6 +1,7 @@
 import { refuse } from '../../schemas/errors.js';
 import { IntegrityError } from './errors.js';
 import { type AnyEvent, assertFollows, type Link, openFrame } from './frame.js';
+import { noRoomFor } from './nats-error.js';
 import type { Store } from './store.js';
 import { AUDIT_STREAM, auditPrefix, parseAuditSubject } from './subjects.js';
 
@@ -78,6 +79,8 @@ export class AuditTail {
     if (position > ((await this.store.broker.last(this.address))?.sequence ?? 0)) {
       refuse(['position'], 'is past the end of the journals; send one that the tail gave');
     }
+    // Each new name is stored for good.
+    if (this.store.broker.room.isFull && !(await this.positions.get(this.name))) throw noRoomFor(0);
     await this.positions.put(this.name, position);
   }
 

@@ -1,5 +1,6 @@
 // The topology of deploy/ as processes on loopback, with its own configuration files.
 import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { createClient } from '@connectrpc/connect';
@@ -10,14 +11,18 @@ import { provideNatsServer } from '../../orchestrator/store/server-binary.js';
 import { CLUSTER } from '../../orchestrator/store/server-version.js';
 import { openStore, type Store } from '../../orchestrator/store/store.js';
 import { Child, freePorts } from './child.js';
-import { writeFiles } from './files.js';
+import { writeFile, writeFiles } from './files.js';
 
 const { resolve } = createRequire(import.meta.url);
 export const inPackage = (path: string) => join(dirname(resolve('evalmesh/package.json')), path);
 
-export async function startCluster() {
+export async function startCluster({ maxFileStore }: { maxFileStore?: string } = {}) {
   const [command, ports] = await Promise.all([provideNatsServer({ minimum: CLUSTER }), freePorts(9)]);
   const directory = writeFiles();
+  const deployed = inPackage('deploy/nats.conf');
+  const config = maxFileStore
+    ? writeFile('nats.conf', readFileSync(deployed, 'utf8').replace(/(?<=max_file_store: ).*/, maxFileStore))
+    : deployed;
   const passwords = Object.fromEntries(
     ['ROUTE', 'SYSTEM', 'ADMIN', 'ORCHESTRATOR', 'AUDITOR'].map((role) => [
       `NATS_${role}_PASSWORD`,
@@ -31,7 +36,7 @@ export async function startCluster() {
   const nodes = Object.fromEntries(
     servers.map((server, at) => [
       `nats-${at}`,
-      new Child([command, '-c', inPackage('deploy/nats.conf')], /Server is ready/, {
+      new Child([command, '-c', config], /Server is ready/, {
         ...passwords,
         NATS_NAME: `nats-${at}`,
         NATS_LISTEN: server,

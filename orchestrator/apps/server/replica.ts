@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Code, ConnectError } from '@connectrpc/connect';
 import type { ListenOptions } from '../../../proto/wire/listen.js';
 import type { Policy } from '../../../registry/policy.js';
+import { bookUsage, keepUsage } from '../../platform/access/usage.js';
 import { createMonitor, type MonitorOptions } from '../../platform/operations/monitor.js';
 import { markServed } from '../../platform/operations/restore-mark.js';
 import { keepSweeping } from '../../platform/operations/retention.js';
@@ -56,6 +57,7 @@ async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> 
     RunQueue.open(store.broker),
     'nats' in options.store && assertSharedKeys(store),
     addAuditConsumers(store, options.auditConsumers ?? []),
+    store.broker.room.refresh(0),
   ]);
   const orchestrator = createOrchestrator({
     store,
@@ -81,6 +83,7 @@ async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> 
       if (!shutdown.signal.aborted) void warmResult(store, run);
     },
   });
+  keepUsage(store, monitor.onError, shutdown.signal);
   void keepSweeping(orchestrator, monitor, shutdown.signal);
 
   let closed: Promise<unknown> | undefined;
@@ -90,7 +93,10 @@ async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> 
     closed ??= Promise.all([
       within(
         RELEASE_MS,
-        worker.stop('now').then(() => store.broker.connection.flush()),
+        worker
+          .stop('now')
+          .then(() => bookUsage(store))
+          .then(() => store.broker.connection.flush()),
       ),
       api.close(),
     ]).then(() => Promise.all([services.close(), store.close()]));

@@ -23,6 +23,8 @@ export class AccessLedger {
   /** By run id: the score tables that could not be made again, since their evidence is erased. */
   readonly keptScores = new Map<string, AccessData<'scores.kept'>>();
   goldDays?: number;
+  /** In bytes. Absent for the default. */
+  quota?: number | 'none';
   /** Of the last restore. */
   restoreTime?: string;
   /** From a restore until the operator reopens the tenant, it admits no key, and nothing is swept. */
@@ -64,6 +66,7 @@ export class AccessLedger {
     this.eventCount++;
     if (eventKind === 'key.created') this.keys.set(data.keyId, { ...data, createTime: time });
     if (eventKind === 'retention.set') this.goldDays = data.goldDays;
+    if (eventKind === 'quota.set') this.quota = data.quota;
     if (eventKind === 'gold.erased') this.erasedRuns.add(data.runId);
     if (eventKind === 'scores.kept') this.keptScores.set(data.runId, data);
     if (eventKind === 'key.restored' && !this.keys.has(data.keyId))

@@ -9,6 +9,7 @@ const CODES: Record<string, Code> = {
   RUN_ID_TAKEN: Code.AlreadyExists,
   LIMIT_EXCEEDED: Code.ResourceExhausted,
   RATE_LIMITED: Code.ResourceExhausted,
+  QUOTA_EXCEEDED: Code.ResourceExhausted,
   STORE_FULL: Code.ResourceExhausted,
   STORE_UNAVAILABLE: Code.Unavailable,
   STORE_CORRUPT: Code.DataLoss,

@@ -14,12 +14,14 @@ import { createValidator } from '../../../schemas/validate.js';
 import { expandContract } from '../../core/plan/expand.js';
 import type { Principal } from '../access/keys.js';
 import { AccessLedger } from '../access/ledger.js';
+import { putUpload } from '../access/quota.js';
 import { admitDataset, noteUpload } from '../access/uploads.js';
 import { withhold } from '../access/withhold.js';
 import { StoredRun } from '../runs/documents.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import type { RunRequest } from '../runs/prepare.js';
 import { submissionOf } from '../runs/rerun.js';
+import { withRoomForRun } from '../runs/room.js';
 import { facetsOf } from '../runs/run-filter.js';
 import { summarize } from '../runs/run-index.js';
 import { storeUpload } from '../runs/spool.js';
@@ -51,7 +53,9 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator, 
   }
 
   async function upload({ tenant, actor }: Principal, content: AsyncIterable<Uint8Array>): Promise<string> {
-    const digest = await storeUpload(store.blobs(tenant), withinLimit(content));
+    const digest = await storeUpload(store.blobs(tenant), withinLimit(content), (chunks, size) =>
+      putUpload(orchestrator, tenant, chunks, size),
+    );
     if (shared) await noteUpload(store, tenant, { digest, actor, uploadedMs: Date.now() });
     return digest;
   }
@@ -93,7 +97,9 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator, 
     async submitRun(request, context) {
       const caller = authorize(context, 'dispatcher');
       const { tenant, runId, plan, notices } = await admit(caller, request.contractJson, (contract) =>
-        submitRun(orchestrator, caller, toRunRequest(contract, request, context), request.runId),
+        withRoomForRun(orchestrator, caller.tenant, request, () =>
+          submitRun(orchestrator, caller, toRunRequest(contract, request, context), request.runId),
+        ),
       );
       const run = await runStatus(orchestrator, { tenant, runId });
       if (run.finishTime && (await AccessLedger.read(store, tenant)).erasedRuns.has(runId))

@@ -50,7 +50,7 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
   const onUnexpected = monitor?.onError ?? console.error;
   const identify = async (headers: Headers) => (await lookUp(headers)) ?? unauthenticated(headers);
   const limitRate = createRateLimit(options.requestsPerSecond ?? DEFAULT_REQUESTS_PER_SECOND);
-  const isReady = createReadiness(store, shutdownSignal);
+  const findObstacle = createReadiness(store, shutdownSignal);
   const records = new WeakMap<object, ApiCall>();
 
   /** Runs on the headers alone, so a stranger cannot make the server read a body. */
@@ -71,9 +71,9 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
   const handler = connectNodeAdapter({
     routes(router) {
       addRoutes(router, orchestrator, options.exportRun, options.readFiles);
-      addHealthRoutes(router, isReady);
+      addHealthRoutes(router, async () => !(await findObstacle()));
     },
-    fallback: withProbes(options.servePages, isReady, monitor),
+    fallback: withProbes(options.servePages, findObstacle, monitor),
     contextValues: (request) => createContextValues().set(recordKey, records.get(request)),
     requestGate,
     interceptors: [recordOutcome, translateErrors(onUnexpected), endRevokedStreams(identify)],

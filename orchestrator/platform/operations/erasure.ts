@@ -62,18 +62,19 @@ export async function eraseRuns(
 ): Promise<void> {
   const { erasedRuns } = await AccessLedger.read(store, tenant);
   const open = openErasures(store, tenant);
+  const rescue = store.forRescue();
   // Scores are no gold, but a table that no receipt names can be built only while the evidence is there.
   const readers = runIds.flatMap((runId) => [
     runId,
     ...holdings.derivedFrom(runId).map(({ ref }) => ref.runId),
   ]);
   for (const runId of new Set(readers))
-    if (!erasedRuns.has(runId)) await keepTable(store, { tenant, runId }, actor).catch(unlessStoreFails);
+    if (!erasedRuns.has(runId)) await keepTable(rescue, { tenant, runId }, actor).catch(unlessStoreFails);
   // Copies go first, so that a run is never on record as erased while one is left.
   const startOf = (runId: string) => holdings.byRunId.get(runId)?.createTime ?? '';
   for (const runId of [...new Set(runIds)].sort((a, b) => (startOf(a) < startOf(b) ? 1 : -1))) {
     await open.put(runId, runId);
-    if (erasedRuns.has(runId)) await store.broker.shred(evidenceAddress({ tenant, runId }));
+    if (erasedRuns.has(runId)) await store.broker.shred(evidenceAddress({ tenant, runId }), tenant);
     else if (holdings.unreadable.includes(runId))
       await eraseUnreadable(store, { tenant, actor }, runId, reasonCode);
     else await store.run(tenant, runId).erase(actor, reasonCode);
@@ -93,7 +94,7 @@ export async function eraseRuns(
 /** Its receipt cannot be asked for, and nobody can carry it on. */
 async function eraseUnreadable(store: Store, { tenant, actor }: Caller, runId: string, reasonCode?: string) {
   await store.access(tenant).append(actor, 'gold.erased', { runId, reasonCode });
-  await store.broker.shred(evidenceAddress({ tenant, runId }));
+  await store.broker.shred(evidenceAddress({ tenant, runId }), tenant);
 }
 
 /** A run without a report, or with damaged evidence, has no table to lose. */

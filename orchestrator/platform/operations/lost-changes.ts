@@ -59,7 +59,7 @@ export async function findLostChanges(store: Store, tenant: string, file: string
 
 /** Names what an entry sets, where a later entry can set it otherwise. */
 function settingOf({ eventKind, data }: AccessEvent): string | undefined {
-  if (eventKind === 'retention.set') return eventKind;
+  if (eventKind === 'retention.set' || eventKind === 'quota.set') return eventKind;
   if (eventKind === 'service.registered' || eventKind === 'service.endpoint-removed')
     return JSON.stringify([data.registryId, data.version, data.endpointDigest]);
   return undefined;

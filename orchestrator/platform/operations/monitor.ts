@@ -67,11 +67,16 @@ export function createMonitor(orchestrator: Orchestrator, options: MonitorOption
   const unfinished = new Gauge(metric('runs_unfinished', 'Runs queued or running, on all replicas'));
   const storeUp = new Gauge(metric('store_up', 'Whether every stream answered'));
   const storeBytes = new Gauge(metric('store_bytes', 'The size of one copy of a stream', 'stream'));
+  const storeFree = new Gauge(metric('store_free_bytes', 'The room that is left for uploads and calls'));
 
   async function measureStore(): Promise<void> {
-    const { streams } = orchestrator.store.broker.manager;
+    const { manager, room } = orchestrator.store.broker;
     const names = [AUDIT_STREAM, EVIDENCE_STREAM, BLOB_STREAM, WORK_STREAM];
-    const infos = await probe(Promise.all(names.map((name) => streams.info(name))));
+    const [infos] = await Promise.all([
+      probe(Promise.all(names.map((name) => manager.streams.info(name)))),
+      room.refresh(0),
+    ]);
+    storeFree.set(room.free);
     storeUp.set(infos ? 1 : 0);
     for (const { config, state } of infos ?? []) {
       if (config.name === WORK_STREAM) unfinished.set(state.messages);

@@ -4,6 +4,7 @@ import type { Store } from '../../store/store.js';
 import { AUDIT_STREAM } from '../../store/subjects.js';
 
 const PROBE_TIMEOUT_MS = 2000;
+const ROOM_AGE_MS = 250;
 
 /** Unlike the store's own operations, a probe does not wait out an outage. */
 export function probe<T>(request: Promise<T>): Promise<T | undefined> {
@@ -21,15 +22,23 @@ export function shared<T>(task: () => Promise<T>): () => Promise<T> {
   };
 }
 
-export function createReadiness({ broker }: Store, shutdown?: AbortSignal): () => Promise<boolean> {
+/** Why this replica cannot take work, if it cannot. */
+export type Readiness = (exclude?: 'room') => Promise<string | undefined>;
+
+export function createReadiness({ broker }: Store, shutdown?: AbortSignal): Readiness {
   const askJournal = shared(() => probe(broker.manager.streams.info(AUDIT_STREAM)));
-  return async () => !shutdown?.aborted && (await askJournal()) !== undefined;
+  return async (exclude) => {
+    if (shutdown?.aborted) return 'this replica is stopping';
+    const [journal] = await Promise.all([askJournal(), exclude || broker.room.refresh(ROOM_AGE_MS)]);
+    if (!exclude && broker.room.isFull) return 'the store is full';
+    return journal ? undefined : 'NATS does not answer';
+  };
 }
 
 /** Adds `/healthz`, `/readyz` and `/metrics` to a handler. */
 export function withProbes(
   otherwise: RequestHandler,
-  isReady: () => Promise<boolean>,
+  findObstacle: Readiness,
   monitor?: { metrics(): Promise<string> },
 ): RequestHandler {
   return async (request, response) => {
@@ -37,10 +46,14 @@ export function withProbes(
       response.writeHead(status, { 'content-type': `${type}; charset=utf-8`, 'cache-control': 'no-store' });
       response.end(text);
     };
-    const path = request.url?.split('?')[0];
+    const [path, query] = request.url?.split('?') ?? [];
     if (path === '/healthz') send(200, 'ok\n');
-    else if (path === '/readyz') (await isReady()) ? send(200, 'ready\n') : send(503, 'not ready\n');
-    else if (path === '/metrics' && monitor) send(200, await monitor.metrics(), 'text/plain; version=0.0.4');
+    else if (path === '/readyz') {
+      const obstacle = await findObstacle(query === 'exclude=room' ? 'room' : undefined);
+      if (obstacle) send(503, `not ready: ${obstacle}\n`);
+      else send(200, 'ready\n');
+    } else if (path === '/metrics' && monitor)
+      send(200, await monitor.metrics(), 'text/plain; version=0.0.4');
     else otherwise(request, response);
   };
 }

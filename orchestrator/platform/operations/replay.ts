@@ -1,5 +1,6 @@
 // Makes the changes again that a restore undid. Each step skips what is done, so a replay is safe to repeat.
 import type { AccessEvent, Caller } from '../../../schemas/access-event.js';
+import { formatBytes } from '../../../schemas/bytes.js';
 import { digestBytes } from '../../../schemas/json.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { revokeKey } from '../access/keys.js';
@@ -40,6 +41,10 @@ async function* replayLedger({ store }: Orchestrator, caller: Caller, events: re
       if ((await AccessLedger.read(store, tenant)).goldDays === data.goldDays) continue;
       await store.access(tenant).append(actor, eventKind, data);
       yield `Set the retention to ${data.goldDays ? `${data.goldDays} days` : 'forever'}.`;
+    } else if (eventKind === 'quota.set') {
+      if ((await AccessLedger.read(store, tenant)).quota === data.quota) continue;
+      await store.access(tenant).append(actor, eventKind, data);
+      yield `Set the quota to ${typeof data.quota === 'number' ? formatBytes(data.quota) : (data.quota ?? 'the default')}.`;
     }
   }
 }

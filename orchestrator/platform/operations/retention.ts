@@ -3,7 +3,7 @@ import type { Caller } from '../../../schemas/access-event.js';
 import { IntegrityError } from '../../store/errors.js';
 import type { Store } from '../../store/store.js';
 import { AccessLedger, listTenants } from '../access/ledger.js';
-import { noteUpload, uploads } from '../access/uploads.js';
+import { noteUpload, type Upload, uploads } from '../access/uploads.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { eraseRuns, listInterrupted } from './erasure.js';
 import { Holdings } from './holdings.js';
@@ -63,6 +63,25 @@ export async function sweep(
   const spared = new Set(recent.map(({ value }) => value.digest));
   await eraseRuns(store, caller, holdings, expired, { reasonCode: 'retention', spared });
 
+  await eraseUnused(store, caller, holdings, stale, cutoffMs);
+}
+
+/** Erases every upload that no run uses, and returns how many there were. */
+export async function eraseUploads(store: Store, caller: Caller): Promise<number> {
+  const uploaded = (await uploads(store, caller.tenant).list()).map(({ value }) => value);
+  const cutoffMs = uploaded.reduce((latest, { timeMs }) => Math.max(latest, timeMs), 0) + 1;
+  return eraseUnused(store, caller, await Holdings.survey(store, caller.tenant), uploaded, cutoffMs);
+}
+
+/** Spares what a run needs, and what has been uploaded again since `cutoffMs`. */
+async function eraseUnused(
+  store: Store,
+  caller: Caller,
+  holdings: Holdings,
+  stale: Upload[],
+  cutoffMs: number,
+): Promise<number> {
+  const { tenant } = caller;
   const erased = (await AccessLedger.read(store, tenant)).erasedRuns;
   const [unreadable] = holdings.unreadableWithout(erased);
   if (unreadable)
@@ -73,13 +92,15 @@ export async function sweep(
   const needed = holdings.neededWithout(erased);
   for (const { value } of await uploads(store, tenant).list())
     if (value.timeMs >= cutoffMs) needed.add(value.digest);
+  let count = 0;
   for (const upload of stale) {
     if (needed.has(upload.digest)) await noteUpload(store, tenant, upload);
     else {
-      await eraseUpload(store, caller, upload.digest);
+      if (await eraseUpload(store, caller, upload.digest)) count++;
       await uploads(store, tenant).delete([upload.digest, upload.actor]);
     }
   }
+  return count;
 }
 
 /** What was uploaded for a plan, or for a contract that was refused, belongs to no run. False if it is gone. */

@@ -65,7 +65,11 @@ export async function restoreStream(
   const { name } = config;
   const send = (subject: string, body: string | Uint8Array, timeout = STEP_TIMEOUT_MS) =>
     answerOf<{ deliver_subject: string }>(name, broker.connection.request(subject, body, { timeout }));
-  const request = JSON.stringify({ config: { ...config, num_replicas: broker.replicas }, state });
+  // The next to open the store sets the limit on consumers, as far as this account allows.
+  const request = JSON.stringify({
+    config: { ...config, num_replicas: broker.replicas, max_consumers: -1 },
+    state,
+  });
   const { deliver_subject: subject } = await send(
     `${broker.client.apiPrefix}.STREAM.RESTORE.${name}`,
     request,

@@ -6,6 +6,7 @@ import type { Store } from '../../store/store.js';
 export const AWAITED: Record<string, string> = {
   STORE_UNAVAILABLE: 'NATS, which does not answer',
   STORE_FULL: 'NATS, which has no room left',
+  QUOTA_EXCEEDED: "room within its tenant's storage quota",
   STORE_REFUSED: 'NATS, which refuses a request',
   TMPDIR_UNUSABLE: "the orchestrator's temporary directory, which cannot be written",
 };
@@ -18,8 +19,11 @@ export function isOutage(error: unknown): error is EvalmeshError {
 }
 
 /** The store as a run's owner uses it. Giving up would lose results that are paid for and not yet written. */
-export function patientStore({ store, shared }: { store: Store; shared?: boolean }): Store {
+export function patientStore(
+  { store, shared }: { store: Store; shared?: boolean },
+  signal?: AbortSignal,
+): Store {
   return store.withPatience(
-    shared ? { outageMs: Infinity, awaitsRepair: true } : { outageMs: COMMAND_OUTAGE_MS },
+    shared ? { outageMs: Infinity, awaitsRepair: true, signal } : { outageMs: COMMAND_OUTAGE_MS },
   );
 }

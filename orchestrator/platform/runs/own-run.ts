@@ -1,5 +1,5 @@
 import { EvalmeshError, InputError } from '../../../schemas/errors.js';
-import type { RunEvent } from '../../../schemas/event.js';
+import type { EventData, RunEvent } from '../../../schemas/event.js';
 import { digestJson } from '../../../schemas/json.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { must } from '../../core/plan/checks.js';
@@ -16,6 +16,7 @@ import { StoredRun, storeDocument, storeTable } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
 import { AWAITED, isOutage, patientStore } from './outage.js';
 import { type Prepared, reopenRun } from './prepare.js';
+import { awaitRoom, watchRoom } from './room.js';
 
 const FATAL_CODES = ['GOLD_ERASED', 'BLOB_NOT_FOUND'];
 
@@ -32,8 +33,11 @@ export function ownRun(orchestrator: Orchestrator, run: StoredRun, prepared?: Pr
     prepared?.close();
     return running;
   }
-  const store = patientStore(orchestrator);
+  // A run that is cancelled no longer waits for an operator to make room.
+  const impatience = new AbortController();
+  const store = patientStore(orchestrator, impatience.signal);
   const activity = new Activity(store, ref);
+  activity.abort.signal.addEventListener('abort', () => impatience.abort());
   active.set(keyOf(ref), activity);
   activity.done = claimAndRun({ ...orchestrator, store }, run, activity, prepared).finally(() => {
     prepared?.close();
@@ -46,9 +50,13 @@ export function ownRun(orchestrator: Orchestrator, run: StoredRun, prepared?: Pr
 }
 
 /** Ends a run that has no owner and cannot go on, without a report. */
-export async function failRun(orchestrator: Orchestrator, run: StoredRun, errorCode: string): Promise<void> {
+export async function endRun(
+  orchestrator: Orchestrator,
+  run: StoredRun,
+  ending: EventData<'run.finished'>,
+): Promise<void> {
   const writer = await claim(orchestrator, run);
-  await writer.finish({ runStatus: 'failed', planDigest: run.submitted.data.planDigest, errorCode });
+  await writer.finish({ ...ending, planDigest: run.submitted.data.planDigest });
   await tidy(orchestrator, run.ref);
 }
 
@@ -81,6 +89,7 @@ async function claimAndRun(
       run.submission(),
       StoredRun.open(store, ref).then((claimed) => index.refresh(claimed)),
     ]);
+    await awaitRoom(orchestrator, ref.tenant, activity);
     prepared ??= await reopenPatiently(orchestrator, run, activity);
     if (prepared) await carryOut(orchestrator, ref, activity, writer, prepared, submission.executeOnly);
     else if (activity.isCancelled)
@@ -89,16 +98,24 @@ async function claimAndRun(
   } catch (error) {
     // An owner that was paused may have sent a heartbeat after its successor tidied up.
     if (error instanceof FencedError) await tidy(orchestrator, ref, activity);
-    if (!isFatal(error)) throw error;
+    const ending = endingAfter(error, activity);
+    if (!ending) throw error;
     // A writer that has failed writes nothing more, so the end needs a claim of its own.
     const current = await StoredRun.open(store, ref);
     if (current.last.epoch !== writer.epoch) throw new FencedError(ref.runId, current.last.epoch);
     await activity.stop();
-    return await failRun(orchestrator, current, error.code);
+    return await endRun(orchestrator, current, ending);
   } finally {
     prepared?.close();
   }
   await tidy(orchestrator, ref, activity);
+}
+
+function endingAfter(error: unknown, { cancelledBy }: Activity): EventData<'run.finished'> | undefined {
+  if (isFatal(error)) return { runStatus: 'failed', errorCode: error.code };
+  // There is no room for a report, but always for the end.
+  const isFull = error instanceof EvalmeshError && error.code === 'STORE_FULL';
+  return cancelledBy && isFull ? { runStatus: 'cancelled', cancelledBy } : undefined;
 }
 
 /** No other owner would fare better after such an error, so the run ends as failed. */
@@ -126,13 +143,14 @@ async function reopenPatiently(
 }
 
 async function carryOut(
-  { store, shared, gates: allGates }: Orchestrator,
+  orchestrator: Orchestrator,
   { tenant, runId }: RunRef,
   activity: Activity,
   writer: RunWriter,
   { sealed, services, reused }: Prepared,
   executeOnly?: boolean,
 ): Promise<void> {
+  const { store, shared, gates: allGates } = orchestrator;
   const { plan, planDigest } = sealed;
   const gates = allGates.get(tenant) ?? new Map();
   allGates.set(tenant, gates);
@@ -140,10 +158,12 @@ async function carryOut(
   activity.gates = () => [...gates].filter(([key]) => called.includes(key));
   activity.progress.total = plan.work.trials;
 
+  const room = watchRoom(orchestrator, tenant, activity);
   let lost: { error: unknown } | undefined;
   async function writeBatch(events: readonly RunEvent[]): Promise<void> {
     try {
       await writer.writeBatch(events);
+      room.check();
       activity.observe(events, executeOnly);
       if (activity.onSurvival && events.some(({ data }) => 'recordDigest' in data)) activity.survive();
     } catch (error) {
@@ -197,7 +217,7 @@ async function carryOut(
   if (outcome.suspended) {
     await writer.release();
     if (outcome.error) throw outcome.error;
-    return;
+    return room.explainRelease();
   }
   const { report } = outcome;
   await writer.finish({

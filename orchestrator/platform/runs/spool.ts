@@ -39,12 +39,16 @@ const kept = new LRUCache<string, SharedFile>({
 });
 
 /** Returns the digest. Content that is stored already is not stored again. */
-export async function storeUpload(blobs: Blobs, content: AsyncIterable<Uint8Array>): Promise<string> {
+export async function storeUpload(
+  blobs: Blobs,
+  content: AsyncIterable<Uint8Array>,
+  put: (chunks: Iterable<Uint8Array>, size: number) => Promise<unknown> = (chunks) => blobs.put(chunks),
+): Promise<string> {
   const hash = createHash('sha256');
   const descriptor = await spool(content, (chunk) => hash.update(chunk));
   const digest = `sha256:${hash.digest('hex')}`;
   try {
-    if (!(await blobs.has(digest))) await blobs.put(chunksOf(descriptor));
+    if (!(await blobs.has(digest))) await put(chunksOf(descriptor), fstatSync(descriptor).size);
   } catch (error) {
     closeSync(descriptor);
     throw error;

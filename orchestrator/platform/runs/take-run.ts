@@ -9,7 +9,7 @@ import { forgetRun, isOwnerAlive, takeovers } from './activity.js';
 import { StoredRun } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
 import { isOutage, patientStore } from './outage.js';
-import { failRun, ownRun } from './own-run.js';
+import { endRun, ownRun } from './own-run.js';
 import type { QueueEntry, RunQueue } from './queue.js';
 
 const RETRY_MS = 1000;
@@ -95,7 +95,8 @@ async function takeOver(state: WorkerState, run: StoredRun): Promise<void> {
   // A count that an outage left standing would pass for a crash.
   const counts = takeovers(patientStore(orchestrator), ref.tenant);
   const fruitless = (await counts.get(ref.runId))?.value ?? 0;
-  if (fruitless >= MAX_FRUITLESS_TAKEOVERS) return failRun(orchestrator, run, 'worker-crashed');
+  if (fruitless >= MAX_FRUITLESS_TAKEOVERS)
+    return endRun(orchestrator, run, { runStatus: 'failed', errorCode: 'worker-crashed' });
 
   let isOnProbation = fruitless > 0;
   const endProbation = () => {

@@ -18,12 +18,15 @@ export const withAdmin = <T>(
   use: (admin: Client<typeof AdminService>) => Promise<T>,
 ) => withService(AdminService, options, use);
 
+export const goesThroughServer = (options: AdminOptions) =>
+  Boolean(serverOf(options) && !options.nats && !options.config);
+
 export async function withService<Service extends DescService, T>(
   service: Service,
   options: AdminOptions,
   use: (client: Client<Service>) => Promise<T>,
 ): Promise<T> {
-  if (!serverOf(options) || options.nats || options.config)
+  if (!goesThroughServer(options))
     return asOperator(options, ({ transport }) => use(createClient(service, transport)));
   if (options.tenant !== undefined)
     refuse(

@@ -27,11 +27,19 @@ export function addAdminCommands(program: Command): void {
 
   adminCommand(
     program,
-    'erase <run-id>',
+    'erase [run-id]',
     "destroy a finished run's gold, for good; its journal still verifies",
   )
     .option('--reason <code>', 'for the access journal, such as a ticket number')
+    .addOption(
+      new Option('--uploads', 'in place of a run, every upload that no run uses').conflicts('reason'),
+    )
     .action(async (runId, options) => (await import('./gold.js')).erase(runId, options));
+  adminCommand(
+    program,
+    'quota [size]',
+    'show what a tenant has stored, or as an operator set its quota to a size, "none" or "default"',
+  ).action(async (size, options) => (await import('./quota.js')).quota(size, options));
   mayStartDataDir(
     adminCommand(program, 'retention [days]', 'show how long gold is kept, or set it to days or "forever"'),
   ).action(async (days, options) => (await import('./gold.js')).retention(days, options));

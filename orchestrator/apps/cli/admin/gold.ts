@@ -1,9 +1,15 @@
 import { listPaths } from '../../../../schemas/differences.js';
 import { refuse } from '../../../../schemas/errors.js';
+import { countOf } from '../../../views/numbers.js';
 import { printable, printJson } from '../terminal.js';
 import { type AdminOptions, withAdmin } from './client.js';
 
-export async function erase(runId: string, options: AdminOptions & { reason?: string }): Promise<void> {
+export async function erase(
+  runId: string | undefined,
+  options: AdminOptions & { reason?: string; uploads?: boolean },
+): Promise<void> {
+  if ((runId === undefined) !== Boolean(options.uploads)) refuse([], 'name a run, or give --uploads');
+  if (runId === undefined) return eraseUploads(options);
   const { derivedRunIds, sharingRunIds } = await withAdmin(options, (admin) =>
     admin.eraseGold({ runId, reasonCode: options.reason }),
   );
@@ -16,6 +22,12 @@ export async function erase(runId: string, options: AdminOptions & { reason?: st
       `Its dataset, its workspaces or the calls that it reused stay until these runs are erased too: ${listPaths(sharingRunIds)}`,
   ];
   for (const line of lines) if (line) console.log(printable(line));
+}
+
+async function eraseUploads(options: AdminOptions): Promise<void> {
+  const { erasedCount } = await withAdmin(options, (admin) => admin.eraseUploads({}));
+  if (options.json) printJson({ erasedCount });
+  else console.log(`Erased ${countOf(erasedCount, 'upload')} that no run uses.`);
 }
 
 export async function retention(days: string | undefined, options: AdminOptions): Promise<void> {

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file evalmesh/v1/admin_service.proto.
  */
 export const file_evalmesh_v1_admin_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch9ldmFsbWVzaC92MS9hZG1pbl9zZXJ2aWNlLnByb3RvEgtldmFsbWVzaC52MSKzAQoGQXBpS2V5Eg4KBmtleV9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBXJvbGVzGAMgAygJEhMKC2NyZWF0ZV90aW1lGAQgASgJEhgKC3Jldm9rZV90aW1lGAUgASgJSACIAQESEwoLdW5jb25maXJtZWQYBiABKAgSGAoLZXhwaXJlX3RpbWUYByABKAlIAYgBAUIOCgxfcmV2b2tlX3RpbWVCDgoMX2V4cGlyZV90aW1lIg8KDVdob0FtSVJlcXVlc3QiaAoOV2hvQW1JUmVzcG9uc2USDgoGdGVuYW50GAEgASgJEg0KBWFjdG9yGAIgASgJEg0KBXJvbGVzGAMgAygJEhgKC2V4cGlyZV90aW1lGAQgASgJSACIAQFCDgoMX2V4cGlyZV90aW1lIlkKEENyZWF0ZUtleVJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVyb2xlcxgCIAMoCRIYCgtleHBpcmVfdGltZRgDIAEoCUgAiAEBQg4KDF9leHBpcmVfdGltZSJGChFDcmVhdGVLZXlSZXNwb25zZRIgCgNrZXkYASABKAsyEy5ldmFsbWVzaC52MS5BcGlLZXkSDwoHYXBpX2tleRgCIAEoCSI4Cg9MaXN0S2V5c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkiTgoQTGlzdEtleXNSZXNwb25zZRIhCgRrZXlzGAEgAygLMhMuZXZhbG1lc2gudjEuQXBpS2V5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChBSZXZva2VLZXlSZXF1ZXN0Eg4KBmtleV9pZBgBIAEoCSI1ChFSZXZva2VLZXlSZXNwb25zZRIgCgNrZXkYASABKAsyEy5ldmFsbWVzaC52MS5BcGlLZXkiTAoQRXJhc2VHb2xkUmVxdWVzdBIOCgZydW5faWQYASABKAkSGAoLcmVhc29uX2NvZGUYAiABKAlIAIgBAUIOCgxfcmVhc29uX2NvZGUiRQoRRXJhc2VHb2xkUmVzcG9uc2USFwoPZGVyaXZlZF9ydW5faWRzGAEgAygJEhcKD3NoYXJpbmdfcnVuX2lkcxgCIAMoCSIVChNHZXRSZXRlbnRpb25SZXF1ZXN0IjwKFEdldFJldGVudGlvblJlc3BvbnNlEhYKCWdvbGRfZGF5cxgBIAEoDUgAiAEBQgwKCl9nb2xkX2RheXMiOwoTU2V0UmV0ZW50aW9uUmVxdWVzdBIWCglnb2xkX2RheXMYASABKA1IAIgBAUIMCgpfZ29sZF9kYXlzIhYKFFNldFJldGVudGlvblJlc3BvbnNlMsYECgxBZG1pblNlcnZpY2USRgoGV2hvQW1JEhouZXZhbG1lc2gudjEuV2hvQW1JUmVxdWVzdBobLmV2YWxtZXNoLnYxLldob0FtSVJlc3BvbnNlIgOQAgESSgoJQ3JlYXRlS2V5Eh0uZXZhbG1lc2gudjEuQ3JlYXRlS2V5UmVxdWVzdBoeLmV2YWxtZXNoLnYxLkNyZWF0ZUtleVJlc3BvbnNlEkwKCExpc3RLZXlzEhwuZXZhbG1lc2gudjEuTGlzdEtleXNSZXF1ZXN0Gh0uZXZhbG1lc2gudjEuTGlzdEtleXNSZXNwb25zZSIDkAIBEk8KCVJldm9rZUtleRIdLmV2YWxtZXNoLnYxLlJldm9rZUtleVJlcXVlc3QaHi5ldmFsbWVzaC52MS5SZXZva2VLZXlSZXNwb25zZSIDkAICEk8KCUVyYXNlR29sZBIdLmV2YWxtZXNoLnYxLkVyYXNlR29sZFJlcXVlc3QaHi5ldmFsbWVzaC52MS5FcmFzZUdvbGRSZXNwb25zZSIDkAICElgKDEdldFJldGVudGlvbhIgLmV2YWxtZXNoLnYxLkdldFJldGVudGlvblJlcXVlc3QaIS5ldmFsbWVzaC52MS5HZXRSZXRlbnRpb25SZXNwb25zZSIDkAIBElgKDFNldFJldGVudGlvbhIgLmV2YWxtZXNoLnYxLlNldFJldGVudGlvblJlcXVlc3QaIS5ldmFsbWVzaC52MS5TZXRSZXRlbnRpb25SZXNwb25zZSIDkAICYgZwcm90bzM");
+  fileDesc("Ch9ldmFsbWVzaC92MS9hZG1pbl9zZXJ2aWNlLnByb3RvEgtldmFsbWVzaC52MSKzAQoGQXBpS2V5Eg4KBmtleV9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEg0KBXJvbGVzGAMgAygJEhMKC2NyZWF0ZV90aW1lGAQgASgJEhgKC3Jldm9rZV90aW1lGAUgASgJSACIAQESEwoLdW5jb25maXJtZWQYBiABKAgSGAoLZXhwaXJlX3RpbWUYByABKAlIAYgBAUIOCgxfcmV2b2tlX3RpbWVCDgoMX2V4cGlyZV90aW1lIg8KDVdob0FtSVJlcXVlc3QiaAoOV2hvQW1JUmVzcG9uc2USDgoGdGVuYW50GAEgASgJEg0KBWFjdG9yGAIgASgJEg0KBXJvbGVzGAMgAygJEhgKC2V4cGlyZV90aW1lGAQgASgJSACIAQFCDgoMX2V4cGlyZV90aW1lIlkKEENyZWF0ZUtleVJlcXVlc3QSDAoEbmFtZRgBIAEoCRINCgVyb2xlcxgCIAMoCRIYCgtleHBpcmVfdGltZRgDIAEoCUgAiAEBQg4KDF9leHBpcmVfdGltZSJGChFDcmVhdGVLZXlSZXNwb25zZRIgCgNrZXkYASABKAsyEy5ldmFsbWVzaC52MS5BcGlLZXkSDwoHYXBpX2tleRgCIAEoCSI4Cg9MaXN0S2V5c1JlcXVlc3QSEQoJcGFnZV9zaXplGAEgASgNEhIKCnBhZ2VfdG9rZW4YAiABKAkiTgoQTGlzdEtleXNSZXNwb25zZRIhCgRrZXlzGAEgAygLMhMuZXZhbG1lc2gudjEuQXBpS2V5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIiChBSZXZva2VLZXlSZXF1ZXN0Eg4KBmtleV9pZBgBIAEoCSI1ChFSZXZva2VLZXlSZXNwb25zZRIgCgNrZXkYASABKAsyEy5ldmFsbWVzaC52MS5BcGlLZXkiTAoQRXJhc2VHb2xkUmVxdWVzdBIOCgZydW5faWQYASABKAkSGAoLcmVhc29uX2NvZGUYAiABKAlIAIgBAUIOCgxfcmVhc29uX2NvZGUiRQoRRXJhc2VHb2xkUmVzcG9uc2USFwoPZGVyaXZlZF9ydW5faWRzGAEgAygJEhcKD3NoYXJpbmdfcnVuX2lkcxgCIAMoCSIVChNFcmFzZVVwbG9hZHNSZXF1ZXN0IiwKFEVyYXNlVXBsb2Fkc1Jlc3BvbnNlEhQKDGVyYXNlZF9jb3VudBgBIAEoDSITChFHZXRTdG9yYWdlUmVxdWVzdCJmChJHZXRTdG9yYWdlUmVzcG9uc2USEgoKdXNlZF9ieXRlcxgBIAEoBBIYCgtxdW90YV9ieXRlcxgCIAEoBEgAiAEBEhIKCmlzX2RlZmF1bHQYAyABKAhCDgoMX3F1b3RhX2J5dGVzIhUKE0dldFJldGVudGlvblJlcXVlc3QiPAoUR2V0UmV0ZW50aW9uUmVzcG9uc2USFgoJZ29sZF9kYXlzGAEgASgNSACIAQFCDAoKX2dvbGRfZGF5cyI7ChNTZXRSZXRlbnRpb25SZXF1ZXN0EhYKCWdvbGRfZGF5cxgBIAEoDUgAiAEBQgwKCl9nb2xkX2RheXMiFgoUU2V0UmV0ZW50aW9uUmVzcG9uc2Uy9AUKDEFkbWluU2VydmljZRJGCgZXaG9BbUkSGi5ldmFsbWVzaC52MS5XaG9BbUlSZXF1ZXN0GhsuZXZhbG1lc2gudjEuV2hvQW1JUmVzcG9uc2UiA5ACARJKCglDcmVhdGVLZXkSHS5ldmFsbWVzaC52MS5DcmVhdGVLZXlSZXF1ZXN0Gh4uZXZhbG1lc2gudjEuQ3JlYXRlS2V5UmVzcG9uc2USTAoITGlzdEtleXMSHC5ldmFsbWVzaC52MS5MaXN0S2V5c1JlcXVlc3QaHS5ldmFsbWVzaC52MS5MaXN0S2V5c1Jlc3BvbnNlIgOQAgESTwoJUmV2b2tlS2V5Eh0uZXZhbG1lc2gudjEuUmV2b2tlS2V5UmVxdWVzdBoeLmV2YWxtZXNoLnYxLlJldm9rZUtleVJlc3BvbnNlIgOQAgISTwoJRXJhc2VHb2xkEh0uZXZhbG1lc2gudjEuRXJhc2VHb2xkUmVxdWVzdBoeLmV2YWxtZXNoLnYxLkVyYXNlR29sZFJlc3BvbnNlIgOQAgISWAoMRXJhc2VVcGxvYWRzEiAuZXZhbG1lc2gudjEuRXJhc2VVcGxvYWRzUmVxdWVzdBohLmV2YWxtZXNoLnYxLkVyYXNlVXBsb2Fkc1Jlc3BvbnNlIgOQAgISUgoKR2V0U3RvcmFnZRIeLmV2YWxtZXNoLnYxLkdldFN0b3JhZ2VSZXF1ZXN0Gh8uZXZhbG1lc2gudjEuR2V0U3RvcmFnZVJlc3BvbnNlIgOQAgESWAoMR2V0UmV0ZW50aW9uEiAuZXZhbG1lc2gudjEuR2V0UmV0ZW50aW9uUmVxdWVzdBohLmV2YWxtZXNoLnYxLkdldFJldGVudGlvblJlc3BvbnNlIgOQAgESWAoMU2V0UmV0ZW50aW9uEiAuZXZhbG1lc2gudjEuU2V0UmV0ZW50aW9uUmVxdWVzdBohLmV2YWxtZXNoLnYxLlNldFJldGVudGlvblJlc3BvbnNlIgOQAgJiBnByb3RvMw");
 
 /**
  * What is known of a key. The key itself is not stored.
@@ -308,6 +308,82 @@ export const EraseGoldResponseSchema: GenMessage<EraseGoldResponse> = /*@__PURE_
   messageDesc(file_evalmesh_v1_admin_service, 10);
 
 /**
+ * @generated from message evalmesh.v1.EraseUploadsRequest
+ */
+export type EraseUploadsRequest = Message<"evalmesh.v1.EraseUploadsRequest"> & {
+};
+
+/**
+ * Describes the message evalmesh.v1.EraseUploadsRequest.
+ * Use `create(EraseUploadsRequestSchema)` to create a new message.
+ */
+export const EraseUploadsRequestSchema: GenMessage<EraseUploadsRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_admin_service, 11);
+
+/**
+ * @generated from message evalmesh.v1.EraseUploadsResponse
+ */
+export type EraseUploadsResponse = Message<"evalmesh.v1.EraseUploadsResponse"> & {
+  /**
+   * @generated from field: uint32 erased_count = 1;
+   */
+  erasedCount: number;
+};
+
+/**
+ * Describes the message evalmesh.v1.EraseUploadsResponse.
+ * Use `create(EraseUploadsResponseSchema)` to create a new message.
+ */
+export const EraseUploadsResponseSchema: GenMessage<EraseUploadsResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_admin_service, 12);
+
+/**
+ * @generated from message evalmesh.v1.GetStorageRequest
+ */
+export type GetStorageRequest = Message<"evalmesh.v1.GetStorageRequest"> & {
+};
+
+/**
+ * Describes the message evalmesh.v1.GetStorageRequest.
+ * Use `create(GetStorageRequestSchema)` to create a new message.
+ */
+export const GetStorageRequestSchema: GenMessage<GetStorageRequest> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_admin_service, 13);
+
+/**
+ * @generated from message evalmesh.v1.GetStorageResponse
+ */
+export type GetStorageResponse = Message<"evalmesh.v1.GetStorageResponse"> & {
+  /**
+   * Of one copy of the tenant's journals, evidence and blobs.
+   *
+   * @generated from field: uint64 used_bytes = 1;
+   */
+  usedBytes: bigint;
+
+  /**
+   * Absent when the tenant has none.
+   *
+   * @generated from field: optional uint64 quota_bytes = 2;
+   */
+  quotaBytes?: bigint | undefined;
+
+  /**
+   * No operator has set a quota, so it is 80% of the room that the other tenants leave.
+   *
+   * @generated from field: bool is_default = 3;
+   */
+  isDefault: boolean;
+};
+
+/**
+ * Describes the message evalmesh.v1.GetStorageResponse.
+ * Use `create(GetStorageResponseSchema)` to create a new message.
+ */
+export const GetStorageResponseSchema: GenMessage<GetStorageResponse> = /*@__PURE__*/
+  messageDesc(file_evalmesh_v1_admin_service, 14);
+
+/**
  * @generated from message evalmesh.v1.GetRetentionRequest
  */
 export type GetRetentionRequest = Message<"evalmesh.v1.GetRetentionRequest"> & {
@@ -318,7 +394,7 @@ export type GetRetentionRequest = Message<"evalmesh.v1.GetRetentionRequest"> & {
  * Use `create(GetRetentionRequestSchema)` to create a new message.
  */
 export const GetRetentionRequestSchema: GenMessage<GetRetentionRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_admin_service, 11);
+  messageDesc(file_evalmesh_v1_admin_service, 15);
 
 /**
  * @generated from message evalmesh.v1.GetRetentionResponse
@@ -337,7 +413,7 @@ export type GetRetentionResponse = Message<"evalmesh.v1.GetRetentionResponse"> &
  * Use `create(GetRetentionResponseSchema)` to create a new message.
  */
 export const GetRetentionResponseSchema: GenMessage<GetRetentionResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_admin_service, 12);
+  messageDesc(file_evalmesh_v1_admin_service, 16);
 
 /**
  * @generated from message evalmesh.v1.SetRetentionRequest
@@ -356,7 +432,7 @@ export type SetRetentionRequest = Message<"evalmesh.v1.SetRetentionRequest"> & {
  * Use `create(SetRetentionRequestSchema)` to create a new message.
  */
 export const SetRetentionRequestSchema: GenMessage<SetRetentionRequest> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_admin_service, 13);
+  messageDesc(file_evalmesh_v1_admin_service, 17);
 
 /**
  * @generated from message evalmesh.v1.SetRetentionResponse
@@ -369,10 +445,10 @@ export type SetRetentionResponse = Message<"evalmesh.v1.SetRetentionResponse"> &
  * Use `create(SetRetentionResponseSchema)` to create a new message.
  */
 export const SetRetentionResponseSchema: GenMessage<SetRetentionResponse> = /*@__PURE__*/
-  messageDesc(file_evalmesh_v1_admin_service, 14);
+  messageDesc(file_evalmesh_v1_admin_service, 18);
 
 /**
- * Looks after the caller's own tenant: its API keys, and how long its gold is kept. Each change is
+ * Looks after the caller's own tenant: its API keys, its storage, and how long its gold is kept. Each change is
  * in the tenant's access journal before it takes effect.
  *
  * @generated from service evalmesh.v1.AdminService
@@ -427,6 +503,26 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof EraseGoldRequestSchema;
     output: typeof EraseGoldResponseSchema;
+  },
+  /**
+   * Destroys every upload that no run uses, such as those of runs that were only planned or refused.
+   *
+   * @generated from rpc evalmesh.v1.AdminService.EraseUploads
+   */
+  eraseUploads: {
+    methodKind: "unary";
+    input: typeof EraseUploadsRequestSchema;
+    output: typeof EraseUploadsResponseSchema;
+  },
+  /**
+   * Only an operator can change the quota.
+   *
+   * @generated from rpc evalmesh.v1.AdminService.GetStorage
+   */
+  getStorage: {
+    methodKind: "unary";
+    input: typeof GetStorageRequestSchema;
+    output: typeof GetStorageResponseSchema;
   },
   /**
    * @generated from rpc evalmesh.v1.AdminService.GetRetention
