@@ -11,7 +11,7 @@ import {
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { chromium, firefox } from 'playwright-core';
+import { chromium } from 'playwright-core';
 import which from 'which';
 
 const NAMES = [
@@ -39,15 +39,9 @@ export async function provideBrowser() {
   return () => chromium.launch({ ...program, args: FLAGS });
 }
 
-/** Mozilla's own build, which Playwright drives over WebDriver BiDi. */
-export async function provideFirefox() {
-  const program = await provide('firefox-esr', [], ['firefox', 'firefox-esr'], 'EVALMESH_FIREFOX');
-  return () =>
-    firefox.launch({
-      ...program,
-      channel: 'moz-firefox',
-      firefoxUserPrefs: { 'network.dns.disabled': true },
-    });
+/** Firefox, found in the same way. Returns its path and the environment that it needs. */
+export function provideFirefox() {
+  return provide('firefox-esr', [], ['firefox', 'firefox-esr'], 'EVALMESH_FIREFOX');
 }
 
 async function provide(name: string, morePackages: string[], commands: string[], variable: string) {

@@ -6,7 +6,7 @@ import { ROLES } from '../../schemas/access-event.js';
 import { evalmesh } from '../support/cli.js';
 import { writeFiles } from '../support/files.js';
 import { testReplica } from '../support/replica.js';
-import { contractOf, runsOf, served, solver } from '../support/runs.js';
+import { contractOf, runsOf, samplesOf, served, solver } from '../support/runs.js';
 import { launchChromium } from './chromium.js';
 import { button, gatedSolver, link, region, replicaWith, row, shows, useBrowser } from './pages.js';
 
@@ -20,7 +20,9 @@ describe.skipIf(!launchChromium)('lists, the registry and audit', () => {
       runId: 'decided',
       tags: { team: 'a b' },
     });
-    await replica.run(contractOf(4, { contractId: 'small' }), { runId: 'undecided' });
+    await replica.run(contractOf(0, { contractId: 'small', dataset: { samples: samplesOf(4) } }), {
+      runId: 'undecided',
+    });
     const list = replica.orchestrator.store.bucket('runs', 'default');
     const { value } = await list.get('undecided');
     const listAs = (runId, contractId, createTime) =>
@@ -139,6 +141,6 @@ describe.skipIf(!launchChromium)('lists, the registry and audit', () => {
     vi.useFakeTimers({ toFake: ['Date'], now: new Date(expireTime), shouldAdvanceTime: true });
     onTestFinished(() => void vi.useRealTimers());
     await link(page, 'Runs').click();
-    await shows(page.getByRole('alert'), /You were signed out\s+the API key expired at 2099/i);
+    await shows(page.getByRole('alert'), /You were signed out\s+the API key expired at .*209[89]/i);
   });
 });

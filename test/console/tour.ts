@@ -4,15 +4,20 @@ import { writeFiles } from '../support/files.js';
 import { contractOf } from '../support/runs.js';
 import { button, editorOf, link, region, shows } from './pages.js';
 
-/** From the list of runs, through a dispatch and the other pages, to signing out. It needs `solver`. */
-export async function tour(page) {
+/** A folder with contract.yaml and the rows.jsonl that it names. It needs `solver`. */
+export function writeProject(): string {
   const rows = Array.from({ length: 30 }, (_, input) =>
     JSON.stringify({ id: `s${input}`, input, expected: 'yes' }),
   );
-  const folder = writeFiles({
+  return writeFiles({
     'contract.yaml': stringify(contractOf(0, { dataset: 'rows.jsonl' })),
     'rows.jsonl': rows.join('\n'),
   });
+}
+
+/** From the list of runs, through a dispatch and the other pages, to signing out. */
+export async function tour(page) {
+  const folder = writeProject();
   await link(page, 'New run').click();
   await page.getByLabel('Open a contract').setInputFiles(join(folder, 'contract.yaml'));
   await editorOf(page).press('Control+End');

@@ -41,7 +41,7 @@ export function Confirm({ plan, planDigest, notices, calls, ignoredColumns, requ
   const isBuiltOn = plan.reuse || plan.baseline;
   const facts = {
     Calls: plan.reuse && <Sentences texts={explainPlannedCalls(plan.reuse.runIds, calls).slice(0, 1)} />,
-    Cost: isBuiltOn && <Sentences texts={explainBill(calls)} />,
+    Price: isBuiltOn && <Sentences texts={explainBill(calls)} />,
     Trial:
       plan.partial &&
       `${countOf(plan.work.trials, 'trial')} only, so there will be no verdict. The full run can reuse them.`,
@@ -71,14 +71,14 @@ export function Confirm({ plan, planDigest, notices, calls, ignoredColumns, requ
         <div className="row toolbar pager">
           <input
             aria-label="Tags"
-            placeholder="Tags, as team=search"
+            placeholder="Tag: team=search"
             value={tags}
             onChange={({ target }) => changeDraft({ tags: target.value })}
           />
           <input
             name="runId"
             aria-label="Run id"
-            placeholder={sentRunId ?? 'Run id, if you want one'}
+            placeholder={sentRunId ?? 'Run id (optional)'}
             disabled={sentRunId !== undefined}
           />
           <button type="submit" className="primary" disabled={isPending}>

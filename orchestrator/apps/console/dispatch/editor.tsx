@@ -39,7 +39,15 @@ const EXTENSIONS = [
   }),
 ];
 
-export function Editor({ text, marks, onChange }: { text: string; marks: Mark[]; onChange(text: string): void }) {
+export function Editor({
+  text,
+  marks,
+  onChange,
+}: {
+  text: string;
+  marks: Mark[];
+  onChange(text: string): void;
+}) {
   const host = useRef<HTMLDivElement>(null);
   const editor = useRef<EditorView>(null);
   const report = useEffectEvent((edited: string) => edited !== text && onChange(edited));
@@ -47,7 +55,9 @@ export function Editor({ text, marks, onChange }: { text: string; marks: Mark[];
   useEffect(() => {
     // In a shadow root CodeMirror adopts its styles. Elsewhere it writes a <style>, which the page's policy forbids.
     const root = host.current?.shadowRoot ?? host.current?.attachShadow({ mode: 'open' });
-    const listener = EditorView.updateListener.of(({ docChanged, state }) => docChanged && report(`${state.doc}`));
+    const listener = EditorView.updateListener.of(
+      ({ docChanged, state }) => docChanged && report(`${state.doc}`),
+    );
     const view = new EditorView({ root, parent: root, extensions: [EXTENSIONS, listener] });
     editor.current = view;
     return () => view.destroy();
@@ -68,9 +78,11 @@ export function Editor({ text, marks, onChange }: { text: string; marks: Mark[];
       return { from, to, message, severity: 'error' as const };
     });
     const [first] = diagnostics;
+    // The message covers the foot of the window.
+    if (first) host.current?.scrollIntoView();
     view.dispatch(
       setDiagnostics(view.state, diagnostics),
-      first ? { effects: EditorView.scrollIntoView(first.from, { y: 'center' }) } : {},
+      first ? { effects: EditorView.scrollIntoView(first.from, { yMargin: 60 }) } : {},
     );
   }, [marks]);
 

@@ -1,6 +1,7 @@
 import { Code, ConnectError } from '@connectrpc/connect';
 import type { UseQueryResult } from '@tanstack/react-query';
 import { Component, type ReactNode } from 'react';
+import { Time } from './values.js';
 
 const TITLES: Partial<Record<Code, string>> = {
   [Code.PermissionDenied]: 'Your key does not allow this',
@@ -10,7 +11,17 @@ const TITLES: Partial<Record<Code, string>> = {
   [Code.FailedPrecondition]: 'This is not available',
 };
 
-export const withoutCode = (message: string) => message.replace(/^[A-Z_]+: /, '');
+/** A server's message, without its code, and with its times in the reader's zone. */
+export function Message({ text }: { text: string }) {
+  const words = text.replace(/^[A-Z_]+: /, '');
+  const parts = words.split(/(?<= at )(\d{4}-[01]\d-[0-3]\dT[\d:.]+Z)(?=;)/);
+  // A file's or a field's name keeps its case.
+  return (
+    <p className={/^\w+ /.test(words) ? 'sentence' : undefined}>
+      {parts.map((part, at) => (at % 2 === 1 && Date.parse(part) ? <Time key={at} value={part} /> : part))}
+    </p>
+  );
+}
 
 export function Problem({ error, retry }: { error: Error; retry?: () => void }) {
   const { code, rawMessage, cause } = ConnectError.from(error, Code.InvalidArgument);
@@ -19,7 +30,7 @@ export function Problem({ error, retry }: { error: Error; retry?: () => void }) 
   return (
     <div className="banner fault" role="alert">
       <h2>{title ?? 'Something went wrong'}</h2>
-      <p>{isOffline ? 'Check that it is still running.' : withoutCode(rawMessage)}</p>
+      <Message text={isOffline ? 'Check that it is still running.' : rawMessage} />
       {retry && !TITLES[code] && (
         <button type="button" onClick={retry}>
           Try again

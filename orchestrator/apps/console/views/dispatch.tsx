@@ -19,7 +19,10 @@ import { RunBadge, RunProgress } from '../ui/run-status.js';
 export function DispatchView({ again }: Params) {
   return (
     <>
-      <PageHeading title="New run" note="Nothing is called until you have seen the sealed plan and its cost." />
+      <PageHeading
+        title="New run"
+        note="Nothing is called until you have seen the sealed plan and its cost."
+      />
       {again ? <RunAgain runId={again} /> : <Form />}
     </>
   );
@@ -54,20 +57,30 @@ function Form() {
       {sent && <Dispatched run={sent} onAnother={edit} />}
       {sentRunId && !sent && !sealing.data && (
         <p className="banner unsure" role="status">
-          You dispatched {sentRunId}, and the server has not confirmed it yet. A dispatch from here keeps that id, so
-          it cannot start a second run.
+          You dispatched {sentRunId}, and the server has not confirmed it yet. A dispatch from here keeps that
+          id, so it cannot start a second run.
         </p>
       )}
       <div className="dispatch">
         <div className="card">
           <div className="row">
-            <Picker kind="contract" label="Open a contract" onPick={(files) => picking.mutate(() => openContract(files))} />
+            <Picker
+              kind="contract"
+              label="Open a contract"
+              onPick={(files) => picking.mutate(() => openContract(files))}
+            />
             <Picker kind="files" label="Attach files" onPick={attach} />
             <Picker kind="folder" label="Attach a folder" onPick={attach} />
           </div>
           <Editor text={text} marks={marks} onChange={(text) => edit({ text })} />
-          <AttachedList attachments={attachments} contract={text} onChange={(attachments) => edit({ attachments })} />
-          {attachments.length === 0 && <small>Attach the dataset, prompts and workspaces that the contract names.</small>}
+          <AttachedList
+            attachments={attachments}
+            contract={text}
+            onChange={(attachments) => edit({ attachments })}
+          />
+          {attachments.length === 0 && (
+            <small>Attach the dataset, prompts and workspaces that the contract names.</small>
+          )}
         </div>
         <RunOptions options={options} onChange={(options) => edit({ options })} />
       </div>
@@ -112,7 +125,7 @@ function Dispatched({ run, onAnother }: { run: Run; onAnother(changes: Partial<D
       <h2>You have dispatched this as {run.runId}</h2>
       <div className="row">
         <RunBadge run={run} />
-        <RunProgress run={run} />
+        {!run.finishTime && <RunProgress run={run} />}
       </div>
       <div className="row">
         <a className="button primary" href={pathTo('run', { run: run.runId })}>
@@ -142,5 +155,8 @@ async function openContract([file]: File[]): Promise<Partial<Draft>> {
 
 function assertFits(bytes: number): void {
   if (bytes > MAX_ATTACHED_BYTES)
-    refuse([], `the console takes ${MAX_ATTACHED_BYTES / 2 ** 20} MiB of files; pack the dataset as .gz, or use "evalmesh run --server"`);
+    refuse(
+      [],
+      `the console takes ${MAX_ATTACHED_BYTES / 2 ** 20} MiB of files; pack the dataset as .gz, or use "evalmesh run --server"`,
+    );
 }

@@ -9,6 +9,9 @@ const PAGE_SIZE = 20;
 
 const PURPOSES: Record<string, string> = {
   sample: 'a sample',
+  preview: 'the starts of samples, in a list',
+  search: 'every sample, in a search',
+  labels: 'samples to label',
   export: 'every sample, in an export',
   archive: 'all the evidence, in an archive',
   load: 'the whole run, through the library',

@@ -75,7 +75,7 @@ function State({ apiKey: { revokeTime, expireTime, unconfirmed } }: { apiKey: Ap
     <>
       {unconfirmed ? <Badge tone="unsure">unconfirmed</Badge> : <Badge tone="live">active</Badge>}
       {expireTime && (
-        <small className="whole">
+        <small>
           until <Time value={expireTime} />
         </small>
       )}

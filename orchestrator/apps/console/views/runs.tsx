@@ -44,7 +44,7 @@ export function RunsView({ page, ...filters }: Params) {
       </PageHeading>
       <search className="filters">
         <Search name="search" label="Search runs" />
-        <Search name="tag" label="Tags" placeholder="Tags, as branch=main" />
+        <Search name="tag" label="Tags" placeholder="Tag: branch=main" />
         <Day name="since" label="From" />
         <Day name="until" label="To" />
         <Choice name="contract" label="Contract" any="all" value={contract} options={contractIds} />

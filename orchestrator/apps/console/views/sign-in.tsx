@@ -4,7 +4,7 @@ import { api } from '../api.js';
 import type { Params } from '../paths.js';
 import { readForm } from '../route.js';
 import { lastRefusal, storeKey } from '../stored-key.js';
-import { Problem, withoutCode } from '../ui/load.js';
+import { Message, Problem } from '../ui/load.js';
 
 async function signIn({ key: typed = '', remember }: Params): Promise<void> {
   const key = typed.trim();
@@ -24,7 +24,7 @@ export function SignIn() {
         {lastRefusal && isIdle && (
           <div className="banner unsure" role="alert">
             <h2>You were signed out</h2>
-            <p>{withoutCode(lastRefusal)}</p>
+            <Message text={lastRefusal} />
           </div>
         )}
         <label className="field">
