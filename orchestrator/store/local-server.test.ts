@@ -191,9 +191,4 @@ describe('providing nats-server', () => {
     await provide({});
     expect(readdirSync(join(root, 'evalmesh'))).toEqual(['download-new', 'nats-server-2.10.27']);
   });
-
-  it('says how to install it where there is no package manager to ask', async () => {
-    fakeServer('bin/nats-server', '2.9.10');
-    await expect(provide({})).rejects.toThrow(/Install it with:\n {2}\w+ install .*nats-server/);
-  });
 });

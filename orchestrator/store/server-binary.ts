@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { rm, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve, sep } from 'node:path';
@@ -26,7 +26,7 @@ export interface ProvideOptions {
 
 /**
  * The command that starts a recent enough nats-server: `EVALMESH_NATS_SERVER`, or else the one in the
- * user's cache, or else the one on `PATH`, or else one fetched into the cache from the system's mirror.
+ * user's cache, or else the one on `PATH`, or else one fetched into the cache.
  */
 export async function provideNatsServer(options: ProvideOptions = {}): Promise<string> {
   const { minimum = SINGLE_NODE, onNotice, env = process.env } = options;
@@ -59,14 +59,13 @@ export async function provideNatsServer(options: ProvideOptions = {}): Promise<s
   if (isRecent(newest)) return cached(newest);
   if (await recentVersion('nats-server')) return 'nats-server';
 
-  const { findAptMirror, fetchFromApt } = await import('./server-download.js');
-  const mirror = await findAptMirror(env);
+  const { findSources, fetchServer } = await import('./server-download.js');
+  const sources = await findSources(env);
   let reason = '';
-  if (mirror) {
-    onNotice?.(`Fetching nats-server from this system's package mirror into ${cache} (once)`);
-    mkdirSync(cache, { recursive: true });
+  if (sources.length > 0) {
+    onNotice?.(`Fetching nats-server into ${cache} (once)`);
     try {
-      return await fetchFromApt(mirror, cache, env, async (file) => {
+      return await fetchServer(sources, cache, async (file) => {
         const version = await recentVersion(file);
         return version && cached(version);
       });

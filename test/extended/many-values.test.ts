@@ -37,7 +37,7 @@ it('a run scores an output at the limit, and fails the call of one past it', asy
   const samples = outputs.map((_, input) => ({ sampleId: `s${input}`, input, expected: 'yes' }));
   const { stdout, stderr } = await runInSmallHeap({ 'contract.json': contractOf({ samples }) }, service);
   expect(stdout, stderr).toContain('reply-too-large');
-  expect(JSON.parse(stdout).coverage.execution).toMatchObject({ failed: 1, completed: 2 });
+  expect(JSON.parse(stdout).coverage.execution).toMatchObject({ failed: 1, succeeded: 2 });
 });
 
 it('a dataset with too many values in one piece is refused by name', async () => {
