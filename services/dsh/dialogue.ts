@@ -13,6 +13,7 @@ const request = (method: string, params?: JsonObject) =>
 export function createDialogue(initialize: JsonObject, text: string) {
   const transcript = new Transcript();
   const running = new Set<string>();
+  const delegated = new Set<string>();
   let hasRun = false;
   let isOver = false;
   let isDamaged = false;
@@ -28,6 +29,7 @@ export function createDialogue(initialize: JsonObject, text: string) {
     if (message.id === 'shutdown') return void stdin.end();
     if (isOver) return;
     const session = textAt(message, '/params/sessionId') ?? '';
+    const child = textAt(message, '/params/childSessionId') ?? '';
     if (message.error) refusal = `dsh refused ${message.id}: ${textAt(message, '/error/message')}`;
     else if (message.id === 'initialize')
       stdin.write(
@@ -35,13 +37,15 @@ export function createDialogue(initialize: JsonObject, text: string) {
       );
     else if (message.method === 'session.event')
       transcript.add(session, resolvePointer(message, '/params/event'));
+    else if (message.method === 'subagent.started') delegated.add(child);
+    else if (message.method === 'subagent.finished') delegated.delete(child);
     else if (message.method === 'session.status') {
       if (textAt(message, '/params/status') === 'idle') running.delete(session);
       else running.add(session);
       hasRun ||= running.has(ROOT_SESSION);
     }
-    // The main agent can be idle while it waits for a sub-agent.
-    isOver = refusal !== undefined || (hasRun && running.size === 0);
+    // The main agent can be idle while it waits for a sub-agent, which is idle too before its report wakes it.
+    isOver = refusal !== undefined || (hasRun && running.size + delegated.size === 0);
     if (isOver) stdin.write(request('shutdown'));
   }
 

@@ -38,8 +38,7 @@ export class Transcript {
         const written = textAt(data, '/arguments') ?? '';
         const call = toolCall(textAt(data, '/name'), tryParseJson(written) ?? written, null, 'unknown');
         this.#calls.set(`${session} ${textAt(data, '/callId')}`, call);
-        const turn = this.#turns.findLast((entry) => entry.session === session)?.turn;
-        if (turn) turn.toolCalls = [...(turn.toolCalls ?? []), call];
+        this.#attach(session, call);
         break;
       }
       case 'tool/result':
@@ -51,16 +50,28 @@ export class Transcript {
           Object.assign(call, toolCall(call.tool, call.input, output, hasFailed ? 'failure' : 'success'));
         }
         break;
+      // In Code Mode the model calls one tool, whose program calls the others.
+      case 'tool/code-dispatch': {
+        const status = resolvePointer(data, '/isError') ? 'failure' : 'success';
+        const input = resolvePointer(data, '/arguments') ?? null;
+        this.#attach(session, toolCall(textAt(data, '/name'), input, textIn(data, '/content'), status));
+        break;
+      }
       case 'turn/end':
         if (session === ROOT_SESSION) this.#ending = resolvePointer(data, '/reason');
     }
+  }
+
+  /** A trial's trace starts after its prompt. That of a whole session also has what the user said. */
+  addRequest(content: string): void {
+    this.#turns.push({ session: ROOT_SESSION, turn: { role: 'user', content } });
   }
 
   toReply(): ExecuteReply {
     const own = this.#turns.filter(({ session }) => session === ROOT_SESSION).map(({ turn }) => turn);
     const delegated = this.#turns.filter(({ session }) => session !== ROOT_SESSION);
     const subAgents = new Set(delegated.map(({ session }) => session));
-    const output = own.at(-1)?.content;
+    const output = own.findLast(({ role }) => role === 'assistant')?.content;
     return {
       output,
       trace: toTrace(
@@ -71,6 +82,11 @@ export class Transcript {
       usage: sumUsage(this.#usages),
       failure: this.#failure(output),
     };
+  }
+
+  #attach(session: string, call: ToolCall): void {
+    const turn = this.#turns.findLast((entry) => entry.session === session)?.turn;
+    if (turn) turn.toolCalls = [...(turn.toolCalls ?? []), call];
   }
 
   #failure(output: string | undefined): Failure | undefined {
@@ -96,7 +112,7 @@ export class Transcript {
   }
 }
 
-function textIn(root: Json | undefined, pointer: string): string {
+export function textIn(root: Json | undefined, pointer: string): string {
   return objectsAt(root, pointer)
     .map(({ type, text }) => (type === 'text' && typeof text === 'string' ? text : ''))
     .join('');
