@@ -14,6 +14,22 @@ import {
   text,
 } from './fields.js';
 
+/** Where a directory artifact starts. Its text is the artifact's `content`. */
+export const ENTRY_FILE = 'SKILL.md';
+/** Among the `additions` of an executor that reads an artifact's `files`. */
+export const TAKES_FILES = 'artifact-files';
+
+const ArtifactFile = strict({
+  path: Type.String({
+    pattern: String.raw`^(?!([^/]*/)*\.{0,2}(/|$))[^\\\u0000]+$`,
+    title: 'a relative path such as scripts/check.py, without . or ..',
+  }),
+  content: text,
+  base64: optional(flag, 'The content is bytes, in base64.'),
+  executable: optional(flag),
+});
+export type ArtifactFile = Static<typeof ArtifactFile>;
+
 export const Artifact = strict({
   name: id,
   kind: choice('baseline', 'skill', 'prompt', 'agent', 'workflow'),
@@ -25,7 +41,11 @@ export const Artifact = strict({
   contentHash: optional(text),
   locator: optional(
     text,
-    'With source `file-path` and null content, the CLI reads the content from this file.',
+    'With source `file-path` and null content, the CLI reads the content from this file or directory.',
+  ),
+  files: optional(
+    list(ArtifactFile),
+    'Makes it a directory: its files other than SKILL.md, which is the content.',
   ),
   ref: optional(text),
   resolvedCommit: optional(Type.String({ pattern: '^[0-9a-f]{40,64}$' })),

@@ -33,6 +33,9 @@ export const Turn = Type.Object({
 });
 export type Turn = Static<typeof Turn>;
 
+const MockStats = strict({ hits: count, misses: count, perMock: mapOf(count) });
+export type MockStats = Static<typeof MockStats>;
+
 /** What an agent did, in the same shape for every agent. Calls and turns may carry other fields too. */
 export const Trace = strict({
   schemaVersion: literal(TRACE_VERSION),
@@ -41,6 +44,6 @@ export const Trace = strict({
   numTurns: count,
   fullNumTurns: count,
   numSubAgents: count,
-  mockStats: optional(strict({ hits: count, misses: count, perMock: mapOf(count) })),
+  mockStats: optional(MockStats),
 });
 export type Trace = Static<typeof Trace>;

@@ -1,7 +1,7 @@
 // Runs one isolated Codex turn per call, for the executors and the judge.
 import { mkdir, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Controls } from '../../schemas/controls.js';
+import type { Artifact, Controls } from '../../schemas/controls.js';
 import { refuse } from '../../schemas/errors.js';
 import { digestJson, type JsonObject } from '../../schemas/json.js';
 import { createAgent } from '../common/agent.js';
@@ -9,6 +9,7 @@ import { readApiKey } from '../common/options.js';
 import { readablePaths } from '../common/readable.js';
 import { credentialsIn } from '../common/secrets.js';
 import { resolveBaseUrl } from '../openai/base-url.js';
+import { instructionsOf } from '../resources/artifact.js';
 import type { Driver } from './drivers.js';
 import { type CodexReply, readEvents } from './events.js';
 import type { CodexConfig, CodexOptions } from './options.js';
@@ -17,7 +18,8 @@ import { findLogin, readUserSetting } from './user-config.js';
 
 export interface Task extends CodexConfig {
   model: string;
-  instructions?: string | null;
+  /** An artifact, or a judge's system prompt. */
+  instructions?: Artifact | string;
   prompt: string;
   controls?: Controls;
   signal: AbortSignal;
@@ -98,15 +100,19 @@ export async function createCodex(options: CodexOptions, driver: Driver, baseDir
             ? { value: outputFormat.schema, file: join(trial.home, 'output.schema.json') }
             : undefined;
         if (outputSchema) await writeFile(outputSchema.file, JSON.stringify(outputSchema.value));
+        const text =
+          typeof instructions === 'string' ? instructions : await instructionsOf(instructions, trial.home);
         const launch = driver.launch({
           prompt,
           model,
           tables: permissions.tablesFor(trial),
           outputSchema,
           settings: {
+            // It changes no answer, so it is not among the fingerprinted settings.
+            check_for_update_on_startup: false,
             ...settings,
             ...(effort && { model_reasoning_effort: effort }),
-            ...(instructions && { developer_instructions: instructions }),
+            ...(text && { developer_instructions: text }),
           },
         });
         const environment = { CODEX_HOME: codexHome, ...(key && { [KEY_VARIABLE]: key }) };

@@ -1,4 +1,5 @@
 import type { Executor } from '../../schemas/calls.js';
+import { TAKES_FILES } from '../../schemas/controls.js';
 import { refuse } from '../../schemas/errors.js';
 import { id, strict } from '../../schemas/fields.js';
 import type { Capabilities } from '../../schemas/service.js';
@@ -18,6 +19,7 @@ export const capabilities: Capabilities = {
   inputKinds: ['text'],
   // A baseline promises no skills at all, and Codex always finds its built-in and its administrator's.
   artifactKinds: ['skill', 'prompt', 'agent', 'workflow'],
+  additions: [TAKES_FILES],
   trace: 'required',
   usage: 'optional',
   providerCost: 'unsupported',
@@ -59,7 +61,7 @@ async function createExecutor(
       const reply = await codex.ask({
         ...config,
         model: config.model ?? defaultModel ?? refuse(['config'], 'needs the field "model"; add it'),
-        instructions: call.artifact?.content,
+        instructions: call.artifact,
         prompt: taskText(call.input, call),
         controls: call.controls,
         signal: call.signal,

@@ -386,6 +386,38 @@ describe('custom-executor', () => {
     await session.close();
   });
 
+  test.for([false, true])(
+    'a script matches and counts its OMK_MOCKS_FILE, mockTools %s',
+    async (mockTools) => {
+      const executor = await executorOf(
+        `read -r request; case $request in *'"input":"counts"'*) counts='{"hits_total":2,"perMock":{"Read:1":2}}';; *'"input":"damages"'*) counts='{"hits_total":2}';; esac
+      test -z "$counts" || echo "$counts" > "\${OMK_MOCKS_FILE%/*}/hits.json"
+      printf '{"schemaVersion":"${CUSTOM}","resultStatus":"completed","trace":{"value":{"mockStats":"own"},"classification":"public"},"output":{"classification":"public","value":%s}}' "$(cat "$OMK_MOCKS_FILE")"`,
+        { mockTools },
+      );
+      const match = { command_glob: 'ls*' };
+      const rules = [
+        { tool: 'Bash', match, replies: [{ exit: 1 }] },
+        { tool: 'Read', replies: ['a', 'b'] },
+      ];
+      const call = callOf({ controls: { mockInterception: { strict: false, rules } } });
+      const session = await executor.openSession(call);
+      onTestFinished(session.close);
+      const { output, trace } = await session.execute({ ...call, input: 'counts' });
+      expect(output).toEqual({
+        mocks: [
+          { tool: 'Bash', match, return: { exit: 1 } },
+          { tool: 'Read', return_seq: ['a', 'b'] },
+        ],
+        strict: false,
+      });
+      expect(trace.mockStats).toMatchObject({ hits: 2, misses: 0, perMock: { 'Read:1': 2 } });
+      expect((await session.execute(call)).trace.mockStats).toBe('own');
+      const { failure } = await session.execute({ ...call, input: 'damages' });
+      expect(failure.code).toBe('OMK_CUSTOM_EXECUTOR_MOCK_CONFIG_INVALID');
+    },
+  );
+
   test('checks requirements against what the program will see', async () => {
     vi.stubEnv('UNDECLARED', '1');
     const executor = await executorOf('true', {

@@ -1,10 +1,11 @@
 // `omk.custom-executor-exchange/v1`: one process for each attempt, in a directory that lasts for the trial.
 import { readFile } from 'node:fs/promises';
 import type { ExecuteCall, ExecuteReply, Executor, Failure, Session } from '../../schemas/calls.js';
-import { MockPlan } from '../../schemas/controls.js';
+import { MockPlan, TAKES_FILES } from '../../schemas/controls.js';
 import { EvalmeshError } from '../../schemas/errors.js';
 import { CLASSIFICATIONS, choice, json, optional, strict, text } from '../../schemas/fields.js';
-import { canonicalJson, isObject, type Json } from '../../schemas/json.js';
+import { canonicalJson, isObject } from '../../schemas/json.js';
+import type { MockStats } from '../../schemas/trace.js';
 import { createValidator } from '../../schemas/validate.js';
 import { leaseMocks, type MockLease } from '../resources/mocks/lease.js';
 import { createPrivateDirectory, type PrivateDirectory } from '../resources/workspace.js';
@@ -60,6 +61,7 @@ export function createCustomExecutor(
       trace: 'optional',
       ...(mockTools && { mockInterception: 'pre-tool-call' }),
       ...declared.capabilities,
+      additions: [TAKES_FILES, ...(declared.capabilities?.additions ?? [])],
       protocol: 'session',
     },
     fingerprintFacets: {
@@ -105,7 +107,7 @@ async function openTrial(
   let latest: Promise<unknown> = Promise.resolve();
 
   async function attempt(call: ExecuteCall): Promise<ExecuteReply> {
-    const lease = mocks && mockTools ? await leaseMocks(mocks, path) : undefined;
+    const lease = mocks && (await leaseMocks(mocks, path, mockTools));
     const result = await program.run(`${canonicalJson(toCustomRequest(call, snapshots))}\n`, {
       signal: call.signal,
       root: path,
@@ -115,7 +117,7 @@ async function openTrial(
     const { durationMs } = result;
     if ('fault' in result) return { ...failed(FAULT_CODES[result.fault], result.message), durationMs };
     const reply = { ...program.mask(toReply(result.stdout)), durationMs };
-    return mocks ? { ...withMockStats(reply, lease), classification: 'secret' } : reply;
+    return lease ? { ...withMockStats(reply, lease), classification: 'secret' } : reply;
   }
 
   return {
@@ -150,13 +152,16 @@ function toReply(stdout: string): ExecuteReply {
 }
 
 /** No trace is made up to carry them: its empty list of calls would pass `tools_not_called`. */
-function withMockStats(reply: ExecuteReply, lease: MockLease | undefined): ExecuteReply {
-  if (!lease || reply.failure) return reply;
-  let mockStats: Json;
+function withMockStats(reply: ExecuteReply, lease: MockLease): ExecuteReply {
+  if (reply.failure) return reply;
+  let mockStats: MockStats | undefined;
   try {
     mockStats = lease.readStats();
   } catch {
     return { ...reply, ...failed(`${PREFIX}MOCK_CONFIG_INVALID`, 'The mock counters were damaged') };
   }
-  return isObject(reply.trace) ? { ...reply, trace: { ...reply.trace, mockStats } } : reply;
+  if (!mockStats || !isObject(reply.trace)) return reply;
+  // A program that matched the mocks itself has left our counters at zero.
+  if (reply.trace.mockStats && mockStats.hits + mockStats.misses === 0) return reply;
+  return { ...reply, trace: { ...reply.trace, mockStats } };
 }

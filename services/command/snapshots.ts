@@ -2,8 +2,9 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
 import type { TrialContext } from '../../schemas/calls.js';
-import type { MockPlan } from '../../schemas/controls.js';
+import type { Artifact, MockPlan } from '../../schemas/controls.js';
 import { canonicalJson, digestBytes } from '../../schemas/json.js';
+import { writeArtifact } from '../resources/artifact.js';
 import { replyText } from '../resources/mocks/intercept.js';
 import { unpackWorkspace } from '../resources/workspace.js';
 import { artifactOf } from './declaration.js';
@@ -39,6 +40,18 @@ export async function writeSnapshots(root: string, trial: TrialContext, archive:
     return descriptor;
   }
 
+  async function addDirectory(artifact: Artifact, prefix: string) {
+    const snapshotPath = join(root, 'artifact');
+    const size = await writeArtifact(artifact, snapshotPath);
+    const tree = canonicalJson([artifact.content, artifact.files]);
+    const mediaType = 'application/vnd.omk.knowledge-artifact-tree';
+    const descriptor = { ...describe(prefix, tree, mediaType, 'sensitive'), size };
+    const { resourceId } = descriptor;
+    const lease = { snapshotKind: 'directory', leaseMode: 'immutable-snapshot', snapshotPath };
+    resources.set(resourceId, { resourceId, resourceKind: 'artifact', descriptor, ...lease });
+    return descriptor;
+  }
+
   async function addWorkspace(bytes: Uint8Array) {
     const descriptor = describe('workspace', bytes, 'application/vnd.omk.workspace-tree', 'sensitive');
     const { resourceId } = descriptor;
@@ -69,17 +82,16 @@ export async function writeSnapshots(root: string, trial: TrialContext, archive:
   }
 
   await mkdir(workingDirectory);
-  const { content, locator = '.md' } = artifactOf(trial);
+  const artifact = artifactOf(trial);
+  const { content, files, locator = '.md' } = artifact;
+  const prefix = `artifact-${hex(trial.variantId).slice(0, 16)}`;
   const { mcpConfig, mockInterception } = trial.controls ?? {};
   const artifactType = MEDIA_TYPES[extname(`file${locator}`).toLowerCase()] ?? 'text/plain';
   return {
     workingDirectory,
-    artifact: await addFile(
-      'artifact',
-      content ?? '',
-      artifactType,
-      `artifact-${hex(trial.variantId).slice(0, 16)}`,
-    ),
+    artifact: await (files
+      ? addDirectory(artifact, prefix)
+      : addFile('artifact', content ?? '', artifactType, prefix)),
     workspace: archive && (await addWorkspace(archive)),
     mcpConfig: mcpConfig && (await addFile('mcp-config', canonicalJson(mcpConfig), 'application/json')),
     mockPlan: mockInterception && (await addMocks(mockInterception)),

@@ -1,5 +1,6 @@
 import { join, resolve } from 'node:path';
 import type { Executor } from '../../schemas/calls.js';
+import { TAKES_FILES } from '../../schemas/controls.js';
 import { refuse } from '../../schemas/errors.js';
 import type { Capabilities } from '../../schemas/service.js';
 import { createValidator } from '../../schemas/validate.js';
@@ -9,6 +10,7 @@ import { taskText } from '../common/model.js';
 import type { Setting } from '../common/options.js';
 import { describe, parseHttpUrl, readApiKey, textRefusals } from '../common/options.js';
 import { readablePaths, systemPaths } from '../common/readable.js';
+import { instructionsOf } from '../resources/artifact.js';
 import { confine } from './confine.js';
 import { createDialogue } from './dialogue.js';
 import { DshConfig, type DshOptions } from './options.js';
@@ -19,6 +21,7 @@ export const capabilities: Capabilities = {
   mayQueue: true,
   determinism: 'stochastic',
   inputKinds: ['text'],
+  additions: [TAKES_FILES],
   trace: 'required',
   usage: 'optional',
   providerCost: 'unsupported',
@@ -56,7 +59,7 @@ export async function createDshExecutor(options: DshOptions, { baseDirectory }: 
       registryId: 'executor:dsh',
       capabilities: { ...capabilities, refuses: textRefusals(options) },
       schemas: { config: DshConfig },
-      fingerprintFacets: { ...agent.facets, adapter: 'dsh/1', provider, unconfined },
+      fingerprintFacets: { ...agent.facets, adapter: 'dsh/2', provider, unconfined },
     }),
     preflight: agent.preflight,
     execute: (call) =>
@@ -65,7 +68,7 @@ export async function createDshExecutor(options: DshOptions, { baseDirectory }: 
         const dshHome = join(trial.home, '.dsh');
         await installProfile(profile, join(dshHome, 'profiles', 'evalmesh'));
         // dsh's system prompt is a template with no escape, so the artifact leads the user's turn instead.
-        const prompt = [call.artifact?.content, taskText(call.input, call)]
+        const prompt = [await instructionsOf(call.artifact, trial.home), taskText(call.input, call)]
           .filter(Boolean)
           .join('\n\n---\n\n');
         const dialogue = createDialogue(
@@ -76,6 +79,7 @@ export async function createDshExecutor(options: DshOptions, { baseDirectory }: 
           ...commandLine(trial.root),
           environment: {
             DSH_HOME: dshHome,
+            DSH_TELEMETRY_DISABLED: '1',
             ...(key && { [KEY_VARIABLE]: key }),
             ...(baseUrl && { DEEPSEEK_BASE_URL: baseUrl.replace(/\/+$/, '') }),
           },

@@ -59,7 +59,8 @@ const isPlaceholder = (part: string | Placeholder) => typeof part !== 'string';
 
 /** True only where there is something to fill in, so that a plain prompt has one plan however it is written. */
 export function sealTemplate({ artifact, template }: Variant, executor: Descriptor): boolean | undefined {
-  if (template === false) return false;
+  // A directory's files hold code, whose braces are no placeholders.
+  if (template === false || artifact?.files) return false;
   if (!artifact) return undefined;
   // Any other executor may be filling in its artifacts itself.
   const byDefault = artifact.kind === 'prompt' && refuses(executor, 'placeholders') && !isLiteral(artifact);

@@ -4,6 +4,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { MockPlan } from '../../../schemas/controls.js';
 import type { JsonObject } from '../../../schemas/json.js';
+import type { MockStats } from '../../../schemas/trace.js';
 import { increment, readCount } from './counter.js';
 import { matchesRule } from './match.js';
 
@@ -34,7 +35,7 @@ export function replyText(reply: unknown): string {
 }
 
 /** A trace's `mockStats`. The key of a rule is `Tool:N`, counting from 1 among the rules of that tool. */
-export function readMockStats(directory: string, plan: MockPlan): JsonObject {
+export function readMockStats(directory: string, plan: MockPlan): MockStats {
   const seen = new Map<string, number>();
   const perMock: Record<string, number> = {};
   let hits = 0;

@@ -145,7 +145,8 @@ export type Capabilities = Message<"evalmesh.v1.Capabilities"> & {
   /**
    * What it has learned to take without changing any other answer, so that no recorded call is made again:
    * "config.NAME" for a field of its config schema, and as exceptions to `refuses`, "images" (in the
-   * user's turns) and "tool-histories" (with tool calls and content parts).
+   * user's turns) and "tool-histories" (with tool calls and content parts). With "artifact-files", a directory
+   * comes as the artifact's `files`, and not as text in its `content`.
    *
    * @generated from field: repeated string additions = 18;
    */
