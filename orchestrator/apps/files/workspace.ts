@@ -29,7 +29,7 @@ export async function packWorkspace(directory: string, archive: string, gold: st
   return leftOut;
 }
 
-function listEntries(root: string, isGold: (path: string) => boolean) {
+export function listEntries(root: string, isGold: (path: string) => boolean) {
   const leftOut: string[] = [];
   const entries: Entry[] = [];
   let bytes = 0;

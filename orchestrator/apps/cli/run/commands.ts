@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Tags } from '../../../../schemas/plan.js';
 import { collect, DEFAULT_DATA_DIR, mayStartDataDir, parseCount, withTarget } from '../target.js';
 
-const EXIT_CODES = `
+export const EXIT_CODES = `
 Exit code:
   0  completed, and the decision, if there is one, passed
   1  regression or block
@@ -33,16 +33,7 @@ export function addRunCommands(program: Command): void {
     )
     .action(async (directory = '.', options) => (await import('./init.js')).init(directory, options));
 
-  withServices(command('run <contract>', 'run a contract, and print its verdict'))
-    .option(
-      '--run-id <id>',
-      'makes the command safe to repeat: prints a finished run, resumes an interrupted one',
-    )
-    .option(
-      '--tag <key=value>',
-      'label the run; branch and commit come from git or the CI; repeat for each',
-      parseTag,
-    )
+  withRunId(withServices(command('run <contract>', 'run a contract, and print its verdict')))
     .addOption(new Option('--execute-only', 'record the outputs, to score later with --from'))
     .addOption(json)
     .addHelpText('after', EXIT_CODES)
@@ -92,9 +83,24 @@ export function addRunCommands(program: Command): void {
 }
 
 function withServices(command: Command): Command {
-  return mayStartDataDir(command)
+  mayStartDataDir(command)
     .option('--service <url>', 'a running service; repeat for each', collect)
-    .option('--services <file>', 'a file of services to attach to or start')
+    .option('--services <file>', 'a file of services to attach to or start');
+  return withReuse(command)
+    .option(
+      '--baseline <run>',
+      "compare with this run's outputs: its id, @latest, @KEY=VALUE or an exported file",
+    )
+    .option('--no-baseline', 'run a contract that is written for a baseline without its decision')
+    .option(
+      '--public-key <file>',
+      'with a baseline file: keys that may have signed it, in PEM; repeat for each file',
+      collect,
+    );
+}
+
+export function withReuse(command: Command): Command {
+  return command
     .option(
       '--from <run>',
       'make only the calls that this run lacks: its id, @latest or @KEY=VALUE; repeat for each',
@@ -108,16 +114,19 @@ function withServices(command: Command): Command {
     .option('--retry-failed', 'with --from: make again the calls that failed, where another try may help')
     .option('--limit <count>', 'a partial run, on so many samples that the seed draws', parseCount)
     .option('--cohort <id>', 'a partial run, on the samples of this cohort; repeat for each', collect)
-    .option('--variant <id>', 'a partial run, of this variant; repeat for each', collect)
+    .option('--variant <id>', 'a partial run, of this variant; repeat for each', collect);
+}
+
+export function withRunId(command: Command): Command {
+  return command
     .option(
-      '--baseline <run>',
-      "compare with this run's outputs: its id, @latest, @KEY=VALUE or an exported file",
+      '--run-id <id>',
+      'makes the command safe to repeat: prints a finished run, resumes an interrupted one',
     )
-    .option('--no-baseline', 'run a contract that is written for a baseline without its decision')
     .option(
-      '--public-key <file>',
-      'with a baseline file: keys that may have signed it, in PEM; repeat for each file',
-      collect,
+      '--tag <key=value>',
+      'label the run; branch and commit come from git or the CI; repeat for each',
+      parseTag,
     );
 }
 

@@ -14,6 +14,8 @@ export interface RunOptions extends ContractOptions {
   runId?: string;
   executeOnly?: boolean;
   tag?: Tags;
+  /** The command that resumes the run, where that is not `run`. */
+  resumeCommand?(runId: string): string;
 }
 
 /** Returns the exit code. */
@@ -84,5 +86,7 @@ function adviseOnResuming(file: string, options: RunOptions, runId: string): str
     executeOnly && '--execute-only',
     json && '--json',
   ].flatMap((words) => words || []);
-  return `What was recorded is kept. To resume:\n  ${commandLine('run', file, ...flags, ...target, '--run-id', runId)}`;
+  const command =
+    options.resumeCommand?.(runId) ?? commandLine('run', file, ...flags, ...target, '--run-id', runId);
+  return `What was recorded is kept. To resume:\n  ${command}`;
 }

@@ -1,6 +1,7 @@
 import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { refuse } from '../../../../schemas/errors.js';
+import type { Document } from '../../files/document.js';
 import { type Addresses, type Connection, connect } from '../connect.js';
 import { serverOf, type TargetOptions } from '../target.js';
 import { note } from '../terminal.js';
@@ -12,6 +13,10 @@ const STARTUP_GRACE_MS = 3000;
 export interface SessionOptions extends TargetOptions {
   service?: string[];
   services?: string;
+  /** Stands for the file that `services` names. */
+  servicesDocument?: Document;
+  /** Running services that the user did not name. */
+  attached?: Addresses;
 }
 
 export interface Session {
@@ -40,10 +45,11 @@ export async function withSession<T>(
   let closing: Promise<void> | undefined;
 
   async function findServices(gold?: string[]): Promise<Addresses> {
-    const { service = [], services: file } = options;
+    const { services: file, attached = [] } = options;
+    const service = [...attached, ...(options.service ?? [])];
     if (file === undefined) return service;
     const { startServices } = await import('../service/start.js');
-    const started = await startServices(file, gold);
+    const started = await startServices(file, gold, options.servicesDocument);
     opened.push(started);
     session.tracebacks = started.tracebacks;
     return [...service, ...started.addresses];

@@ -6,7 +6,7 @@ import { dirname, resolve } from 'node:path';
 import { EvalmeshError, InputError, type Issue } from '../../../../schemas/errors.js';
 import { ProcessTree } from '../../../../services/resources/process-tree.js';
 import type { Attachment } from '../../../proxies/directory/attached.js';
-import { readDocument } from '../../files/document.js';
+import { type Document, readDocument } from '../../files/document.js';
 import { type Entry, parseEntries } from './entries.js';
 import { formatTraceback, type TracebackLine } from './traceback.js';
 
@@ -34,8 +34,12 @@ export type HostMessage =
   | { issues: readonly Issue[] };
 
 /** Attaches to or starts each service in a YAML or JSON file, and waits until all of them answer. */
-export async function startServices(file: string, gold?: string[]): Promise<StartedServices> {
-  const document = await readDocument(file);
+export async function startServices(
+  file: string,
+  gold?: string[],
+  given?: Document,
+): Promise<StartedServices> {
+  const document = given ?? (await readDocument(file));
   try {
     const entries = parseEntries(document.value);
     const attached = entries.flatMap((entry) => (entry.kind === 'url' ? entry.address : []));
