@@ -7,7 +7,7 @@ import { startNats } from '../support/nats.js';
 import { contractOf, runsOf, served, solver } from '../support/runs.js';
 
 // Five takeovers take about a minute, so this is left to `npm run faults`.
-test.runIf(process.env.FAULT_ROUNDS)(
+test.runIf(process.env.FAULTS)(
   'a run that kills every owner fails, and the run that died with it each time does not',
   { timeout: 300_000 },
   async () => {

@@ -1,6 +1,6 @@
-// The topology of deploy/ as processes on loopback, with its own configuration files.
+// The topology of deploy/ as processes, with its own configuration files.
 import { randomBytes } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { createClient } from '@connectrpc/connect';
@@ -11,18 +11,31 @@ import { provideNatsServer } from '../../orchestrator/store/server-binary.js';
 import { CLUSTER } from '../../orchestrator/store/server-version.js';
 import { openStore, type Store } from '../../orchestrator/store/store.js';
 import { Child, freePorts } from './child.js';
-import { writeFile, writeFiles } from './files.js';
+import { writeFiles } from './files.js';
 
 const { resolve } = createRequire(import.meta.url);
 export const inPackage = (path: string) => join(dirname(resolve('evalmesh/package.json')), path);
 
-export async function startCluster({ maxFileStore }: { maxFileStore?: string } = {}) {
+/** Where a process runs: its address, and the words that put a command there. */
+export interface Host {
+  address: string;
+  prefix: string[];
+}
+
+export const LOOPBACK: Host = { address: '127.0.0.1', prefix: [] };
+
+export async function startCluster({ maxFileStore = '', hosts = [LOOPBACK, LOOPBACK, LOOPBACK] } = {}) {
   const [command, ports] = await Promise.all([provideNatsServer({ minimum: CLUSTER }), freePorts(9)]);
   const directory = writeFiles();
   const deployed = inPackage('deploy/nats.conf');
-  const config = maxFileStore
-    ? writeFile('nats.conf', readFileSync(deployed, 'utf8').replace(/(?<=max_file_store: ).*/, maxFileStore))
-    : deployed;
+  const config = maxFileStore ? join(directory, 'nats.conf') : deployed;
+  /** A node reads it when it starts, and on SIGHUP. */
+  function setMaxFileStore(size: string): void {
+    const draft = join(directory, 'draft');
+    writeFileSync(draft, readFileSync(deployed, 'utf8').replace(/(?<=max_file_store: ).*/, size));
+    renameSync(draft, join(directory, 'nats.conf'));
+  }
+  if (maxFileStore) setMaxFileStore(maxFileStore);
   const passwords = Object.fromEntries(
     ['ROUTE', 'SYSTEM', 'ADMIN', 'ORCHESTRATOR', 'AUDITOR'].map((role) => [
       `NATS_${role}_PASSWORD`,
@@ -30,13 +43,13 @@ export async function startCluster({ maxFileStore }: { maxFileStore?: string } =
     ]),
   );
   const [servers, peers, monitors] = [0, 3, 6].map((from) =>
-    ports.slice(from, from + 3).map((port) => `127.0.0.1:${port}`),
+    ports.slice(from, from + 3).map((port, at) => `${hosts[at].address}:${port}`),
   );
   const routes = peers.map((peer) => `nats://route:${passwords.NATS_ROUTE_PASSWORD}@${peer}`);
   const nodes = Object.fromEntries(
     servers.map((server, at) => [
       `nats-${at}`,
-      new Child([command, '-c', config], /Server is ready/, {
+      new Child([...hosts[at].prefix, command, '-c', config], /Server is ready/, {
         ...passwords,
         NATS_NAME: `nats-${at}`,
         NATS_LISTEN: server,
@@ -59,27 +72,33 @@ export async function startCluster({ maxFileStore }: { maxFileStore?: string } =
     nodes,
     keysDir,
     login,
+    setMaxFileStore,
     async openStore(user = 'admin') {
       const store = await openStore({ nats: login(user), keysDir });
       onTestFinished(() => store.close());
       return store;
     },
-    serve: (store: Store, config: string) =>
-      startServe(store, ['--config', config, '--nats', servers.join(), '--keys-dir', keysDir], {
-        NATS_ORCHESTRATOR_PASSWORD: passwords.NATS_ORCHESTRATOR_PASSWORD,
-      }),
+    serve: (store: Store, args: string[], host?: Host) =>
+      startServe(
+        store,
+        [...args, '--nats', servers.join(), '--keys-dir', keysDir],
+        {
+          NATS_ORCHESTRATOR_PASSWORD: passwords.NATS_ORCHESTRATOR_PASSWORD,
+        },
+        host,
+      ),
   };
 }
 
 /** `evalmesh serve` in a process of its own, which keeps its port when it is started again. */
-export async function startServe(store: Store, args: string[], env = {}) {
+export async function startServe(store: Store, args: string[], env = {}, { address, prefix } = LOOPBACK) {
   const [port] = await freePorts(1);
-  const own = ['--host', '127.0.0.1', '--port', `${port}`, '--allow-endpoint', '127.0.0.1', '--no-first-key'];
-  const command = [process.execPath, resolve('#entry/evalmesh'), 'serve', ...own, ...args];
+  const own = ['--host', address, '--port', `${port}`, '--allow-endpoint', '127.0.0.1', '--no-first-key'];
+  const command = [...prefix, process.execPath, resolve('#entry/evalmesh'), 'serve', ...own, ...args];
   const [child, { apiKey }] = await Promise.all([
     new Child(command, /is serving at/, env).start(),
-    createKey(store, operatorOf('default'), { name: `test-${port}`, roles: ['dispatcher'] }),
+    createKey(store, operatorOf('default'), { name: `test-${port}`, roles: ['dispatcher', 'admin'] }),
   ]);
-  const transport = createTransport({ url: `http://127.0.0.1:${port}`, apiKey });
+  const transport = createTransport({ url: `http://${address}:${port}`, apiKey });
   return { child, client: (service) => createClient(service, transport) };
 }
