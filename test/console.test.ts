@@ -221,12 +221,12 @@ describe.skipIf(!launchChromium)('in a browser', () => {
     ]);
 
     await link(page, 'pass').click();
-    await shows(row(page, /^s1[^\d]/), /true\s+failed\s+output-truncated\s+not compared/);
+    await shows(row(page, /^s1[^\d]/), /true.*failed\s+output-truncated\s+not compared/s);
     await page.getByRole('button', { name: 'Next page' }).click();
     await expect.poll(() => page.locator('tbody tr').count(), { timeout: 30_000 }).toBe(10);
     await page.getByRole('button', { name: 'Previous page' }).click();
     await link(page, MARKUP).waitFor();
-    await shows(page.locator('tbody tr').first(), /^s58\s+true\s+false\s+regressed/);
+    await shows(page.locator('tbody tr').first(), /^s58\s.*\strue\s.*\sfalse\s.*\sregressed/s);
     await link(page, 's58').click();
     await page.reload();
 

@@ -186,7 +186,7 @@ test('the commands read, compare and export what `run` left', async () => {
   expect(await command('compare a b')).toMatchObject({
     exitCode: 3,
     stdout: expect.stringMatching(
-      /the instrument differs: evaluators\[0\]\.spec\.actualPointer[\s\S]*They share calls/,
+      /the instrument differs: evaluator exact-match: actualPointer was [\s\S]*They share calls/,
     ),
   });
   expect((await command('history release')).stdout).toMatch(

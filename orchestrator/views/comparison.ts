@@ -34,7 +34,12 @@ export function viewComparability({ left, right, comparability, rows }: CompareR
 
 /** A change of order has no old and new value, and nor has a reply from an older server. */
 export function formatReason({ summary, paths, changes }: ComparabilityReason): string {
-  const all = changes.length > 0 ? changes : paths;
+  const ownerOf = (change = '') => change.match(/^[^"]*?: /)?.[0] ?? '';
+  // What several changes in a row belong to is named once.
+  const short = changes.map((change, at) =>
+    ownerOf(change) === ownerOf(changes[at - 1]) ? change.slice(ownerOf(change).length) : change,
+  );
+  const all = changes.length > 0 ? short : paths;
   const more = all.length > SHOWN_CHANGES ? [`and ${all.length - SHOWN_CHANGES} more`] : [];
   return all.length > 0 ? `${summary}: ${[...all.slice(0, SHOWN_CHANGES), ...more].join('; ')}` : summary;
 }

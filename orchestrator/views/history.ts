@@ -1,6 +1,10 @@
 // What a contract's history says.
 
-import type { HistoryEstimate, HistoryRun, Partition } from '../../proto/gen/evalmesh/v1/result_service_pb.js';
+import type {
+  HistoryEstimate,
+  HistoryRun,
+  Partition,
+} from '../../proto/gen/evalmesh/v1/result_service_pb.js';
 import type { Plan } from '../../schemas/plan.js';
 import { must } from '../core/plan/checks.js';
 import { formatReason } from './comparison.js';
@@ -39,7 +43,8 @@ export function listStretches<Own extends Partition>(partitions: Own[]): Stretch
       .sort(oldestFirst);
     for (const [at, entry] of entries.entries()) {
       const before = entries[at - 1];
-      entry.earlierRunId = before?.executionRunId === entry.executionRunId ? before.earlierRunId : before?.run?.runId;
+      entry.earlierRunId =
+        before?.executionRunId === entry.executionRunId ? before.earlierRunId : before?.run?.runId;
     }
     return entries.map((entry, at) => ({ partition, entry, isContinued: at > 0 }));
   });
@@ -84,9 +89,15 @@ function leadingAnalysisId(runs: HistoryRun[]): string | undefined {
 export function viewStretch(plan: Plan, { entries }: Stretch, series: Series) {
   const latest = entries.map(series.find).findLast(Boolean);
   return {
-    heading: (series.analysisId ?? 'Estimate') + qualifierOf(plan, latest?.metricId, latest?.estimate?.method),
+    heading:
+      (series.analysisId ?? 'Estimate') + qualifierOf(plan, latest?.metricId, latest?.estimate?.method),
     breakReasons: entries[0]?.breakReasons.map(formatReason) ?? [],
-    notices: entries.flatMap(({ notices }) => notices),
+    // A notice lists fields by their paths. Where a break stands beside it, that says the same in words.
+    notices: entries.flatMap(({ notices, breakReasons }) =>
+      notices.map((notice) =>
+        breakReasons.length > 0 ? notice.replace(/, since it differs in .*/s, '') : notice,
+      ),
+    ),
     rows: entries.map((entry) => viewRow(plan, entry, series)),
   };
 }
@@ -94,7 +105,11 @@ export function viewStretch(plan: Plan, { entries }: Stretch, series: Series) {
 function viewRow(plan: Plan, entry: Entry, series: Series) {
   const { executionRunId, isLatest, earlierRunId, comparabilityStatus, reasons } = entry;
   const view = (own?: HistoryEstimate) =>
-    viewEstimate(plan, { metricId: own?.metricId, isDifference: own?.controlVariantId !== undefined }, own?.estimate);
+    viewEstimate(
+      plan,
+      { metricId: own?.metricId, isDifference: own?.controlVariantId !== undefined },
+      own?.estimate,
+    );
   const shown = series.find(entry);
   const { analysisId = series.analysisId } = shown ?? {};
   const decidingId = entry.criterionAnalysisId ?? entry.decisionAnalysisId ?? analysisId;
@@ -107,7 +122,9 @@ function viewRow(plan: Plan, entry: Entry, series: Series) {
     reasons: reasons.map(formatReason),
     notes: [
       analysisId === series.analysisId ? '' : `as ${analysisId}`,
-      decidingId === analysisId ? '' : `the verdict is on ${decidingId}${deciding ? `, at ${view(deciding).value}` : ''}`,
+      decidingId === analysisId
+        ? ''
+        : `the verdict is on ${decidingId}${deciding ? `, at ${view(deciding).value}` : ''}`,
       executionRunId === run.runId ? '' : `one measurement with ${executionRunId}`,
     ].filter(Boolean),
   };

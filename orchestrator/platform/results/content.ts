@@ -29,7 +29,9 @@ export async function previewSamples(store: Store, result: Result, actor: string
   async function previewOf(sample: number, { sampleId, input }: Sample) {
     const trials = await reader.trials(sample);
     const outputs = plan.variants.flatMap(({ variantId }, at) => {
-      const first = trials.find(({ variant, execution }) => variant === at && execution?.output !== undefined);
+      const first = trials.find(
+        ({ variant, execution }) => variant === at && execution?.output !== undefined,
+      );
       return first ? { variantId, text: startOf(must(first.execution?.output)) } : [];
     });
     return { sampleId, input: startOf(input), outputs };
@@ -39,23 +41,25 @@ export async function previewSamples(store: Store, result: Result, actor: string
   return { previews: sampleIds.map((sampleId) => must(previews.get(sampleId))) };
 }
 
+/** Without JSON's quotes and escapes, so that a text is found as it reads. */
+function wordsOf(value: Json, isInner = false): string {
+  if (Array.isArray(value)) return `[${value.map((item) => wordsOf(item, true)).join(', ')}]`;
+  if (!isObject(value)) return String(value);
+  const fields = Object.entries(value)
+    .map(([name, field]) => `${name}: ${wordsOf(field, true)}`)
+    .join(', ');
+  return isInner || !fields ? `{${fields}}` : fields;
+}
+
 /** One line, which is the same in a preview and in a search. */
-const lineOf = (value: Json) =>
-  withoutMedia(typeof value === 'string' ? value : JSON.stringify(value)).replace(/\s+/g, ' ');
+const lineOf = (value: Json) => withoutMedia(wordsOf(value)).replace(/\s+/g, ' ');
+const contains = (value: Json, needle: string) => lineOf(value).toLowerCase().includes(needle);
 
 /** Conversations tend to start alike, so theirs is the last thing said. */
 function startOf(value: Json): string {
   const last = historyOf(value)?.at(-1);
   const line = lineOf(last ? last.content || last : value).trim();
   return line.length > PREVIEW_LENGTH ? `${line.slice(0, PREVIEW_LENGTH - 1).toWellFormed()}…` : line;
-}
-
-/** As the value is written, or in any text inside it, where quotes and line breaks are not escaped. */
-function contains(value: Json, needle: string): boolean {
-  const has = (part: Json) => lineOf(part).toLowerCase().includes(needle);
-  const hasText = (part: Json): boolean =>
-    Array.isArray(part) || isObject(part) ? Object.values(part).some(hasText) : typeof part === 'string' && has(part);
-  return has(value) || (typeof value !== 'string' && hasText(value));
 }
 
 /** Each table's latest search of each kind, which is what paging and stepping ask for again. */
@@ -100,7 +104,8 @@ export function createContentSearch(store: Store, result: Result, actor: string)
             ? record.output !== undefined && contains(record.output, needle)
             : undefined,
         );
-        for (const [coordinate, has] of outputs.entries()) if (has) found[design.locate(coordinate).sample] = 1;
+        for (const [coordinate, has] of outputs.entries())
+          if (has) found[design.locate(coordinate).sample] = 1;
         return found;
       }),
 
@@ -113,7 +118,8 @@ export function createContentSearch(store: Store, result: Result, actor: string)
       return search('cell', `${cell} ${metricId}`, () =>
         testRecords((record) => {
           if (record.recordKind !== 'score') return undefined;
-          const { observationStatus, tally } = record.observations.find((own) => own.metricId === metricId) ?? {};
+          const { observationStatus, tally } =
+            record.observations.find((own) => own.metricId === metricId) ?? {};
           const { sample, variant } = design.locate(record.coordinate);
           const isInCell = cell.every((position, at) => tally?.[at] === position);
           return observationStatus === 'observed' && isInCell && table.counts(sample, variant);

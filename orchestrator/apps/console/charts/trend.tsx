@@ -1,7 +1,7 @@
 import { axisX, axisY, dot, gridY, line, ruleX, ruleY, text } from '@observablehq/plot';
-import { useWidth } from './width.js';
 import type { Range } from '../../../core/analysis/standing.js';
 import { Chart, INK, tickOf } from './chart.js';
+import { useWidth } from './width.js';
 
 /** One measurement. */
 interface TrendPoint {
@@ -32,6 +32,7 @@ export function TrendChart({ label, points, isDifference, format }: Props) {
   const [box, width] = useWidth();
   const placed = points.map((point, x) => ({ ...point, x }));
   const firsts = placed.filter(({ partition }, at) => partition !== placed[at - 1]?.partition);
+  const stretchOf = ({ x }: { x: number }) => firsts.findLastIndex((first) => first.x <= x);
   const every = Math.ceil((placed.length * LABEL_WIDTH) / width);
   const shorten = (runId = '') => (runId.length > 13 ? `${runId.slice(0, 6)}…${runId.slice(-6)}` : runId);
   const tone = 'var(--accent)';
@@ -70,8 +71,8 @@ export function TrendChart({ label, points, isDifference, format }: Props) {
           }),
           ruleX(placed, { ...spanOf('worstCase'), strokeWidth: 1.25, strokeOpacity: 0.5 }),
           ruleX(placed, { ...spanOf('interval'), strokeWidth: 5, strokeOpacity: 0.3 }),
-          // `z` gives each partition a line of its own.
-          line(placed, { x: 'x', y: 'estimate', z: 'partition', stroke: tone }),
+          // A line ends at each break, so that none seems to pass through another partition's point.
+          line(placed, { x: 'x', y: 'estimate', z: stretchOf, stroke: tone }),
           dot(placed, {
             x: 'x',
             y: 'estimate',
@@ -86,4 +87,3 @@ export function TrendChart({ label, points, isDifference, format }: Props) {
     </div>
   );
 }
-

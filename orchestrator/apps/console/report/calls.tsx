@@ -23,36 +23,42 @@ export function Calls({ plan, report }: Reported) {
   const scoring = bundles.evaluation.coverage;
   return (
     <Card title="Calls" note="Latency is that of successful attempts">
-      <Table headings={HEADINGS}>
-        {variants.map(
-          ({ variantId, coverage: { planned, succeeded, failed }, latencyMs, rateLimitedMs, usage }) => (
-            <tr key={variantId}>
-              <td className="name">
-                {variantId}
-                {rateLimitedMs && <small>waited {formatDuration(rateLimitedMs)} for a rate limit</small>}
-              </td>
-              <Coverage of="call" variant={variantId} {...{ planned, succeeded, failed, rest }} />
-              <td className="number">{latencyMs ? formatDuration(latencyMs.p50) : 'none'}</td>
-              <td className="number">{latencyMs ? formatDuration(latencyMs.p95) : 'none'}</td>
-              <Usage {...usage} />
+      <div className="labelled">
+        <Table stacked headings={HEADINGS}>
+          {variants.map(
+            ({ variantId, coverage: { planned, succeeded, failed }, latencyMs, rateLimitedMs, usage }) => (
+              <tr key={variantId}>
+                <td className="name">
+                  {variantId}
+                  {rateLimitedMs && <small>waited {formatDuration(rateLimitedMs)} for a rate limit</small>}
+                </td>
+                <Coverage of="call" variant={variantId} {...{ planned, succeeded, failed, rest }} />
+                <td className="number" data-label="Median">
+                  {latencyMs ? formatDuration(latencyMs.p50) : 'none'}
+                </td>
+                <td className="number" data-label="p95">
+                  {latencyMs ? formatDuration(latencyMs.p95) : 'none'}
+                </td>
+                <Usage {...usage} />
+              </tr>
+            ),
+          )}
+          {evaluationUsage.attempts > 0 && (
+            <tr>
+              <td className="muted">Scoring{scoringNote && <small>{scoringNote}</small>}</td>
+              <Coverage
+                of="scoring"
+                planned={scoring.planned - scoring.sourceUnavailable}
+                succeeded={scoring.completed}
+                failed={scoring.failed}
+                rest={rest}
+              />
+              <td colSpan={2} />
+              <Usage {...evaluationUsage} />
             </tr>
-          ),
-        )}
-        {evaluationUsage.attempts > 0 && (
-          <tr>
-            <td className="muted">Scoring{scoringNote && <small>{scoringNote}</small>}</td>
-            <Coverage
-              of="scoring"
-              planned={scoring.planned - scoring.sourceUnavailable}
-              succeeded={scoring.completed}
-              failed={scoring.failed}
-              rest={rest}
-            />
-            <td colSpan={2} />
-            <Usage {...evaluationUsage} />
-          </tr>
-        )}
-      </Table>
+          )}
+        </Table>
+      </div>
     </Card>
   );
 }
@@ -69,7 +75,7 @@ function Coverage({ of, variant, planned, succeeded, failed, rest }: CoveragePro
     { count: planned - succeeded - failed, words: rest.toLowerCase(), outcome: `${of}-unfinished` },
   ] as const;
   return (
-    <td className="number">
+    <td className="number" data-label="Succeeded">
       <ToSamples scope={{ variant, outcome: `${of}-succeeded` }}>
         {formatCount(succeeded)} of {formatCount(planned)}
       </ToSamples>
@@ -91,20 +97,19 @@ function Usage(usage: StageUsage) {
   const { inputTokens, outputTokens, tokens, cost } = viewUsage(usage);
   return (
     <>
-      <TotalCell total={inputTokens} />
-      <TotalCell total={outputTokens} />
-      <TotalCell total={tokens} />
-      <TotalCell total={cost} />
+      <TotalCell label="Tokens in" total={inputTokens} />
+      <TotalCell label="Tokens out" total={outputTokens} />
+      <TotalCell label="All tokens" total={tokens} />
+      <TotalCell label="Cost" total={cost} />
     </>
   );
 }
 
-function TotalCell({ total }: { total?: Total }) {
-  if (!total) return <td className="number muted">not reported</td>;
+function TotalCell({ label, total }: { label: string; total?: Total }) {
   return (
-    <td className="number">
-      {total.text}
-      {total.basis && <small>{total.basis}</small>}
+    <td className={total ? 'number' : 'number muted'} data-label={label}>
+      {total?.text ?? 'not reported'}
+      {total?.basis && <small>{total.basis}</small>}
     </td>
   );
 }

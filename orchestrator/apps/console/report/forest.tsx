@@ -47,9 +47,7 @@ export function Forest({ plan, report, tone }: Reported & { tone: Tone }) {
   const rows = listAnalyses(plan, report)
     .map((row) => ({ ...row, rule: ruleOf(decision, row.analysisId) }))
     .filter(({ result, rule }) => rule || result.controlVariantId !== undefined)
-    .sort(
-      (a, b) => Number(!a.rule) - Number(!b.rule) || Number(isWorse(b.result)) - Number(isWorse(a.result)),
-    );
+    .sort((a, b) => Number(!a.rule) - Number(!b.rule));
   if (rows.length === 0) return null;
   const note = dotted(
     'Bar: interval',

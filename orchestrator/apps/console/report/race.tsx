@@ -1,4 +1,5 @@
 import { line } from '@observablehq/plot';
+import { formatCount } from '../../../views/numbers.js';
 import { viewRace } from '../../../views/race.js';
 import { Chart } from '../charts/chart.js';
 import { frameOf } from '../charts/frame.js';
@@ -19,7 +20,11 @@ export function Race({ plan, report, entrants = [] }: Pick<Reported, 'plan'> & P
       <RaceChart plan={plan} race={race} />
       <TextTable
         headings={['Variant', '>Mean', '>Standing']}
-        rows={race.entrants.map(({ variantId, value, standing }) => [<Marked key="name" {...{ plan, variantId }} />, value, standing])}
+        rows={race.entrants.map(({ variantId, value, standing }) => [
+          <Marked key="name" {...{ plan, variantId }} />,
+          value,
+          standing,
+        ])}
       />
     </Card>
   );
@@ -41,7 +46,11 @@ function RaceChart({ plan, race }: Pick<Reported, 'plan'> & { race: RaceView }) 
       <Chart
         label={`${race.yLabel}, for each variant`}
         {...size}
-        x={{ zero: true, insetRight: 12, interval: 1 }}
+        x={{
+          zero: true,
+          insetRight: 12,
+          tickFormat: (units) => (Number.isInteger(units) ? formatCount(units) : ''),
+        }}
         y={{ nice: true, inset: 12 }}
         marks={[
           ...axes,

@@ -27,15 +27,12 @@ export function SampleTable({ plan, list, rows = list.samples, linkTo, previews,
   const isYesOrNo = metric?.valueType === 'boolean' && plan.experiment.trials === 1;
   const format = isYesOrNo ? (value: number) => String(value === 1) : score;
   const isPaired = controlVariantId !== undefined;
-  const headings = [
-    'Sample',
-    ...variantIds.map((id) => `>${id}`),
-    ...(isPaired
-      ? [variantIds.length > 2 ? `>${list.treatmentVariantId} vs ${controlVariantId}` : '>Change']
-      : []),
-  ];
+  const roleOf = (id: string) =>
+    id === controlVariantId ? ' (control)' : id === list.treatmentVariantId ? ' (treatment)' : '';
+  const labelOf = (id: string) => id + (variantIds.length > 2 ? roleOf(id) : '');
+  const headings = ['Sample', ...variantIds.map((id) => `>${labelOf(id)}`), ...(isPaired ? ['>Change'] : [])];
   return (
-    <div className={previews ? 'samples previewed' : 'samples'}>
+    <div className={`samples labelled ${previews ? 'previewed' : ''}`}>
       <Table stacked headings={headings}>
         {rows.map(({ sampleId, scores, difference: by, change = 'not compared' }, at) => (
           <tr key={sampleId} aria-current={sampleId === current || undefined}>
@@ -44,9 +41,11 @@ export function SampleTable({ plan, list, rows = list.samples, linkTo, previews,
               <Preview text={previews?.[at]?.input} />
             </td>
             {scores.map((own) => (
-              <td key={own.variantId} className="number" data-label={own.variantId}>
+              <td key={own.variantId} className="number" data-label={labelOf(own.variantId)}>
                 <Score score={own} format={format} />
-                <Preview text={previews?.[at]?.outputs.find(({ variantId }) => variantId === own.variantId)?.text} />
+                <Preview
+                  text={previews?.[at]?.outputs.find(({ variantId }) => variantId === own.variantId)?.text}
+                />
               </td>
             ))}
             {isPaired && (

@@ -1,26 +1,28 @@
+import { use } from 'react';
 import { plannedVariants } from '../../../platform/results/variants.js';
-import { viewCohorts } from '../../../views/cohorts.js';
 import { INTERVAL_HEADING } from '../../../views/estimate.js';
 import { formatCount, formatOf } from '../../../views/numbers.js';
 import { listScores, type MetricScores } from '../../../views/scores.js';
 import { DistributionChart } from '../charts/distribution.js';
 import { Capped } from '../ui/capped.js';
-import { use } from 'react';
 import { Badge, Card, Table } from '../ui/layout.js';
 import { Links, ToSamples } from './links.js';
 import type { Reported } from './run-data.js';
 
 const OPEN_METRICS = 6;
+/** Longer names get two cards to a row, and not three. */
+const LONG_NAME = 20;
 
 export function Scores(props: Reported) {
   const metrics = listScores(props.plan, props.report).filter(({ rows }) =>
     rows.some(({ counts }) => counts),
   );
   if (metrics.length === 0) return null;
+  const isRoomy = props.plan.variants.some(({ variantId }) => variantId.length > LONG_NAME);
   return (
     <Capped items={metrics} shown={OPEN_METRICS} noun="metric">
       {(some) => (
-        <div className="columns">
+        <div className={isRoomy ? 'columns roomy' : 'columns'}>
           {some.map((metric) => (
             <MetricCard key={metric.metricId} {...props} {...metric} />
           ))}
@@ -32,7 +34,9 @@ export function Scores(props: Reported) {
 
 function MetricCard({ plan, report, metricId, name, isLowerBetter, rows }: Reported & MetricScores) {
   const { toSamples } = use(Links);
-  const worse = rows.filter(({ isWorse, cohortAnalysisId }) => isWorse && !cohortAnalysisId).map(({ variantId }) => variantId);
+  const worse = rows
+    .filter(({ isWorse, cohortAnalysisId }) => isWorse && !cohortAnalysisId)
+    .map(({ variantId }) => variantId);
   return (
     <Card title={name} note={isLowerBetter && 'lower is better'}>
       <Table headings={['Variant', '>Score', `>${INTERVAL_HEADING}`]}>

@@ -10,7 +10,11 @@ const SHADES = 4;
 
 export function Tallies({ plan, report }: Reported) {
   return viewTallies(plan, report).map((tally) => (
-    <Card key={tally.title} title={tally.title} note={tally.shares && 'Rows: expected · columns: answered · darker: more of the row'}>
+    <Card
+      key={tally.title}
+      title={tally.title}
+      note={tally.shares && 'Rows: expected · columns: answered · stronger: more of the row'}
+    >
       {tally.verdicts?.map(({ variantId, wins, ties, losses }) => (
         <Shares
           key={variantId}

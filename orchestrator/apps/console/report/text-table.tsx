@@ -16,20 +16,22 @@ interface Props {
 /** A view's table. On a phone, each cell stands under its row's name, with its heading beside it. */
 export function TextTable({ headings, rows, scopes, nameColumn = 0 }: Props) {
   return (
-    <Table stacked headings={headings}>
-      {rows.map((cells, row) => (
-        <tr key={row}>
-          {headings.map((heading, at) => (
-            <td
-              key={heading}
-              className={heading.startsWith('>') ? 'number' : at === nameColumn ? 'name' : undefined}
-              data-label={at > nameColumn ? heading.replace(/^>/, '') : undefined}
-            >
-              {cells[at] && <ToSamples scope={scopes?.[row]?.[at]}>{cells[at]}</ToSamples>}
-            </td>
-          ))}
-        </tr>
-      ))}
-    </Table>
+    <div className="labelled">
+      <Table stacked headings={headings}>
+        {rows.map((cells, row) => (
+          <tr key={row}>
+            {headings.map((heading, at) => (
+              <td
+                key={heading}
+                className={heading.startsWith('>') ? 'number' : at === nameColumn ? 'name' : undefined}
+                data-label={at > nameColumn ? heading.replace(/^>/, '') : undefined}
+              >
+                {cells[at] && <ToSamples scope={scopes?.[row]?.[at]}>{cells[at]}</ToSamples>}
+              </td>
+            ))}
+          </tr>
+        ))}
+      </Table>
+    </div>
   );
 }

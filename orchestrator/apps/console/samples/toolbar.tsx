@@ -12,29 +12,57 @@ export function Toolbar({ plan, list, params }: Listed) {
   const filter = useFilter();
   const hasGold = useRole('gold');
   const others = (variantId?: string) => variantIds.filter((id) => id !== variantId);
-  const kinds = [{ kind: undefined, count: counts?.total ?? 0 }, ...listKinds(counts, controlVariantId !== undefined)];
+  const kinds = [
+    { kind: undefined, count: counts?.total ?? 0 },
+    ...listKinds(counts, controlVariantId !== undefined),
+  ];
   const trials = trialsOf(params);
   const scope =
     (params.cohort ? '' : describeCohorts(cohortsOf(plan, params))) +
     (trials ? ` on which ${describeTrials(plan, metric?.metricId, trials)}` : '');
-  const widen = () => filter(Object.fromEntries([...TRIAL_PARAMS, 'analysis'].map((name) => [name, undefined])));
+  const widen = () =>
+    filter(Object.fromEntries([...TRIAL_PARAMS, 'analysis'].map((name) => [name, undefined])));
   return (
     <>
       <div className="row toolbar">
         <div className="segments">
           {kinds.map(({ kind, count }) => (
-            <button key={kind ?? 'all'} type="button" aria-pressed={kind === params.filter} onClick={() => filter({ filter: kind })}>
+            <button
+              key={kind ?? 'all'}
+              type="button"
+              aria-pressed={kind === params.filter}
+              onClick={() => filter({ filter: kind })}
+            >
               {kind ?? 'all'} <span className="muted">{formatCount(count)}</span>
             </button>
           ))}
         </div>
-        <Search name="search" label={hasGold ? 'Search ids, inputs, outputs' : 'Search sample ids'} />
-        {cohortIds.length > 0 && <Choice name="cohort" label="Cohort" any="Any" value={params.cohort} options={cohortIds} />}
-        {metric && <Choice name="metric" label="Metric" value={metric.metricId} options={metrics.map(({ metricId }) => metricId)} />}
+        <Search name="search" label={hasGold ? 'Search ids and text' : 'Search sample ids'} />
+        {cohortIds.length > 0 && (
+          <Choice name="cohort" label="Cohort" any="Any" value={params.cohort} options={cohortIds} />
+        )}
+        {metric && (
+          <Choice
+            name="metric"
+            label="Metric"
+            value={metric.metricId}
+            options={metrics.map(({ metricId }) => metricId)}
+          />
+        )}
         {variantIds.length > 2 && (
           <>
-            <Choice name="control" label="Control" value={controlVariantId} options={others(treatmentVariantId)} />
-            <Choice name="treatment" label="Treatment" value={treatmentVariantId} options={others(controlVariantId)} />
+            <Choice
+              name="control"
+              label="Control"
+              value={controlVariantId}
+              options={others(treatmentVariantId)}
+            />
+            <Choice
+              name="treatment"
+              label="Treatment"
+              value={treatmentVariantId}
+              options={others(controlVariantId)}
+            />
           </>
         )}
       </div>

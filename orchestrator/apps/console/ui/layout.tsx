@@ -47,6 +47,12 @@ export function Badge({ tone = 'plain', children }: { tone?: Tone; children: Rea
   return <span className={`badge ${tone}`}>{children}</span>;
 }
 
+/** Past this, a heading holds a user's id, and may have to break inside it. */
+const LONG_HEADING = 22;
+const classOf = (heading: string) =>
+  `${heading.startsWith('>') ? 'number' : ''} ${heading.length > LONG_HEADING ? 'long' : ''}`.trim() ||
+  undefined;
+
 /** A heading that starts with ">" is that of a column of numbers. On a phone, `stacked` rows wrap. */
 export function Table(props: { headings: string[]; stacked?: boolean; children: ReactNode }) {
   return (
@@ -55,7 +61,7 @@ export function Table(props: { headings: string[]; stacked?: boolean; children: 
         <thead>
           <tr>
             {props.headings.map((heading) => (
-              <th key={heading} className={heading.startsWith('>') ? 'number' : undefined}>
+              <th key={heading} className={classOf(heading)}>
                 {heading.replace(/^>/, '')}
               </th>
             ))}

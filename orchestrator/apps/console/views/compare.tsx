@@ -57,10 +57,12 @@ export function CompareView(params: Params) {
         onSubmit={(event) => goTo('compare', readForm(event))}
       >
         <label className="row muted">
-          Before (A) <input name="left" list="run-ids" placeholder="Run id" defaultValue={left} required />
+          Before (A){' '}
+          <input size={28} name="left" list="run-ids" placeholder="Run id" defaultValue={left} required />
         </label>
         <label className="row muted">
-          After (B) <input name="right" list="run-ids" placeholder="Run id" defaultValue={right} required />
+          After (B){' '}
+          <input size={28} name="right" list="run-ids" placeholder="Run id" defaultValue={right} required />
         </label>
         <button type="submit">Compare</button>
         <datalist id="run-ids">

@@ -1,7 +1,7 @@
 // Runs with long names and several variants, for the tests of the result pages.
 import { defineJudge } from '../../services/sdk/sdk.entry.js';
-import { contractOf, solver } from '../support/runs.js';
-import { replicaWith } from './pages.js';
+import { testReplica } from './replica.js';
+import { contractOf, served, solver } from './runs.js';
 
 export const MODELS = [
   'openai/gpt-5-mini-2026-08-07-reasoning-high',
@@ -56,14 +56,16 @@ const judge = defineJudge({
   capabilities: { maxInFlight: 64 },
   invoke({ prompt }) {
     const { input, first, second } = JSON.parse(prompt);
-    if (input.n % 10 === 9) return { failure: { code: 'content-filtered' } };
+    if (/number 1\d\d9/.test(JSON.stringify(input))) return { failure: { code: 'content-filtered' } };
     const winner = first === second ? 'tie' : first.length < second.length ? 'first' : 'second';
     return { output: JSON.stringify({ reason: 'It is shorter.', winner }) };
   },
 });
 
-export const showcase = (execute = answer) =>
-  replicaWith(solver({ execute, capabilities: { maxInFlight: 64, trace: 'optional' } }).executor, judge);
+export async function showcase(execute = answer, options = {}) {
+  const { executor } = solver({ execute, capabilities: { maxInFlight: 64, trace: 'optional' } });
+  return testReplica({ services: [(await served([executor, judge])).url], ...options });
+}
 
 export const modelsContract = (count, overrides = {}) =>
   contractOf(0, {
