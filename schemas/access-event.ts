@@ -14,7 +14,7 @@ import {
   timestamp,
 } from './fields.js';
 
-export const ROLES = ['admin', 'registrar', 'dispatcher', 'viewer', 'auditor', 'gold'] as const;
+export const ROLES = ['admin', 'registrar', 'dispatcher', 'viewer', 'auditor', 'gold', 'labeller'] as const;
 export type Role = (typeof ROLES)[number];
 export const role = choice(...ROLES);
 
@@ -40,6 +40,7 @@ const accessData = {
     blobDigest: optional(digest),
   }),
   'gold.erased': strict({ runId: id, reasonCode: optional(code) }),
+  'labels.added': strict({ runId: id, digest, count }),
   'scores.kept': strict({ runId: id, format: count, digest }),
   'upload.erased': strict({ blobDigest: digest }),
   'service.registered': strict({

@@ -1,12 +1,15 @@
 import { type Static, type TSchema, Type } from '@sinclair/typebox';
 import { AnalysisSpec, DecisionSpec } from './analysis.js';
+import { Effort } from './calls.js';
 import { Artifact, controlFields, Requirements } from './controls.js';
 import { EvaluatorSpec } from './evaluator.js';
 import { Comparison, Experiment } from './experiment.js';
 import {
+  about,
   digest,
   flag,
   id,
+  integer,
   json,
   jsonObject,
   list,
@@ -17,6 +20,7 @@ import {
   strict,
   text,
 } from './fields.js';
+import { LabelsSpec } from './labels.js';
 import { Policy } from './policy.js';
 import { Cohort, Sample } from './sample.js';
 import { ServiceRef } from './service.js';
@@ -104,6 +108,14 @@ export const Dataset = strict({
 });
 export type Dataset = Static<typeof Dataset>;
 
+export const SimulatedUser = strict({
+  judge: about(ServiceRef, 'The judge service that asks the model.'),
+  model: id,
+  effort: optional(Effort),
+  maxTurns: optional(integer(1, 100), 'The most replies that the system gives in a conversation. Default 8.'),
+});
+export type SimulatedUser = Static<typeof SimulatedUser>;
+
 export const hostFields = {
   summaries: optional(json, 'Passed into the report unchanged.'),
   annotations: optional(json, 'Passed into the report unchanged.'),
@@ -120,6 +132,10 @@ export const Contract = strict({
   version: id,
   dataset: Dataset,
   variants: list(Variant, 1),
+  simulatedUser: optional(
+    SimulatedUser,
+    "Makes each trial a conversation, with a model that plays the `persona` and pursues the `goal` in the sample's input.",
+  ),
   evaluators: optional(list(EvaluatorSpec), 'May be left out when the samples carry their own assertions.'),
   comparisons: optional(list(Comparison), 'Default: the first variant is the control of all the others.'),
   experiment: optional(Experiment),
@@ -127,6 +143,7 @@ export const Contract = strict({
     list(AnalysisSpec),
     'Default: `<metricId>:<variantId>` and `<metricId>:<treatment>-vs-<control>`.',
   ),
+  labels: optional(LabelsSpec, 'Has people label a random draw of the outputs, to correct the judge.'),
   decision: optional(DecisionSpec),
   policy: optional(Policy),
   ...hostFields,

@@ -65,6 +65,7 @@ const eventData = {
   'execution.attempt.completed': completed,
   'execution.attempt.abandoned': abandoned,
   'execution.record.reused': strict({ coordinate: count, recordDigest: digest }),
+  'execution.conversation.ended': strict({ coordinate: count, recordDigest: digest }),
   'execution.run.completed': stageEnded,
   'execution.run.cancelled': stageEnded,
   'execution.run.failed': stageEnded,

@@ -36,7 +36,7 @@ export const Receipt = strict({
   planDigest: digest,
   bundleDigests: about(
     mapOf(digest),
-    'By stage, under `table` the score table, and under `manifest` what a saved result was stored from. A failed run may have none.',
+    'By stage, under `table` the score table, under `labels` the list of label batches in the plan, and under `manifest` what a saved result was stored from. A failed run may have none.',
   ),
   reportDigest: optional(digest),
   eventCount: integer(1, Number.MAX_SAFE_INTEGER),

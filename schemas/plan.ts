@@ -1,6 +1,6 @@
 import { type Static, Type } from '@sinclair/typebox';
 import { AnalysisSpec, DecisionSpec } from './analysis.js';
-import { Variant } from './contract.js';
+import { SimulatedUser, Variant } from './contract.js';
 import { Requirements } from './controls.js';
 import { EvaluatorSpec } from './evaluator.js';
 import { ReuseDepth } from './event.js';
@@ -21,6 +21,7 @@ import {
   strict,
   timestamp,
 } from './fields.js';
+import { LabelSources, SealedLabels } from './labels.js';
 import { SealedMetric } from './metric.js';
 import { SealedPolicy } from './policy.js';
 import { Cohort } from './sample.js';
@@ -98,6 +99,14 @@ export const Plan = strict({
     ),
   }),
   variants: list(strict({ ...Variant.properties, runtime: RuntimeIdentity }), 1),
+  simulatedUser: optional(
+    strict({
+      ...SimulatedUser.properties,
+      maxTurns: integer(1),
+      promptHash: digest,
+      runtime: RuntimeIdentity,
+    }),
+  ),
   evaluators: list(
     strict({
       evaluatorId: id,
@@ -121,6 +130,8 @@ export const Plan = strict({
     repeatedRows: Experiment.properties.repeatedRows,
   }),
   analyses: list(AnalysisSpec),
+  labels: optional(SealedLabels),
+  labelSources: optional(LabelSources),
   decision: optional(DecisionSpec),
   policy: SealedPolicy,
   reuse: optional(Reuse),

@@ -103,7 +103,10 @@ export const CallRecord = strict({
   recordKind: literal('call'),
   ...trial,
   stage: Stage,
-  callId: about(text, 'Names the call within its trial: `execute`, or an evaluator and its judge.'),
+  callId: about(
+    text,
+    'Names the call within its trial: `execute`, an evaluator and its judge, or in a conversation `@user/N` and `@system/N`.',
+  ),
   key: optional(
     text,
     'Digests the service and all that it was sent which can change its answer. Absent in format 1.',
@@ -113,6 +116,13 @@ export const CallRecord = strict({
   supplied: optional(
     literal(true),
     'No service was called: the dataset held the output, for a `recorded` variant.',
+  ),
+  conversation: optional(
+    strict({
+      turns: about(count, "The system's replies."),
+      unfinished: optional(code, 'What cut it short, through no fault of the system. It has no output then.'),
+    }),
+    "It is no call, but sums up a conversation: the messages as its output, and the system's time and usage as its attempt.",
   ),
   callStatus: AttemptStatus,
   retrying: optional(flag),
@@ -150,6 +160,13 @@ export type EvidenceRecord = Static<typeof EvidenceRecord>;
 
 export const stageOf = (record: EvidenceRecord): Stage =>
   record.recordKind === 'score' ? 'evaluation' : record.stage;
+
+/** Whether it is one side's call in a conversation. Evaluators' ids are URI-encoded, so none starts with `@`. */
+export const isTurn = ({ callId }: { callId: string }): boolean => callId.startsWith('@');
+
+/** Whether it is what a trial's variant gave: its one call, or the sum of its conversation. */
+export const isExecution = (record: EvidenceRecord): boolean =>
+  record.recordKind === 'call' && record.stage === 'execution' && !isTurn(record);
 
 /** The calls that a record holds. */
 export const callsIn = (record: EvidenceRecord): CallRecord[] =>

@@ -19,6 +19,7 @@ import {
   text,
   timestamp,
 } from './fields.js';
+import { LabelSummary } from './labels.js';
 import { Direction } from './metric.js';
 import { Stage } from './record.js';
 
@@ -34,6 +35,8 @@ export const RowCoverage = strict({
   notStarted: count,
 });
 export type RowCoverage = Static<typeof RowCoverage>;
+
+const Interval = strict({ estimate: number, lower: number, upper: number });
 
 export const AnalysisResult = strict({
   analysisStatus: choice('completed', 'inconclusive'),
@@ -53,6 +56,7 @@ export const AnalysisResult = strict({
       'anytime-valid',
       'order-statistics',
       'adjusted-ratio',
+      'adjusted-ppi',
     ),
   ),
   confidenceLevel: optional(number),
@@ -73,6 +77,15 @@ export const AnalysisResult = strict({
     'What decisions read: the interval with every missing reading at its worst and at its best. Absent where that has no bound.',
   ),
   coverage: optional(RowCoverage),
+  labels: optional(
+    strict({
+      unitCount: about(count, 'Drawn units with a label.'),
+      judge: optional(Interval, 'From the judge alone.'),
+      people: optional(Interval, 'From the labels alone.'),
+      leastMargin: optional(nonNegative, 'The part of the half-width that only more samples would narrow.'),
+    }),
+    "Present where people's labels correct the metric.",
+  ),
 });
 export type AnalysisResult = Static<typeof AnalysisResult>;
 
@@ -96,6 +109,7 @@ export const Decision = strict({
     count,
     'About how many more samples or clusters would decide it, if the estimate held.',
   ),
+  additionalLabelsNeeded: optional(count, 'By about how much to raise `labels.count` for the same end.'),
 });
 export type Decision = Static<typeof Decision>;
 
@@ -198,6 +212,7 @@ export const FailureGroup = strict({
   metricId: optional(id),
   code,
   count,
+  simulatedUser: optional(literal(true), 'The calls were those of the simulated user.'),
   recovered: optional(literal(true), 'These attempts failed, and a later one succeeded.'),
   exampleSampleId: id,
 });
@@ -303,6 +318,7 @@ export const Report = strict({
   evaluationUsage: StageUsage,
   failures: about(list(FailureGroup), 'Commonest first.'),
   judgeAgreement: list(Agreement),
+  labels: optional(LabelSummary),
   analyses: mapOf(AnalysisResult),
   decision: optional(Decision),
   ...hostFields,

@@ -1,6 +1,7 @@
 // A contract as people write it: the full form, with short forms and without the fields that have a default.
+
 import { type Static, type TObject, type TProperties, Type } from '@sinclair/typebox';
-import { Contract, Dataset, Variant } from './contract.js';
+import { Contract, Dataset, SimulatedUser, Variant } from './contract.js';
 import { Artifact } from './controls.js';
 import { EvaluatorSpec, JudgeMember, Rubric } from './evaluator.js';
 import { about, distinct, id, list, mapOf, nonBlank, optional, strict, tagged, text } from './fields.js';
@@ -108,6 +109,10 @@ export const WrittenContract = strict({
   matrix: optional(
     Matrix,
     'A variant for each prompt with each model, named `PROMPT@MODEL`, after `variants`.',
+  ),
+  simulatedUser: optional(
+    strict({ ...SimulatedUser.properties, judge: WrittenRef }),
+    Contract.properties.simulatedUser.description,
   ),
   evaluators: optional(
     list(Type.Unsafe<WrittenEvaluator>(tagged('evaluatorKind', ...kinds.map(shorten)) as object)),

@@ -3,6 +3,7 @@
 import { table } from './generate/markdown.js';
 import { type MetricCell, simulateMetrics } from './simulate/classifiers.js';
 import { type Cell, simulateCoverage } from './simulate/coverage.js';
+import { labelMisses, labelRows, simulateLabels } from './simulate/labels.js';
 import { simulateRaces } from './simulate/races.js';
 import { simulateStopping } from './simulate/stopping.js';
 import {
@@ -28,6 +29,8 @@ const METRIC_SIZES = [20, 50, 200];
 const metrics: MetricCell[] = [];
 for (const n of METRIC_SIZES) metrics.push(...(await simulateMetrics(n, RUNS / 2)));
 const races = simulateRaces(RUNS / 2);
+const LABEL_COUNTS = [20, 50, 100, 200];
+const labelled = simulateLabels(LABEL_COUNTS, RUNS);
 
 function printTable(title: string, header: string[], rows: (string | number)[][]): void {
   console.log(
@@ -106,12 +109,26 @@ printTable(
     plannedCalls,
   ]),
 );
+printTable(
+  'Labels: coverage in %, mean (worst cell), and mean width over that of the labels alone',
+  ['Judge', ...LABEL_COUNTS.map((count) => `${count} labels`)],
+  labelRows(labelled).map(([name, row]) => [
+    name,
+    ...LABEL_COUNTS.map((count) => {
+      const own = row.filter(({ labels }) => labels === count);
+      const coverages = own.map(({ coverage }) => coverage);
+      const width = average(own.map(({ widthRatio }) => widthRatio)).toFixed(2);
+      return `${percent(average(coverages))} (${percent(Math.min(...coverages))}), ${width}`;
+    }),
+  ]),
+);
 
 const misses = [
   ...coverageMisses(cells),
   ...stoppingMisses(stopping),
   ...raceMisses(races),
   ...metricMisses(metrics),
+  ...labelMisses(labelled),
 ];
 for (const miss of misses) console.error(`Missed: ${miss}`);
 console.log(

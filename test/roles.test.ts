@@ -15,7 +15,9 @@ import { echo, startSdk } from './support/services.js';
 
 const runId = 'private-run';
 const spare = { registryId: 'executor:private', version: '1' };
-const contractJson = JSON.stringify(contractOf(4, { contractId: 'private-contract' }));
+const contractJson = JSON.stringify(
+  contractOf(4, { contractId: 'private-contract', labels: { metricId: 'correct', count: 2 } }),
+);
 const ANY = ROLES.join(', ');
 
 function readable(name, value) {
@@ -44,6 +46,10 @@ const tableOf = ({ url, keyId }) => [
   ['GetContractHistory', 'viewer', { contractId: 'private-contract' }, 'own'],
   ['ExportRun', 'viewer', { runId, format: 'csv' }, 'absent'],
   ['ExportRun with gold', 'gold', { runId, format: 'csv', gold: true }, 'absent'],
+  ['ListLabelQueues', 'labeller', {}, 'own'],
+  ['ListLabelItems', 'labeller, gold', { runId }, 'absent'],
+  ['ClaimLabelItem', 'labeller', { runId }, 'absent'],
+  ['AddLabels', 'labeller', { runId }, 'absent'],
   ['RebuildViews', 'admin', {}, 'own'],
   ['ListServices', 'registrar, dispatcher, viewer', {}, 'own'],
   ['GetService', 'registrar, dispatcher, viewer', spare, 'absent'],

@@ -63,7 +63,11 @@ export function measurementDesign(plan: Plan, scope: ComparisonScope): Record<st
     'evaluation-input-mismatch': {
       dataset: { datasetId: dataset.datasetId, version: datasetVersionOf(plan), samples },
     },
-    'evaluation-instrument-mismatch': { ...evaluation, dataset: undefined },
+    'evaluation-instrument-mismatch': {
+      ...evaluation,
+      dataset: undefined,
+      simulatedUser: plan.simulatedUser,
+    },
     'sampling-mismatch': {
       experiment: {
         seed: experiment.seed,

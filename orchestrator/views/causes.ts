@@ -40,6 +40,8 @@ export const CAUSES: Record<string, string> = {
   'metric-value-invalid': "the score is not a value of the metric's type",
   'metric-scale-out-of-range': "the score is outside the metric's scale",
   'judge-provider-failure': 'the call to the judge failed',
+  'simulated-user-failed': 'the simulated user failed, which is no fault of the variant',
+  'simulated-user-silent': 'the simulated user wrote no message',
   'judge-response-non-json': "the judge's reply holds no verdict",
   'judge-response-malformed-json': "the judge's verdict is not valid JSON",
   'judge-response-ambiguous': 'the judge gave more than one verdict, or wrote on after it',
@@ -65,6 +67,9 @@ export const CAUSES: Record<string, string> = {
   'event-writer-failed': 'the journal could not be written, because NATS was away or full for too long',
   other: 'various other causes',
 
+  'analysis-labels-awaited': 'it waits for labels',
+  'analysis-too-few-labels': 'fewer than two of its samples are labelled',
+  'decision-labels-awaited': 'it waits for labels',
   'analysis-repeated-rows': 'many rows are repeats; say how they count with experiment.repeatedRows',
   'analysis-class-never-predicted': 'this class was never the answer',
   'analysis-class-absent': 'no scored sample has this class',
@@ -103,9 +108,15 @@ export function explainCode(code: string): string | undefined {
   return Object.hasOwn(CAUSES, code) ? CAUSES[code] : undefined;
 }
 
-export function explainFailure({ stage, metricId, code, recovered }: FailureGroup): string {
+export function explainFailure({ stage, simulatedUser, metricId, code, recovered }: FailureGroup): string {
   const what =
-    stage === 'execution' ? 'call failed' : metricId ? `${metricId} not scored` : 'scoring call failed';
+    stage === 'execution'
+      ? 'call failed'
+      : metricId
+        ? `${metricId} not scored`
+        : simulatedUser
+          ? 'simulated user failed'
+          : 'scoring call failed';
   const cause = explainCode(code);
   return `${what}${recovered ? ' until retried' : ''}: ${cause ? `${cause} (${code})` : code}`;
 }

@@ -3,7 +3,7 @@ import type { Report } from '../../schemas/report.js';
 import type { CohortFilter } from '../../schemas/sample.js';
 import { metricsOf } from '../core/plan/metrics.js';
 import { plannedVariants } from '../platform/results/variants.js';
-import { formatCount, formatOf, qualifierOf } from './numbers.js';
+import { formatCount, formatOf, qualifierOf, uncorrectedNote } from './numbers.js';
 
 export interface CohortTable {
   title: string;
@@ -18,7 +18,10 @@ export function viewCohorts(plan: Plan, report: Report, metricId: string): Cohor
   const isQuantile = metricsOf(plan).some((metric) => metric.metricId === metricId && metric.quantile);
   const isPartial = variants.some(({ metrics }) => metrics[metricId]?.coverage.partial);
   const notes =
-    qualifierOf(plan, metricId, 'mean') + (isQuantile ? ' (means)' : '') + (isPartial ? ' (partial)' : '');
+    qualifierOf(plan, metricId, 'mean') +
+    uncorrectedNote(plan, metricId) +
+    (isQuantile ? ' (means)' : '') +
+    (isPartial ? ' (partial)' : '');
   const cohorts = variants.map(({ metrics }) => new Map(Object.entries(metrics[metricId]?.cohorts ?? {})));
   const cohortIds = [...new Set(cohorts.flatMap((own) => [...own.keys()]))].sort();
   const { score } = formatOf(plan, metricId);

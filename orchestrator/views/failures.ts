@@ -58,7 +58,8 @@ function scopeOf(groups: FailureGroup[]): SampleScope | undefined {
 }
 
 const isCauseOf = (call: FailureGroup, { variantId, code }: FailureGroup) =>
-  call.variantId === variantId && (call.code === code || code === 'judge-provider-failure');
+  call.variantId === variantId &&
+  (call.code === code || code === (call.simulatedUser ? 'simulated-user-failed' : 'judge-provider-failure'));
 
 export const FAILURE_HEADINGS = ['>Failures', 'Variant', 'Cause', 'Example'];
 

@@ -94,3 +94,7 @@ export function formatLevel(level = 0.95): string {
 export function formatCost(amount: number, currency: string): string {
   return `${amount < 1 ? amount.toPrecision(2) : amount.toFixed(2)} ${currency}`;
 }
+
+/** For a number of the labelled metric that the labels do not correct. */
+export const uncorrectedNote = ({ labels }: Plan, metricId: string | undefined): string =>
+  labels && labels.metricId === metricId ? ' (judge alone)' : '';

@@ -12,6 +12,7 @@ import { explainCode } from './causes.js';
 import { describeCohorts } from './cohorts.js';
 import { explainPartial, unitOf } from './coverage.js';
 import { formatRange, viewResult } from './estimate.js';
+import { adviseOnLabels, explainLabels } from './labels.js';
 import { countOf, formatCount, formatLevel, formatOf, nameOf } from './numbers.js';
 import { isWorse, listAnalyses } from './scores.js';
 
@@ -28,6 +29,11 @@ export interface Headline {
 }
 
 export function explainOutcome(plan: Plan, report: Report): Headline {
+  const headline = explainRun(plan, report);
+  return { ...headline, sentences: [...headline.sentences, ...explainLabels(plan, report)] };
+}
+
+function explainRun(plan: Plan, report: Report): Headline {
   const partial = explainPartial(plan, report);
   if (partial.length === 0) return explainEnding(plan, report);
   if (report.status.runStatus !== 'completed') {
@@ -176,6 +182,7 @@ function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decisio
   const withheld = [
     `It is withheld, because ${reasonCodes.map((code) => explainCode(code) ?? code).join(', and ')}.`,
   ];
+  if (reasonCodes.includes('decision-labels-awaited')) return ["The verdict waits for people's labels."];
   if (!isMissing && reasonCodes.some((code) => code.startsWith('decision-'))) return withheld;
   if (spec.decisionKind === 'best-variant') return explainChoice(plan, spec, decision);
   const result = report.analyses[decision.analysisId];
@@ -185,6 +192,8 @@ function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decisio
     spec.decisionKind === 'analysis'
       ? explainInterval(plan, spec, decision, result)
       : explainFamily(plan, report, spec, decision);
+  const advice = decisionStatus === 'decided' ? undefined : adviseOnLabels(plan, report);
+  if (advice) return [...sentences, advice];
   if (isMissing)
     return [
       'Too many scores are missing: the verdict would depend on what they were.',
@@ -197,11 +206,11 @@ function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decisio
   const remedy = report.failures.some(({ recovered }) => !recovered)
     ? 'Fix the failures, or give the decision a margin.'
     : 'To pass versions that are about the same, give the decision a margin.';
-  const advice =
+  const need =
     additionalUnitsNeeded === undefined
       ? `At this estimate, more samples would not settle it. ${remedy}`
       : `About ${countOf(additionalUnitsNeeded, `more ${unitOf(plan)}`)} would settle it, if the estimate holds.`;
-  return [...sentences, advice];
+  return [...sentences, need];
 }
 
 function explainChoice(

@@ -7,7 +7,7 @@ import { changeOf } from '../platform/results/change.js';
 import { plannedVariants } from '../platform/results/variants.js';
 import { describeDrop } from './coverage.js';
 import { viewResult } from './estimate.js';
-import { nameOf } from './numbers.js';
+import { nameOf, uncorrectedNote } from './numbers.js';
 
 export interface ScoreRow {
   /** A variant, or "new vs old". */
@@ -95,7 +95,10 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
           coverage: summary.coverage,
         } as const;
         return [
-          { ...describe(plan, report, mean, metric.quantile ? ' (mean)' : ''), isDeciding: false },
+          {
+            ...describe(plan, report, mean, metric.quantile ? ' (mean)' : uncorrectedNote(plan, metricId)),
+            isDeciding: false,
+          },
           ...analysed.map(toRow),
         ];
       },

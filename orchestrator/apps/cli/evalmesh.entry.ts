@@ -1,10 +1,11 @@
 #!/usr/bin/env node
-// Each `commands.ts` only declares. An action imports its own code, which keeps `--help` quick.
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { addAdminCommands } from './admin/commands.js';
 import { addAuditCommands } from './audit/commands.js';
 import { addCheckCommands } from './check/commands.js';
+// Each `commands.ts` only declares. An action imports its own code, which keeps `--help` quick.
+import { addLabelCommands } from './labels/commands.js';
 import { addRegistryCommands } from './registry/commands.js';
 import { addResultsCommands } from './results/commands.js';
 import { addRunCommands } from './run/commands.js';
@@ -20,6 +21,7 @@ const program = new Command('evalmesh')
 for (const add of [
   addRunCommands,
   addResultsCommands,
+  addLabelCommands,
   addViewCommands,
   addAuditCommands,
   addCheckCommands,

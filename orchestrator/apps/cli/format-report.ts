@@ -5,6 +5,7 @@ import { viewCohorts } from '../../views/cohorts.js';
 import { describeSamples } from '../../views/coverage.js';
 import { INTERVAL_HEADING } from '../../views/estimate.js';
 import { FAILURE_HEADINGS, failureCells, listFailures } from '../../views/failures.js';
+import { viewLabelTables } from '../../views/labels.js';
 import { countOf, formatCount, formatDuration } from '../../views/numbers.js';
 import { explainOutcome, type OutcomeKind } from '../../views/outcome.js';
 import { viewRanking } from '../../views/ranking.js';
@@ -35,7 +36,7 @@ export function formatReport(
     verdict,
     formatRanking(plan, report),
     formatScores(scores),
-    ...viewTallies(plan, report).map(
+    ...[...viewLabelTables(plan, report), ...viewTallies(plan, report)].map(
       ({ title, headings, rows }) => `${paint(title)}\n${formatTable(headings, rows)}`,
     ),
     formatCohorts(plan, report, scores[0]?.metricId),

@@ -5,6 +5,8 @@ import { pipeline } from 'node:stream/promises';
 import { refuse } from '../../../schemas/errors.js';
 import { note } from './terminal.js';
 
+type Parts = AsyncIterable<string | Uint8Array> | string[];
+
 export interface OutputOptions {
   /** Default: stdout. */
   output?: string;
@@ -12,10 +14,7 @@ export interface OutputOptions {
 }
 
 /** A failed export leaves neither half a file nor a lost one, and a file with gold is private. */
-export async function writeOutput(
-  parts: AsyncIterable<string | Uint8Array>,
-  { output, gold }: OutputOptions,
-): Promise<void> {
+export async function writeOutput(parts: Parts, { output, gold }: OutputOptions): Promise<void> {
   try {
     if (output === undefined) return await pipeline(parts, process.stdout, { end: false });
     const existing = statSync(output, { throwIfNoEntry: false });
@@ -32,11 +31,7 @@ export async function writeOutput(
   }
 }
 
-async function replaceFile(
-  path: string,
-  parts: AsyncIterable<string | Uint8Array>,
-  mode: number,
-): Promise<void> {
+async function replaceFile(path: string, parts: Parts, mode: number): Promise<void> {
   const draft = `${path}.${randomUUID()}`;
   try {
     await pipeline(parts, createWriteStream(draft, { mode }));

@@ -3,6 +3,7 @@ import { createConnectTransport } from '@connectrpc/connect-web';
 import { QueryClient, queryOptions } from '@tanstack/react-query';
 import { AdminService } from '../../../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { AuditService } from '../../../proto/gen/evalmesh/v1/audit_service_pb.js';
+import { LabelService } from '../../../proto/gen/evalmesh/v1/label_service_pb.js';
 import { RegistryService } from '../../../proto/gen/evalmesh/v1/registry_service_pb.js';
 import { ResultService } from '../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { RunService } from '../../../proto/gen/evalmesh/v1/run_service_pb.js';
@@ -30,6 +31,7 @@ const transport = createConnectTransport(options);
 export const api = {
   admin: createClient(AdminService, transport),
   audit: createClient(AuditService, transport),
+  labels: createClient(LabelService, transport),
   registry: createClient(RegistryService, transport),
   results: createClient(ResultService, transport),
   runs: createClient(RunService, transport),

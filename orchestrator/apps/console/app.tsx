@@ -13,6 +13,7 @@ import { AuditView } from './views/audit.js';
 import { CompareView } from './views/compare.js';
 import { HistoryView } from './views/history.js';
 import { KeysView } from './views/keys.js';
+import { LabelsView } from './views/labels.js';
 import { RegistryView } from './views/registry.js';
 import { PlanView, RunView } from './views/run.js';
 import { RunsView } from './views/runs.js';
@@ -30,12 +31,14 @@ const PAGES: Record<View, ComponentType<Params>> = {
   compare: CompareView,
   registry: RegistryView,
   audit: AuditView,
+  labels: LabelsView,
   keys: KeysView,
 };
 const SECTIONS: Partial<Record<View, string>> = {
   runs: 'Runs',
   history: 'History',
   compare: 'Compare',
+  labels: 'Labels',
   registry: 'Registry',
   audit: 'Audit',
   keys: 'Keys',
@@ -64,7 +67,7 @@ function Shell({ caller: { tenant, actor, roles } }: { caller: WhoAmIResponse })
   const { view, params } = useRoute();
   const mayOpen = useMayOpen();
   const Page = mayOpen(view) ? PAGES[view] : NotForThisKey;
-  const section = view in SECTIONS && !params.run ? view : 'runs';
+  const section = view === 'labels' || (view in SECTIONS && !params.run) ? view : 'runs';
   const place = `${view}/${params.run}`;
   const main = useRef<HTMLElement>(null);
   // As after a page load, the keyboard starts from the new content.
@@ -91,7 +94,9 @@ function Shell({ caller: { tenant, actor, roles } }: { caller: WhoAmIResponse })
       </header>
       <main key={place} ref={main} tabIndex={-1}>
         <Boundary>
-          <Suspense fallback={<p className="loading muted">Loading…</p>}><Page {...params} /></Suspense>
+          <Suspense fallback={<p className="loading muted">Loading…</p>}>
+            <Page {...params} />
+          </Suspense>
         </Boundary>
       </main>
     </>

@@ -14,6 +14,7 @@ const ROLES_BY_VIEW = {
   compare: ['viewer'],
   registry: ['viewer', 'dispatcher', 'registrar'],
   audit: ['auditor'],
+  labels: ['labeller'],
   keys: undefined,
 } satisfies Record<string, Role[] | undefined>;
 

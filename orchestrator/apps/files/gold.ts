@@ -38,10 +38,11 @@ function isDataDirectory(path: string): boolean {
   );
 }
 
-/** How an archive with gold begins, and the rows of a JSONL or CSV export. */
+/** How an archive with gold begins, the rows of a JSONL or CSV export, and a file to label. */
 const EXPORTS = [
   /^\{"gold":true,.*"schemaVersion":"evalmesh\.archive\//,
   /^\{"sampleId":.*,"variantId":.*,"trialIndex":\d+,"counted":/,
+  /^(\{"itemId": ?"i[\da-f]{16}"|\uFEFF?"?itemId"?[,;\t]"?criterion)/,
   /^\uFEFF?"sampleId","variantId","trialIndex","counted"/,
 ];
 

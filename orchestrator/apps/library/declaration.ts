@@ -1,5 +1,5 @@
 import type { Evaluator, Executor, Judge, Service, ServicesByKind } from '../../../schemas/calls.js';
-import type { Contract, Dataset, Variant } from '../../../schemas/contract.js';
+import type { Contract, Dataset, SimulatedUser, Variant } from '../../../schemas/contract.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
 import { canonicalJson, type Json } from '../../../schemas/json.js';
 import type { Sample } from '../../../schemas/sample.js';
@@ -42,7 +42,8 @@ export type RecordedDeclaration = Required<Pick<WrittenVariant, 'variantId' | 'r
 };
 
 /** A contract with objects where a contract has references. */
-export interface Declaration extends Partial<Omit<Contract, 'dataset' | 'variants' | 'evaluators'>> {
+export interface Declaration
+  extends Partial<Omit<Contract, 'dataset' | 'variants' | 'simulatedUser' | 'evaluators' | 'labels'>> {
   dataset: Pick<Dataset, 'datasetId' | 'requires' | 'analysisCohorts' | 'annotations'> & {
     version?: string;
     samples: readonly Sample[];
@@ -53,6 +54,7 @@ export interface Declaration extends Partial<Omit<Contract, 'dataset' | 'variant
     config?: Json;
     prompts?: Record<string, string>;
   };
+  simulatedUser?: Omit<SimulatedUser, 'judge'> & { judge: Judge; config?: Json };
   evaluators?: EvaluatorDeclaration[];
   /** The evaluators that `custom` assertions name. */
   assertionEvaluators?: Evaluator[];
@@ -64,7 +66,15 @@ export function toContract(declaration: Declaration): Expanded & {
   samples: Samples;
   resolve: ResolveService;
 } {
-  const { dataset, variants, matrix, evaluators, assertionEvaluators = [], ...rest } = declaration;
+  const {
+    dataset,
+    variants,
+    matrix,
+    simulatedUser,
+    evaluators,
+    assertionEvaluators = [],
+    ...rest
+  } = declaration;
   if (!Array.isArray(dataset?.samples)) refuse(['dataset', 'samples'], 'must be a list of samples');
   if (!Array.isArray(variants ?? (matrix && []))) refuse(['variants'], 'must be a list of variants');
   const services: { [Kind in ServiceKind]: Map<string, ServicesByKind[Kind]> } = {
@@ -119,6 +129,11 @@ export function toContract(declaration: Declaration): Expanded & {
     executor: refer('executor', executor, config, ['matrix', 'executor']),
   });
 
+  const toUser = ({ judge, config, ...fields }: NonNullable<typeof simulatedUser>) => ({
+    ...fields,
+    judge: refer('judge', judge, config, ['simulatedUser', 'judge']),
+  });
+
   const expanded = expandContract({
     contractId: dataset.datasetId,
     version: '1',
@@ -134,6 +149,7 @@ export function toContract(declaration: Declaration): Expanded & {
       };
     }),
     matrix: matrix && toMatrix(matrix),
+    simulatedUser: simulatedUser && toUser(simulatedUser),
     evaluators: evaluators?.map(toSpec),
   });
   const guarded = new Map<Service, Service>();

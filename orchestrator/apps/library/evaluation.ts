@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { EvalmeshError } from '../../../schemas/errors.js';
+import { EvalmeshError, refuse } from '../../../schemas/errors.js';
 import type { ReuseDepth } from '../../../schemas/event.js';
 import { canonicalJson } from '../../../schemas/json.js';
 import { type Plan, Selection, Tags } from '../../../schemas/plan.js';
@@ -78,6 +78,11 @@ export async function seal(
   { baseline, rescore, partial, executeOnly }: PlanOptions & Pick<SealOptions, 'executeOnly'> = {},
 ): Promise<Sealed> {
   const { contract, samples, resolve, locate } = toContract(declaration);
+  if (contract.labels)
+    refuse(
+      ['labels'],
+      'are kept with a stored run; save this result, and add them with "evalmesh run --from"',
+    );
   return sealPlan(contract, {
     samples,
     resolve,

@@ -6,6 +6,7 @@ import { mean } from '../statistics/mean.js';
 import { quantile } from '../statistics/quantile.js';
 import type { ScoreTable } from '../table/score-table.js';
 import { answer } from './answer.js';
+import { answerLabelled } from './answer-labelled.js';
 import { answerQuantile } from './answer-quantile.js';
 import { answerRatio } from './answer-ratio.js';
 import type { Question } from './questions.js';
@@ -18,6 +19,8 @@ export function answerQuestion(
   table: ScoreTable,
   runtime: Runtime,
 ): Promise<AnalysisResult> | AnalysisResult {
+  if (table.people && !question.components && question.metricId === plan.labels?.metricId)
+    return answerLabelled(question, plan, table, runtime);
   if (question.ratio) return answerRatio(question, plan, table);
   return question.quantile ? answerQuantile(question, plan, table) : answer(question, plan, table, runtime);
 }

@@ -1,9 +1,10 @@
 import type { DecisionSpec, EvidenceStatus } from '../../../schemas/analysis.js';
 import type { AnalysisResult, Decision, Report } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
-import { growthToExclude } from '../statistics/adjusted-t.js';
 import { isMostlyCapped } from './all-wrong.js';
 import type { Choice } from './best-variant.js';
+import type { Open } from './needs.js';
+import { needsOf } from './needs.js';
 import { blocksRelease, type Range, standingOf, UNBOUNDED } from './standing.js';
 
 type Results = Readonly<Record<string, AnalysisResult>>;
@@ -118,7 +119,7 @@ function judgeInterval(
   return {
     ...undecided('interval-overlaps-decision-boundary'),
     verdict: 'NOISE',
-    additionalUnitsNeeded: unitsNeeded(result, [floor, ceiling]),
+    ...needsOf([[result, [floor, ceiling]]]),
   };
 }
 
@@ -127,47 +128,17 @@ function judgeFamily(
   results: Results,
   view: (result: AnalysisResult) => Range,
 ): Ruling {
-  const needs: (number | undefined)[] = [];
+  const needs: Open[] = [];
   for (const criterion of criteria) {
     const { analysisId, minimumEffect = -Infinity, maximumEffect = Infinity } = criterion;
     const result = must(results[analysisId]);
     const standing = standingOf(criterion, view(result));
     if (standing === 'broken') return decided('BLOCK', 'family-criterion-unacceptable');
-    if (standing === 'uncertain') needs.push(unitsNeeded(result, [minimumEffect, maximumEffect]));
+    if (standing === 'uncertain') needs.push([result, [minimumEffect, maximumEffect]]);
   }
   if (needs.length === 0) return decided('RELEASE', 'all-family-criteria-acceptable');
   return {
     ...undecided('family-criterion-uncertain'),
-    additionalUnitsNeeded: needs.every((need) => need !== undefined) ? Math.max(...needs) : undefined,
+    ...needsOf(needs),
   };
-}
-
-/**
- * An interval narrows as n grows, but the band that missing readings add does not narrow at all.
- * Undefined when no n would do: the estimate sits on a boundary, or that band reaches one.
- */
-function unitsNeeded(result: AnalysisResult, boundaries: readonly number[]): number | undefined {
-  const [estimate, lower, upper, units] = [
-    must(result.estimate),
-    must(result.lower),
-    must(result.upper),
-    must(result.plannedUnitCount),
-  ];
-  const worst = result.worstCase ?? { lower, upper };
-  const options = {
-    level: must(result.confidenceLevel),
-    bounds: result.method === 'adjusted-t' || result.method === 'anytime-valid' ? result.bounds : undefined,
-  };
-  let growth = 1;
-  for (const boundary of boundaries.filter(Number.isFinite)) {
-    const band = boundary < estimate ? lower - worst.lower : worst.upper - upper;
-    const room = Math.abs(estimate - boundary) - Math.max(0, band);
-    if (room < 1e-9 * (upper - lower)) return undefined;
-    const target = estimate + Math.sign(boundary - estimate) * room;
-    growth = Math.max(
-      growth,
-      growthToExclude(target, { estimate, lower, upper }, must(result.unitCount), options),
-    );
-  }
-  return Math.max(1, Math.ceil(units * (growth - 1)));
 }

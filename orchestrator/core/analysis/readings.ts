@@ -24,16 +24,15 @@ const UNBOUNDED: Bounds = { min: -Infinity, max: Infinity };
 /** Reads one metric a unit at a time, and counts every row that it meets. */
 export class UnitReader {
   readonly coverage: RowCoverage = emptyCoverage();
-  private readonly rows: Rows;
   private readonly bounds: Bounds;
   private readonly included: Uint8Array | undefined;
 
   constructor(
     private readonly table: ScoreTable,
     private readonly question: Pick<Question, 'metricId'> & Partial<Question>,
+    private readonly rows: Rows = table.rowsOf(question),
   ) {
     const { bounds = UNBOUNDED, cohortFilter } = question;
-    this.rows = table.rowsOf(question);
     this.bounds = bounds;
     this.included = cohortFilter && selectSamples(table.cohorts, table.design.sampleCount, cohortFilter);
   }

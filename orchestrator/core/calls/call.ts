@@ -1,4 +1,5 @@
 import type { Attempt, CallRecord } from '../../../schemas/record.js';
+import { isTurn } from '../../../schemas/record.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { must } from '../plan/checks.js';
 import type { Recall } from '../reuse/recall.js';
@@ -79,7 +80,7 @@ function take(run: RunState, trial: TrialIds, operation: Operation, found: CallR
   const record = { ...found, salt: run.salt, ...trial, callId: operation.callId, key: operation.key };
   withhold(record, run.sealed.plan.policy.evidence, operation.redact);
   const stored = sealRecord(record);
-  if (operation.stage === 'execution') {
+  if (operation.stage === 'execution' || isTurn(operation)) {
     void run.delivery.emit(
       'execution.record.reused',
       { coordinate: trial.coordinate, recordDigest: stored.digest },

@@ -39,7 +39,7 @@ function once<T extends object>(owner: T, digest: (owner: T) => string): string 
 }
 
 /** A service's identity, without how many calls it takes at once, whether it knows their price, and its additions. */
-function behaviourOf(service: Descriptor): string {
+export function behaviourOf(service: Descriptor): string {
   const capabilities = {
     ...service.capabilities,
     maxInFlight: undefined,
@@ -112,6 +112,12 @@ export function executionKey(plan: Plan, subject: TrialSubject, seed = trialSeed
   return keyOf([system, task, name.name, ids.trialIndex, seed ?? null, controls]);
 }
 
+/** Of what a trial gave. The sum of a conversation must never be taken for the answer to its scene. */
+export function trialKey(plan: Plan, subject: TrialSubject): string {
+  const key = executionKey(plan, subject);
+  return plan.simulatedUser ? keyOf([key, 'conversation']) : key;
+}
+
 /** `shown` is the request, with whatever tells it apart from an equal one, such as a judge's seat. */
 export function scoringKeys(
   { ids, name, baselineVariantId }: TrialSubject,
@@ -137,8 +143,8 @@ export function identifyExecution(
     stage: 'execution',
     callId: 'execute',
     ownerId: ids.variantId,
-    key: executionKey(plan, subject),
-    baselineKey: baseline && earlier && executionKey(baseline.plan, earlier),
+    key: trialKey(plan, subject),
+    baselineKey: baseline && earlier && trialKey(baseline.plan, earlier),
     seededKey:
       plan.experiment.sampling.seedCoupling === 'uncontrolled'
         ? () => executionKey(plan, subject, trialSeedOf(plan, subject, 'shared-within-block'))

@@ -6,15 +6,18 @@ import type { Json } from '../../../schemas/json.js';
 import type { Attempt, CallRecord, Observation } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { createValidator } from '../../../schemas/validate.js';
+import { repliesIn } from '../conversation/messages.js';
 import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
 import { NOT_APPLICABLE } from '../scoring/criteria/layers.js';
-import { observe, UNAVAILABLE } from '../scoring/observation.js';
+import { failed, observe, UNAVAILABLE } from '../scoring/observation.js';
 import type { CallResult, Scorer, Trial } from '../scoring/scorer.js';
 import type { TrialSubject } from './keys.js';
 import { scoringKeys } from './keys.js';
 import type { Answer, CallIdentity, Operation } from './operation.js';
 import { lastRound } from './retry.js';
+
+const READERS_OF_CONVERSATIONS = new Set(['rubric-judge', 'pairwise-judge', 'custom']);
 
 const resultsShape = createValidator(list(MetricResult));
 
@@ -35,6 +38,7 @@ export class ScoredTrial implements Trial {
     execution: CallRecord,
     private readonly perform: Perform,
     readonly control?: CallRecord | 'self',
+    readonly conversation?: Json,
   ) {
     this.sample = subject.sample;
     // The time and money of an outage that was retried later are not the system's.
@@ -49,11 +53,23 @@ export class ScoredTrial implements Trial {
   }
 
   score(scorer: Scorer): Observation[] | Promise<Observation[]> {
-    if (this.execution.callStatus === 'completed' || scorer.scoresFailures) return scorer.score(this);
+    const { callStatus, conversation } = this.execution;
+    const unfinished = conversation?.unfinished;
+    if (!unfinished && (callStatus === 'completed' || scorer.scoresFailures))
+      return scorer.score(this.shownTo(scorer));
+    const gap = unfinished ? failed(unfinished) : UNAVAILABLE;
     const exempt = scorer.notApplicable?.(this.sample) ?? [];
     return scorer.metrics.map(({ metricId }) =>
-      observe(metricId, exempt.includes(metricId) ? NOT_APPLICABLE : UNAVAILABLE),
+      observe(metricId, exempt.includes(metricId) ? NOT_APPLICABLE : gap),
     );
+  }
+
+  private shownTo({ spec }: Scorer): Trial {
+    const { subject, execution, perform, control } = this;
+    const { conversation, output } = execution;
+    if (!conversation || output === undefined || READERS_OF_CONVERSATIONS.has(spec.evaluatorKind))
+      return this;
+    return new ScoredTrial(subject, { ...execution, output: repliesIn(output) }, perform, control, output);
   }
 
   invoke(...[callId, judge, asked, seat]: Parameters<Trial['invoke']>): Promise<CallResult<string>> {

@@ -23,7 +23,7 @@ export interface Expanded {
 
 /** A contract that is already in its full form comes back equal. */
 export function expandContract(value: unknown): Expanded {
-  const { matrix, ...written } = writtenContractShape.parse(value);
+  const { matrix, simulatedUser: user, ...written } = writtenContractShape.parse(value);
   const placed = [...(written.variants ?? []).map(placeVariant), ...(matrix ? expandMatrix(matrix) : [])];
   if (placed.length === 0) refuse([], 'needs the field "variants" or "matrix"; add one');
   const variants = placed.map(expandVariant);
@@ -47,6 +47,7 @@ export function expandContract(value: unknown): Expanded {
         version: dataset.version ?? UNVERSIONED,
       },
       variants,
+      ...(user && { simulatedUser: { ...user, judge: expandRef('judge', user.judge) } }),
       ...(written.evaluators && { evaluators: written.evaluators.map(expandEvaluator) }),
     });
     if (samples) contract.dataset.samples = samples;

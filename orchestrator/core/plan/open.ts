@@ -7,6 +7,7 @@ import { draftScorer } from '../scoring/draft-scorer.js';
 import { resolvingBaseline } from './baseline.js';
 import { SampleIndexer } from './sample-index.js';
 import { freeze, type Sealed, type SealOptions } from './seal.js';
+import { resolveUser } from './simulated-user.js';
 import { resolvingSupplied } from './supplied.js';
 
 /** Gives a stored plan its live parts. Nothing is checked or filled in again, so its digest stands. */
@@ -37,6 +38,7 @@ export async function openPlan(
     executors: plan.variants.map(({ executor }, index) =>
       resolve('executor', executor, ['variants', index, 'executor']),
     ),
+    user: resolveUser(plan, resolve),
     scorers: drafts.map((draft) => draft.finish()),
     host: { summaries, annotations, extensions },
   };

@@ -10,7 +10,7 @@ export function planDifferences(stored: Plan, today: Plan): string[] {
   const [left, right] = [stored, today].map((plan) => {
     const current = stored.format ? plan : asInFormat1(plan, stored);
     const evaluators = current.evaluators.map((evaluator) => ({ ...evaluator, scorerVersion: undefined }));
-    return { ...current, evaluators, reuse: undefined };
+    return { ...current, evaluators, reuse: undefined, labelSources: undefined };
   }) as [Plan, Plan];
   const declared = differingPaths({ ...left, digests: undefined }, { ...right, digests: undefined });
   if (declared.length > 0) return declared;

@@ -3,18 +3,19 @@ import { serviceKey } from '../../../schemas/service.js';
 import type { Scorer } from '../scoring/scorer.js';
 import { calledVariants } from './baseline.js';
 import { refuseCapability } from './checks.js';
+import { scoringRuntimesOf } from './runtimes.js';
 
 const REPORTED = { providerCost: 'cost', usage: 'token counts' } as const;
 
 /** Refuses a limit or a score that rests on what a service has said that it never reports. */
 export function checkReporting(
-  plan: Pick<Plan, 'variants' | 'evaluators' | 'policy'> & { baseline?: object },
+  plan: Pick<Plan, 'variants' | 'simulatedUser' | 'evaluators' | 'policy'> & { baseline?: object },
   scorers: readonly Scorer[],
 ): void {
-  const { variants, evaluators, policy } = plan;
+  const { variants, policy } = plan;
   const called = calledVariants(plan).map(({ runtime }) => runtime);
   const executors = variants.map(({ runtime }) => runtime);
-  const scoring = evaluators.flatMap(({ runtimes }) => runtimes);
+  const scoring = scoringRuntimesOf(plan);
   const silent = (runtimes: RuntimeIdentity[], part: keyof typeof REPORTED) =>
     runtimes.find(({ descriptor }) => descriptor.capabilities?.[part] === 'unsupported')?.descriptor;
 

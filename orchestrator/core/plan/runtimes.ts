@@ -4,10 +4,23 @@ import { serviceKey } from '../../../schemas/service.js';
 import { calledVariants } from './baseline.js';
 
 /** Every service that a plan names. */
-export function runtimesOf(plan: Pick<Plan, 'variants' | 'evaluators' | 'baseline'>): RuntimeIdentity[] {
+export function runtimesOf(
+  plan: Pick<Plan, 'variants' | 'simulatedUser' | 'evaluators' | 'baseline'>,
+): RuntimeIdentity[] {
   return [
     ...calledVariants(plan).flatMap(({ runtime, recorded }) => (recorded ? [] : runtime)),
-    ...plan.evaluators.flatMap(({ runtimes }) => runtimes),
+    ...scoringRuntimesOf(plan),
+  ];
+}
+
+/** The services that measure, as against those that are measured. */
+export function scoringRuntimesOf({
+  evaluators,
+  simulatedUser,
+}: Pick<Plan, 'simulatedUser' | 'evaluators'>): RuntimeIdentity[] {
+  return [
+    ...evaluators.flatMap(({ runtimes }) => runtimes),
+    ...(simulatedUser ? [simulatedUser.runtime] : []),
   ];
 }
 

@@ -1,4 +1,4 @@
-import type { Executor } from '../../../schemas/calls.js';
+import type { Executor, Judge } from '../../../schemas/calls.js';
 import type { Contract, HostFields } from '../../../schemas/contract.js';
 import { refuse } from '../../../schemas/errors.js';
 import { canonicalJson, digestJson } from '../../../schemas/json.js';
@@ -15,6 +15,7 @@ import { scanDataset } from './dataset.js';
 import { sealDecision } from './decision.js';
 import { EvaluatorSealer } from './evaluators.js';
 import { sealExperiment } from './experiment.js';
+import { sealLabels } from './labels.js';
 import { assertAtMost } from './limits.js';
 import { measuresOf, metricsOf } from './metrics.js';
 import { sealPolicy } from './policy.js';
@@ -25,6 +26,7 @@ import { checkReporting } from './reporting.js';
 import type { SampleIndex } from './sample-index.js';
 import { SampleIndexer } from './sample-index.js';
 import { checkSelection } from './selection.js';
+import { checkSameUser, checkScene, resolveUser, sealUser } from './simulated-user.js';
 import { checkSpecialMetrics } from './special-metrics.js';
 import { withStageDigests } from './stages.js';
 import { resolvingSupplied, SuppliedCheck } from './supplied.js';
@@ -39,6 +41,8 @@ export interface Sealed extends SampleIndex {
   workspaces: ReadonlySet<string>;
   /** By variant. */
   executors: Executor[];
+  /** Plays the simulated user. */
+  user?: Judge;
   scorers: Scorer[];
   host: HostFields;
   baseline?: Baseline;
@@ -83,6 +87,10 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
   for (const [index, { runtime: identity, executor }] of variants.entries())
     await checkConfig(identity, must(executor.config), executorPath(index), runtime);
 
+  const user = resolveUser(contract, resolve);
+  const simulatedUser = await sealUser({ ...contract, variants, policy }, user, runtime);
+  if (baseline) checkSameUser(simulatedUser, baseline.plan, baseline.about.runId);
+
   // The first sample says whether there are clusters. It is kept for the scan, which reads each sample once.
   const first = samples.length > 0 ? samples.at(0) : undefined;
   const unread: Samples = {
@@ -115,9 +123,10 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
     const unit = indexer.add(sample);
     repeats?.add(sample, index, unit);
     supplied.add(sample, index);
+    const sent = simulatedUser ? checkScene(sample, index, variants) : sample;
     for (const [at, variant] of variants.entries()) {
       checkPrompt(variant, sample, ['variants', at]);
-      const digest = checkSampleFits(variant, sample, index)?.workspace?.digest;
+      const digest = checkSampleFits(variant, sent, index)?.workspace?.digest;
       if (digest) workspaces.add(digest);
     }
     sealer.add(sample, index);
@@ -127,7 +136,7 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
         const path = replacesInput(variant)
           ? ['variants', variants.indexOf(variant), 'artifact', 'content']
           : ['dataset', 'samples', index, 'input'];
-        return checkSchema(variant.runtime, 'input', fillPrompt(variant, sample).input, path, runtime);
+        return checkSchema(variant.runtime, 'input', fillPrompt(variant, sent).input, path, runtime);
       }),
     ).then();
   });
@@ -162,7 +171,10 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
     checkExceptions(variant, (sampleId) => scan.sampleIds.has(sampleId), ['variants', index]);
   }
 
-  checkReporting({ variants, evaluators: executeOnly ? [] : evaluators, policy, baseline }, scorers);
+  checkReporting(
+    { variants, simulatedUser, evaluators: executeOnly ? [] : evaluators, policy, baseline },
+    scorers,
+  );
 
   const declared = { variantIds, metrics: measuresOf({ evaluators }), cohortIds };
   const comparisons = sealComparisons(contract, declared);
@@ -178,12 +190,22 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
     { analyses, comparisons, decision, evaluators, experiment, variants },
     options.baseline === false,
   );
+  const labels =
+    contract.labels &&
+    sealLabels(
+      contract.labels,
+      { analyses, comparisons, decision, evaluators, experiment, policy, variants },
+      scorers,
+    );
   if (decision && repeats)
     checkRepeats(repeats, { analyses, comparisons, decision, evaluators, variants }, sampleIndex);
   let [executorCalls, evaluatorCalls] = [0, 0];
   design.forEachTrial((coordinate) => {
     const { sample, variant } = design.locate(coordinate);
-    if ((!baseline || variant > 0) && !variants[variant]?.recorded) executorCalls++;
+    if ((!baseline || variant > 0) && !variants[variant]?.recorded) {
+      executorCalls += simulatedUser?.maxTurns ?? 1;
+      evaluatorCalls += simulatedUser?.maxTurns ?? 0;
+    }
     evaluatorCalls += must(sealer.callsBySample[sample]);
     if (variant === 0 || !design.runs(sample, 0))
       evaluatorCalls -= must(sealer.pairwiseCallsBySample[sample]);
@@ -207,10 +229,12 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
       },
     },
     variants,
+    simulatedUser,
     evaluators,
     comparisons,
     experiment,
     analyses,
+    labels,
     decision,
     policy,
     partial,
@@ -232,6 +256,7 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
     ...sampleIndex,
     workspaces,
     executors,
+    user,
     scorers,
     host: { summaries, annotations, extensions },
     baseline,
@@ -250,7 +275,10 @@ export function freeze<T>(value: T): T {
 }
 
 /** The same run, with more said in its plan. */
-export function amendPlan(sealed: Sealed, fields: Pick<Plan, 'reuse' | 'seriesMembership'>): Sealed {
+export function amendPlan(
+  sealed: Sealed,
+  fields: Pick<Plan, 'reuse' | 'labelSources' | 'seriesMembership'>,
+): Sealed {
   const plan = freeze(copy({ ...sealed.plan, ...fields }));
   return { ...sealed, plan, planDigest: digestJson(plan) };
 }

@@ -26,6 +26,7 @@ export function stageInputs(plan: Draft): Record<PlanStage, object> {
     execution: {
       dataset: { datasetId: dataset.datasetId, samples: { input: digests.executionInputDigest } },
       variants: plan.variants,
+      simulatedUser: plan.simulatedUser,
       partial: plan.partial,
       experiment: { ...experiment, scheduling: undefined },
       policy: { execution: attempts(policy.execution), evidence: { output, trace, maximumClassification } },
@@ -50,6 +51,7 @@ export function stageInputs(plan: Draft): Record<PlanStage, object> {
       },
       comparisons: plan.comparisons,
       analyses: plan.analyses,
+      labels: plan.labels,
       decision: { stopping: isSequential(plan) ? 'sequential' : 'fixed' },
     },
     decision: { decision: plan.decision },

@@ -20,6 +20,9 @@ export type Recall =
   /** An earlier run's failure is kept on record, and the call is made again. */
   | { use: 'follow'; attempts: Attempt[] };
 
+export const takenOf = (recall: Recall | undefined): CallRecord | undefined =>
+  recall?.use === 'take' ? recall.record : undefined;
+
 /** Looks a call up in the earlier runs that the plan names. Undefined if it has to be made from the start. */
 export function recallCall(
   { plan: { reuse, policy }, baseline, scorers }: Pick<Sealed, 'plan' | 'baseline' | 'scorers'>,
@@ -84,7 +87,9 @@ const readsEffort = ({ reads }: Scorer) => reads.latency || reads.providerCost |
 /** A baseline cannot be called again, so an output that it lacks is a failure. */
 function asControl(found: CallRecord | undefined, { about }: Baseline, policy: SealedPolicy): CallRecord {
   if (found && !lacksNeededPart(found, policy.evidence)) {
-    const last = underLimit(must(found.attempts.at(-1)), policy.execution.timeoutMs ?? undefined);
+    // The time limit is for one call, and a conversation's time is that of many.
+    const limitMs = found.conversation ? undefined : (policy.execution.timeoutMs ?? undefined);
+    const last = underLimit(must(found.attempts.at(-1)), limitMs);
     return {
       ...found,
       callStatus: last.attemptStatus,

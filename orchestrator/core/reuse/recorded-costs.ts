@@ -15,7 +15,8 @@ export class RecordedCosts {
   private readonly sums = new Map<string, { dollars: number; calls: number }>();
 
   add(labels: readonly string[], record: CallRecord): void {
-    const dollars = record.callStatus === 'completed' ? costInDollars(record) : undefined;
+    const dollars =
+      record.callStatus === 'completed' && !record.conversation ? costInDollars(record) : undefined;
     if (typeof dollars !== 'number') return;
     for (const label of labels) {
       const sum = this.sums.get(label) ?? { dollars: 0, calls: 0 };
@@ -30,9 +31,9 @@ export class RecordedCosts {
 }
 
 /** A scoring call does not say which model it asked, so it is alike only under the same panel. */
-export function scoringLabelOf({ evaluators }: Plan, service: string): string {
+export function scoringLabelOf({ evaluators, simulatedUser }: Plan, service: string): string {
   const members = evaluators.flatMap(({ spec }) => ('judges' in spec && spec.judges) || []);
-  const asked = members
+  const asked = [...members, ...(simulatedUser ? [simulatedUser] : [])]
     .filter(({ judge }) => serviceKey(judge) === service)
     .map(({ model, effort, judge }) => digestJson([model, effort ?? null, judge.config ?? {}]));
   return [service, ...new Set(asked.sort())].join(' ');

@@ -1,15 +1,19 @@
 import type { CallRecord } from '../../../schemas/record.js';
 import type { Descriptor } from '../../../schemas/service.js';
 import { serviceKey } from '../../../schemas/service.js';
+import type { TrialSubject } from '../calls/keys.js';
 import { identifyExecution, subjectOf } from '../calls/keys.js';
 import type { CallIdentity } from '../calls/operation.js';
 import { listScoringCalls } from '../calls/scored-trial.js';
+import { isConversation, recallConversation } from '../conversation/converse.js';
+import { openingOf } from '../conversation/messages.js';
 import { must } from '../plan/checks.js';
+import { scoringRuntimesOf } from '../plan/runtimes.js';
 import type { Sealed } from '../plan/seal.js';
 import type { Runtime } from '../ports.js';
 import { SAMPLES_PER_TURN } from '../ports.js';
 import { isPairwise } from '../scoring/scorer.js';
-import { recallCall } from './recall.js';
+import { recallCall, takenOf } from './recall.js';
 import type { RecordedCalls } from './recorded-calls.js';
 import { costLabelsOf, scoringLabelOf } from './recorded-costs.js';
 
@@ -51,11 +55,29 @@ export async function surveyCalls(
   };
   function count(counts: Counts, call: CallIdentity): CallRecord | undefined {
     if (call.supplied) return call.supplied;
-    const recall = recallCall(sealed, recorded, call);
-    const record = recall?.use === 'take' ? recall.record : undefined;
+    const record = takenOf(recallCall(sealed, recorded, call));
     counts[record ? 'reused' : 'made']++;
     if (!record) toMake(call.service, 1);
     return record;
+  }
+
+  /** From the first turn that is lacking, it counts as the longest that it can become. */
+  function countConversation(counts: Counts, subject: TrialSubject): CallRecord | undefined {
+    const { maxTurns } = must(plan.simulatedUser);
+    const left = {
+      execution: maxTurns,
+      evaluation: maxTurns - Number(openingOf(subject.sample.input) !== ''),
+    };
+    const execution = recallConversation(sealed, subject, (call) => {
+      left[call.stage]--;
+      return count(call.stage === 'execution' ? counts : survey.scoring, call);
+    });
+    if (execution) return execution;
+    counts.made += left.execution;
+    survey.scoring.made += left.evaluation;
+    toMake(must(sealed.executors[subject.variant]), left.execution);
+    toMake(must(sealed.user), left.evaluation);
+    return undefined;
   }
 
   for (const [position, unit] of units.entries()) {
@@ -64,7 +86,10 @@ export async function surveyCalls(
     for (const coordinate of design.trialsOf(unit)) {
       const subject = subjectOf(sealed, coordinate);
       if (position >= (dropped.get(subject.ids.variantId) ?? Infinity)) continue;
-      const execution = count(must(survey.variants[subject.variant]), identifyExecution(sealed, subject));
+      const counts = must(survey.variants[subject.variant]);
+      const execution = isConversation(sealed, subject)
+        ? countConversation(counts, subject)
+        : count(counts, identifyExecution(sealed, subject));
       if (!isScored) continue;
       if (subject.variant === 0) first = execution;
       const hasControl = subject.variant > 0 && design.runs(design.locate(coordinate).sample, 0);
@@ -96,9 +121,7 @@ export async function surveyCalls(
   const known = (cost: number) => (Number.isNaN(cost) ? undefined : cost);
   for (const [variant, counts] of survey.variants.entries())
     counts.cost = known(priced(counts.made, costLabelsOf(must(plan.variants[variant]))));
-  const scoring = new Set(
-    plan.evaluators.flatMap(({ runtimes }) => runtimes.map(({ descriptor }) => serviceKey(descriptor))),
-  );
+  const scoring = new Set(scoringRuntimesOf(plan).map(({ descriptor }) => serviceKey(descriptor)));
   survey.scoring.cost = known(
     [...scoring].reduce(
       (sum, key) => sum + priced(survey.madeByService.get(key) ?? 0, [scoringLabelOf(plan, key)]),

@@ -1,6 +1,7 @@
 import { IDENTITY_CHANGED } from '../../../schemas/calls.js';
 import type { RunEvent } from '../../../schemas/event.js';
 import type { CallRecord, EvidenceRecord, ScoreRecord, Stage } from '../../../schemas/record.js';
+import { isTurn } from '../../../schemas/record.js';
 import { outputOf } from '../calls/capture.js';
 import { isRetryDue } from '../calls/retry.js';
 import { must } from '../plan/checks.js';
@@ -73,7 +74,7 @@ function replayScore(run: RunState, record: ScoreRecord, digest: string, isCurre
 
 function replayCall(run: RunState, record: CallRecord, digest: string): void {
   const { stage, coordinate, callId, callStatus, retrying, attempts, reusedFrom } = record;
-  if (!reusedFrom && !record.supplied) {
+  if (!reusedFrom && !record.supplied && !record.conversation) {
     const service = run.serviceOf(record);
     if (service) run.called.add(service);
     run.budget.spend(stage, coordinate, attempts.at(-1));
@@ -84,6 +85,7 @@ function replayCall(run: RunState, record: CallRecord, digest: string): void {
   // Nothing more is done with an execution that is not to be scored, or with a reply that was not kept.
   const isNeeded =
     retrying ||
+    isTurn(record) ||
     (stage === 'execution'
       ? !run.options.executeOnly
       : callStatus !== 'completed' || outputOf(record) !== undefined);

@@ -10,6 +10,7 @@ import { decide, decideWinner } from '../analysis/decide.js';
 import { decidingQuestions } from '../analysis/questions.js';
 import { summarizeMetric } from '../analysis/summarize.js';
 import { must } from '../plan/checks.js';
+import { decidesOnLabels } from '../plan/labels.js';
 import { metricsOf } from '../plan/metrics.js';
 import { changedScorers } from '../plan/open.js';
 import type { Sealed } from '../plan/seal.js';
@@ -121,8 +122,7 @@ export function analysisDigest(
 export function buildReport(
   run: RunState,
   bundles: Report['bundles'],
-  analyses: Analyses,
-  choice: Choice | undefined,
+  { analyses, choice, labels }: Pick<Report, 'analyses' | 'labels'> & { choice: Choice | undefined },
 ): Report {
   const {
     table,
@@ -139,6 +139,7 @@ export function buildReport(
   const gates = [
     runStatus !== 'completed' && 'decision-run-not-completed',
     plan.partial !== undefined && 'decision-partial-run',
+    table.people?.isAwaited && decidesOnLabels(plan) && 'decision-labels-awaited',
     totals.prices.haveChanged && restsOnCost(run.sealed) && 'decision-prices-differ',
     trust === 'unknown' && 'decision-execution-provenance-indeterminate',
     bundles.execution.unverifiedCost && 'decision-execution-provider-cost-budget-indeterminate',
@@ -211,6 +212,7 @@ export function buildReport(
     evaluationUsage: totals.evaluationUsage,
     failures: listFailures(run),
     judgeAgreement: totals.agreement.list(),
+    labels,
     analyses,
     decision,
     summaries: options.summaries === undefined ? host.summaries : options.summaries,

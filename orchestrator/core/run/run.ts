@@ -4,6 +4,8 @@ import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { analyze } from '../analysis/analyze.js';
 import { chooseBest } from '../analysis/best-variant.js';
+import { drawUnits } from '../labels/draw.js';
+import { Labelling } from '../labels/labelling.js';
 import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
 import { isAbsent } from '../reuse/absent.js';
@@ -78,6 +80,8 @@ async function measure(run: RunState, serviceWait?: ServiceWait): Promise<number
   } = run;
   const { executionPlanDigest, evaluationPlanDigest } = plan.digests;
   const planned = plan.work.trials;
+  if (plan.labels && !executeOnly)
+    run.labelling = new Labelling(run.sealed, await drawUnits(run.sealed, run.options.runtime));
   if (history) await replay(run, history);
   void run.announce('execution.run.started', { planDigest, executionPlanDigest, planned });
   if (!executeOnly) void run.announce('evaluation.run.started', { evaluationPlanDigest, planned });
@@ -136,6 +140,7 @@ async function conclude(run: RunState, raceWinner: number | undefined): Promise<
     });
   }
 
+  const labels = run.labelling?.finish(table, run.options.labels ?? []);
   let analyses: Report['analyses'] = {};
   if (!executeOnly) {
     void run.announce('analysis.run.started', {
@@ -152,7 +157,7 @@ async function conclude(run: RunState, raceWinner: number | undefined): Promise<
       ? await chooseBest(plan, decision, table, runtime, raceWinner)
       : undefined;
   const { ending } = lifecycle;
-  const report = buildReport(run, bundles, analyses, choice);
+  const report = buildReport(run, bundles, { analyses, choice, labels });
   if (report.decision) {
     const { decisionStatus, verdict, reasonCodes } = report.decision;
     void run.announce(decisionStatus === 'decided' ? 'decision.completed' : 'decision.not-decided', {
@@ -171,6 +176,8 @@ async function conclude(run: RunState, raceWinner: number | undefined): Promise<
   }
   // If even these last events could not be written, the run has failed and gives no verdict.
   return JSON.parse(
-    canonicalJson(lifecycle.ending === ending ? report : buildReport(run, bundles, analyses, choice)),
+    canonicalJson(
+      lifecycle.ending === ending ? report : buildReport(run, bundles, { analyses, choice, labels }),
+    ),
   );
 }

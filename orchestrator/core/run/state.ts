@@ -2,6 +2,7 @@ import { IDENTITY_CHANGED, type Service } from '../../../schemas/calls.js';
 import type { HostFields } from '../../../schemas/contract.js';
 import type { EventData, EventKind, RunEvent } from '../../../schemas/event.js';
 import { digestBytes, digestJson } from '../../../schemas/json.js';
+import type { LabelBatch } from '../../../schemas/labels.js';
 import type {
   CallRecord,
   EvidenceRecord,
@@ -9,7 +10,7 @@ import type {
   SealedRecord,
   Stage,
 } from '../../../schemas/record.js';
-import { showsSwap } from '../../../schemas/record.js';
+import { isExecution, showsSwap } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
 import { Budget } from '../calls/budget.js';
@@ -19,6 +20,7 @@ import { ReportingWatch } from '../calls/reporting-watch.js';
 import { Slots } from '../calls/slots.js';
 import { Stalls } from '../calls/stalls.js';
 import { Throttle } from '../calls/throttle.js';
+import type { Labelling } from '../labels/labelling.js';
 import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
 import type { EventWriter, EvidenceStore, History, Runtime } from '../ports.js';
@@ -47,6 +49,8 @@ export interface RunOptions extends HostFields {
   eventBufferCapacity?: number;
   /** The calls of the runs that the plan builds on. */
   reused?: Reused;
+  /** Those that the plan names. */
+  labels?: readonly LabelBatch[];
   executeOnly?: boolean;
 
   /** What earlier owners of this run wrote. */
@@ -97,6 +101,7 @@ export class RunState {
   readonly swapped = new Set<string>();
   readonly announced = new Set<EventKind>();
   started: { at: string; ms: number };
+  labelling: Labelling | undefined;
 
   private readonly mayLead: boolean;
   private readonly stages: Record<Stage, Throttle>;
@@ -172,8 +177,13 @@ export class RunState {
   settleCall({ record, digest }: Recorded): void {
     const { stage, coordinate, callStatus } = record;
     this.table.add(record);
+    if (isExecution(record)) {
+      this.totals.digests.execution.set(coordinate, digest);
+      this.labelling?.add(record);
+    }
+    // Its turns have been counted.
+    if (record.conversation && !record.reusedFrom) return;
     this.totals.addCall(record);
-    if (stage === 'execution') this.totals.digests.execution.set(coordinate, digest);
     if (callStatus === 'completed') return;
     if (callStatus === 'cancelled') this.lifecycle.end('aborted', { status: 'cancelled' });
     else if (showsSwap(record)) {

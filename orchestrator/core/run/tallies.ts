@@ -35,7 +35,14 @@ export class FailureTally {
 
   add(failure: Omit<FailureGroup, 'count'>, coordinate: number): void {
     const keyOf = (code: string) =>
-      JSON.stringify([failure.stage, failure.variantId, failure.metricId, code, failure.recovered]);
+      JSON.stringify([
+        failure.stage,
+        failure.variantId,
+        failure.metricId,
+        code,
+        failure.recovered,
+        failure.simulatedUser,
+      ]);
     // A service that invents a code for every call must not make the report grow.
     const code =
       this.groups.size < MAX_FAILURE_GROUPS || this.groups.has(keyOf(failure.code)) ? failure.code : 'other';

@@ -1,4 +1,5 @@
 import type { CallRecord, ScoreRecord, Stage } from '../../../schemas/record.js';
+import { isTurn } from '../../../schemas/record.js';
 import type { StageUsage } from '../../../schemas/report.js';
 import { must } from '../plan/checks.js';
 import type { Sealed } from '../plan/seal.js';
@@ -41,8 +42,9 @@ export class Totals {
         variant.rateLimitedMs = (variant.rateLimitedMs ?? 0) + rateLimitedMs;
       if (!error || (attempt !== last && callStatus !== 'completed')) continue;
       const recovered = attempt !== last || undefined;
+      const simulatedUser = (stage === 'evaluation' && isTurn(record)) || undefined;
       this.failures.add(
-        { stage, variantId, code: error.code, recovered, exampleSampleId: sampleId },
+        { stage, variantId, code: error.code, simulatedUser, recovered, exampleSampleId: sampleId },
         coordinate,
       );
     }

@@ -7,8 +7,11 @@ import type { TrialSubject } from '../calls/keys.js';
 import { identifyExecution, subjectOf } from '../calls/keys.js';
 import type { CallIdentity } from '../calls/operation.js';
 import { scoreTrial } from '../calls/score.js';
+import { isConversation, recallConversation } from '../conversation/converse.js';
+import { holdConversation } from '../conversation/hold.js';
 import { SAMPLES_PER_TURN } from '../ports.js';
 import type { Recall } from '../reuse/recall.js';
+import { takenOf } from '../reuse/recall.js';
 import { isPairwise } from '../scoring/scorer.js';
 import { PairScorer } from './pairs.js';
 import type { Group } from './schedule.js';
@@ -24,6 +27,10 @@ interface OpenTrial {
   subject: TrialSubject;
   call: CallIdentity;
   recall: Recall | undefined;
+  /** It is a conversation that has not been summed up yet. */
+  isHeld: boolean;
+  /** Earlier runs hold all of it. */
+  isFree: boolean;
 }
 
 /** Returns the winner of a race, if there was one. */
@@ -99,7 +106,7 @@ async function startTrials(
     if (ending && !(ending.status === 'budget-exhausted' && options.reused && !monitor)) break;
     for (const coordinate of group.order) {
       const next = due.get(coordinate);
-      if (!next || (ending && next.trial.recall?.use !== 'take')) continue;
+      if (!next || (ending && !next.trial.isFree)) continue;
       const full = start(next.trial, next.block);
       if (full) await full;
     }
@@ -116,7 +123,7 @@ function openGroup(run: RunState, { blocks }: Group, isDue: (coordinate: number)
     for (const coordinate of members) {
       if (!isDue(coordinate)) continue;
       const trial = openTrial(run, coordinate);
-      if (trial.recall?.use !== 'take') block.size++;
+      if (!trial.isFree) block.size++;
       due.set(coordinate, { trial, block });
     }
   }
@@ -128,19 +135,25 @@ const areRecorded = (due: DueTrials) => [...due.values()].every(({ block }) => b
 function openTrial(run: RunState, coordinate: number): OpenTrial {
   const subject = subjectOf(run.sealed, coordinate);
   const call = identifyExecution(run.sealed, subject);
-  return { subject, call, recall: run.recall(coordinate, call) };
+  const recall = run.recall(coordinate, call);
+  if (recall?.use === 'own' || !isConversation(run.sealed, subject))
+    return { subject, call, recall, isHeld: false, isFree: recall?.use === 'take' };
+  const recorded = recallConversation(run.sealed, subject, (turn) => takenOf(run.recall(coordinate, turn)));
+  return { subject, call, recall: undefined, isHeld: true, isFree: recorded !== undefined };
 }
 
 async function runTrial(
   run: RunState,
-  { subject, call, recall }: OpenTrial,
+  { subject, call, recall, isHeld, isFree }: OpenTrial,
   block: Block | undefined,
   pairs: PairScorer | undefined,
 ): Promise<void> {
   const { executeOnly } = run.options;
-  const execution = await executeTrial(run, subject, call, { recall, block });
+  const execution = await (isHeld
+    ? holdConversation(run, subject)
+    : executeTrial(run, subject, call, { recall, block }));
   // Scoring waits for a paid call to be durable, which puts it where the next calls are already under way.
-  if (recall?.use !== 'take' || executeOnly) await run.delivery.flushed();
+  if (!isFree || executeOnly) await run.delivery.flushed();
   if (!executeOnly && execution && execution.record.callStatus !== 'cancelled')
     return pairs ? pairs.score(subject, execution) : scoreTrial(run, subject, execution);
 }

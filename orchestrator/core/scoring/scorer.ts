@@ -53,6 +53,8 @@ export interface Trial {
   /** The output's text, where `parseOutput` has put a value in its place. */
   written?: string;
   execution: CallRecord;
+  /** A whole conversation, for a judge, where the output is only the system's side of it. */
+  conversation?: Json;
   /** For a pairwise metric: the first variant's execution of this trial, `self` if this is it, or absent if it has none. */
   control?: CallRecord | 'self';
   invoke(

@@ -1,6 +1,7 @@
 import type { Metric } from '../../../schemas/metric.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { EvidenceRecord, Observation } from '../../../schemas/record.js';
+import { isExecution } from '../../../schemas/record.js';
 import { must } from '../plan/checks.js';
 import type { Cohorts } from '../plan/cohorts.js';
 import type { Design } from '../plan/design.js';
@@ -36,6 +37,8 @@ export class ScoreTable {
   readonly metrics: ReadonlyMap<string, Column>;
   /** By metric. Only while the run is under way. */
   readonly tallies = new Map<string, Tally>();
+  /** The drawn units, and the labelled metric as people scored them. Only at the end of the run itself. */
+  people: { units: readonly number[]; rows: Rows; isAwaited: boolean } | undefined;
   /** Present if the data chose, or could have chosen, when to stop: so many units of the random order count. */
   countedUnits: number | undefined;
   /** By variant: the units of that order after which it had lost a race. */
@@ -78,7 +81,7 @@ export class ScoreTable {
           this.tallies.set(metricId, new Tally(this.design.coordinateCount, tally.length));
         must(this.tallies.get(metricId)).set(coordinate, tally);
       }
-    } else if (record.stage === 'execution') {
+    } else if (isExecution(record)) {
       const { callStatus, attempts } = record;
       const { durationMs = Number.NaN, stalledMs, error } = must(attempts.at(-1));
       const code = callStatus === 'completed' ? undefined : (error?.code ?? callStatus);

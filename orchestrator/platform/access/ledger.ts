@@ -22,6 +22,8 @@ export class AccessLedger {
   readonly erasedRuns = new Set<string>();
   /** By run id: the score tables that could not be made again, since their evidence is erased. */
   readonly keptScores = new Map<string, AccessData<'scores.kept'>>();
+  /** Oldest first. */
+  readonly labelBatches: { runId: string; digest: string }[] = [];
   goldDays?: number;
   /** In bytes. Absent for the default. */
   quota?: number | 'none';
@@ -68,6 +70,7 @@ export class AccessLedger {
     if (eventKind === 'retention.set') this.goldDays = data.goldDays;
     if (eventKind === 'quota.set') this.quota = data.quota;
     if (eventKind === 'gold.erased') this.erasedRuns.add(data.runId);
+    if (eventKind === 'labels.added') this.labelBatches.push({ runId: data.runId, digest: data.digest });
     if (eventKind === 'scores.kept') this.keptScores.set(data.runId, data);
     if (eventKind === 'key.restored' && !this.keys.has(data.keyId))
       this.keys.set(data.keyId, { ...data, unconfirmed: true });

@@ -3,6 +3,7 @@ import type { Orchestrator } from '../runs/orchestrator.js';
 import { addAdminRoutes } from './admin-routes.js';
 import { addAuditRoutes } from './audit-routes.js';
 import type { FileReader } from './file-reader.js';
+import { addLabelRoutes } from './label-routes.js';
 import { addRegistryRoutes } from './registry-routes.js';
 import { addResultRoutes, type Exporter } from './result-routes.js';
 import { addRunRoutes } from './run-routes.js';
@@ -15,6 +16,7 @@ export function addRoutes(
   readFiles: FileReader,
 ): void {
   addRunRoutes(router, orchestrator, readFiles);
-  for (const add of [addRegistryRoutes, addAuditRoutes, addAdminRoutes]) add(router, orchestrator);
+  for (const add of [addRegistryRoutes, addLabelRoutes, addAuditRoutes, addAdminRoutes])
+    add(router, orchestrator);
   addResultRoutes(router, orchestrator, exportRun);
 }

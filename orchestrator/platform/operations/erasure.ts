@@ -4,6 +4,7 @@ import { isStoreFailure } from '../../store/errors.js';
 import { evidenceAddress } from '../../store/evidence.js';
 import type { Store } from '../../store/store.js';
 import { AccessLedger } from '../access/ledger.js';
+import { eraseBatches } from '../labels/batches.js';
 import { keepTable } from '../results/result.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { deleteBlob } from '../runs/spool.js';
@@ -78,6 +79,7 @@ export async function eraseRuns(
     else if (holdings.unreadable.includes(runId))
       await eraseUnreadable(store, { tenant, actor }, runId, reasonCode);
     else await store.run(tenant, runId).erase(actor, reasonCode);
+    await eraseBatches(store, { tenant, runId });
   }
 
   const erased = (await AccessLedger.read(store, tenant)).erasedRuns;

@@ -3,26 +3,23 @@ import type { CohortFilter } from '../../../schemas/sample.js';
 import { isMostlyCapped } from '../../core/analysis/all-wrong.js';
 import { decidingQuestions } from '../../core/analysis/questions.js';
 import { assessComparability, type ComparisonScope, type Subject } from '../../core/comparability.js';
-import { assertKnown, must } from '../../core/plan/checks.js';
+import { assertKnown } from '../../core/plan/checks.js';
 import { selectSamples } from '../../core/plan/cohorts.js';
 import { measuresOf } from '../../core/plan/metrics.js';
-import { SAMPLES_PER_TURN } from '../../core/ports.js';
 import { originsOf, sharesCalls } from '../../core/reuse/origins.js';
 import type { Store } from '../../store/store.js';
 import { type PageRequest, pageOf } from '../runs/paging.js';
 import { summarize } from '../runs/run-index.js';
-import { systemRuntime } from '../runtime/runtime.js';
 import { changeOf } from './change.js';
 import { estimateOf } from './estimate.js';
-import { type Flip, findFlips, isScored, worstFirst } from './flips.js';
 import { openFinished } from './finished.js';
+import { type Flip, findFlips, isScored, worstFirst } from './flips.js';
 import { chooseMetric, type ScoreMetric, scoreMetrics } from './metrics.js';
 import type { Arm } from './pairing.js';
 import { pairedDifference } from './pairing.js';
 import { explainReasons } from './reasons.js';
 import { type Result, withTable } from './result.js';
 import { SAMPLE_PAGE_SIZES } from './samples.js';
-import { contrast, Scores } from './scores.js';
 import type { Pairs } from './shared-rows.js';
 import { findSharedRows } from './shared-rows.js';
 
@@ -91,7 +88,8 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
       // Runs that share only some of their calls can still differ in the rest.
       const isSame = isShared && (ours === theirs || (own.length === 0 && change === 'unclear'));
       const count = (kind: Flip['change']) => all.filter((flip) => flip.change === kind).length;
-      if (each.metricId === metric.metricId && !cohortFilter) flips = flips.concat(query.withFailures ? all : own);
+      if (each.metricId === metric.metricId && !cohortFilter)
+        flips = flips.concat(query.withFailures ? all : own);
       differences.push({
         subjectId,
         metric: each,
@@ -131,7 +129,7 @@ interface Topic {
 function topicsOf(plan: Plan): Topic[] {
   const [decision, decisive] = [plan.decision, decidingQuestions(plan)];
   return scoreMetrics(plan)
-    .filter(({ pairwise }) => !pairwise)
+    .filter(({ metricId, pairwise }) => !pairwise && metricId !== plan.labels?.metricId)
     .flatMap((metric) => {
       const own = decisive.find(({ metricId }) => metricId === metric.metricId);
       const cohortFilter = own?.cohortFilter;
@@ -141,7 +139,7 @@ function topicsOf(plan: Plan): Topic[] {
 }
 
 /**
- * A preference is against each run's own control, and a ratio needs the expected classes, which no stored table
+ * A preference is against each run's own control, labels correct only their own run, and a ratio needs the expected classes, which no stored table
  * has. Neither may pass for unchanged. Of the ratios, those that decide are listed, and the macro F1.
  */
 function incomparableOf(plan: Plan) {
@@ -149,7 +147,9 @@ function incomparableOf(plan: Plan) {
   return measuresOf(plan)
     .filter(
       ({ metricId, ratio, pairwise }) =>
-        pairwise || (ratio && (ratio.classIndex === undefined || decisive.includes(metricId))),
+        pairwise ||
+        metricId === plan.labels?.metricId ||
+        (ratio && (ratio.classIndex === undefined || decisive.includes(metricId))),
     )
     .map((metric) => ({ metric, deciding: !plan.decision || decisive.includes(metric.metricId) }));
 }
@@ -181,4 +181,3 @@ function hasPartial(arms: [Arm, Arm], side: 0 | 1, pairs: Pairs, metric: ScoreMe
       trials.some((trial) => rows.range(table.design.coordinate(pair[side], trial, variant))),
   );
 }
-

@@ -3,7 +3,7 @@
 import { LRUCache } from 'lru-cache';
 import { EvalmeshError } from '../../../schemas/errors.js';
 import type { CallRecord, EvidenceRecord, ScoreRecord } from '../../../schemas/record.js';
-import { callsIn, stageOf } from '../../../schemas/record.js';
+import { callsIn, isExecution, stageOf } from '../../../schemas/record.js';
 import { must } from '../../core/plan/checks.js';
 import type { Store } from '../../store/store.js';
 import { assertNotErased } from './finished.js';
@@ -28,7 +28,7 @@ export interface TrialEvidence {
 /** A frame's records, by sample id. */
 type Frame = Map<string, EvidenceRecord[]>;
 
-type Purpose = 'sample' | 'export' | 'preview' | 'search';
+type Purpose = 'sample' | 'export' | 'preview' | 'search' | 'labels';
 
 /** Under the run, and under each run that its evidence is reused from. Refuses if any of that is erased. */
 export async function journalRead(
@@ -84,7 +84,7 @@ export class EvidenceReader {
         if (record.recordKind === 'score') {
           if (!trial.score) trial.calls.unshift(...callsIn(record));
           trial.score ??= { ...record, reusedCalls: undefined };
-        } else if (record.stage === 'execution') trial.execution ??= record;
+        } else if (isExecution(record)) trial.execution ??= record;
         else if (!trial.calls.some(({ callId }) => callId === record.callId)) trial.calls.unshift(record);
       }
     }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { NatsConnection, Subscription } from '@nats-io/transport-node';
 import type { RunEvent } from '../../../schemas/event.js';
+import { isTurn } from '../../../schemas/record.js';
 import type { Gate } from '../../core/calls/gate.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
@@ -139,7 +140,10 @@ export class Activity {
   /** Counts trials from the events, be they new or replayed. */
   observe(events: readonly RunEvent[], executeOnly = false): void {
     for (const { eventKind, data } of events) {
-      const executed = eventKind === 'execution.attempt.completed' && data.retryDelayMs === undefined;
+      const executed =
+        eventKind === 'execution.attempt.completed'
+          ? data.retryDelayMs === undefined && !isTurn(data)
+          : eventKind === 'execution.conversation.ended';
       if (executeOnly ? !executed : eventKind !== 'evaluation.record.completed') continue;
       this.progress.completed++;
       if ('failed' in data ? data.failed : 'errorCode' in data && data.errorCode) this.progress.failed++;

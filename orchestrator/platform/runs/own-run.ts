@@ -10,6 +10,7 @@ import { runPlan } from '../../core/run/run.js';
 import { FencedError, IntegrityError } from '../../store/errors.js';
 import type { RunWriter } from '../../store/run-writer.js';
 import type { RunRef } from '../../store/subjects.js';
+import { readBatches } from '../labels/batches.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import { Activity, forgetRun } from './activity.js';
 import { StoredRun, storeDocument, storeTable } from './documents.js';
@@ -152,6 +153,7 @@ async function carryOut(
 ): Promise<void> {
   const { store, shared, gates: allGates } = orchestrator;
   const { plan, planDigest } = sealed;
+  const batches = plan.labelSources?.batches;
   const gates = allGates.get(tenant) ?? new Map();
   allGates.set(tenant, gates);
   const called = runtimesOf(plan).map(({ descriptor }) => serviceKey(descriptor));
@@ -202,6 +204,7 @@ async function carryOut(
     signal: activity.abort.signal,
     suspend: activity.suspend.signal,
     reused,
+    labels: batches && (await readBatches(store, tenant, batches)),
     executeOnly,
     gates,
     confirmService: (key) => services.confirmIdentity(key),
@@ -223,7 +226,11 @@ async function carryOut(
   await writer.finish({
     runStatus: report.status.runStatus,
     planDigest,
-    bundleDigests: { ...report.bundleDigests, table: must(tableDigest) },
+    bundleDigests: {
+      ...report.bundleDigests,
+      table: must(tableDigest),
+      ...(batches && { labels: digestJson(batches) }),
+    },
     reportDigest: digestJson(report),
     errorCode: report.error?.code,
     cancelledBy: report.status.runStatus === 'cancelled' ? activity.cancelledBy : undefined,

@@ -11,7 +11,7 @@ import { openPlan } from '../../core/plan/open.js';
 import { planDifferences } from '../../core/plan/plan-differences.js';
 import { describedIn } from '../../core/plan/runtimes.js';
 import type { SealOptions } from '../../core/plan/seal.js';
-import { type Sealed, sealPlan } from '../../core/plan/seal.js';
+import { amendPlan, type Sealed, sealPlan } from '../../core/plan/seal.js';
 import type { ResolveService } from '../../core/ports.js';
 import { absentService } from '../../core/reuse/absent.js';
 import type { Reused } from '../../core/reuse/build-on.js';
@@ -23,6 +23,7 @@ import type { ConnectedRegistry } from '../../proxies/directory/connected-regist
 import type { RunServices } from '../../proxies/directory/run-services.js';
 import type { Store } from '../../store/store.js';
 import { readWorkspace } from '../access/uploads.js';
+import { findLabelSources } from '../labels/batches.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import { openSamples } from './dataset.js';
 import { StoredRun } from './documents.js';
@@ -83,7 +84,9 @@ export async function sealRun(
     { sources, baselineId: control?.ref.runId },
     async (parts) => {
       const own = await sealPlan(requireJournal(contract), parts);
-      const sealed = reuse ? withSources(own, sources, reuse) : own;
+      const built = reuse ? withSources(own, sources, reuse) : own;
+      const labelSources = own.plan.labels && (await findLabelSources(orchestrator, tenant, built.plan));
+      const sealed = labelSources ? amendPlan(built, { labelSources }) : built;
       return { sealed, reused: await parts.finish(sealed) };
     },
   );
@@ -169,6 +172,7 @@ function changedServices(plan: Plan, resolve: ResolveService): string[] {
     ...plan.evaluators.flatMap(({ runtimes }, index) =>
       runtimes.map((runtime, at) => [runtime, ['evaluators', index, 'runtimes', at]] as const),
     ),
+    ...(plan.simulatedUser ? [[plan.simulatedUser.runtime, ['simulatedUser', 'runtime']] as const] : []),
   ];
   return places.flatMap(([{ serviceKind, descriptor }, path]) => {
     const today = descriptorOf(resolve(serviceKind, descriptor, path));

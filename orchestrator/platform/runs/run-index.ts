@@ -44,6 +44,9 @@ export interface IndexedRun {
   isCutShort?: boolean;
   /** It was decided against a baseline. */
   isGate?: boolean;
+  /** Its drawn items that had no label when it ended. */
+  unlabelledCount?: number;
+  hasUsedLabels?: boolean;
   /** The journal's frame that it was made from. */
   frame: number;
 }
@@ -176,11 +179,14 @@ export class RunIndex {
       run.submission().catch(undefinedIfDamaged),
     ]);
     const { countedUnits = 0, totalUnits = 0, droppedAfter } = report?.bundles.execution.sequential ?? {};
+    const labels = report?.labels;
     return {
       summary: summarize(run, report, submission),
       lineage: await lineageOf(run, report),
       isCutShort: countedUnits < totalUnits || droppedAfter !== undefined || undefined,
       isGate: (typeof submission?.baseline === 'string' && report?.decision !== undefined) || undefined,
+      unlabelledCount: labels && labels.itemCount - labels.labelledItemCount,
+      hasUsedLabels: labels && labels.labelledItemCount > 0,
       frame: run.last.index,
     };
   }

@@ -8,6 +8,7 @@ import { listSamples } from '../../platform/results/samples.js';
 import { describeSamples } from '../coverage.js';
 import { INTERVAL_HEADING } from '../estimate.js';
 import { FAILURE_HEADINGS, failureCells, listFailures } from '../failures.js';
+import { viewLabelTables } from '../labels.js';
 import { countOf, formatCount, formatOf } from '../numbers.js';
 import { explainOutcome } from '../outcome.js';
 import { viewRanking } from '../ranking.js';
@@ -40,8 +41,8 @@ export async function* writeMarkdown(result: Result, gold?: Gold): AsyncGenerato
     formatFailures(report),
     regressions.summary,
   ]);
-  const tallies = viewTallies(plan, report).map(({ title, headings, rows }) =>
-    joined([paragraph([title]), table(headings, rows, rows.length)]),
+  const tallies = [...viewLabelTables(plan, report), ...viewTallies(plan, report)].map(
+    ({ title, headings, rows }) => joined([paragraph([title]), table(headings, rows, rows.length)]),
   );
   for (const example of [...tallies, ...regressions.examples])
     if (text.length + example.length + footer.length <= LENGTHS.comment) text = joined([text, example]);

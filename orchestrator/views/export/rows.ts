@@ -11,7 +11,7 @@ import { type Gold, type ReadUsage, textOf } from './writer.js';
 
 const ROWS_AT_ONCE = 256;
 // Every text is quoted, or a spreadsheet that splits at ";" would find a formula in the middle of one.
-const CSV = { quoted_string: true, escape_formulas: true, cast: { boolean: String } };
+export const CSV = { quoted_string: true, escape_formulas: true, cast: { boolean: String } };
 
 const USAGE_COLUMNS = ['inputTokens', 'outputTokens', 'totalTokens', 'cost', 'currency'] as const;
 

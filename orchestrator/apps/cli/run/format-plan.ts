@@ -87,7 +87,7 @@ export function formatPlan(
         : 'none',
     ],
     Work: [
-      `${countOf(work.executorCalls, 'executor call')} and ${countOf(work.evaluatorCalls, 'scoring call')}, before retries and reuse`,
+      `${plan.simulatedUser ? 'at most ' : ''}${countOf(work.executorCalls, 'executor call')} and ${countOf(work.evaluatorCalls, 'scoring call')}, before retries and reuse`,
       `up to ${maxConcurrency} at a time, ${limit}, ${countOf(retry.maxAttempts, 'attempt')}`,
     ],
     Reuse: plan.reuse

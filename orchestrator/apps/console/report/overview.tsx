@@ -3,13 +3,14 @@ import { explainSources } from '../../../views/reuse.js';
 import { toneOf } from '../ui/tone.js';
 import { Agreement } from './agreement.js';
 import { Baseline } from './baseline.js';
-import { Cohorts } from './cohorts.js';
-import { Race } from './race.js';
-import { Reuse } from './reuse.js';
 import { Calls } from './calls.js';
+import { Cohorts } from './cohorts.js';
 import { Failures } from './failures.js';
 import { Forest } from './forest.js';
+import { Labels } from './labels.js';
+import { Race } from './race.js';
 import { Ranking } from './ranking.js';
+import { Reuse } from './reuse.js';
 import type { Reported } from './run-data.js';
 import { Scores } from './scores.js';
 import { Tallies } from './tallies.js';
@@ -31,6 +32,7 @@ export function Overview(props: Reported) {
       <Ranking {...props} />
       <Race {...props} />
       <Forest {...props} tone={tone} />
+      <Labels {...props} />
       <Baseline {...props} />
       <Failures {...props} />
       <Scores {...props} />

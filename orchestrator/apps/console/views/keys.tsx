@@ -15,6 +15,7 @@ const ABILITIES: Record<Role, string> = {
   dispatcher: 'Starts and cancels runs, and sees their verdicts.',
   viewer: 'Sees runs, scores, histories and comparisons.',
   auditor: 'Reads the journals, and verifies runs.',
+  labeller: 'Labels the outputs that a run has drawn, without seeing their variants or scores.',
   gold: 'Reads inputs, outputs and expected answers: here together with viewer, or with "evalmesh export --gold".',
 };
 

@@ -70,6 +70,11 @@ function RunHeading({ run, plan, report }: RunData) {
   );
   return (
     <PageHeading title={run.runId} note={note}>
+      {report?.labels && mayOpen('labels') && (
+        <a className="button" href={pathTo('labels', { run: run.runId })}>
+          Label
+        </a>
+      )}
       {mayOpen('history') && (
         <a className="button" href={pathTo('history', { contract: run.contractId })}>
           History

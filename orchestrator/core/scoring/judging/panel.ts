@@ -47,7 +47,8 @@ export function createPanel(spec: PanelSpec, context: SealingContext): Panel {
   return {
     spec: { judges, aggregation: { ...aggregation, missing: 'require-complete' }, lengthDebias },
     callCount: seats.length,
-    async ask(trial, name, template, question, classification) {
+    async ask(trial, name, template, asked, classification) {
+      const question = trial.conversation ? { ...asked, output: trial.conversation } : asked;
       const metricIds = question.criteria.map(({ metricId }) => metricId);
       const request = { ...template, prompt: renderPrompt(question), metricIds };
       const { output, input = '', context = [], trace } = question;

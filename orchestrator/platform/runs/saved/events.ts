@@ -25,6 +25,7 @@ export function* recordSteps(record: EvidenceRecord, sealed: SealedRecord): Gene
   const named = { coordinate, recordDigest: sealed.digest };
   if (record.recordKind === 'score') yield ['evaluation.record.completed', named, sealed];
   else if (record.reusedFrom || record.supplied) yield ['execution.record.reused', named, sealed];
+  else if (record.conversation) yield ['execution.conversation.ended', named, sealed];
   else {
     const { stage, callId, attempts } = record;
     const { attemptNumber, attemptStatus, error, backoffMs } = must(attempts.at(-1));

@@ -1,0 +1,3 @@
+services:
+  - start: [node, adder.mjs]
+  - start: [node, judge.mjs]
