@@ -19,11 +19,14 @@ export function renameVariants(plan: Plan, nameOf: (position: number) => string 
     }
   }
   const { comparisons, analyses, decision, experiment } = plan;
-  const renamed = JSON.parse(JSON.stringify({ comparisons, analyses, decision, experiment }), (key, value) => {
-    const own = key.includes('ariant') ? names : ids;
-    const rename = (id: string) => own.get(id) ?? id;
-    return !NAMING.test(key) ? value : Array.isArray(value) ? value.map(rename) : rename(value);
-  });
+  const renamed = JSON.parse(
+    JSON.stringify({ comparisons, analyses, decision, experiment }),
+    (key, value) => {
+      const own = key.includes('ariant') ? names : ids;
+      const rename = (id: string) => own.get(id) ?? id;
+      return !NAMING.test(key) ? value : Array.isArray(value) ? value.map(rename) : rename(value);
+    },
+  );
   const variants = plan.variants.map((variant) => ({ ...variant, variantId: names.get(variant.variantId) }));
   return { ...plan, ...renamed, variants };
 }

@@ -80,7 +80,7 @@ export async function sealPlan(written: Contract, options: SealOptions): Promise
   );
   const variants = contract.variants.map((variant, index) => ({
     ...variant,
-    artifact: sealArtifact(variant, ['variants', index]),
+    artifact: sealArtifact(variant, must(executors[index]), ['variants', index]),
     template: sealTemplate(variant, must(executors[index])),
     runtime: sealReference('executor', must(executors[index]), variant.executor, executorPath(index)),
   }));

@@ -10,6 +10,7 @@ import type { SealedPolicy } from '../../../schemas/policy.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { type Capabilities, serviceKey } from '../../../schemas/service.js';
 import type { Scorer } from '../scoring/scorer.js';
+import { sealFiles } from './artifact-files.js';
 import { refuseCapability } from './checks.js';
 import { fillPrompt, replacesInput } from './prompt.js';
 import { checkSampleRefusals, checkVariantRefusals } from './refusals.js';
@@ -25,7 +26,8 @@ const CAPABILITY_OF_CONTROL = {
 
 const CONTROLS = Object.keys(CAPABILITY_OF_CONTROL) as (keyof Controls)[];
 
-export function sealArtifact({ variantId, artifact }: Variant, path: Path): Artifact {
+export function sealArtifact(variant: Variant, executor: Executor, path: Path): Artifact {
+  const { variantId, artifact } = variant;
   if (!artifact) return baselineArtifact(variantId);
   const isBaseline = artifact.kind === 'baseline';
   if (isBaseline !== (artifact.source === 'baseline') || (isBaseline && artifact.content !== null)) {
@@ -40,7 +42,7 @@ export function sealArtifact({ variantId, artifact }: Variant, path: Path): Arti
       'names a file, and the orchestrator reads no path; send the text, as the CLI does',
     );
   }
-  return artifact;
+  return sealFiles(artifact, variant, executor, path);
 }
 
 /**
