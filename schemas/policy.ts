@@ -42,7 +42,7 @@ const StagePolicy = strict({
   retry: about(Retry, 'Default: one attempt.'),
   maxUnavailableMs: about(
     delay,
-    'How long calls wait for a service that refuses connections. Default 30000.',
+    'How long calls wait for a service that refuses connections. Default 30000. Unless it is lowered, one that says to come back later, as with HTTP 503, gets at least ten minutes.',
   ),
   maxRateLimitedMs: about(delay, 'How long they wait for one that admits nothing. Default 300000.'),
 });

@@ -23,7 +23,14 @@ export type ServiceKind = Static<typeof ServiceKind>;
 
 const support = choice('unsupported', 'optional', 'required');
 
-const Refusal = choice('placeholders', 'media', 'irregular-histories', 'loose-schemas', 'runtime-context');
+const Refusal = choice(
+  'placeholders',
+  'media',
+  'irregular-histories',
+  'loose-schemas',
+  'runtime-context',
+  'effort',
+);
 export type Refusal = Static<typeof Refusal>;
 
 /** What is not declared is not assumed. */

@@ -2,10 +2,11 @@
 import type { ExecuteReply } from '../../schemas/calls.js';
 import { type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
+import { findPriceList } from '../common/price-list.js';
 import { hintsAtError, reportsError, stopFailure, stopReasonOf } from './ending.js';
 import { parseStream } from './events.js';
 import type { HttpOptions } from './options.js';
-import { isSuccess, type Response, statusFailure } from './send.js';
+import { isSuccess, providerFailure, type Response, statusFailure } from './send.js';
 import { readStream } from './stream.js';
 import { findOutput, settleReasoning, type ThoughtfulReply } from './thoughts.js';
 import { readCounts } from './usage.js';
@@ -17,7 +18,10 @@ export function readReply(response: Response, options: HttpOptions, mask: Mask):
 function readResponse(response: Response, options: HttpOptions, mask: Mask): ThoughtfulReply {
   const { text, headers } = response;
   const { responseFormat = 'json' } = options;
-  if (!isSuccess(response)) return { failure: statusFailure(response, mask) };
+  if (!isSuccess(response)) {
+    const isProviders = response.status >= 500 && findPriceList(options.endpoint) !== undefined;
+    return { failure: (isProviders ? providerFailure : statusFailure)(response, mask) };
+  }
   const stream = responseFormat !== 'raw' && parseStream(response);
   if (stream) return readStream(stream, options, mask);
   const fail = (code: string, cause: string) => ({ failure: { code, message: mask(`${cause}: ${text}`) } });

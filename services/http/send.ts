@@ -26,6 +26,9 @@ const utf8 = new TextDecoder();
 
 const NEVER_CONNECTED = ['ECONNREFUSED', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
 
+/** The origins that have answered. One of them that takes no connection is restarting, and is no wrong address. */
+const reached = new Set<string>();
+
 export interface Response {
   status: number;
   headers: IncomingHttpHeaders;
@@ -38,6 +41,7 @@ export async function send(
 ): Promise<Response | { failure: Failure }> {
   try {
     const { statusCode, headers, body } = await agentFor(String(request.origin)).request(request);
+    reached.add(String(request.origin));
     const bytes = await body.bytes();
     const response = { status: statusCode, headers, text: utf8.decode(bytes) };
     if (isUtf8(bytes) || !isSuccess(response)) return response;
@@ -49,8 +53,10 @@ export async function send(
     const { code = '', message } = error as NodeJS.ErrnoException;
     if (code === 'UND_ERR_RES_EXCEEDED_MAX_SIZE')
       return { failure: { code: 'response-too-large', message: 'The response is over 4 MiB.' } };
-    const failureCode = NEVER_CONNECTED.includes(code) ? 'unavailable' : 'transport-error';
-    return { failure: { code: failureCode, message: mask(`${code} ${message}`.trim()) } };
+    const failure = { code: 'transport-error', message: mask(`${code} ${message}`.trim()) };
+    if (!NEVER_CONNECTED.includes(code)) return { failure };
+    const outage = reached.has(String(request.origin)) && { retryAfterMs: 0 };
+    return { failure: { ...failure, code: 'unavailable', ...outage } };
   }
 }
 
@@ -61,20 +67,28 @@ export function isSuccess({ status }: Response): boolean {
 
 /** The failure of a response that is not a success. `code` is for callers that know their API better. */
 export function statusFailure({ status, headers, text }: Response, mask: Mask, code?: string): Failure {
-  const retryAfterMs = readWaitMs(headers);
+  const retryAfterMs = readWaitMs(headers, text);
   const detail =
     status >= 300 && status < 400
       ? `redirects are not followed; use ${headers.location ?? 'the final URL'}`
       : text;
   return {
-    code: code ?? statusCode(status, retryAfterMs !== undefined),
+    code: code ?? statusCode(status, text, retryAfterMs !== undefined),
     message: mask(`HTTP ${status}: ${detail}`),
     ...(retryAfterMs !== undefined && { retryAfterMs }),
   };
 }
 
-function statusCode(status: number, saysWhenToReturn: boolean): string {
-  if (status === 429) return 'rate-limited';
+/** As `statusFailure`, for a model's provider, whose server errors say nothing of the system under test. */
+export function providerFailure(response: Response, mask: Mask): Failure {
+  const { status } = response;
+  if (status === 503) return { retryAfterMs: 0, ...statusFailure(response, mask, 'unavailable') };
+  return statusFailure(response, mask, status >= 500 && status !== 504 ? 'provider-error' : undefined);
+}
+
+function statusCode(status: number, text: string, saysWhenToReturn: boolean): string {
+  // One request that is over the limit for a whole minute's tokens, which no wait can help.
+  if (status === 429) return /request too large/i.test(text) ? 'request-too-large' : 'rate-limited';
   // A bare 503 may be a proxy reporting that this very input crashed the system, which must count against it.
   if (status === 503 && saysWhenToReturn) return 'unavailable';
   if (status === 408 || status === 504) return 'timeout';
@@ -82,11 +96,12 @@ function statusCode(status: number, saysWhenToReturn: boolean): string {
   return `http-${status}`;
 }
 
-function readWaitMs(headers: IncomingHttpHeaders): number | undefined {
+function readWaitMs(headers: IncomingHttpHeaders, text: string): number | undefined {
   const milliseconds = String(headers['retry-after-ms']);
   const after = String(headers['retry-after']);
   const decimal = /^\d+(\.\d+)?$/;
-  let waitMs = Number.NaN;
+  // Google says it only in the body.
+  let waitMs = Number(/"retryDelay"\s*:\s*"([\d.]+)s"/.exec(text)?.[1]) * 1000;
   if (decimal.test(milliseconds)) waitMs = Number(milliseconds);
   else if (decimal.test(after)) waitMs = Number(after) * 1000;
   else if (after.endsWith('GMT')) waitMs = Math.max(0, Date.parse(after) - Date.now());

@@ -1,7 +1,7 @@
 import type { Failure } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
 import type { Turn } from '../../schemas/history.js';
-import { digestJson, type Json, resolvePointer, tryParseJson } from '../../schemas/json.js';
+import { digestJson, type Json, type JsonObject, resolvePointer, tryParseJson } from '../../schemas/json.js';
 import type { Capabilities } from '../../schemas/service.js';
 import { createMask, createReplyMask, type Mask } from '../common/mask.js';
 import { readUsage, textAt } from '../common/model.js';
@@ -13,13 +13,18 @@ import {
   isHeaderValue,
   isSuccess,
   MAX_RESPONSE_BYTES,
+  providerFailure,
   type Response,
   send,
   statusFailure,
 } from '../http/send.js';
 import { OPENAI, resolveBaseUrl } from './base-url.js';
+import { hostOf } from './hosts.js';
+import { createInspector } from './inspector.js';
+import { createNegotiator } from './negotiator.js';
 import type { ModelConfig, OpenAiJudgeOptions, OpenAiOptions } from './options.js';
 import { PROTOCOLS, type Protocol } from './protocols.js';
+import { schemaFormat } from './requests.js';
 
 const BILLING_STOP = /insufficient_quota|credit_balance|billing|(spend|usage)_limit/;
 
@@ -39,12 +44,22 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
   const maskReply = createReplyMask(credentials);
   const headers = { 'content-type': 'application/json', ...(key && { authorization: `Bearer ${key}` }) };
   const price = createPricer(options.prices, origin + path);
+  const host = hostOf(origin, api);
+  const negotiate = createNegotiator();
+  const inspector = createInspector(api, async (route, body, signal) => {
+    const request = { origin, path: root.replace(/\/v1$/, '') + route, headers, signal };
+    const response = await send(
+      { ...request, method: body ? 'POST' : 'GET', body: body && JSON.stringify(body) },
+      mask,
+    );
+    return 'failure' in response ? undefined : tryParseJson(response.text, JSON.parse);
+  });
 
   return {
-    /** OpenAI's own `/v1/responses` rejects one. */
-    takesSeed: origin !== OPENAI || api === 'chat',
+    host,
     capabilities: {
       maxInFlight: 64,
+      mayQueue: true,
       determinism: 'stochastic',
       usage: 'optional',
       providerCost: price ? 'optional' : 'unsupported',
@@ -56,16 +71,37 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
       ...(options.extraBody && { extraBody: digestJson(options.extraBody) }),
       ...(options.keepTags && { keepTags: options.keepTags }),
     },
-    async ask(turns: Turn[], config: ModelConfig, signal: AbortSignal): Promise<ModelReply> {
-      const fields = Object.entries(protocol.request(turns, config)).filter(([, set]) => set !== undefined);
-      const request = { ...options.extraBody, ...Object.fromEntries(fields) };
-      const body = JSON.stringify(request);
-      const response = await send({ origin, path, method: 'POST', headers, body, signal }, mask);
+    /** `wishedSchema` is asked for where the server supports that, unless the user has chosen a format. */
+    async ask(
+      turns: Turn[],
+      config: ModelConfig,
+      signal: AbortSignal,
+      wishedSchema?: JsonObject,
+    ): Promise<ModelReply> {
+      const required = { ...options.extraBody, ...definedIn(protocol.request(turns, config)) };
+      const wishes = wishedSchema && host.takesSchemas && !config.outputFormat && !required.response_format;
+      const optional = definedIn({
+        ...(!host.isKnown && protocol.synonyms(config, options.extraBody)),
+        ...(wishes && { response_format: schemaFormat({ name: 'verdict', schema: wishedSchema }) }),
+      });
+      let durationMs = 0;
+      let exchanges = 0;
+      const response = await negotiate(required, optional, async (request) => {
+        const startMs = performance.now();
+        const body = JSON.stringify(request);
+        const response = await send({ origin, path, method: 'POST', headers, body, signal }, mask);
+        [durationMs, exchanges] = [performance.now() - startMs, exchanges + 1];
+        return response;
+      });
       if ('failure' in response) return response;
       const answer = tryParseJson(response.text, JSON.parse);
       const reply = maskReply(
-        readReply(response, answer, request, protocol, mask, { ...options, ...config }),
+        readReply(response, answer, required, protocol, mask, { ...options, ...config }),
       );
+      const inspection = inspector({ response, answer, usage: reply.usage, turns, config, signal });
+      if (inspection) Object.assign(reply, await inspection);
+      // The questions before and after the answer are ours, and no part of the model's time.
+      if (inspection || exchanges > 1) reply.durationMs = durationMs;
       if (price) reply.usage = price(reply.usage, config.model, answer);
       if (reply.failure?.code === 'http-401' && !key)
         reply.failure.message += ' (no key was sent; set the option apiKeyEnv)';
@@ -75,6 +111,9 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
     },
   };
 }
+
+const definedIn = (fields: object): JsonObject =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
 
 /** OpenAI's key goes to another host only when the user paired the two, by `apiKeyEnv` or OPENAI_BASE_URL. */
 function readKey({ apiKeyEnv, baseUrl }: OpenAiJudgeOptions, origin: string): string | undefined {
@@ -132,6 +171,5 @@ function httpFailure(response: Response, body: Json | undefined, mask: Mask): Fa
     return { code, message };
   }
   if (kind.includes('content_filter')) return statusFailure(response, mask, 'content-filtered');
-  if (status === 503) return statusFailure(response, mask, 'unavailable');
-  return statusFailure(response, mask, status >= 500 && status !== 504 ? 'transport-error' : undefined);
+  return providerFailure(response, mask);
 }

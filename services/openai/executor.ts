@@ -1,19 +1,14 @@
-import { Type } from '@sinclair/typebox';
 import type { Executor } from '../../schemas/calls.js';
-import { optional, strict } from '../../schemas/fields.js';
 import { TOOL_HISTORY_RULE } from '../../schemas/history.js';
 import { createValidator } from '../../schemas/validate.js';
 import { structuredOutput } from '../common/model.js';
 import { describe, textRefusals } from '../common/options.js';
 import { createClient } from './client.js';
+import { narrowed } from './hosts.js';
 import { toTurns } from './messages.js';
 import { addedFields, ModelConfig, type OpenAiOptions } from './options.js';
 
 const configs = createValidator(ModelConfig);
-const WITHOUT_SEED = strict({
-  ...ModelConfig.properties,
-  seed: optional(Type.Never(), "OpenAI takes a seed only with the service's option api: chat"),
-});
 
 export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
   const client = createClient(options, options.api ?? 'responses');
@@ -23,7 +18,6 @@ export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
       capabilities: {
         // The trace, which holds the reasoning, is not declared, so that no evaluator can read it.
         ...client.capabilities,
-        mayQueue: true,
         inputKinds: ['text', 'json', 'messages'],
         refuses: [...textRefusals(options), 'irregular-histories', 'loose-schemas'],
         additions: [
@@ -32,7 +26,7 @@ export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
           ...Object.keys(addedFields).map((field) => `config.${field}`),
         ],
       },
-      schemas: { config: client.takesSeed ? ModelConfig : WITHOUT_SEED },
+      schemas: { config: narrowed(ModelConfig, client.host) },
       fingerprintFacets: client.facets,
     }),
     async execute(call) {

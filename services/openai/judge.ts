@@ -3,7 +3,9 @@ import { asText } from '../../schemas/json.js';
 import { createValidator } from '../../schemas/validate.js';
 import { describe } from '../common/options.js';
 import { createClient } from './client.js';
+import { narrowed } from './hosts.js';
 import { JudgeConfig, type OpenAiJudgeOptions } from './options.js';
+import { verdictSchema } from './verdict-schema.js';
 
 const configs = createValidator(JudgeConfig);
 
@@ -12,17 +14,21 @@ export function createOpenAiJudge(options: OpenAiJudgeOptions = {}): Judge {
   return {
     ...describe(options, {
       registryId: 'judge:openai',
-      capabilities: { ...client.capabilities, refuses: ['loose-schemas'] },
-      schemas: { config: JudgeConfig },
+      capabilities: {
+        ...client.capabilities,
+        refuses: client.host.limits.effort ? ['loose-schemas', 'effort'] : ['loose-schemas'],
+      },
+      schemas: { config: narrowed(JudgeConfig, client.host) },
       fingerprintFacets: client.facets,
     }),
-    async invoke({ model, effort, system, prompt, config, signal }) {
+    async invoke(call) {
+      const { model, effort, system, prompt, config, signal } = call;
       const turns = [
         { role: 'system', content: [system] },
         { role: 'user', content: [prompt] },
       ].filter(({ content }) => content[0]);
       const settings = { ...configs.parse(config, ['config']), model, effort };
-      const { trace, output, ...rest } = await client.ask(turns, settings, signal);
+      const { trace, output, ...rest } = await client.ask(turns, settings, signal, verdictSchema(call));
       const reply = { ...rest, output: output && asText(output) };
       if (!trace) return reply;
       // A judge has no trace. The Core keeps its whole text, and reads the verdict after one closed block.

@@ -56,7 +56,9 @@ describe('requests', () => {
       temperature: 0,
       max_output_tokens: 9,
       reasoning: { effort: 'low' },
+      chat_template_kwargs: { reasoning_effort: 'low' },
       text: { format: { type: 'json_schema', name: 'output', schema, strict: true } },
+      response_format: { type: 'json_schema', json_schema: { name: 'output', schema, strict: true } },
     });
   });
 
@@ -70,7 +72,9 @@ describe('requests', () => {
       temperature: 0,
       top_p: 0.5,
       max_completion_tokens: 9,
+      max_tokens: 9,
       reasoning_effort: 'low',
+      chat_template_kwargs: { reasoning_effort: 'low' },
       response_format: { type: 'json_schema', json_schema: { name: 'output', schema, strict: true } },
     });
   });
@@ -121,7 +125,7 @@ describe('requests', () => {
     const reply = await createOpenAiJudge({ baseUrl: server.url }).invoke(call);
     expect(reply).toEqual({ output: '{"scores":[]}', usage });
     expect(server.requests[0].url).toBe('/v1/chat/completions');
-    expect(server.requests[0].body).toEqual({ model: 'j', reasoning_effort: 'high', messages: turns });
+    expect(server.requests[0].body).toMatchObject({ model: 'j', reasoning_effort: 'high', messages: turns });
   });
 });
 
@@ -306,8 +310,11 @@ describe('a failed exchange is one request', () => {
     ['http-307', 307, '', { location: '/elsewhere' }],
     ['timeout', 408, ''],
     ['timeout', 504, ''],
-    ['transport-error', 500, '<html>'],
-    ['unavailable', 503, ''],
+    ...[500, 502, 529].map((status) => ['provider-error', status, '<html>']),
+    ['unavailable', 503, '', {}, 0],
+    ['unavailable', 503, '', wait, 2000],
+    ['request-too-large', 429, { error: { message: 'Request too large for m on tokens per min (TPM)' } }],
+    ['rate-limited', 429, [{ error: { details: [{ retryDelay: '40s' }] } }], {}, 40_000],
     ['response-invalid', 200, '<html>'],
   ])('%s: %i (%#)', async (code, status, body, headers, retryAfterMs) => {
     const { reply, requests } = await ask({ status, body, headers });

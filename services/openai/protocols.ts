@@ -1,9 +1,9 @@
 // The two OpenAI APIs: where to send a request, and how to read what comes back.
 import type { Turn } from '../../schemas/history.js';
-import { isObject, type Json, resolvePointer } from '../../schemas/json.js';
+import { isObject, type Json, type JsonObject, resolvePointer } from '../../schemas/json.js';
 import { FINISHED, objectsAt, STOPS, structuredOutput, textAt, type UsagePointers } from '../common/model.js';
 import type { ModelConfig } from './options.js';
-import { chatRequest, responsesRequest } from './requests.js';
+import { chatRequest, responseFormat, responsesRequest, templateEffort } from './requests.js';
 
 export interface Answer {
   text?: string;
@@ -20,6 +20,8 @@ export interface Protocol {
   path: string;
   usage: UsagePointers;
   request(turns: Turn[], config: ModelConfig): object;
+  /** The same settings under the only names by which some compatible servers know them. */
+  synonyms(config: ModelConfig, extraBody?: JsonObject): object;
   read(body: Json): Answer;
 }
 
@@ -31,6 +33,8 @@ const responses: Protocol = {
   path: '/responses',
   usage: usagePointers('input', 'output'),
   request: responsesRequest,
+  // llama.cpp ignores `text.format`.
+  synonyms: (config, extraBody) => ({ response_format: responseFormat(config), ...templateEffort(config, extraBody) }),
   read(body) {
     const items = objectsAt(body, '/output');
     const parts = items
@@ -63,6 +67,8 @@ const chat: Protocol = {
   path: '/chat/completions',
   usage: usagePointers('prompt', 'completion'),
   request: chatRequest,
+  // Ollama ignores `max_completion_tokens`.
+  synonyms: (config, extraBody) => ({ max_tokens: config.maxOutputTokens, ...templateEffort(config, extraBody) }),
   read(body) {
     const message = resolvePointer(body, '/choices/0/message');
     const parts = objectsAt(message, '/content').filter(({ type }) => type === 'text');

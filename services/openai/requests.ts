@@ -1,6 +1,6 @@
 // What to send to each of the two OpenAI APIs.
 import type { Image, Turn } from '../../schemas/history.js';
-import type { Json } from '../../schemas/json.js';
+import { isObject, type Json, type JsonObject } from '../../schemas/json.js';
 import type { ModelConfig } from './options.js';
 
 export function responsesRequest(turns: Turn[], config: ModelConfig): object {
@@ -34,8 +34,8 @@ function responsesItems(turn: Turn): object[] {
   return content || calls.length === 0 ? [{ role, content }, ...calls] : calls;
 }
 
-export function chatRequest(turns: Turn[], config: ModelConfig): object {
-  const { outputFormat: format, tools, toolChoice } = config;
+export function chatRequest(turns: Turn[], config: ModelConfig) {
+  const { tools, toolChoice } = config;
   return {
     ...sharedFields(config),
     messages: turns.map(chatMessage),
@@ -43,12 +43,25 @@ export function chatRequest(turns: Turn[], config: ModelConfig): object {
     reasoning_effort: config.effort,
     tools: tools?.map((tool) => ({ type: 'function', function: { ...functionOf(tool), type: undefined } })),
     tool_choice: typeof toolChoice === 'object' ? { type: 'function', function: toolChoice } : toolChoice,
-    ...(format?.kind === 'json-object' && { response_format: { type: 'json_object' } }),
-    ...(format?.kind === 'json-schema' && {
-      response_format: { type: 'json_schema', json_schema: namedSchema(format) },
-    }),
+    response_format: responseFormat(config),
   };
 }
+
+export function responseFormat({ outputFormat: format }: ModelConfig): object | undefined {
+  if (format?.kind === 'json-schema') return schemaFormat(format);
+  return format?.kind === 'json-object' ? { type: 'json_object' } : undefined;
+}
+
+/** llama.cpp takes the effort only as an argument of the model's chat template. */
+export function templateEffort({ effort }: ModelConfig, extraBody: JsonObject = {}): object | undefined {
+  const given = extraBody.chat_template_kwargs;
+  return effort ? { chat_template_kwargs: { ...(isObject(given) && given), reasoning_effort: effort } } : undefined;
+}
+
+export const schemaFormat = (format: Parameters<typeof namedSchema>[0]) => ({
+  type: 'json_schema',
+  json_schema: namedSchema(format),
+});
 
 function chatMessage(turn: Turn): object {
   const { role, toolCalls, toolCallId } = turn;

@@ -41,7 +41,9 @@ export function createProgressBar() {
       '█'.repeat(filled) + '░'.repeat(BAR_WIDTH - filled),
       total ? `${formatCount(completed)}/${formatCount(total)}` : printable(status),
       failed > 0 && `${formatCount(failed)} failed`,
-      msEach &&
+      waitingFor && 'waiting',
+      !waitingFor &&
+        msEach &&
         completed < total &&
         `about ${formatDuration(Math.max(1000, msEach * (total - completed)))} left`,
     ];

@@ -5,10 +5,12 @@ import { canonicalJson } from '../../../schemas/json.js';
 import { withSignal } from '../../../schemas/lazy-signal.js';
 import type { Attempt } from '../../../schemas/record.js';
 import { createValidator } from '../../../schemas/validate.js';
+import { must } from '../plan/checks.js';
 import type { RunState } from '../run/state.js';
+import type { Backlog, Ticket } from './backlog.js';
 import { neverStarted } from './gate.js';
 import type { Answer, Operation } from './operation.js';
-import { TIMED_OUT, underLimit } from './time-limit.js';
+import { QUEUE_TIMEOUT, TIMED_OUT, underLimit } from './time-limit.js';
 
 const MAX_MESSAGE_LENGTH = 2000;
 const REPLY_FIELDS = new Set(['output', 'trace', 'usage', 'failure', 'classification', 'durationMs']);
@@ -19,32 +21,86 @@ export interface Answered {
   attempt: Attempt;
 }
 
-/**
- * Makes one attempt, unless the run closes first. A call that the service did not start is no attempt: it
- * waits and goes again, off the clock.
- */
+/** One exchange with a service, and when it took place. */
+interface Exchange {
+  reply: Answer;
+  startedAt: string;
+  startMs: number;
+  endMs: number;
+  rateLimitedMs?: number;
+  ticket?: Ticket;
+}
+
+/** Makes the attempt that follows the `earlier` ones, unless the run closes first. */
 export async function makeAttempt(
   run: RunState,
   operation: Operation,
   idempotencyKey: string,
-  attemptNumber: number,
+  earlier: readonly Attempt[],
 ): Promise<Answered | undefined> {
-  const { lifecycle, budget, stalls, options } = run;
+  const { stalls } = run;
+  const policy = run.sealed.plan.policy[operation.stage];
+  const attemptNumber = earlier.length + 1;
+  const timeoutMs = policy.timeoutMs ?? undefined;
+  const backlog = backlogOf(run, operation);
+  const isAlone = earlier.at(-1)?.error?.code === QUEUE_TIMEOUT.code;
+  const turn = isAlone ? backlog?.acquireAlone() : backlog?.acquire();
+  if (turn) await run.lifecycle.waitFor(turn);
+  const call = { idempotencyKey, attemptNumber, timeoutMs };
+  const exchange = await sendWhenAdmitted(run, operation, call, backlog, isAlone);
+  const wasHeldUp = exchange && backlog && noteEnd(backlog, exchange);
+  if (turn) void turn.then(() => backlog?.release());
+  else backlog?.release();
+  if (!exchange) return undefined;
+
+  const { reply, startedAt, startMs, endMs, rateLimitedMs } = exchange;
+  const { durationMs, stalledMs } = timeOf(reply, endMs - startMs, stalls.atEnds(startMs, endMs));
+  const answer = vet(reply);
+  if (wasHeldUp && (await isQueueToBlame(run, backlog, exchange))) answer.failure = QUEUE_TIMEOUT;
+  const fault = answer.failure ? undefined : operation.check?.(answer);
+  if (fault) answer.failure = await fault;
+  const attempt: Attempt = {
+    attemptNumber,
+    attemptStatus: answer.failure ? 'failed' : 'completed',
+    startedAt,
+    durationMs,
+    stalledMs,
+    overlapped: (operation.service.capabilities?.mayQueue && policy.maxConcurrency > 1) || undefined,
+    rateLimitedMs,
+    usage: answer.usage,
+    error: answer.failure && errorOf(answer.failure),
+  };
+  if (reply === INTERRUPTED) attempt.attemptStatus = 'cancelled';
+  // The service is told the limit too, and may be the first to give up.
+  if (answer.failure?.code === 'timeout' && durationMs + (stalledMs ?? 0) >= 0.9 * (timeoutMs ?? Infinity))
+    attempt.timeLimitMs = timeoutMs;
+  return { answer, attempt: underLimit(attempt, timeoutMs) };
+}
+
+const mayCall = ({ lifecycle, budget }: RunState) => !lifecycle.isClosed && budget.hasTime();
+
+/** A call that the service did not start is no attempt: it waits and goes again, off the clock. */
+async function sendWhenAdmitted(
+  run: RunState,
+  operation: Operation,
+  call: Omit<Call, 'signal'>,
+  backlog: Backlog | undefined,
+  isAlone: boolean,
+): Promise<Exchange | undefined> {
+  const { lifecycle, stalls, options } = run;
   const policy = run.sealed.plan.policy[operation.stage];
   const { gate } = run.lane(operation.service);
-  const mayCall = () => !lifecycle.isClosed && budget.hasTime();
   const dueMs = stalls.now();
   let wasLimited = false;
-  for (let refusals = 0, since = 0; ; refusals++) {
+  for (let refusals = 0, since = 0, answersSeen = 0; ; refusals++) {
     const turn = gate.acquire();
     if (turn) await lifecycle.waitFor(turn);
-    while (gate.pausedUntil > stalls.now() && mayCall()) {
-      wasLimited = true;
-      await sleep(run, gate.pausedUntil - stalls.now());
-    }
-    if (!mayCall()) {
-      void Promise.resolve(turn).then(() => gate.release());
-      return undefined;
+    for (;;) {
+      if (!mayCall(run)) return void Promise.resolve(turn).then(() => gate.release());
+      const pauseMs = gate.pass(stalls.now());
+      if (pauseMs === 0) break;
+      wasLimited ||= gate.refusal(stalls.now()) === 'rate-limited';
+      await sleep(run, pauseMs);
     }
 
     const startedAt = options.runtime.timestamp();
@@ -56,7 +112,8 @@ export async function makeAttempt(
     const stopClock = () => {
       stoppedMs = stalls.now();
     };
-    const timeoutMs = policy.timeoutMs ?? undefined;
+    const ticket = backlog?.send(startMs, must(call.timeoutMs), isAlone);
+    const { idempotencyKey, attemptNumber, timeoutMs } = call;
     const reply = await sendOnce(run, operation, {
       idempotencyKey,
       attemptNumber,
@@ -66,36 +123,57 @@ export async function makeAttempt(
     });
     const endMs = stoppedMs ?? stalls.now();
     if (neverStarted(reply.failure)) {
+      if (ticket) backlog?.drop(ticket);
       since ||= endMs;
       wasLimited ||= reply.failure.code === 'rate-limited';
-      const delayMs = gate.refused(reply.failure, { refusals, since }, policy, endMs);
+      const delayMs = gate.refused(reply.failure, { refusals, since, answersSeen }, policy, endMs);
+      answersSeen = gate.answers;
       if (delayMs !== undefined) {
         await sleep(run, delayMs);
         continue;
       }
     } else gate.answered();
-
-    const { durationMs, stalledMs } = timeOf(reply, endMs - startMs, stalls.atEnds(startMs, endMs));
-    const answer = vet(reply);
-    const fault = answer.failure ? undefined : operation.check?.(answer);
-    if (fault) answer.failure = await fault;
-    const attempt: Attempt = {
-      attemptNumber,
-      attemptStatus: answer.failure ? 'failed' : 'completed',
-      startedAt,
-      durationMs,
-      stalledMs,
-      overlapped: (operation.service.capabilities?.mayQueue && policy.maxConcurrency > 1) || undefined,
-      rateLimitedMs: wasLimited ? rounded(startMs - dueMs) : undefined,
-      usage: answer.usage,
-      error: answer.failure && errorOf(answer.failure),
-    };
-    if (reply === INTERRUPTED) attempt.attemptStatus = 'cancelled';
-    // The service is told the limit too, and may be the first to give up.
-    if (answer.failure?.code === 'timeout' && durationMs + (stalledMs ?? 0) >= 0.9 * (timeoutMs ?? Infinity))
-      attempt.timeLimitMs = timeoutMs;
-    return { answer, attempt: underLimit(attempt, timeoutMs) };
+    const rateLimitedMs = wasLimited ? rounded(startMs - dueMs) : undefined;
+    return { reply, startedAt, startMs, endMs, rateLimitedMs, ticket };
   }
+}
+
+/**
+ * A service with workspaces runs each trial itself, so its calls compete but do not wait. A run that scores latency
+ * makes one call at a time, unless load is what it asks for.
+ */
+function backlogOf(run: RunState, { stage, service }: Operation): Backlog | undefined {
+  if (!service.capabilities?.mayQueue || service.capabilities.workspace) return undefined;
+  const { plan, scorers } = run.sealed;
+  const { timeoutMs } = plan.policy[stage];
+  if (timeoutMs === null || (stage === 'execution' && scorers.some(({ reads }) => reads.latency)))
+    return undefined;
+  return run.lane(service).gate.backlog(timeoutMs, run.stalls.now());
+}
+
+/** Returns whether the call timed out, and may have been held up by our other calls. */
+function noteEnd(backlog: Backlog, { reply, ticket, startMs, endMs }: Exchange): boolean {
+  const { failure } = reply;
+  if (failure?.code === 'timeout') return backlog.timedOut(must(ticket), endMs);
+  if (reply === INTERRUPTED || neverStarted(failure)) backlog.drop(must(ticket));
+  else backlog.answered(must(ticket), endMs, timeOf(reply, endMs - startMs, 0).durationMs, !failure);
+  return false;
+}
+
+async function isQueueToBlame(
+  run: RunState,
+  backlog: Backlog,
+  { ticket, endMs }: Exchange,
+): Promise<boolean> {
+  let verdict: boolean | undefined = backlog.isToBlame(must(ticket), endMs) || undefined;
+  while (verdict === undefined && mayCall(run)) {
+    await sleep(run, must(ticket).timeoutMs / 20);
+    verdict = backlog.isToBlame(must(ticket), endMs);
+  }
+  // A run that closed first cannot tell, and blames nobody.
+  if (verdict === false) return false;
+  backlog.overfilled(must(ticket), endMs);
+  return true;
 }
 
 const rounded = (ms: number) => Math.round(ms * 1000) / 1000;

@@ -8,7 +8,7 @@ import { type Answered, makeAttempt, sleep } from './attempt.js';
 import { classificationOf, outputOf, withhold } from './capture.js';
 import type { TrialIds } from './keys.js';
 import type { Answer, Operation, Recorded } from './operation.js';
-import { backoffOf, isRetryDue, triesOf } from './retry.js';
+import { backoffOf, isRetryDue } from './retry.js';
 
 /** A call that has been lost with this many owners is taken to be what kills them. */
 const MAX_ABANDONED = 8;
@@ -125,7 +125,7 @@ async function takeTurn(run: RunState, due: NextAttempt): Promise<Finished | und
     const idempotencyKey = `${run.idempotencyPrefix}/${coordinate}/${callId}/${attemptNumber}`;
     const made = isLostForGood
       ? givenUp(run, attemptNumber)
-      : await makeAttempt(run, operation, idempotencyKey, attemptNumber);
+      : await makeAttempt(run, operation, idempotencyKey, attempts);
     if (!made)
       return void delivery.emit(`${stage}.attempt.abandoned`, {
         coordinate,
@@ -166,7 +166,7 @@ function recordAttempt(
     const askedMs = Math.min(answer.failure?.retryAfterMs ?? 0, maxRateLimitedMs);
     attempt.backoffMs = Math.max(
       askedMs,
-      backoffOf(retry, triesOf(all), `${experiment.seed}/${coordinate}/${callId}`),
+      backoffOf(retry, all, `${experiment.seed}/${coordinate}/${callId}`),
     );
   }
 

@@ -15,7 +15,7 @@ import type { CallResult, Scorer, Trial } from '../scoring/scorer.js';
 import type { TrialSubject } from './keys.js';
 import { scoringKeys } from './keys.js';
 import type { Answer, CallIdentity, Operation } from './operation.js';
-import { lastRound } from './retry.js';
+import { ownAttempts } from './retry.js';
 
 const READERS_OF_CONVERSATIONS = new Set(['rubric-judge', 'pairwise-judge', 'custom']);
 
@@ -41,8 +41,8 @@ export class ScoredTrial implements Trial {
     readonly conversation?: Json,
   ) {
     this.sample = subject.sample;
-    // The time and money of an outage that was retried later are not the system's.
-    if (execution.attempts.length > 1) execution = { ...execution, attempts: lastRound(execution.attempts) };
+    if (execution.attempts.length > 1)
+      execution = { ...execution, attempts: ownAttempts(execution.attempts) };
     if (subject.isTimedAlone && execution.attempts.some(({ overlapped }) => overlapped))
       execution = { ...execution, attempts: execution.attempts.map(asUpperBound) };
     // What a failed call left behind is evidence, and no evaluator may score it.

@@ -7,7 +7,7 @@ import type {
 } from '../../../schemas/policy.js';
 import type { Stage } from '../../../schemas/record.js';
 
-const STAGE_DEFAULTS: StagePolicy = {
+export const STAGE_DEFAULTS: StagePolicy = {
   maxConcurrency: 32,
   timeoutMs: 300_000,
   retry: { maxAttempts: 1, retryableErrorCodes: [], backoff: { backoffKind: 'none' } },

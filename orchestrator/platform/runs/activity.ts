@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { NatsConnection, Subscription } from '@nats-io/transport-node';
 import type { RunEvent } from '../../../schemas/event.js';
 import { isTurn } from '../../../schemas/record.js';
-import type { Gate } from '../../core/calls/gate.js';
+import type { Gate, Hindrance } from '../../core/calls/gate.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
 import type { StoredRun } from './documents.js';
@@ -79,6 +79,12 @@ export async function isOwnerAlive(store: Store, { ref, last }: StoredRun): Prom
   return false;
 }
 
+const HINDRANCES: Record<Hindrance, string> = {
+  unavailable: 'cannot be reached',
+  outage: 'is unavailable for now',
+  'rate-limited': 'is rate-limited',
+};
+
 /** A run that this process owns: its live progress, and the means to end it. */
 export class Activity {
   readonly progress: Progress = { total: 0, completed: 0, failed: 0 };
@@ -154,13 +160,11 @@ export class Activity {
     const timeMs = Date.now();
     const [name, refusal] =
       this.gates()
-        .map(([key, gate]) => [key, gate.refusal(timeMs)])
+        .map(([key, gate]) => [key, gate.refusal(timeMs)] as const)
         .find(([, code]) => code) ?? [];
     const { trouble } = this.store.broker;
     const waitingFor =
-      (trouble && AWAITED[trouble]) ??
-      this.awaited ??
-      (refusal && `${name}, which ${refusal === 'unavailable' ? 'cannot be reached' : 'is rate-limited'}`);
+      (trouble && AWAITED[trouble]) ?? this.awaited ?? (refusal && `${name}, which ${HINDRANCES[refusal]}`);
     return { timeMs, progress: { ...this.progress }, waitingFor, commandEpoch: this.presence && this.epoch };
   }
 

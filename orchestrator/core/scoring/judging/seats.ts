@@ -1,5 +1,6 @@
 import { refuse } from '../../../../schemas/errors.js';
 import type { SpecOf } from '../../../../schemas/evaluator.js';
+import { serviceKey } from '../../../../schemas/service.js';
 import { failed, type Gap } from '../observation.js';
 import type { SealingContext } from '../scorer.js';
 import { requireDistinct } from '../sources.js';
@@ -23,6 +24,8 @@ export function seatJudges(members: SpecOf<'rubric-judge'>['judges'], { path, re
 
   const seats = judges.flatMap(({ memberId, model, effort, judge, replicateCount }, index) => {
     const service = resolve('judge', judge, [...path, 'judges', index, 'judge']);
+    if (effort && service.capabilities?.refuses?.includes('effort'))
+      refuse([...path, 'judges', index, 'effort'], `would be ignored by ${serviceKey(service)}; remove it`);
     const settings = { model, effort, config: judge.config ?? {} };
     return Array.from({ length: replicateCount }, (_, replicate) => ({
       memberId,

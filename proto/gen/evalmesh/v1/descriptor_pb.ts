@@ -127,8 +127,8 @@ export type Capabilities = Message<"evalmesh.v1.Capabilities"> & {
   /**
    * What it would fail on or send on wrongly, so that no plan may hold it. Some of "placeholders" (in
    * an artifact), "media" (images and other files), "irregular-histories" (with tool calls, or out of
-   * turn), "loose-schemas" (a config's `outputFormat.schema` that breaks OpenAI's strict rules) and
-   * "runtime-context".
+   * turn), "loose-schemas" (a config's `outputFormat.schema` that breaks OpenAI's strict rules),
+   * "runtime-context" and "effort" (a judge's).
    *
    * @generated from field: repeated string refuses = 16;
    */
