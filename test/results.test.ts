@@ -209,7 +209,7 @@ describe('one sample', () => {
       /SAMPLE_NOT_FOUND/,
     );
     expect(await goldReads(orchestrator.store)).toEqual(
-      ['second', 'first'].map((runId) => ({ purpose: 'sample', runId })),
+      ['second', 'first'].map((runId) => ({ purpose: 'sample', runId, sampleId: 'better' })),
     );
   });
 

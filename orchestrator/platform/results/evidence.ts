@@ -36,6 +36,7 @@ export async function journalRead(
   result: Result,
   actor: string,
   purpose: Purpose,
+  sampleId?: string,
 ): Promise<void> {
   const { tenant } = result.run.ref;
   const runIds = await assertNotErased(store, result.run);
@@ -43,7 +44,7 @@ export async function journalRead(
   const access = store.access(tenant);
   await Promise.all(
     [...new Set([result.run.ref.runId, ...runIds, ...sourceIds])].map((runId) =>
-      access.append(actor, 'gold.read', { purpose, runId }),
+      access.append(actor, 'gold.read', { purpose, runId, ...(sampleId && { sampleId }) }),
     ),
   );
 }
@@ -59,8 +60,14 @@ export class EvidenceReader {
   ) {}
 
   /** Journals the read first. */
-  static async open(store: Store, result: Result, actor: string, purpose: Purpose): Promise<EvidenceReader> {
-    await journalRead(store, result, actor, purpose);
+  static async open(
+    store: Store,
+    result: Result,
+    actor: string,
+    purpose: Purpose,
+    sampleId?: string,
+  ): Promise<EvidenceReader> {
+    await journalRead(store, result, actor, purpose, sampleId);
     return new EvidenceReader(store, result, await openLocations(store, result), purpose);
   }
 
@@ -128,7 +135,7 @@ export class EvidenceReader {
 export async function getSample(store: Store, result: Result, actor: string, sampleId: string) {
   const { run, plan, table } = result;
   const sample = findSample(result, sampleId);
-  const reader = await EvidenceReader.open(store, result, actor, 'sample');
+  const reader = await EvidenceReader.open(store, result, actor, 'sample', sampleId);
   const [sampleJson, trials] = await Promise.all([
     readLine(store.blobs(run.ref.tenant), reader.locations.lines, sample),
     reader.trials(sample),

@@ -4,13 +4,10 @@ import { serviceKey } from '../../../../schemas/service.js';
 import { calledVariants } from '../../../core/plan/baseline.js';
 import { datasetVersionOf } from '../../../core/plan/dataset-version.js';
 import { isSequential } from '../../../core/plan/stages.js';
-import { countOf, formatCost, formatCount, formatDuration } from '../../../views/numbers.js';
+import { explainBill, listSome } from '../../../views/bill.js';
+import { countOf, formatCount, formatDuration } from '../../../views/numbers.js';
 import { explainPlannedCalls } from '../../../views/reuse.js';
 import { paint } from '../terminal.js';
-
-function listSome(names: readonly string[], most: number): string {
-  return names.slice(0, most).join(', ') + (names.length > most ? `, and ${names.length - most} more` : '');
-}
 
 function explainSavings(plan: Plan, calls: readonly CallCounts[]): string[] {
   const makes = (isScoring: boolean) =>
@@ -19,22 +16,6 @@ function explainSavings(plan: Plan, calls: readonly CallCounts[]): string[] {
     isSequential(plan) && (makes(true) || makes(false)) && 'it makes fewer if it stops early',
     makes(true) && makes(false) && 'it makes fewer scoring calls if an output comes out as it did before',
   ].filter((line) => line !== false);
-}
-
-/** A part whose price no recorded call shows is named, and never counted as free. */
-function explainBill(calls: readonly CallCounts[]): string[] {
-  const toMake = calls.filter(({ made }) => made > 0);
-  const unknown = toMake
-    .filter(({ costUsd }) => costUsd === undefined)
-    .map(({ variantId = 'the scoring' }) => variantId);
-  if (toMake.length === 0) return ['nothing, since no call is made'];
-  if (unknown.length === toMake.length) return ['unknown, since no recorded call like these has a cost'];
-  const known = formatCost(
-    toMake.reduce((sum, { costUsd = 0 }) => sum + costUsd, 0),
-    'USD',
-  );
-  const rest = unknown.length > 0 ? `, plus an unknown amount for ${listSome(unknown, 8)}` : '';
-  return [`about ${known}, going by the recorded calls${rest}`];
 }
 
 export function formatPlan(
