@@ -41,6 +41,15 @@ const tableOf = ({ url, keyId }) => [
   ['GetSubmission', 'dispatcher', { runId }, 'absent'],
   ['CancelRun', 'dispatcher', { runId }, 'absent'],
   ['ListSamples', 'viewer', { runId }, 'absent'],
+  [
+    'ListSamples with searchContent',
+    'viewer and gold',
+    { runId, search: 'yes', searchContent: true },
+    'absent',
+  ],
+  ['PreviewSamples', 'gold', { runId, sampleIds: ['s0'] }, 'absent'],
+  ['GetRanking', 'viewer', { runId }, 'absent'],
+  ['GetRace', 'viewer', { runId }, 'absent'],
   ['GetSample', 'gold', { runId, sampleId: 's0' }, 'absent'],
   ['CompareRuns', 'viewer', { leftRunId: runId, rightRunId: runId }, 'absent'],
   ['GetContractHistory', 'viewer', { contractId: 'private-contract' }, 'own'],
@@ -87,7 +96,7 @@ it("admits each RPC's roles and no other key, and shows another tenant nothing",
   const revoked = await admin.createKey({ name: 'revoked', roles: ROLES });
   await admin.revokeKey(revoked.key);
   const stranger = await server.keyFor(ROLES, 'other');
-  const roleSets = [...ROLES.map((role) => [role]), ['auditor', 'gold']];
+  const roleSets = [...ROLES.map((role) => [role]), ['auditor', 'gold'], ['viewer', 'gold']];
   const keys = await Promise.all(roleSets.map((roles) => server.keyFor(roles)));
 
   const router = createConnectRouter();

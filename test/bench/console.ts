@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { provideBrowser } from '../console-browser.js';
-import { CLI, evalmeshRun, inSeconds, scratch, table, whole, withEcho, workload } from './harness.js';
+import { CLI, evalmeshRun, inSeconds, scratch, table, timed, whole, withEcho, workload } from './harness.js';
 
 const CALLS = 100_000;
 
@@ -11,6 +11,8 @@ export async function browsing() {
   const row = table(`The console, on a run of ${whole(CALLS)} calls`, 'Step', 'Time');
   const [cwd, dataDir] = [await workload(CALLS), scratch()];
   await withEcho('sdk', 0, (url) => evalmeshRun(cwd, ['--service', url, '--run-id', 'big'], { dataDir }));
+
+  row('`evalmesh samples`', inSeconds(await timed([CLI, 'samples', 'big', '--data-dir', dataDir])));
 
   const browser = await (await provideBrowser())();
   const view = spawn(process.execPath, [CLI, 'view', 'big', '--no-open', '--data-dir', dataDir]);
@@ -29,8 +31,13 @@ export async function browsing() {
 
     await step('open the run', () => page.goto(link, { waitUntil: 'commit' }), '[aria-label=Verdict]');
     await step('list its samples at once, for the first time', click('.tabs a[href^=samples]'), sample('s0'));
+    await step('show their inputs and outputs, for the first time', () => {}, '.preview');
     await step('turn the page', click('.pager button:last-child'), sample('s50'));
-    await step('search the ids', () => page.fill('[type=search]', 's49999'), sample('s49999'));
+    await step(
+      'search the ids, inputs and outputs',
+      () => page.fill('[type=search]', 's49999'),
+      sample('s49999'),
+    );
     await step('open a sample', click(sample('s49999')), '[aria-label=Input]');
   } finally {
     view.kill();

@@ -86,7 +86,8 @@ describe.skipIf(!launchChromium)('results in a browser', () => {
     await link(viewer, show.LONG_ID).waitFor();
     expect(await viewer.content()).not.toContain('parcel');
     const report = await exported(replica, 'models');
-    expect(await report.locator('.matrix .shade-4, .shares, [aria-label*="against Cost"]').count()).toBe(10);
+    const pictures = ['[aria-label*="against Cost"]', '.matrix', '.shares'];
+    expect(await Promise.all(pictures.map((kind) => report.locator(kind).count()))).toEqual([1, 4, 3]);
   });
 
   it('draws a race while it runs, and marks what came after a drop', async () => {

@@ -13,6 +13,7 @@ import type {
 import { isExecution, showsSwap } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
 import { serviceKey } from '../../../schemas/service.js';
+import type { Entrant } from '../analysis/race-course.js';
 import { Budget } from '../calls/budget.js';
 import { Gate } from '../calls/gate.js';
 import type { CallIdentity, Recorded } from '../calls/operation.js';
@@ -66,6 +67,8 @@ export interface RunOptions extends HostFields {
   gates?: Map<string, Gate>;
   /** Throws an `EvalmeshError` unless a service that this run called, under any owner, is still the sealed one. */
   confirmService?(serviceKey: string): Promise<void>;
+  /** In a race, it is handed the means to ask at any time how that stands. */
+  onRace?(entrants: () => Entrant[]): void;
   /** Awaited before the event that names the report. */
   storeResult?(report: Report, table: ScoreTable): Promise<void>;
 }

@@ -1,5 +1,6 @@
 // The one loop that takes a run through its trials: for each call, take what is recorded, or else make it.
 
+import { followRace } from '../analysis/race-course.js';
 import { createStoppingRule } from '../analysis/stopping.js';
 import type { Block } from '../calls/call.js';
 import { executeTrial } from '../calls/execute.js';
@@ -9,6 +10,7 @@ import type { CallIdentity } from '../calls/operation.js';
 import { scoreTrial } from '../calls/score.js';
 import { isConversation, recallConversation } from '../conversation/converse.js';
 import { holdConversation } from '../conversation/hold.js';
+import { isRace } from '../plan/race.js';
 import { SAMPLES_PER_TURN } from '../ports.js';
 import type { Recall } from '../reuse/recall.js';
 import { takenOf } from '../reuse/recall.js';
@@ -47,6 +49,7 @@ export async function runTrials(run: RunState): Promise<number | undefined> {
   const mayStop = rule !== undefined || reused?.unitLimit !== undefined;
   const units = design.unitOrder(mayStop).subarray(0, reused?.unitLimit);
   const monitor = rule && new SequentialMonitor(run, units, rule);
+  if (monitor && isRace(plan)) run.options.onRace?.(followRace(plan, run.table, monitor));
   try {
     await startTrials(run, window, units, monitor);
   } catch (error) {

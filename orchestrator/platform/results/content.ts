@@ -5,6 +5,7 @@ import { historyOf } from '../../../schemas/history.js';
 import { withoutMedia } from '../../../schemas/images.js';
 import { isObject, type Json } from '../../../schemas/json.js';
 import type { EvidenceRecord } from '../../../schemas/record.js';
+import { isExecution } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { assertKnown, must } from '../../core/plan/checks.js';
 import { metricsOf } from '../../core/plan/metrics.js';
@@ -100,7 +101,7 @@ export function createContentSearch(store: Store, result: Result, actor: string)
           found[sample++] = Number(contains((JSON.parse(line) as Sample).input, needle));
         });
         const outputs = await testRecords((record) =>
-          record.recordKind === 'call' && record.callId === 'execute'
+          record.recordKind === 'call' && isExecution(record)
             ? record.output !== undefined && contains(record.output, needle)
             : undefined,
         );
