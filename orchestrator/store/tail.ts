@@ -39,7 +39,7 @@ export class AuditTail {
     signal?: AbortSignal;
   } = {}): AsyncGenerator<TailBatch> {
     const { broker, keys } = this.store;
-    const from = ((await this.positions.get(this.name))?.value ?? 0) + 1;
+    const from = (await this.acknowledged()) + 1;
     const openJournals = new Map<string, Link>();
     for await (const { subject, sequence, bytes } of broker.scan(this.address, {
       from,
@@ -72,6 +72,10 @@ export class AuditTail {
       }
       yield { entries: [...faults, ...events], position: sequence };
     }
+  }
+
+  async acknowledged(): Promise<number> {
+    return (await this.positions.get(this.name))?.value ?? 0;
   }
 
   async acknowledge(position: number): Promise<void> {

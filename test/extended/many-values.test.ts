@@ -1,9 +1,13 @@
 import { join } from 'node:path';
+import { createClient } from '@connectrpc/connect';
+import { compressionGzip, createConnectTransport, createGrpcTransport } from '@connectrpc/connect-node';
 import { execaNode } from 'execa';
 import { expect, it } from 'vitest';
 import { EvaluatorService } from '../../proto/gen/evalmesh/v1/evaluator_service_pb.js';
+import { RunService } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { inPackage } from '../support/cluster.js';
 import { writeFiles } from '../support/files.js';
+import { testReplica } from '../support/replica.js';
 import { seal } from '../support/scorers.js';
 import { attach, callOf, ECHO, startGrpc, startPlain } from '../support/services.js';
 
@@ -87,6 +91,20 @@ it('values count wherever in a reply they are', async () => {
   expect((await evaluator.evaluate({ ...callOf(0), bindings: {} })).failure).toMatchObject({
     code: 'reply-too-large',
   });
+});
+
+it("the API refuses them in a request's JSON, in its Protobuf and in its contract, packed or not", async () => {
+  const { url, apiKey, runs } = await testReplica();
+  const headers = { authorization: `Bearer ${apiKey}` };
+  const refusal = 'holds over 1,000,000 values';
+  await expect(runs.planRun({ contractJson: HUGE })).rejects.toThrow(refusal);
+  const request = { reuse: { fresh: Array(1_100_000).fill('') } };
+  for (const transport of [
+    createConnectTransport({ baseUrl: url, httpVersion: '1.1', useBinaryFormat: false }),
+    createConnectTransport({ baseUrl: url, httpVersion: '1.1', sendCompression: compressionGzip }),
+    createGrpcTransport({ baseUrl: url, sendCompression: compressionGzip }),
+  ])
+    await expect(createClient(RunService, transport).planRun(request, { headers })).rejects.toThrow(refusal);
 });
 
 it('a scorer that would parse such a text has failed, and gives no low score', async () => {

@@ -1,11 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createClient } from '@connectrpc/connect';
+import { createGrpcTransport } from '@connectrpc/connect-node';
 import { describe, expect, it, vi } from 'vitest';
+import { AuditService } from '../../proto/gen/evalmesh/v1/audit_service_pb.js';
 import { ExecutorService } from '../../proto/gen/evalmesh/v1/executor_service_pb.js';
+import { RunService } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { digestBytes } from '../../schemas/json.js';
 import { resourcePath } from '../../services/sdk/sdk.entry.js';
 import { nginx, startNginx } from '../support/network.js';
+import { testReplica } from '../support/replica.js';
+import { contractOf, solver } from '../support/runs.js';
 import { attach, callOf, ECHO, echo, startGrpc, startSdk } from '../support/services.js';
 
 /** Makes the calls 32 at a time. One that did not start goes again, as in a run. */
@@ -57,6 +63,31 @@ describe.skipIf(!nginx)("behind nginx's grpc_pass", () => {
     const replies = Promise.all([callAll(executor, ['slow']), executor.preflight({ tools: ['git'] })]);
     expect(await callAll(executor, Array(4).fill('x'.repeat(3e6)))).toEqual(Array(4).fill(3e6));
     expect(await replies).toEqual([['slow'], ['unmet']]);
+  });
+
+  it("the API's streams outlast the read timeout while nothing happens", async () => {
+    const service = await startSdk(solver({ execute: () => sleep(10_000, { output: 'yes' }) }).executor);
+    const replica = await testReplica({ services: [service.url] });
+    const proxy = await startNginx([replica], 'grpc_read_timeout 8s;');
+    const transport = createGrpcTransport({ baseUrl: proxy.url });
+    const [runs, audit] = [createClient(RunService, transport), createClient(AuditService, transport)];
+    const options = { headers: { authorization: `Bearer ${replica.apiKey}` } };
+    const runId = await replica.submit(contractOf(2));
+    const until = async (stream, isLast) => {
+      for await (const message of stream) if (isLast(message)) return true;
+    };
+    const hasFinish = ({ eventsJson }) => eventsJson.join().includes('"run.finished"');
+    const followed = [
+      until(runs.watchRun({ runId }, options), ({ run }) => run.status === 'completed'),
+      until(runs.watchRun({ runId, fromSequence: 0 }, options), hasFinish),
+      until(audit.tailEvents({ consumer: 'c', follow: true }, options), hasFinish),
+      until(audit.exportAccessJournal({ follow: true }, options), ({ frame }) =>
+        Buffer.from(frame).includes('["registrar"]'),
+      ),
+    ];
+    await followed[0];
+    await replica.keyFor(['registrar']);
+    expect(await Promise.all(followed)).toEqual([true, true, true, true]);
   });
 
   it('a plain gRPC service loses no call when nginx retires a connection, and is told of the limit', async () => {

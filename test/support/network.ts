@@ -9,14 +9,17 @@ import { portOf } from './services.js';
 
 export const nginx = which.sync('nginx', { nothrow: true, path: `${process.env.PATH}:/usr/sbin` });
 
-/** `grpc_pass` to these servers in turn. Whatever `settings` leaves out is nginx's default. */
+/**
+ * `grpc_pass` to these servers in turn. Whatever `settings` leaves out is nginx's default.
+ * Its one process keeps its user, and `user` only spares it looking for a group that may not exist.
+ */
 export async function startNginx(servers: { url: string }[], settings = '') {
   const [port] = await freePorts(1);
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
     (kind) => `${kind}_temp_path .;`,
   );
   const directory = writeFiles({
-    'nginx.conf': `daemon off; master_process off; pid pid; error_log stderr notice;
+    'nginx.conf': `daemon off; master_process off; user root; pid pid; error_log stderr notice;
       events {}
       http {
         access_log off; error_log stderr warn; ${temporary.join(' ')}

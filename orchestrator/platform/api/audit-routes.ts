@@ -8,7 +8,7 @@ import { Chain } from '../../store/chain.js';
 import type { AnyEvent } from '../../store/frame.js';
 import { formatPublicKey, parsePublicKeys } from '../../store/keyring.js';
 import type { Store } from '../../store/store.js';
-import { AuditTail } from '../../store/tail.js';
+import { AuditTail, type TailBatch } from '../../store/tail.js';
 import { verifyRun } from '../../store/verify.js';
 import { findGoldReads } from '../access/gold-reads.js';
 import { assertNothingWithheld } from '../access/withhold.js';
@@ -17,6 +17,7 @@ import type { Orchestrator } from '../runs/orchestrator.js';
 import { refusePageToken, sizeOfPage } from '../runs/paging.js';
 import { assertReusable, evidenceOf } from '../runs/sources.js';
 import { authorize } from './caller.js';
+import { passUnbuffered, withHeartbeats } from './heartbeat.js';
 
 const PAGE_SIZES = { byDefault: 500, max: 2000 };
 const names = createValidator(id);
@@ -47,7 +48,11 @@ export function addAuditRoutes(router: ConnectRouter, { store, index, shared }: 
 
     async *tailEvents({ consumer, follow }, context) {
       const tail = tailOf(authorize(context, 'auditor').tenant, consumer);
-      for await (const { entries, position } of tail.read({ follow, signal: context.signal })) {
+      const start = await tail.acknowledged();
+      const batches = tail.read({ follow, signal: context.signal });
+      const beat = (latest?: TailBatch) => ({ entries: [], position: latest?.position ?? start });
+      passUnbuffered(context);
+      for await (const { entries, position } of withHeartbeats(batches, beat)) {
         yield { eventsJson: entries.map((entry) => JSON.stringify(entry)), position: BigInt(position) };
       }
     },
@@ -89,8 +94,14 @@ export function addAuditRoutes(router: ConnectRouter, { store, index, shared }: 
 
     async *exportAccessJournal({ fromSequence, follow }, context) {
       const chain = new Chain(store.broker, store.keys, { tenant: authorize(context, 'auditor').tenant });
-      for await (const { bytes } of chain.read({ fromSequence, follow, signal: context.signal }))
-        yield { frame: bytes };
+      const frames: AsyncIterable<{ bytes: Uint8Array }> = chain.read({
+        fromSequence,
+        follow,
+        signal: context.signal,
+      });
+      const beat = () => (follow ? { bytes: new Uint8Array() } : undefined);
+      passUnbuffered(context);
+      for await (const { bytes } of withHeartbeats(frames, beat)) yield { frame: bytes };
     },
 
     listPublicKeys(_, context) {

@@ -29,6 +29,7 @@ import { cancelRun, runStatus, watchRun, withProgress } from '../runs/status.js'
 import { planRun, submitRun } from '../runs/submit.js';
 import { authorize } from './caller.js';
 import type { FileReader } from './file-reader.js';
+import { passUnbuffered, withHeartbeats } from './heartbeat.js';
 
 const MAX_BLOB_BYTES = 4 * 2 ** 30;
 const MAX_SOURCES = 100;
@@ -113,13 +114,16 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator, 
           ? authorize(context, 'viewer', 'dispatcher')
           : authorize(context, 'auditor');
       const { signal } = context;
+      passUnbuffered(context);
       if (fromSequence !== undefined) {
         yield { run: await runStatus(orchestrator, { tenant, runId }) };
-        for await (const events of store.run(tenant, runId).events({ fromSequence, follow: true, signal })) {
+        const batches = store.run(tenant, runId).events({ fromSequence, follow: true, signal });
+        for await (const events of withHeartbeats(batches, () => [])) {
           yield { eventsJson: events.map((event) => JSON.stringify(event)) };
         }
       }
-      for await (const run of watchRun(orchestrator, { tenant, runId }, signal)) yield { run };
+      const statuses = watchRun(orchestrator, { tenant, runId }, signal);
+      for await (const run of withHeartbeats(statuses, (latest) => latest)) yield { run };
     },
 
     async getRun({ runId }, context) {

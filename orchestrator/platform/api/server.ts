@@ -1,6 +1,7 @@
 import { createContextValues, type HandlerContext } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { addHealthRoutes } from '../../../proto/wire/health.js';
+import { BINARY_OPTIONS } from '../../../proto/wire/limits.js';
 import {
   type Listener,
   type ListenOptions,
@@ -19,6 +20,7 @@ import type { FileReader } from './file-reader.js';
 import type { Exporter } from './result-routes.js';
 import { endRevokedStreams } from './revocation.js';
 import { addRoutes } from './routes.js';
+import { limitValues } from './value-limit.js';
 
 const MAX_REQUEST_BYTES = 32 * 2 ** 20;
 const DEFAULT_REQUESTS_PER_SECOND = 1000;
@@ -71,6 +73,7 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
   const handler = connectNodeAdapter({
     routes(router) {
       addRoutes(router, orchestrator, options.exportRun, options.readFiles);
+      limitValues(router, MAX_REQUEST_BYTES);
       addHealthRoutes(router, async () => !(await findObstacle()));
     },
     fallback: withProbes(options.servePages, findObstacle, monitor),
@@ -78,6 +81,7 @@ export function serveApi(orchestrator: Orchestrator, options: ApiOptions): Promi
     requestGate,
     interceptors: [recordOutcome, translateErrors(onUnexpected), endRevokedStreams(identify)],
     jsonOptions: STRICT_JSON,
+    binaryOptions: BINARY_OPTIONS,
     readMaxBytes: MAX_REQUEST_BYTES,
     shutdownSignal,
   });

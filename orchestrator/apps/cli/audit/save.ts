@@ -14,6 +14,7 @@ export async function save(path: string, options: AdminOptions & { follow?: bool
     const request = { fromSequence: last?.claims.events[0]?.sequence, follow: options.follow };
     await withService(AuditService, options, async (audit) => {
       for await (const { frame } of audit.exportAccessJournal(request)) {
+        if (frame.length === 0) continue;
         if (last?.bytes.equals(frame)) last = undefined;
         else if (last) break;
         else {

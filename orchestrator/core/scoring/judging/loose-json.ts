@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../../../schemas/json.js';
+import { hasTooManyValues } from '../../../../schemas/value-count.js';
 
 const STRING_OR_LAST_COMMA = /"[^"\\]*(?:\\.[^"\\]*)*"|,(?=\s{0,64}[\]}])/gs;
 const ESCAPE = /\\(["\\/bfnrt]|u[\da-fA-F]{4})/g;
@@ -8,6 +9,7 @@ const ESCAPE = /\\(["\\/bfnrt]|u[\da-fA-F]{4})/g;
  * No repair moves the end of a string, so none can change a score.
  */
 export function parseLoosely(text: string): JsonObject | undefined {
+  if (hasTooManyValues(text)) return undefined;
   try {
     return JSON.parse(text.replace(STRING_OR_LAST_COMMA, (token) => (token === ',' ? '' : repair(token))));
   } catch {

@@ -497,7 +497,8 @@ export const AuditService: GenService<{
   },
   /**
    * The events of all the tenant's journals, in the order stored, after the consumer's acknowledged
-   * position. What was sent and not acknowledged is sent again by the next call.
+   * position. What was sent and not acknowledged is sent again by the next call. After 5 s without
+   * events it sends a message with none.
    *
    * @generated from rpc evalmesh.v1.AuditService.TailEvents
    */
@@ -537,6 +538,7 @@ export const AuditService: GenService<{
   },
   /**
    * The tenant's access journal as it is stored, MACs included, to be replayed after a restore.
+   * With `follow`, an empty frame after 5 s without one keeps the stream open.
    *
    * @generated from rpc evalmesh.v1.AuditService.ExportAccessJournal
    */

@@ -917,7 +917,8 @@ export const RunService: GenService<{
     output: typeof SubmitRunResponseSchema;
   },
   /**
-   * Follows a run, on any replica, and ends when the run does.
+   * Follows a run, on any replica, and ends when the run does. After 5 s without news it repeats
+   * the run's status, or sends no events, so that no proxy ends the stream.
    *
    * @generated from rpc evalmesh.v1.RunService.WatchRun
    */
