@@ -9,5 +9,4 @@ evaluators:
     expectedPointer: ""
     judges: [{ judge: likes-length, model: rule-based }]
     rubrics: [{ metricId: correct, scale: pass-fail, rubric: Is the sum right? }]
-# labels: { metricId: correct, count: 100 }
 decision: { decisionKind: analysis, analysisId: "correct:wordy-vs-brief" }
