@@ -59,7 +59,12 @@ export function Labelling({ runId }: { runId: string }) {
               title="Labels"
               note={`${formatCount(labelledCount)} of ${formatCount(itemCount)} labelled · ${runId}`}
             />
-            <progress aria-label="Labelled" value={labelledCount} max={itemCount} />
+            <progress
+              className="label-progress"
+              aria-label="Labelled"
+              value={labelledCount}
+              max={itemCount}
+            />
             <section className="card label-bar" aria-label="Your label">
               <p className="lead">{criterion}</p>
               <p className="muted">Answer with {scale}.</p>

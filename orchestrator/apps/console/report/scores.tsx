@@ -68,6 +68,7 @@ function MetricCard({ plan, report, metricId, name, isLowerBetter, rows }: Repor
             ),
         )}
       </Table>
+      {plan.labels?.metricId === metricId && <small>The judge's own scores, before the correction:</small>}
       <DistributionChart
         metricId={metricId}
         variants={plannedVariants(report)}
