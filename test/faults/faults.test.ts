@@ -15,8 +15,6 @@ import { Workload } from './workload.js';
 
 const FAULTS = Number(process.env.FAULTS ?? 0);
 const SEED = process.env.FAULT_SEED ?? (FAULTS ? `${Date.now() % 1e6}` : '1');
-/** A lane's pauses in one round add up to about this. */
-const PAUSES_MS = { resets: 14_000, silences: 8000, storage: 8000, other: 3000 };
 
 test(`runs come through faults unchanged (seed ${SEED})`, {
   timeout: 600_000 + 10_000 * FAULTS,
@@ -37,7 +35,7 @@ test(`runs come through faults unchanged (seed ${SEED})`, {
     return async () => {
       for (let at = 0; at < (FAULTS ? share : Object.keys(kinds).length); at++) {
         const { kind, draw } = deck.next().value;
-        await draw.wait((2 * (PAUSES_MS[name] ?? PAUSES_MS.other)) / share);
+        await draw.wait(FAULTS ? 2 * lane.pauseMs : 1000);
         if (FAULTS && count >= FAULTS) return;
         say(`fault ${++count}: ${kind}`);
         while ((await kinds[kind](draw)) === 0) await sleep(200);

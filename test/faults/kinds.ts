@@ -24,8 +24,10 @@ export interface Draw {
 type Fault = (draw: Draw) => Promise<unknown>;
 
 export interface Lane {
-  /** How many faults it makes in a round. */
+  /** How many faults it makes in a round of 50. */
   share: number;
+  /** The mean pause before each. It lets the lanes end a round together, after about 45 s. */
+  pauseMs: number;
   kinds: Record<string, Fault>;
   /** Kinds that need network namespaces. */
   networkKinds?: Record<string, Fault>;
@@ -89,7 +91,8 @@ export function createLanes(site: Site, workload: Workload): Record<string, Lane
 
   return {
     nats: {
-      share: 2,
+      share: 3,
+      pauseMs: 3000,
       kinds: {
         'kill a NATS leader': onLeader((node, { wait }) => restart(node, 'SIGKILL', () => wait(2000))),
         'stop a NATS leader': onLeader((node, { wait }) => restart(node, 'SIGTERM', () => wait(2000))),
@@ -106,7 +109,8 @@ export function createLanes(site: Site, workload: Workload): Record<string, Lane
       },
     },
     replicas: {
-      share: 4,
+      share: 6,
+      pauseMs: 2000,
       kinds: {
         'kill a replica': ({ pick, wait }) => restart(pick(replicas), 'SIGKILL', () => wait(2000)),
         'stop a replica': ({ pick }) => restart(pick(replicas), 'SIGTERM'),
@@ -119,7 +123,8 @@ export function createLanes(site: Site, workload: Workload): Record<string, Lane
       },
     },
     services: {
-      share: 8,
+      share: 16,
+      pauseMs: 600,
       kinds: {
         'kill a service': ({ pick, wait }) => restart(pick(services), 'SIGKILL', () => wait(1000)),
         'stop a service': ({ pick }) => restart(pick(services), 'SIGTERM'),
@@ -131,7 +136,8 @@ export function createLanes(site: Site, workload: Workload): Record<string, Lane
       },
     },
     resets: {
-      share: 8,
+      share: 20,
+      pauseMs: 1800,
       kinds: {},
       networkKinds: {
         "reset all of a replica's connections": ({ pick }) => reset(pick(replicas).host),
@@ -141,14 +147,16 @@ export function createLanes(site: Site, workload: Workload): Record<string, Lane
       },
     },
     silences: {
-      share: 1,
+      share: 2,
+      pauseMs: 12_000,
       kinds: {},
       networkKinds: {
         'silence a connection to a service': ({ pick }) => forget(pick(replicas).host, [pick(services).host]),
       },
     },
     storage: {
-      share: 2,
+      share: 3,
+      pauseMs: 6000,
       kinds: {
         async 'fill the store'({ wait }) {
           const revoke = await leakKey();
