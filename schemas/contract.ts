@@ -85,6 +85,7 @@ const fileSettings = {
     nonBlank,
     'Of a text file with no byte-order mark, such as `windows-1252`. Default: `utf-8`.',
   ),
+  imageColumns: optional(list(nonBlank, 1), 'Columns that hold paths of image files, relative to `file`.'),
   sheet: optional(nonBlank, 'The sheet of an xlsx file, if several hold samples.'),
   rowsKey: optional(nonBlank, 'The key of the rows in a JSON or YAML file, if several hold a list.'),
 };

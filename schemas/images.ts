@@ -11,12 +11,17 @@ const MORE_LINES = String.raw`(?:(?:\r?\n|(?:\\+r)?\\+n)[\w+/]{60,}={0,2})`;
 const WHOLE_FILE = new RegExp(String.raw`(?:${ENCODED_MEDIA.source})[\w+/]*={0,2}${MORE_LINES}*`, 'g');
 const GOES_ON = new RegExp(`^${MORE_LINES}`);
 
+export function replaceImages(text: string, replace: (url: string) => string): string {
+  return text.replace(IMAGE, (url, at: number) =>
+    // Its first line alone would be a broken image.
+    GOES_ON.test(text.slice(at + url.length, at + url.length + 100)) ? url : replace(url),
+  );
+}
+
 /** Leaves `[image 1]` and so on in their places. An image that stands twice is taken once. */
 export function takeImages(whole: string): { text: string; urls: string[] } {
   const numbers = new Map<string, number>();
-  const text = whole.replace(IMAGE, (url, at: number) => {
-    // Its first line alone would be a broken image.
-    if (GOES_ON.test(whole.slice(at + url.length, at + url.length + 100))) return url;
+  const text = replaceImages(whole, (url) => {
     if (!numbers.has(url)) numbers.set(url, numbers.size + 1);
     return `[image ${numbers.get(url)}]`;
   });

@@ -12,6 +12,7 @@ export const Origin = strict({ actor: id, keyId: id });
 export const Submission = strict({
   schemaVersion: choice('evalmesh.submission/v1', 'evalmesh.submission/v2'),
   contract: about(Contract, 'With `dataset.digest` in place of its samples.'),
+  hasImages: optional(literal(true), 'Its stored samples list images, which are blobs of their own.'),
   reuse: optional(
     strict({
       runId: id,

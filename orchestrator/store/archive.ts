@@ -1,5 +1,6 @@
 // A run as one file of JSON lines: a header; each frame, its seal and, with gold, its records; the plan; the
 // report. A portable one has the signer's public key in its header, and ends with the submission and the samples.
+// Each image comes once, as a string of base64, before the first sample that lists it.
 
 import { createHash } from 'node:crypto';
 import type { RunEvent } from '../../schemas/event.js';
@@ -10,11 +11,11 @@ import { joinRecords, recordDigestOf } from './evidence.js';
 import { assertFollows, type OpenedFrame, openFrame } from './frame.js';
 import type { TrustedKey } from './keyring.js';
 import { formatPublicKey, parsePublicKeys } from './keyring.js';
+import { imagesIn, readImage } from './sample-images.js';
+import { splitLines } from './split-lines.js';
 import type { Store } from './store.js';
 import type { RunRef } from './subjects.js';
 import { type Verification, verifySource } from './verify.js';
-
-const MAX_LINE_BYTES = 256 * 2 ** 20;
 
 interface Header extends RunRef {
   gold: boolean;
@@ -26,12 +27,16 @@ interface Header extends RunRef {
 export interface ArchiveReader {
   records(texts: string[]): void;
   document(digest: string, text: string): void;
+  image(digest: string, base64: string): void;
+  /** In its stored form, after its images. */
   sample(text: string): void;
   submitted(event: RunEvent<'run.submitted'>): void;
 }
 
 const headerLine = ({ tenant, runId, gold, publicKey }: Header) =>
   Buffer.from(`${canonicalJson({ schemaVersion: 'evalmesh.archive/v1', tenant, runId, gold, publicKey })}\n`);
+
+const imageLine = (base64: string) => Buffer.from(`"${base64}"\n`);
 
 type ExportRequest = RunRef & { gold: boolean; portable?: boolean };
 
@@ -60,7 +65,16 @@ async function* archiveParts(store: Store, request: ExportRequest, actor: string
     yield* store.blobs(tenant).stream(digest);
     yield Buffer.from('\n');
   }
-  if (submitted) yield* store.blobs(tenant).stream(submitted.datasetDigest);
+  if (!submitted) return;
+  const blobs = store.blobs(tenant);
+  const sent = new Set<string>();
+  for await (const line of splitLines(blobs.stream(submitted.datasetDigest))) {
+    for (const digest of imagesIn(line.toString())) {
+      if (!sent.has(digest)) yield imageLine(await readImage(blobs, digest));
+      sent.add(digest);
+    }
+    yield line;
+  }
 }
 
 /** Needs no store and no secret: the receipt vouches for the chain, and the chain for all the rest. Without `keys`, a portable archive is held to its own. */
@@ -95,10 +109,26 @@ export async function verifyArchive(
     if (first?.eventKind !== 'run.submitted' || !(await document(first.data.submissionDigest)))
       throw new IntegrityError('the submission', 'it is missing or altered');
     const hash = createHash('sha256');
+    const [images, unlisted] = [new Set<string>(), new Set<string>()];
     for await (const line of lines) {
+      const text = line.toString().trimEnd();
+      if (text.startsWith('"')) {
+        const image = Buffer.from(text, 'base64');
+        const [digest, base64] = [digestBytes(image), image.toString('base64')];
+        if (images.has(digest) || !line.equals(imageLine(base64))) throw imagesAltered();
+        images.add(digest);
+        unlisted.add(digest);
+        reader?.image(digest, base64);
+        continue;
+      }
+      for (const digest of imagesIn(text)) {
+        if (!images.has(digest)) throw imagesAltered();
+        unlisted.delete(digest);
+      }
       hash.update(line);
-      reader?.sample(line.toString().trimEnd());
+      reader?.sample(text);
     }
+    if (unlisted.size > 0) throw imagesAltered();
     if (`sha256:${hash.digest('hex')}` !== first.data.datasetDigest)
       throw new IntegrityError('the samples', 'they are missing or altered');
     reader?.submitted(first);
@@ -161,6 +191,8 @@ export async function verifyArchive(
   }
 }
 
+const imagesAltered = () => new IntegrityError('the images', 'they are missing or altered');
+
 function parseHeader(line: Buffer): Header | undefined {
   try {
     const { tenant, runId, gold, publicKey } = JSON.parse(line.toString());
@@ -175,23 +207,4 @@ function parseHeader(line: Buffer): Header | undefined {
   } catch {
     return undefined;
   }
-}
-
-/** Lines with their line feeds, as bytes, since digests are over bytes. */
-export async function* splitLines(
-  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-): AsyncGenerator<Buffer> {
-  let parts: Uint8Array[] = [];
-  let [length, number] = [0, 1];
-  for await (const chunk of chunks) {
-    let start = 0;
-    for (let end = chunk.indexOf(10); end >= 0; end = chunk.indexOf(10, start)) {
-      yield Buffer.concat([...parts, chunk.subarray(start, end + 1)]);
-      [parts, length, number, start] = [[], 0, number + 1, end + 1];
-    }
-    parts.push(chunk.subarray(start));
-    length += chunk.length - start;
-    if (length > MAX_LINE_BYTES) throw new IntegrityError(`line ${number}`, 'it is longer than 256 MiB');
-  }
-  if (length > 0) yield Buffer.concat(parts);
 }

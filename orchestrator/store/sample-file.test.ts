@@ -3,6 +3,9 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { writeFile } from '../../test/support/files.js';
 import { encodeSamples, openSampleFile, writeSampleFile } from './sample-file.js';
+import { ImageKeeper } from './sample-images.js';
+
+const images = new ImageKeeper(async () => {});
 
 function open(path) {
   const descriptor = openSync(path, 'r');
@@ -11,7 +14,7 @@ function open(path) {
 
 it('writes canonical lines', async () => {
   const file = writeFile('s', '');
-  await writeSampleFile([{ sampleId: 'a', input: { z: 1, a: 'é\n' } }], file);
+  await writeSampleFile([{ sampleId: 'a', input: { z: 1, a: 'é\n' } }], file, images);
   expect(readFileSync(file, 'utf8')).toBe('{"input":{"a":"é\\n","z":1},"sampleId":"a"}\n');
 });
 
@@ -21,7 +24,7 @@ it('reads the same samples in any order, across blocks', async () => {
     input: '语'.repeat(index === 1500 ? 2_000_000 : index % 200),
   }));
   const file = writeFile('s', '');
-  await writeSampleFile(samples, file);
+  await writeSampleFile(samples, file, images);
   const opened = await open(file);
   const jumps = fc.sample(fc.nat(2998), { seed: 1, numRuns: 500 }).flatMap((index) => [index, index + 1]);
   const order = [...samples.keys(), ...jumps, -1, 3000];
@@ -63,7 +66,7 @@ it('lets other work run while it writes or opens many samples', async () => {
   }));
   const blocks = [];
   const encode = async () => {
-    for await (const block of encodeSamples(samples)) blocks.push(block);
+    for await (const block of encodeSamples(samples, images)) blocks.push(block);
   };
   expect(await turnsDuring(encode)).toBeGreaterThan(10);
   const file = writeFile('s', Buffer.concat(blocks));

@@ -1,4 +1,4 @@
-// The stored form of a dataset: one sample per line, each in its RFC 8785 form.
+// The stored form of a dataset: one sample per line, each in its RFC 8785 form and without its images.
 import { isUtf8 } from 'node:buffer';
 import { readSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
@@ -6,36 +6,40 @@ import { setImmediate } from 'node:timers/promises';
 import { InputError, refuse } from '../../schemas/errors.js';
 import { canonicalJson, parseJson } from '../../schemas/json.js';
 import type { Sample } from '../../schemas/sample.js';
-import type { Samples } from '../core/ports.js';
+import { SAMPLES_PER_TURN, type Samples } from '../core/ports.js';
+import { type ImageKeeper, imagesIn, joinImages, MAX_LINE_BYTES } from './sample-images.js';
 
 const BLOCK_BYTES = 2 ** 18;
 const NEWLINE = 10;
+const DOLLAR = 36;
 export const MAX_SAMPLES = 10_000_000;
-// Twice what a dataset file's row may hold, since a row grows when its text is escaped.
-const MAX_LINE_BYTES = 64 * 2 ** 20;
 
 export interface SampleFile extends Samples {
+  /** The digests of the images that its lines list. */
+  images: string[];
   close(): void;
 }
 
 type Source = Iterable<Sample> | AsyncIterable<Sample>;
 
 /** In blocks, with a turn of the event loop after each. */
-export async function* encodeSamples(samples: Source): AsyncGenerator<Buffer> {
+export async function* encodeSamples(samples: Source, images: ImageKeeper): AsyncGenerator<Buffer> {
   let pending = '';
   let index = 0;
   for await (const sample of samples) {
-    pending += `${canonicalJson(sample, ['dataset', 'samples', index++])}\n`;
+    pending += `${images.split(canonicalJson(sample, ['dataset', 'samples', index++]))}\n`;
+    if (images.isFull) await images.flush();
     if (pending.length < BLOCK_BYTES) continue;
     yield Buffer.from(pending);
     pending = '';
     await setImmediate();
   }
+  await images.flush();
   yield Buffer.from(pending);
 }
 
-export function writeSampleFile(samples: Source, path: string): Promise<void> {
-  return writeFile(path, encodeSamples(samples), { mode: 0o600 });
+export function writeSampleFile(samples: Source, path: string, images: ImageKeeper): Promise<void> {
+  return writeFile(path, encodeSamples(samples, images), { mode: 0o600 });
 }
 
 /** A file that others may be reading too, so every read names its position. */
@@ -46,10 +50,13 @@ export interface OpenFile {
 
 /**
  * Takes over an open file, and keeps only each line's offset and one block in memory. The Core checks that
- * each line is a sample.
+ * each line is a sample. Without `base64Of`, samples come in their stored form.
  */
-export async function openSampleFile({ descriptor, close }: OpenFile): Promise<SampleFile> {
-  const offsets = await findLineOffsets(descriptor).catch((error) => {
+export async function openSampleFile(
+  { descriptor, close }: OpenFile,
+  base64Of?: (digest: string) => string | undefined,
+): Promise<SampleFile> {
+  const { offsets, mayListImages } = await findLineOffsets(descriptor).catch((error) => {
     close();
     throw error;
   });
@@ -77,8 +84,16 @@ export async function openSampleFile({ descriptor, close }: OpenFile): Promise<S
     return block.bytes.subarray(start - block.start, end - block.start);
   }
 
+  const images = new Set<string>();
+  for (const [count, position] of mayListImages.entries()) {
+    const [start = 0, end = start] = offsets.slice(position, position + 2);
+    for (const digest of imagesIn(readLine(start, end).toString())) images.add(digest);
+    if (count % SAMPLES_PER_TURN === 0) await setImmediate();
+  }
+
   return {
     length,
+    images: [...images],
     at(index) {
       // The descriptor's number may belong to another file by now.
       if (!isOpen) throw new Error('the sample file is closed');
@@ -87,10 +102,11 @@ export async function openSampleFile({ descriptor, close }: OpenFile): Promise<S
       if (start === undefined || end === undefined) return undefined;
       if (last?.position === position) return last.sample;
       const line = readLine(start, end);
-      last = {
-        position,
-        sample: position < checked ? JSON.parse(line.toString()) : parseLine(line, position),
-      };
+      const isSound = position < checked;
+      if (!isSound && !isUtf8(line))
+        refuse(['dataset', 'samples', position], 'is not UTF-8; upload UTF-8', 'invalid-encoding');
+      const text = base64Of ? joinImages(line.toString(), base64Of) : line.toString();
+      last = { position, sample: isSound ? JSON.parse(text) : parseLine(text, position) };
       if (position === checked) checked++;
       return last.sample;
     },
@@ -101,16 +117,19 @@ export async function openSampleFile({ descriptor, close }: OpenFile): Promise<S
   };
 }
 
-/** Where each line starts, and then where the file ends. */
-async function findLineOffsets(descriptor: number): Promise<number[]> {
+/** Where each line starts, and then where the file ends; and the lines that may start with `{"$`. */
+async function findLineOffsets(descriptor: number) {
   const offsets = [0];
+  const mayListImages = [0];
   const buffer = Buffer.allocUnsafe(BLOCK_BYTES);
   let position = 0;
   for (;;) {
     const bytes = buffer.subarray(0, readSync(descriptor, buffer, 0, BLOCK_BYTES, position));
     if (bytes.length === 0) break;
-    for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1))
+    for (let at = bytes.indexOf(NEWLINE); at >= 0; at = bytes.indexOf(NEWLINE, at + 1)) {
+      if ((bytes[at + 3] ?? DOLLAR) === DOLLAR) mayListImages.push(offsets.length);
       offsets.push(position + at + 1);
+    }
     position += bytes.length;
     if (position - (offsets.at(-1) ?? 0) > MAX_LINE_BYTES)
       refuse(
@@ -123,13 +142,12 @@ async function findLineOffsets(descriptor: number): Promise<number[]> {
     await setImmediate();
   }
   if (offsets.at(-1) !== position) offsets.push(position);
-  return offsets;
+  return { offsets, mayListImages };
 }
 
-function parseLine(bytes: Buffer, index: number): Sample {
-  if (!isUtf8(bytes)) refuse(['dataset', 'samples', index], 'is not UTF-8; upload UTF-8', 'invalid-encoding');
+function parseLine(text: string, index: number): Sample {
   try {
-    return parseJson(bytes.toString()) as Sample;
+    return parseJson(text) as Sample;
   } catch (error) {
     const path = ['dataset', 'samples', index];
     if (error instanceof InputError) throw new InputError(error.issues.map((issue) => ({ ...issue, path })));

@@ -7,6 +7,8 @@ import { Chain } from './chain.js';
 import { IntegrityError, undefinedIfDamaged } from './errors.js';
 import { fetchEvidence, recordsOf, scanEvidence } from './evidence.js';
 import type { OpenedFrame } from './frame.js';
+import { imagesIn } from './sample-images.js';
+import { splitLines } from './split-lines.js';
 import type { Store } from './store.js';
 import type { RunRef } from './subjects.js';
 
@@ -42,6 +44,8 @@ export interface RunSource {
    * Whether a blob is there and has this digest. Absent for an archive, which holds no submission or dataset.
    */
   isWhole?(digest: string): Promise<boolean>;
+  /** The images that a dataset lists, or undefined if it is not whole. Absent for an archive too. */
+  imagesOf?(digest: string): Promise<Set<string> | undefined>;
   assertEnd?(): Promise<void>;
 }
 
@@ -75,12 +79,29 @@ function verifyStored(store: Store, run: RunRef): Promise<Verification> {
     document: (digest) => store.blobs(tenant).get(digest).catch(undefinedIfDamaged),
     isWhole: async (digest) =>
       (await drain(store.blobs(tenant).stream(digest)).catch(undefinedIfDamaged)) ?? false,
+    imagesOf: (digest) => findImages(store.blobs(tenant).stream(digest)).catch(undefinedIfDamaged),
   }).finally(evidence.close);
 }
 
 async function drain(chunks: AsyncIterable<Buffer>): Promise<true> {
   for await (const _ of chunks);
   return true;
+}
+
+async function findImages(dataset: AsyncIterable<Buffer>): Promise<Set<string>> {
+  const images = new Set<string>();
+  for await (const line of splitLines(dataset))
+    for (const digest of imagesIn(line.toString())) images.add(digest);
+  return images;
+}
+
+/** The first of a dataset and its images that is not whole. */
+async function findGoldFault(source: RunSource, digest: string): Promise<IntegrityError | undefined> {
+  if (!source.imagesOf) return undefined;
+  const images = await source.imagesOf(digest);
+  if (!images) return notWhole('dataset', digest);
+  for (const image of images) if (!(await source.isWhole?.(image))) return notWhole('image', image);
+  return undefined;
 }
 
 const NO_RECEIPT =
@@ -120,9 +141,10 @@ export async function verifySource({ tenant, runId }: RunRef, source: RunSource)
     if (table && (await source.isWhole?.(table)) === false) throw notWhole('score table', table);
     const { submissionDigest, datasetDigest } = first.data;
     if ((await source.isWhole?.(submissionDigest)) === false) throw notWhole('submission', submissionDigest);
-    if (!result.erasure && (await source.isWhole?.(datasetDigest)) === false) {
+    const fault = !result.erasure && (await findGoldFault(source, datasetDigest));
+    if (fault) {
       const erasure = await source.erasure?.();
-      if (!erasure) throw notWhole('dataset', datasetDigest);
+      if (!erasure) throw fault;
       Object.assign(result, { gold: 'erased', erasure });
     }
     await source.assertEnd?.();

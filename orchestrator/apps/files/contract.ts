@@ -1,4 +1,6 @@
+import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync, statSync } from 'node:fs';
+import { rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { type Contract, type Dataset, FILE_SETTINGS, type Variant } from '../../../schemas/contract.js';
@@ -9,6 +11,7 @@ import type { Sample } from '../../../schemas/sample.js';
 import { type Expanded, expandContract } from '../../core/plan/expand.js';
 import { suppliedColumns } from '../../core/plan/supplied.js';
 import { writeSampleFile } from '../../store/sample-file.js';
+import { ImageKeeper } from '../../store/sample-images.js';
 import { isInside } from './confine.js';
 import { type DatasetReader, mergeRequirements, readDataset } from './dataset.js';
 import { readDocument } from './document.js';
@@ -165,6 +168,13 @@ function createLocalFiles(
     }
   }
 
+  async function uploadImage(image: Buffer): Promise<void> {
+    const file = join(scratch, randomUUID());
+    await writeFile(file, image, { mode: 0o600 });
+    await upload(file);
+    await rm(file);
+  }
+
   function openDataset(dataset: Dataset, recorded: string[]): DatasetReader | undefined {
     const { file, samples, digest } = dataset;
     if ([file, samples, digest].filter(Boolean).length !== 1)
@@ -182,7 +192,7 @@ function createLocalFiles(
       return { ...dataset, samples };
     }
     const stored = join(scratch, 'samples.jsonl');
-    await writeSampleFile(withWorkspaces(reader.samples, true), stored);
+    await writeSampleFile(withWorkspaces(reader.samples, true), stored, new ImageKeeper(uploadImage));
     const { file: _file, ...rest } = dataset;
     for (const setting of FILE_SETTINGS) delete rest[setting];
     const declared = dataset.analysisCohorts ?? [];

@@ -7,6 +7,7 @@ import type { Cohort, Sample } from '../../../schemas/sample.js';
 import { MAX_SAMPLES } from '../../store/sample-file.js';
 import { createColumnMap } from './columns.js';
 import { type Document, readDocument } from './document.js';
+import { createImageReader } from './image-file.js';
 import { parseJsonText } from './json-text.js';
 import { type Place, placeIssues, refuseAt } from './place.js';
 import { findRows } from './row-list.js';
@@ -34,7 +35,7 @@ const TYPES = new Map([
 export interface DatasetOptions extends FileSettings {
   /** The columns that `recorded` variants name. */
   recorded?: string[];
-  /** The project's directory, from which a sample set may read mock replies. Default: the file's own. */
+  /** The project's directory, from which a dataset may read images and mock replies. Default: the file's own. */
   root?: string;
 }
 
@@ -51,7 +52,16 @@ export interface DatasetReader {
 
 /** Reads JSONL, CSV, TSV and Parquet as streams, and any other file whole. */
 export function readDataset(file: string, options: DatasetOptions = {}): DatasetReader {
-  const { columns, encoding, header, sheet, rowsKey, recorded, root = dirname(file) } = options;
+  const {
+    columns,
+    encoding,
+    header,
+    sheet,
+    rowsKey,
+    recorded,
+    imageColumns = [],
+    root = dirname(file),
+  } = options;
   const lines: number[] = [];
   const reader: DatasetReader = {
     samples: readSamples(),
@@ -75,7 +85,7 @@ export function readDataset(file: string, options: DatasetOptions = {}): Dataset
         { file },
         'is of no known type; save it as .jsonl, .csv, .tsv, .json, .yaml, .xlsx or .parquet',
       );
-    allowOnly(settings, `a .${type} file`);
+    allowOnly([...settings, 'imageColumns'], `a .${type} file`);
     if (isGzip(file)) {
       if (!settings.includes('encoding')) refuseAt({ file }, `is packed twice; unpack it to a .${type} file`);
       await checkGzip(file);
@@ -92,7 +102,10 @@ export function readDataset(file: string, options: DatasetOptions = {}): Dataset
     const list = document && findRows(document, rowsKey);
     if (document && !list) return yield* readSet(document);
 
-    const rows = createRowCompiler(map, columns);
+    const rows = createRowCompiler(map, columns, {
+      names: imageColumns,
+      read: createImageReader(file, root),
+    });
     let line: number | undefined = 0;
     let count = 0;
     const admit = (sample: Sample) => {

@@ -5,6 +5,7 @@ import { isListLike, isMapLike } from 'hyparquet/src/schema.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
 import type { Json } from '../../../schemas/json.js';
 import type { ColumnMap } from './columns.js';
+import { toImageUrl } from './image-file.js';
 import { parseJsonText } from './json-text.js';
 
 const NANOS = { MILLIS: 1_000_000n, MICROS: 1000n, NANOS: 1n };
@@ -52,8 +53,14 @@ export function createValueReader(map: ColumnMap) {
     if (element.logical_type?.type === 'VARIANT')
       return unfit(path, 'is a variant; cast the column to a struct');
     if (Array.isArray(value)) return value.map((item, at) => read(item, itemOf(node), [...path, at]));
-    if (value instanceof Uint8Array)
-      return unfit(path, 'holds bytes that are not UTF-8 text; write it as text');
+    // Hugging Face saves an image with its file's name, which often gives the answer away.
+    const isImageStruct = children.map(({ element }) => element.name).join() === 'bytes,path';
+    const bytes = isImageStruct ? (value as { bytes: unknown }).bytes : value;
+    if (bytes instanceof Uint8Array)
+      return (
+        (map.isData(path) && toImageUrl(bytes)) ||
+        unfit(path, 'holds bytes that are not UTF-8 text, and no PNG, JPEG, GIF or WebP; write it as text')
+      );
     if (typeof value !== 'object')
       return readScalar(value as string | number | bigint | boolean, element, path);
     const shared = isMapLike(node) ? children[0]?.children[1] : undefined;

@@ -1,5 +1,5 @@
 // Turns flat rows, from any format, into samples.
-import { refuse } from '../../../schemas/errors.js';
+import { type Path, refuse } from '../../../schemas/errors.js';
 import { isObject, type Json, type JsonObject, tryParseJson } from '../../../schemas/json.js';
 import type { Cohort, Sample } from '../../../schemas/sample.js';
 import { SAMPLE_SET_VERSION } from '../../../schemas/sample-set.js';
@@ -10,11 +10,12 @@ import { type ColumnMap, type Columns, fold, type Use } from './columns.js';
 const MAX_COHORTS_PER_COLUMN = 1000;
 const NO_HEADER = ' (if the file has no header, list its columns in dataset.header)';
 
-type Layout = { name: string; uses: Use[] }[];
+type Layout = { name: string; uses: Use[]; isImage: boolean }[];
+type ImageColumns = { names: string[]; read(value: Json, path: Path): Json };
 type Membership = { cohortId: string };
 
 /** Errors have paths within the row. */
-export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
+export function createRowCompiler(map: ColumnMap, columns: Columns = {}, images: ImageColumns) {
   const cohortSets = new Map<string, { kind: Cohort['cohortSetKind']; ids: Set<string> }>();
   const seenNames = new Set<string>();
   const ignored = new Set<string>();
@@ -43,12 +44,18 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
         `has no input column among ${found.join(', ') || 'none'}; call one "input", or name it in dataset.columns.input${advice}`,
       );
     }
-    layout = names.map((name) => ({ name, uses: map.usesOf(name) }));
+    layout = names.map((name) => ({
+      name,
+      uses: map.usesOf(name),
+      isImage: images.names.some((other) => fold(other) === fold(name)),
+    }));
     checkClashes(layout);
     const hasId = layout.some(({ uses }) => uses.some(({ field }) => field === 'sampleId'));
     hasIds ??= hasId;
     if (hasIds !== hasId) refuse([], 'some rows have an id and others do not; give every row one');
-    for (const { name, uses } of layout) {
+    for (const { name, uses, isImage } of layout) {
+      if (isImage && uses.every(isIgnored))
+        refuse([name], 'holds images that nothing would be shown; add it to dataset.columns.input');
       seenNames.add(name);
       if (uses.some(isIgnored)) ignored.add(name);
     }
@@ -78,8 +85,9 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
     if (!layout.some(({ uses }) => uses.some(({ field }) => field === 'sampleId'))) sample.numbered = true;
     const memberships: Membership[] = [];
     let cluster: string | undefined;
-    for (const [at, { name, uses }] of layout.entries()) {
-      const value = values[at];
+    for (const [at, { name, uses, isImage }] of layout.entries()) {
+      const cell = values[at];
+      const value = isImage && cell ? images.read(cell, [name]) : cell;
       if (ignored.has(name)) requireNoCriteria(value, name);
       for (const { field, key } of uses) {
         if (field === 'sampleId') sample.sampleId = toId(value, name);
@@ -106,7 +114,7 @@ export function createRowCompiler(map: ColumnMap, columns: Columns = {}) {
 
   /** Call after the last row. */
   function finish(): { analysisCohorts: Cohort[]; ignoredColumns: string[] } {
-    requireColumns(map.namedColumns, [...seenNames]);
+    requireColumns([...map.namedColumns, ...images.names], [...seenNames]);
     const analysisCohorts = [...cohortSets.keys()].sort().flatMap((cohortSetId) => {
       const { kind = 'partition', ids = [] } = cohortSets.get(cohortSetId) ?? {};
       return [...ids].sort().map((cohortId) => ({ cohortId, cohortSetId, cohortSetKind: kind }));

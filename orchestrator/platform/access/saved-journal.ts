@@ -1,10 +1,11 @@
 // A tenant's access journal in a file: its frames from the first on, as stored, so that their MACs still hold.
+
 import { createReadStream } from 'node:fs';
 import { refuse } from '../../../schemas/errors.js';
 import { Frame } from '../../../schemas/frame.js';
 import { tryParseJson } from '../../../schemas/json.js';
 import { createValidator } from '../../../schemas/validate.js';
-import { splitLines } from '../../store/archive.js';
+import { splitLines } from '../../store/split-lines.js';
 
 const OPENING = '{"schemaVersion":"evalmesh.frame/v1"';
 const frames = createValidator(Frame);

@@ -5,6 +5,7 @@ import type { Caller } from '../../../schemas/access-event.js';
 import { EvalmeshError, refuse } from '../../../schemas/errors.js';
 import type { Blobs } from '../../store/blobs.js';
 import type { Store } from '../../store/store.js';
+import { listImages } from '../runs/dataset.js';
 
 export interface Upload {
   digest: string;
@@ -27,6 +28,12 @@ export async function noteUpload(store: Store, tenant: string, upload: Omit<Uplo
 export async function admitDataset(store: Store, caller: Dispatcher, digest: string): Promise<void> {
   if (!(await admit(store, caller, digest)))
     refuse(['dataset', 'digest'], 'names nothing that this key has uploaded; upload the samples first');
+  for (const image of await listImages(store.blobs(caller.tenant), digest))
+    if (!(await admit(store, caller, image)))
+      refuse(
+        ['dataset', 'digest'],
+        `lists the image ${image}, which this key has not uploaded; upload it first`,
+      );
 }
 
 /** Whoever chooses a run's prompts can have an executor read its workspaces out. */

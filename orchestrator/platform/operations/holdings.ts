@@ -5,11 +5,13 @@ import type { Variant } from '../../../schemas/contract.js';
 import { must } from '../../core/plan/checks.js';
 import { SAMPLES_PER_TURN } from '../../core/ports.js';
 import { undefinedIfDamaged } from '../../store/errors.js';
+import { openSampleFile } from '../../store/sample-file.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
-import { openSamples } from '../runs/dataset.js';
+import { listImages } from '../runs/dataset.js';
 import { StoredRun } from '../runs/documents.js';
 import { RunIndex } from '../runs/run-index.js';
+import { copyOfBlob } from '../runs/spool.js';
 import { type Links, linkRuns, type Surveyed, toSurveyed } from './links.js';
 
 const RUNS_AT_ONCE = 32;
@@ -18,7 +20,7 @@ export interface Holding extends Links {
   run: StoredRun;
   createTime: string;
   finishTime?: string;
-  /** The digests of its dataset and its workspaces, with the dataset, which names workspaces, last. */
+  /** The digests of its workspaces, its images and, last, the dataset that names them. */
   gold: string[];
 }
 
@@ -29,8 +31,8 @@ export class Holdings {
     readonly byRunId: ReadonlyMap<string, Holding>,
     /** Runs that are too damaged to say what they hold. */
     readonly unreadable: readonly string[],
-    /** Their datasets, where a first frame still names one. */
-    private readonly strayDatasets: ReadonlyMap<string, string>,
+    /** Their images and datasets, where a first frame still names one. */
+    private readonly strayGold: ReadonlyMap<string, string[]>,
   ) {
     for (const holding of byRunId.values()) {
       for (const sourceId of new Set([...holding.sourceIds, ...(holding.originIds ?? [])]))
@@ -42,7 +44,13 @@ export class Holdings {
     await new RunIndex(store).adopt(tenant);
     const scans = new Map<string, Promise<string[] | undefined>>();
     const unreadable: string[] = [];
-    const strayDatasets = new Map<string, string>();
+    const strayGold = new Map<string, string[]>();
+    const images = new Map<string, Promise<string[] | undefined>>();
+    async function imagesOf(digest: string): Promise<string[]> {
+      if (!images.has(digest))
+        images.set(digest, listImages(store.blobs(tenant), digest).catch(undefinedIfDamaged));
+      return (await images.get(digest)) ?? [];
+    }
     async function read(ref: RunRef): Promise<(Surveyed & { gold: string[] })[]> {
       const run = await StoredRun.open(store, ref).catch(undefinedIfDamaged);
       const [submission, plan, report] = await Promise.all([
@@ -55,7 +63,8 @@ export class Holdings {
       if (!run || !variants) {
         unreadable.push(ref.runId);
         const submitted = await store.run(tenant, ref.runId).submitted().catch(undefinedIfDamaged);
-        if (submitted) strayDatasets.set(ref.runId, submitted.data.datasetDigest);
+        const digest = submitted?.data.datasetDigest;
+        if (digest) strayGold.set(ref.runId, [...(await imagesOf(digest)), digest]);
         return [];
       }
       const { datasetDigest } = run.submitted.data;
@@ -67,6 +76,7 @@ export class Holdings {
       const gold = [
         ...variants.flatMap(variantWorkspaces),
         ...ofSamples,
+        ...(!submission || submission.hasImages ? await imagesOf(datasetDigest) : []),
         ...(run.hasSamples ? [datasetDigest] : []),
       ];
       return [{ ...toSurveyed(run, { submission, plan, report }), gold }];
@@ -77,11 +87,11 @@ export class Holdings {
       surveyed.push(...(await Promise.all(refs.slice(at, at + RUNS_AT_ONCE).map(read))).flat());
     const linksOf = linkRuns(surveyed);
     const holdings = surveyed.map((each) => [each.run.ref.runId, { ...each, ...linksOf(each) }] as const);
-    return new Holdings(new Map(holdings), unreadable.sort(), strayDatasets);
+    return new Holdings(new Map(holdings), unreadable.sort(), strayGold);
   }
 
   goldOf(runId: string): string[] {
-    return this.byRunId.get(runId)?.gold ?? [this.strayDatasets.get(runId) ?? []].flat();
+    return this.byRunId.get(runId)?.gold ?? this.strayGold.get(runId) ?? [];
   }
 
   /** While there is such a run, no dataset or workspace is known to be of no use. */
@@ -134,7 +144,7 @@ function variantWorkspaces({ workspace }: Variant): string[] {
 async function sampleWorkspaces(store: Store, tenant: string, digest: string): Promise<string[]> {
   const blobs = store.blobs(tenant);
   if (!(await blobs.has(digest))) return [];
-  const samples = await openSamples(blobs, { digest });
+  const samples = await openSampleFile(await copyOfBlob(blobs, digest));
   try {
     const digests = new Set<string>();
     for (let index = 0; index < samples.length; index++) {
@@ -144,6 +154,6 @@ async function sampleWorkspaces(store: Store, tenant: string, digest: string): P
     }
     return [...digests];
   } finally {
-    samples.close?.();
+    samples.close();
   }
 }

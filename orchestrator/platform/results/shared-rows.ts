@@ -1,6 +1,7 @@
 import type { Sample } from '../../../schemas/sample.js';
 import { must } from '../../core/plan/checks.js';
 import { contentOf } from '../../core/plan/sample-content.js';
+import { splitImages } from '../../store/sample-images.js';
 import type { Store } from '../../store/store.js';
 import type { Finished } from './finished.js';
 import { indexLines } from './line-index.js';
@@ -45,7 +46,8 @@ async function readRows(store: Store, { run }: Finished): Promise<Row[] | undefi
   if (!(await blobs.has(datasetDigest))) return undefined;
   const rows: Row[] = [];
   await indexLines(blobs, datasetDigest, (line) => {
-    const sample: Sample = JSON.parse(line);
+    // An upload may hold its images itself.
+    const sample: Sample = JSON.parse(splitImages(line));
     rows.push({
       sampleId: sample.sampleId,
       content: contentOf(sample),

@@ -36,7 +36,7 @@ it('downloads no recent upload, whatever came after it and however often it is o
   const download = vi.spyOn(blobs, 'stream');
   onTestFinished(() => download.mockRestore());
   const samples = [{ sampleId: 'a', input: 1 }];
-  const digest = await storeSamples(blobs, samples);
+  const { digest } = await storeSamples(blobs, samples);
   await upload(Buffer.from('a workspace'));
   for (const _use of ['plan', 'submit', 'run']) {
     const opened = await openSamples(blobs, { digest });

@@ -11,7 +11,7 @@ import type { Survey } from '../../core/reuse/survey.js';
 import type { RunRef } from '../../store/subjects.js';
 import { admitWorkspaces, type Dispatcher } from '../access/uploads.js';
 import { systemRuntime } from '../runtime/runtime.js';
-import { storeSamples } from './dataset.js';
+import { type OpenSamples, storeSamples } from './dataset.js';
 import { isRunId, MAX_RUN_ID_LENGTH, readDocument, StoredRun, storeDocument } from './documents.js';
 import type { Orchestrator } from './orchestrator.js';
 import type { Prepared, RunRequest } from './prepare.js';
@@ -95,7 +95,7 @@ async function createRun(
     if (shared) await admitWorkspaces(store, caller, sealed.workspaces);
     const unbound = shared ? await checkVersions(store, caller, sealed) : [];
     const bind = (datasetDigest: string) => bindVersions(store, caller, sealed, unbound, datasetDigest);
-    isCreated = await create(orchestrator, caller, runId, request, sealed.plan, bind);
+    isCreated = await create(orchestrator, caller, runId, request, sealed, bind);
     return isCreated ? prepared : undefined;
   } finally {
     if (!isCreated) prepared.close();
@@ -127,13 +127,20 @@ async function create(
   { tenant, actor }: Caller,
   runId: string,
   request: RunRequest,
-  plan: Plan,
+  { plan, samples: opened }: { plan: Plan; samples: OpenSamples },
   bind: (datasetDigest: string) => Promise<void>,
 ): Promise<boolean> {
   const { samples = [], digest, ...dataset } = request.contract.dataset;
-  const datasetDigest = digest ?? (await storeSamples(store.blobs(tenant), samples));
+  const { digest: datasetDigest, hasImages } = digest
+    ? { digest, hasImages: Boolean(opened.images?.length) }
+    : await storeSamples(store.blobs(tenant), samples);
   const contract: Contract = { ...request.contract, dataset: { ...dataset, digest: datasetDigest } };
-  const submission: Submission = { ...request, schemaVersion: 'evalmesh.submission/v2', contract };
+  const submission: Submission = {
+    ...request,
+    schemaVersion: 'evalmesh.submission/v2',
+    contract,
+    hasImages: hasImages || undefined,
+  };
   const [planDigest, submissionDigest] = await Promise.all([
     storeDocument(store, tenant, plan),
     storeDocument(store, tenant, submission),

@@ -5,6 +5,7 @@ import type { Submission } from '../../../../schemas/submission.js';
 import { must } from '../../../core/plan/checks.js';
 import { verifyArchive } from '../../../store/archive.js';
 import type { TrustedKey } from '../../../store/keyring.js';
+import { joinImages } from '../../../store/sample-images.js';
 import type { Store } from '../../../store/store.js';
 import { StoredRun } from '../documents.js';
 import { FileShelf } from '../file-shelf.js';
@@ -22,12 +23,14 @@ export async function importArchive(
   const places = new Map<string, number>();
   const keep = (text: string) => places.set(digestBytes(text), shelf.put(text));
   const [records, samples] = [new Pager(keep), new Pager(keep)];
+  const images = new Map<string, number>();
   const documents = new Map<string | undefined, string>();
   const seen: { submitted?: RunEvent<'run.submitted'> } = {};
   try {
     const { fault, receipt, runId } = await verifyArchive(chunks, keys, {
       records: (texts) => records.add(...texts),
-      sample: (text) => samples.add(text),
+      image: (digest, base64) => images.set(digest, shelf.put(base64)),
+      sample: (text) => samples.add(joinImages(text, (digest) => shelf.get(must(images.get(digest))))),
       document: (digest, text) => documents.set(digest, text),
       submitted: (event) => Object.assign(seen, { submitted: event }),
     });

@@ -12,6 +12,7 @@ import { datasetVersionOf } from '../../../core/plan/dataset-version.js';
 import { SampleIndexer } from '../../../core/plan/sample-index.js';
 import { createTable, type ScoreTable } from '../../../core/table/score-table.js';
 import { type RunWriter, runEvent } from '../../../store/run-writer.js';
+import { ImageKeeper } from '../../../store/sample-images.js';
 import type { Store } from '../../../store/store.js';
 import { AccessLedger } from '../../access/ledger.js';
 import { indexLines } from '../../results/line-index.js';
@@ -40,7 +41,7 @@ export async function importRun(options: Omit<Import, 'digest'>): Promise<Stored
     return StoredRun.open(store, { tenant, runId: known.runId });
   }
   const dataset = await storeSamples(job);
-  const submitted = await storeSubmission(job, dataset.digest);
+  const submitted = await storeSubmission(job, dataset);
   for (;;) {
     try {
       const run = await createRun(job, submitted);
@@ -77,15 +78,18 @@ async function storeSamples(job: Import) {
     readPage,
   } = job;
   const ranges: [digest: string, from: number, to: number][] = [];
+  const blobs = store.blobs(tenant);
+  const images = new ImageKeeper((image) => blobs.put(image));
   async function* chunks() {
     for (const { digest } of samplePages ?? []) {
-      const bytes = Buffer.from(`${(await readPage(digest)).join('\n')}\n`);
+      const lines = (await readPage(digest)).flatMap((text) => text.split('\n'));
+      const bytes = Buffer.from(`${lines.map((line) => images.split(line)).join('\n')}\n`);
+      await images.flush();
       const from = ranges.at(-1)?.[2] ?? 0;
       ranges.push([digest, from, from + bytes.length]);
       yield bytes;
     }
   }
-  const blobs = store.blobs(tenant);
   const digest = await blobs.put(chunks());
   if (!samplePages) return { digest, places: [] };
   const indexer = new SampleIndexer(plan, plan.baseline && (await findPairedRows(job)));
@@ -94,7 +98,7 @@ async function storeSamples(job: Import) {
     const own = parts.filter(({ start, end }) => start < to && end > from);
     return [page, { samples: { digest, offsets: [from, to], parts: own } }];
   });
-  return { digest, places, table: createTable(plan, indexer.finish()) };
+  return { digest, places, hasImages: images.hasImages, table: createTable(plan, indexer.finish()) };
 }
 
 /** The baseline itself may not be here, but the result has a record of each output that it took from there. */
@@ -108,7 +112,10 @@ async function findPairedRows({ manifest, readPage }: Import): Promise<Pick<Base
   return { match: ({ sampleId }) => paired.has(sampleId) };
 }
 
-async function storeSubmission(job: Import, datasetDigest: string): Promise<EventData<'run.submitted'>> {
+async function storeSubmission(
+  job: Import,
+  { digest: datasetDigest, hasImages }: { digest: string; hasImages?: boolean },
+): Promise<EventData<'run.submitted'>> {
   const { store, tenant, manifest } = job;
   const { plan, tags, origin } = manifest;
   const { contractId, contractVersion, dataset, variants, evaluators } = plan;
@@ -124,6 +131,7 @@ async function storeSubmission(job: Import, datasetDigest: string): Promise<Even
       // Tells this result from any other that has its plan and its id.
       annotations: { manifestDigest: job.digest },
     },
+    hasImages: hasImages || undefined,
     partial: plan.partial,
     tags,
     origin,
