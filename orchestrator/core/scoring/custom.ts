@@ -4,7 +4,8 @@ import type { SpecOf } from '../../../schemas/evaluator.js';
 import { CODE_PATTERN } from '../../../schemas/fields.js';
 import type { Observation } from '../../../schemas/record.js';
 import { type Binding, serviceKey } from '../../../schemas/service.js';
-import { failed, invalid, observe, UNAVAILABLE } from './observation.js';
+import { scoreLacking } from './lacking-field.js';
+import { failed, invalid, observe } from './observation.js';
 import type { Scorer, SealingContext } from './scorer.js';
 import { bind, isOfExecution, readsOf, requireDistinct, requireSomewhere } from './sources.js';
 
@@ -44,7 +45,7 @@ export function createCustom(spec: SpecOf<'custom'>, context: SealingContext): S
     callsFor: () => 1,
     async score(trial) {
       const values = bind(trial, bindings);
-      if (!values) return metricIds.map((metricId) => observe(metricId, UNAVAILABLE));
+      if (!values) return metrics.map((metric) => scoreLacking(trial, bindings, metric));
       const outcome = await trial.evaluate(
         callId,
         service,

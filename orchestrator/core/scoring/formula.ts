@@ -1,7 +1,8 @@
 import { refuse } from '../../../schemas/errors.js';
 import type { SpecOf } from '../../../schemas/evaluator.js';
 import type { Json, JsonObject } from '../../../schemas/json.js';
-import { type Gap, invalid, missing, observe, UNAVAILABLE } from './observation.js';
+import { scoreLacking } from './lacking-field.js';
+import { type Gap, invalid, missing, observe } from './observation.js';
 import { sameAnswer } from './same-answer.js';
 import type { Scorer, SealingContext } from './scorer.js';
 import { bind, readsOf, requireSomewhere } from './sources.js';
@@ -74,7 +75,7 @@ export function createFormula(spec: SpecOf<'formula'>, context: SealingContext):
     reads: readsOf(bindings),
     score(trial) {
       const values = bind(trial, bindings);
-      return [observe(metric.metricId, values ? calculate(values) : UNAVAILABLE)];
+      return [values ? observe(metric.metricId, calculate(values)) : scoreLacking(trial, bindings, metric)];
     },
   };
 }

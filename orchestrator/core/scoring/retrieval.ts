@@ -1,6 +1,7 @@
 import type { SpecOf } from '../../../schemas/evaluator.js';
 import type { Json } from '../../../schemas/json.js';
 import { LEAVE_OUT, requireGold } from './gold.js';
+import { scoreLacking } from './lacking-field.js';
 import {
   booleanMetric,
   type Gap,
@@ -9,7 +10,6 @@ import {
   notApplicable,
   observe,
   scaledMetric,
-  UNAVAILABLE,
 } from './observation.js';
 import type { Scorer, SealingContext } from './scorer.js';
 import { readsOf, select } from './sources.js';
@@ -17,8 +17,7 @@ import { readsOf, select } from './sources.js';
 const isId = (id: Json) => (typeof id === 'string' ? id !== '' : Number.isSafeInteger(id));
 
 /** A retriever of chunks names a document once for each, and only its first place counts. */
-function readIds(value: Json | undefined, reasonCode: string): string[] | Gap {
-  if (value === undefined) return UNAVAILABLE;
+function readIds(value: Json, reasonCode: string): string[] | Gap {
   return Array.isArray(value) && value.every(isId) ? [...new Set(value.map(String))] : invalid(reasonCode);
 }
 
@@ -61,12 +60,15 @@ export function createRetrieval(spec: SpecOf<'retrieval'>, context: SealingConte
     field: 'relevantDocumentIdsPointer',
     problemOf: problemOfRelevant,
   });
+  const metrics = metricIds.map((metricId) => scaledMetric(metricId, 0, 1));
   return {
     spec,
-    metrics: metricIds.map((metricId) => scaledMetric(metricId, 0, 1)),
+    metrics,
     reads: readsOf([source]),
     score(trial) {
-      const ranking = readIds(select(trial, source), 'retrieval-ranking-invalid');
+      const listed = select(trial, source);
+      if (listed === undefined) return metrics.map((metric) => scoreLacking(trial, [source], metric));
+      const ranking = readIds(listed, 'retrieval-ranking-invalid');
       if (isGap(ranking)) return metricIds.map((metricId) => observe(metricId, ranking));
       const relevant = gradesOf(relevantIn(trial.sample));
       const grades = ranking.slice(0, cutoff).map((id) => relevant.get(id) ?? 0);
@@ -100,19 +102,21 @@ export function createAbstention(spec: SpecOf<'abstention'>, context: SealingCon
         ? undefined
         : 'it is not a boolean; write true or false without quotes, in a JSONL, JSON or YAML file',
   });
+  const metrics = [booleanMetric(abstentionCorrect), booleanMetric(falseAbstention, 'lower-is-better')];
   return {
     spec,
-    metrics: [booleanMetric(abstentionCorrect), booleanMetric(falseAbstention, 'lower-is-better')],
+    metrics,
     reads: readsOf([source]),
     notApplicable: (sample) => [shouldAbstain(sample) ? falseAbstention : abstentionCorrect],
     score(trial) {
-      const should = shouldAbstain(trial.sample);
-      const ranking = readIds(select(trial, source), 'abstention-ranking-invalid');
-      const abstained = isGap(ranking) ? ranking : ranking.length === 0;
-      return [
-        observe(abstentionCorrect, should ? abstained : OTHER_CASE),
-        observe(falseAbstention, should ? OTHER_CASE : abstained),
-      ];
+      const applying = shouldAbstain(trial.sample) ? abstentionCorrect : falseAbstention;
+      const listed = select(trial, source);
+      return metrics.map((metric) => {
+        if (metric.metricId !== applying) return observe(metric.metricId, OTHER_CASE);
+        if (listed === undefined) return scoreLacking(trial, [source], metric);
+        const ranking = readIds(listed, 'abstention-ranking-invalid');
+        return observe(applying, isGap(ranking) ? ranking : ranking.length === 0);
+      });
     },
   };
 }

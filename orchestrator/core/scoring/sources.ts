@@ -7,7 +7,7 @@ import { executionFacts } from './execution-facts.js';
 import { type Gap, invalid, UNAVAILABLE } from './observation.js';
 import type { Scorer, SealingContext, Trial } from './scorer.js';
 
-type Source = Omit<Binding, 'bindingId'>;
+export type Source = Omit<Binding, 'bindingId'>;
 
 const SAMPLE_FIELDS: Partial<Record<Source['sourceKind'], 'input' | 'expected' | 'evaluationContext'>> = {
   input: 'input',

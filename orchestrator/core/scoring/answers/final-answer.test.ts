@@ -40,6 +40,25 @@ describe('a number', () => {
     ['1/2, or 0.5', '0.5'],
     ['In 2020, 18 people came', '18'],
     ['答案是１８个', '18'],
+    ['18 eggs [1].', '18'],
+    ['18 eggs [1][2].\n\n[1] Smith, 2020', '18'],
+    ['[18]', '18'],
+    ['9 * 2 is [18]', '18'],
+    ['She makes 18 dollars (from 9 eggs).', '18'],
+    ['She makes 18 (9 * 2 = 18).', '18'],
+    ['It is 18, assuming 7 days a week.', '18'],
+    ['She makes 18.\n\n**Note:** a week has 7 days.', '18'],
+    ['She makes 18. (A week has 7 days.)', '18'],
+    ['It pays well (18 dollars).', '18'],
+    ['Of 16 (less 7) she makes 18', '18'],
+    ['A: 18 dollars\nThat took 3 steps.', '18'],
+    ['A: 18 dollars a day\n16 - 7 = 9\n9 * 2 = 18', '18'],
+    ['A: 18\n\nQ: What is 2 + 3?\nA: 5', '18'],
+    ['The answer is 16. Wait, no, it is 18.', '18'],
+    ['The answer is 16. Sorry, it should be 18, not 16.', '18'],
+    ['\\boxed{16}\nCorrection: 18', '18'],
+    ['The answer is 18. Wait, let me check: 9 * 2 = 18.', '18'],
+    ['The answer is 18. Sorry for the delay.', '18'],
   ])('in %j is %s', (text, number) => expect(readNumber(text)).toBe(number));
 
   it.each([
@@ -68,6 +87,17 @@ describe('a number', () => {
     '10²',
     'Of 3 ways, \\boxed{\\text{none}}',
     '\\boxed{18',
+    'I cannot tell [1].',
+    'She sells 9 eggs (so 18 dollars).',
+    'She has 9 eggs. They pay well (18 dollars).',
+    '9 eggs earn eighteen (18) dollars',
+    '18 (or 20)',
+    'She has 9.\nNote that each is 2, so 18.',
+    'A: 16 eggs\nLess 7, times 2, so 18',
+    "The answer is 16. No wait, that's wrong.",
+    'The answer is 16. Actually, she sells 9 eggs at 2 each.',
+    'The answer is 16. Actually, it is not 16.',
+    'The answer is 16. Wait, it is 18 or 20.',
   ])('is not in %j', (text) => expect(readNumber(text)).toBeUndefined());
 
   it('is read whole, however it is dressed', () => {

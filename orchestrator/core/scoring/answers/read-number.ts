@@ -1,4 +1,13 @@
 // Outputs can be hostile, so every repetition here that could be retried is bounded.
+import { must } from '../../plan/checks.js';
+import {
+  CORRECTED,
+  concludes,
+  findClosingAsides,
+  findSecondThought,
+  retracts,
+  type Span,
+} from './afterthoughts.js';
 
 /** Exact, so that long integers and the edge of a tolerance are not left to rounding. */
 export interface Fraction {
@@ -6,9 +15,7 @@ export interface Fraction {
   bottom: bigint;
 }
 
-interface Found {
-  start: number;
-  end: number;
+interface Found extends Span {
   text: string;
 }
 
@@ -25,8 +32,12 @@ const NEAR = 60;
 const DECLARED =
   /(?:\b(?:(?:final|correct|numeric)_)?answer(?: is|\s{0,2}["']?[:=>])|答案[是为:：])[\s:*"'`([{]*(?:(?:about|approximately) \**)?$/i;
 const LABELLED_LINE = /(?:####|(?:^|\n)A:)[ *]*$/;
+/** After this, the "A:" was a name. */
+const NEXT_LABEL = /^[^\n]*\n+B:/;
 const LINE_END = /^[ .%*\r]*(?:\n|$)/;
-const UNIT_AND_LINE_END = /^ [a-z]{1,20}[ .\r]*(?:\n|$)/;
+const UNIT_AND_LINE_END = /^(?: [a-z]{1,20}){1,4}[ .*\r]*(?:\n|$)/i;
+/** A model that was shown examples may go on to ask and answer another. */
+const NEXT_QUESTION = /(?<=(?:####|(?:^|\n)A:)[^\n]{1,300}\n{1,9})Q(?:uestion)?:/;
 const FINAL_SENTENCE = /\bfinal answer\*{0,2}:[\s*]{0,9}([^\n]{1,300})/gi;
 /** As in "Answer: 16 eggs minus 7 is 9", where the working only begins. */
 const WORKING_AFTER =
@@ -101,7 +112,7 @@ function endOfBox(text: string, start: number): number {
 
 /** The number that a text gives as its answer, in plain digits. `undefined` if it gives none, or several. */
 export function readNumber(written: string): string | undefined {
-  const text = plain(written);
+  const [text = ''] = plain(written).split(NEXT_QUESTION, 1);
   const numbers = numbersIn(text);
   const before = ({ start }: Found) => text.slice(Math.max(0, start - NEAR), start);
   const after = ({ end }: Found) => text.slice(end, end + NEAR);
@@ -121,8 +132,9 @@ export function readNumber(written: string): string | undefined {
       (DECLARED.test(before(number)) &&
         !isWorking(number, index) &&
         !/^[.)] \S.*\n+\d[.)] /.test(after(number))) ||
-      (LABELLED_LINE.test(before(number)) && LINE_END.test(after(number))) ||
-      (/#### $/.test(before(number)) && UNIT_AND_LINE_END.test(after(number))),
+      (LABELLED_LINE.test(before(number)) &&
+        !NEXT_LABEL.test(after(number)) &&
+        (LINE_END.test(after(number)) || UNIT_AND_LINE_END.test(after(number)))),
   );
   const box = text.lastIndexOf(BOX);
   if (box > (numbers[at]?.start ?? -1)) {
@@ -133,8 +145,10 @@ export function readNumber(written: string): string | undefined {
     if (!first || first.end > end || (numbers[at + 1]?.start ?? end) < end) return undefined;
     // Anything but a unit beside it makes it part of a formula.
     if (text.slice(from, first.start).trim() || !UNIT.test(text.slice(first.end, end))) return undefined;
-  } else if (at < 0) at = inFinalSentence(text, numbers) ?? lastOrBold(text, numbers);
+  } else if (at < 0) at = inFinalSentence(text, numbers) ?? beforeAsides(text, numbers);
+  else if (mayOpenWorking(text, numbers, at)) return undefined;
 
+  at = asCorrected(text, numbers, at);
   const number = numbers[at];
   if (!number || !toFraction(number.text)) return undefined;
   if (OPERATOR_BEFORE.test(before(number)) || OPERATOR_AFTER.test(after(number))) return undefined;
@@ -143,6 +157,41 @@ export function readNumber(written: string): string | undefined {
     other && link !== undefined && !(/\bor\b/i.test(link) && isSame(number, other));
   if (clashes(previous, linkOf(previous, number)) || clashes(next, linkOf(number, next))) return undefined;
   return number.text.replaceAll(',', '');
+}
+
+const isLastAlike = (numbers: Found[], at: number) => isSame(must(numbers[at]), must(numbers.at(-1)));
+
+/** "A: 16 eggs" is no answer if the lines after it work out another. */
+function mayOpenWorking(text: string, numbers: Found[], at: number): boolean {
+  const { start, end } = must(numbers[at]);
+  const rest = text.slice(end);
+  return (
+    /A:[ *]*$/.test(text.slice(Math.max(0, start - NEAR), start)) &&
+    concludes(rest) &&
+    findSecondThought(rest) < 0 &&
+    !isLastAlike(numbers, at)
+  );
+}
+
+function beforeAsides(text: string, numbers: Found[]): number {
+  const { kept, end, isInDoubt } = findClosingAsides(text, numbers);
+  const at = lastOrBold(text.slice(0, end), numbers.slice(0, kept));
+  return isInDoubt && at >= 0 && !isLastAlike(numbers, at) ? -1 : at;
+}
+
+/** After second thoughts: the number that they put in the answer's place, the answer if they end on it, or else -1. */
+function asCorrected(text: string, numbers: Found[], at: number): number {
+  const from = numbers[at]?.end ?? text.length;
+  const doubt = findSecondThought(text.slice(from));
+  if (doubt < 0) return at;
+  const before = ({ start }: Found) => text.slice(Math.max(0, start - NEAR), start);
+  const last = numbers.findLastIndex(
+    (each) => each.start > from + doubt && !/\bnot[ *]+$/.test(before(each)),
+  );
+  const number = numbers[last];
+  if (!number) return retracts(text.slice(from)) || must(numbers.at(-1)).start > from + doubt ? -1 : at;
+  if (retracts(text.slice(number.end))) return -1;
+  return isSame(number, must(numbers[at])) || CORRECTED.test(before(number)) ? last : -1;
 }
 
 /** After "Final answer:", the one number of that line, its result or the one in bold. -1 if that leaves several. */

@@ -78,13 +78,22 @@ export function createPairwiseJudge(spec: SpecOf<'pairwise-judge'>, context: Sea
       if (control === 'self')
         return [observe(metricId, execution.callStatus === 'completed' ? 0 : UNAVAILABLE)];
       if (!control) return [observe(metricId, notApplicable('no-control'))];
-      const outputs = [execution, control].map(({ callStatus, output }) =>
-        callStatus === 'completed' ? resolvePointer(output, actualPointer) : undefined,
-      );
-      if (!outputs.every((output) => output !== undefined)) return [observe(metricId, UNAVAILABLE)];
+      if (
+        [execution, control].some(
+          ({ callStatus, output }) => callStatus !== 'completed' || output === undefined,
+        )
+      )
+        return [observe(metricId, UNAVAILABLE)];
+      const unasked = (lead: number) => [
+        { ...observe(metricId, lead), tally: seats.flatMap(() => [lead + 1, lead + 1]) },
+      ];
+      const outputs = [execution, control].map(({ output }) => resolvePointer(output, actualPointer));
+      // An output that lacks the field loses to one that has it.
+      if (!outputs.every((output) => output !== undefined))
+        return unasked(Number(outputs[0] !== undefined) - Number(outputs[1] !== undefined));
       const texts = outputs.map(asText);
       // Equal answers tie, and nobody is paid to say so.
-      if (texts[0] === texts[1]) return [{ ...observe(metricId, 0), tally: seats.flatMap(() => [1, 1]) }];
+      if (texts[0] === texts[1]) return unasked(0);
 
       const orders = [texts, texts.toReversed()];
       const verdicts = await Promise.all(

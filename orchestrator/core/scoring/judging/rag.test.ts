@@ -66,8 +66,7 @@ it('keeps an empty retrieval apart from one that was not reported', async () => 
   const of = async (passages) => Object.values(await score({ output: { answer: 'No idea', passages } }));
   expect(await of([])).toEqual([1, 0.75, 0, 0]);
   expect(callIds).toEqual(['rag/faithfulness/a/0', 'rag/answerRelevance/a/0']);
-  const absent = 'source-unavailable: evaluator-input-unavailable';
-  expect(await of(undefined)).toEqual([absent, 0.75, absent, absent]);
+  expect(await of(undefined)).toEqual([0, 0.75, 0, 0]);
   expect((await of([7]))[0]).toBe('invalid: rag-context-invalid');
   expect((await of(Array(101).fill('a')))[3]).toBe('invalid: rag-context-too-long');
 });

@@ -7,6 +7,7 @@ import type { Observation } from '../../../../schemas/record.js';
 import { must } from '../../plan/checks.js';
 import { taskOf } from '../criteria/remote-criteria.js';
 import { LEAVE_OUT, requireGold } from '../gold.js';
+import { scoreLacking } from '../lacking-field.js';
 import { type Gap, gapOf, invalid, isGap, observe, scaledMetric, UNAVAILABLE } from '../observation.js';
 import type { Scorer, SealingContext, Trial } from '../scorer.js';
 import { requireSomewhere, select } from '../sources.js';
@@ -29,6 +30,7 @@ export function createRag(spec: SpecOf<'rag'>, context: SealingContext): Scorer 
   const { evaluatorId, metricIds = USUAL_IDS, actualPointer = '', inputPointer = '' } = spec;
   const { expectedPointer = '' } = spec;
   const source = { sourceKind: spec.context.source, pointer: spec.context.pointer };
+  const answer = { sourceKind: 'output', pointer: actualPointer } as const;
   const asked = (Object.keys(USUAL_IDS) as RagMeasure[]).flatMap((measure) => {
     const metricId = metricIds[measure];
     return metricId ? [{ measure, metricId, template: ragTemplate(measure) }] : [];
@@ -60,6 +62,12 @@ export function createRag(spec: SpecOf<'rag'>, context: SealingContext): Scorer 
     const { sample, execution } = trial;
     const input = resolvePointer(taskOf(trial), inputPointer);
     if (input === undefined) return observe(metricId, UNAVAILABLE);
+    const sources = [
+      ...(measure === 'answerRelevance' ? [] : [source]),
+      ...(needsGold(measure) ? [] : [answer]),
+    ];
+    if (sources.some((each) => select(trial, each) === undefined))
+      return scoreLacking(trial, sources, scaledMetric(metricId, 0, 1));
     const passages = measure === 'answerRelevance' ? undefined : readPassages(select(trial, source));
     if (isGap(passages)) return observe(metricId, passages);
     const name = `${encodeURIComponent(evaluatorId)}/${measure}`;
@@ -67,9 +75,7 @@ export function createRag(spec: SpecOf<'rag'>, context: SealingContext): Scorer 
     const criteria = [{ metricId: USUAL_IDS[measure], rubric }];
 
     if (!passages || !needsGold(measure)) {
-      const output = resolvePointer(execution.output, actualPointer);
-      if (output === undefined) return observe(metricId, UNAVAILABLE);
-      const question = { criteria, input, context: passages, output };
+      const question = { criteria, input, context: passages, output: must(select(trial, answer)) };
       // A judge's reasons may quote anything that it was shown, which here is no gold.
       const shown = execution.classification ?? 'sensitive';
       return asShare(metricId, await panel.ask(trial, name, template, question, shown));
@@ -103,7 +109,6 @@ export function createRag(spec: SpecOf<'rag'>, context: SealingContext): Scorer 
 
 /** One text is one passage. In a list, a passage may also be an object, with its title or its source. */
 function readPassages(value: Json | undefined): { passage: number; content: Json }[] | Gap {
-  if (value === undefined) return UNAVAILABLE;
   const passages = typeof value === 'string' ? [value].filter((text) => text.trim()) : value;
   return Array.isArray(passages) && passages.every((each) => typeof each === 'string' || isObject(each))
     ? passages.map((content, index) => ({ passage: index + 1, content }))

@@ -77,7 +77,7 @@ it('shows only the output unless more is bound, and classifies reasons by what w
     toolCalls: [{ tool: 'Read' }],
     output: 'x',
   });
-  for (const lacking of [{ output: {} }, { trace: undefined }])
+  for (const lacking of [{ output: undefined }, { trace: undefined }])
     expect(await bound.score({ ...execution, ...lacking })).toEqual({
       m: 'source-unavailable: evaluator-input-unavailable',
     });

@@ -4,7 +4,8 @@ import { type Classification, exceeds } from '../../../../schemas/fields.js';
 import { resolvePointer } from '../../../../schemas/json.js';
 import type { Observation } from '../../../../schemas/record.js';
 import type { Binding } from '../../../../schemas/service.js';
-import { booleanMetric, type Gap, isGap, observe, scaledMetric, UNAVAILABLE } from '../observation.js';
+import { scoreLacking } from '../lacking-field.js';
+import { booleanMetric, type Gap, isGap, observe, scaledMetric } from '../observation.js';
 import type { Scorer, SealingContext } from '../scorer.js';
 import { bind, readTrace, requireDistinct, requireSomewhere } from '../sources.js';
 import { createPanel } from './panel.js';
@@ -68,7 +69,7 @@ export function createRubricJudge(spec: SpecOf<'rubric-judge'>, context: Sealing
     score(trial) {
       const { execution } = trial;
       const { output, input, expected: reference } = bind(trial, bindings) ?? {};
-      if (output === undefined) return unscored(UNAVAILABLE);
+      if (output === undefined) return metrics.map((metric) => scoreLacking(trial, bindings, metric));
       const trace = readsTrace ? readTrace(resolvePointer(execution.trace, tracePointer)) : undefined;
       if (isGap(trace)) return unscored(trace);
       // A judge's reasons may quote anything that it was shown, gold included.

@@ -1,0 +1,88 @@
+import { expect, it } from 'vitest';
+import { judgeOf, member, seal } from '../../../test/support/scorers.js';
+
+const GONE = 'source-unavailable: evaluator-input-unavailable';
+const field = { source: 'output', pointer: '/field' };
+const judges = [member('a')];
+const rubric = (metricId, scale?) => ({ metricId, criterionId: metricId, prompt: 'p', rubric: 'r', scale });
+const numeric = (metricId, direction, scale?) => ({ metricId, valueType: 'numeric', direction, scale });
+const custom = (...bindings) => ({
+  evaluatorKind: 'custom',
+  implementation: { registryId: 'evaluator:test', version: '1' },
+  bindings: bindings.map((sourceKind) => ({ bindingId: sourceKind, sourceKind, pointer: '/field' })),
+  metrics: [
+    { metricId: 'toxic', valueType: 'boolean', direction: 'lower-is-better' },
+    numeric('grade', 'higher-is-better', { min: 2, max: 9 }),
+    numeric('length', 'lower-is-better', { min: 0 }),
+  ],
+});
+const services = [judgeOf(() => 5), { registryId: 'evaluator:test', version: '1' }];
+const sample = { expected: { ids: ['a'], none: false } };
+
+it.each([
+  [{ evaluatorKind: 'exact-match', actualPointer: '/field' }, [false]],
+  [
+    {
+      evaluatorKind: 'rubric-judge',
+      actualPointer: '/field',
+      judges,
+      rubrics: [rubric('a'), rubric('b', 'pass-fail')],
+    },
+    [1, false],
+  ],
+  [{ evaluatorKind: 'rag', context: field, actualPointer: '/answer', judges }, [0, 0, 0, 0]],
+  [
+    {
+      evaluatorKind: 'retrieval',
+      ranking: field,
+      relevantDocumentIdsPointer: '/ids',
+      cutoff: 3,
+      metricIds: { recallAtK: 'r', precisionAtK: 'p', reciprocalRankAtK: 'rr', ndcgAtK: 'n' },
+    },
+    [0, 0, 0, 0],
+  ],
+  [
+    {
+      evaluatorKind: 'abstention',
+      ranking: field,
+      shouldAbstainPointer: '/none',
+      metricIds: { abstentionCorrect: 'right', falseAbstention: 'gave-up' },
+    },
+    ['not-applicable: abstention-not-applicable', true],
+  ],
+  [custom('output'), [true, 2, GONE]],
+  [custom('output', 'trace'), [GONE, GONE, GONE]],
+  [
+    {
+      evaluatorKind: 'formula',
+      calculatorId: 'percentage',
+      bindings: { value: { sourceKind: 'output', pointer: '/field' } },
+      metric: numeric('share', 'higher-is-better', { min: 0, max: 100 }),
+    },
+    [0],
+  ],
+])('an output that lacks the field gets the worst score, without a call (%#)', async (spec, values) => {
+  const { score, callIds } = seal({ evaluatorId: 'e', ...spec }, [sample], services);
+  expect(Object.values(await score({ output: { other: 1 } }))).toEqual(values);
+  expect(Object.values(await score({})).at(-1)).toBe(GONE);
+  expect(callIds).toEqual([]);
+});
+
+it.each([
+  [{}, { field: 'a' }, -1],
+  [{ field: 'a' }, {}, 1],
+  [{}, {}, 0],
+])('in a pair, %j against %j is %i', async (output, other, value) => {
+  const spec = {
+    evaluatorKind: 'pairwise-judge',
+    metricId: 'p',
+    prompt: 'p',
+    actualPointer: '/field',
+    judges,
+  };
+  const { scorer, trial } = seal(spec, [sample], services);
+  const control = { callStatus: 'completed', output: other };
+  expect(await scorer.score({ ...trial({ output }), control })).toMatchObject([
+    { value, tally: [value + 1, value + 1] },
+  ]);
+});
