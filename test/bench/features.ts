@@ -1,9 +1,12 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { evaluate } from 'evalmesh/core';
 import { stringify } from 'yaml';
 import { uploadFile } from '../../orchestrator/apps/client/client.entry.js';
+import { writeSampleFile } from '../../orchestrator/store/sample-file.js';
+import { ImageKeeper } from '../../orchestrator/store/sample-images.js';
 import { parquetOf, xlsxOf } from '../support/tables.js';
 import {
   ASSERTIONS,
@@ -28,17 +31,23 @@ const asserting = (...assertions) => ({ evaluators: [{ evaluatorKind: 'criteria'
 const on = (executor, artifact = undefined) => ({
   variants: ['old', 'new'].map((variantId) => ({ variantId, executor, artifact })),
 });
-const judgedBy = (registryId) => ({
+const judgedBy = (registryId, rubric = {}) => ({
   evaluators: [
     {
       evaluatorKind: 'rubric-judge',
       evaluatorId: 'q',
-      rubrics: [{ metricId: 'good', criterionId: 'good', prompt: 'Grade it.', rubric: '5 is good.' }],
+      rubrics: [
+        { metricId: 'good', criterionId: 'good', prompt: 'Grade it.', rubric: '5 is good.', ...rubric },
+      ],
       judges: [{ memberId: 'a', model: 'judge', judge: ref(registryId) }],
     },
   ],
 });
 const reference = inputOf(0);
+const IMAGES = Array.from(
+  { length: 100 },
+  (_, index) => `data:image/gif;base64,${Buffer.alloc(20_000, `GIF89a${index}`).toString('base64')}`,
+);
 
 const FEATURES = {
   'Text assertions': asserting(...ASSERTIONS),
@@ -94,13 +103,46 @@ const FEATURES = {
     ],
   },
   Sessions: on(ref('executor:session')),
+  'Recorded variants': {
+    variants: ['old', 'new'].map((variantId) => ({
+      variantId,
+      recorded: { output: variantId, latencyMs: 'took_ms' },
+    })),
+    fieldsOf: (index) => ({ recorded: { old: 'alpha', new: 'alpha omega', took_ms: 100 + (index % 50) } }),
+  },
+  'Pass-fail rubric': judgedBy('judge:fixed', { metricId: 'pass-good', scale: 'pass-fail' }),
+  'Graded retrieval': {
+    ...on(ref('executor:ranker')),
+    evaluators: [
+      {
+        evaluatorKind: 'retrieval',
+        evaluatorId: 'search',
+        ranking: { source: 'output', pointer: '' },
+        relevantDocumentIdsPointer: '',
+        cutoff: 10,
+        metricIds: {
+          recallAtK: 'recall',
+          precisionAtK: 'precision',
+          reciprocalRankAtK: 'rr',
+          ndcgAtK: 'ndcg',
+        },
+      },
+    ],
+    fieldsOf: (index) => ({ expected: { [index % 20]: 2, 20: 1, 21: 0 } }),
+  },
+  'Images, 100 of 20 KB': {
+    ...on(ref('executor:brief')),
+    fieldsOf: (index) => ({ input: { question: inputOf(index), photo: IMAGES[index % IMAGES.length] } }),
+  },
 };
 
-const rowsOf = (calls) =>
+/** `fieldsOf` gives what a feature needs in its samples. */
+const rowsOf = (calls, fieldsOf = undefined) =>
   Array.from({ length: calls / 2 }, (_, index) => ({
     sampleId: `s${index}`,
     input: inputOf(index),
     expected: '(B) 7',
+    ...fieldsOf?.(index),
   }));
 const lines = (rows) => rows.map((row) => `${JSON.stringify(row)}\n`).join('');
 const sampleSet = (rows) => ({
@@ -117,9 +159,12 @@ const FORMATS = {
   parquet: parquetOf,
 };
 
-function project(calls, overrides, format = 'jsonl') {
+function project(calls, { fieldsOf = undefined, ...overrides }, format = 'jsonl') {
   const cwd = scratch();
-  writeFileSync(join(cwd, `samples.${format}`), FORMATS[format](rowsOf(calls)));
+  writeFileSync(
+    join(cwd, `samples.${format}`),
+    FORMATS[format](rowsOf(calls, fieldsOf).map(({ recorded, ...row }) => ({ ...row, ...recorded }))),
+  );
   writeFileSync(
     join(cwd, 'contract.json'),
     JSON.stringify(contractOf({ file: `samples.${format}` }, 64, overrides)),
@@ -128,15 +173,14 @@ function project(calls, overrides, format = 'jsonl') {
 }
 
 /** The contract, with each reference replaced by the object that it names. */
-function declarationOf(calls, overrides) {
+function declarationOf(calls, { fieldsOf = undefined, ...overrides }) {
   const { variants, evaluators, policy } = contractOf({}, 64, overrides);
   const find = ({ registryId }) => parts.find((part) => part.registryId === registryId);
   return {
-    dataset: { datasetId: 'bench', samples: rowsOf(calls) },
-    variants: variants.map(({ variantId, executor }) => ({
-      variantId,
-      execution: { executor: find(executor) },
-    })),
+    dataset: { datasetId: 'bench', samples: rowsOf(calls, fieldsOf) },
+    variants: variants.map(({ variantId, executor, recorded }) =>
+      recorded ? { variantId, recorded } : { variantId, execution: { executor: find(executor) } },
+    ),
     evaluators: JSON.parse(JSON.stringify(evaluators), (_, value) =>
       value?.registryId ? find(value) : value,
     ),
@@ -164,8 +208,11 @@ export async function features() {
     );
     await withPlatform(async ({ runs, results, submit, finish, register }) => {
       for (const url of urls) await register(url);
-      const viaApi = async (calls, overrides, contractId) => {
-        const digest = await uploadFile(runs, join(project(calls, overrides), 'samples.jsonl'));
+      const viaApi = async (calls, { fieldsOf = undefined, ...overrides }, contractId) => {
+        const file = join(scratch(), 'samples.jsonl');
+        const images = new ImageKeeper((chunk) => runs.uploadBlob(Readable.from([{ chunk }])));
+        await writeSampleFile(rowsOf(calls, fieldsOf), file, images);
+        const digest = await uploadFile(runs, file);
         return submit(
           contractOf({ datasetId: `${calls}`, digest }, 64, {
             ...overrides,

@@ -16,7 +16,7 @@ const verdict = (metricIds) =>
   JSON.stringify({
     scores: metricIds.map((metricId) => ({
       metricId,
-      score: metricId.startsWith('passage-') ? 'pass' : 4,
+      score: metricId.startsWith('pass') ? 'pass' : 4,
       reason: 'fixed',
     })),
   });
@@ -40,6 +40,12 @@ export const parts = [
     version: '1',
     capabilities,
     execute: () => ({ output: 'alpha' }),
+  }),
+  defineExecutor({
+    registryId: 'executor:ranker',
+    version: '1',
+    capabilities,
+    execute: () => ({ output: [20, 1, 2, 3, 4, 5, 6, 7, 8, 21] }),
   }),
   defineEvaluator({
     registryId: 'evaluator:length',
