@@ -46,8 +46,9 @@ function faultOf(cells: string[], names: string[], map: ColumnMap): string | und
   const width = widthOf(names);
   if (cells.length < width)
     return `has ${cells.length} of the header's ${width} cells; add the missing ones, even if empty`;
-  // A data frame writes its index first, with no name.
-  const isIndex = (cell: string, at: number) => at === 0 && (map.ignoresOthers || /^\s*\d+$/.test(cell));
+  // A data frame writes its index first, with no name, and may start in any column.
+  const first = names.findIndex(Boolean);
+  const isIndex = (cell: string, at: number) => at < first && (map.ignoresOthers || /^\s*\d+$/.test(cell));
   const stray = cells.findIndex((cell, at) => !names[at] && cell.trim() && !isIndex(cell, at));
   if (stray >= 0)
     return `has text in column ${stray + 1}, which has no header; name the column, or quote a cell that holds the separator`;

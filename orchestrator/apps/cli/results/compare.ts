@@ -52,23 +52,34 @@ export async function compare(
       formatConclusion(compared),
     ]);
   if (compared.comparability?.comparabilityStatus === 'incompatible') return 3;
-  return findDeciding(compared, 'regressed') ? 1 : findDeciding(compared, 'unknown') ? 3 : 0;
+  return findDeciding(compared, 'regressed') ? 1 : explainUnknown(compared) ? 3 : 0;
 }
 
 /** Their names, or empty. */
-const findDeciding = ({ differences }: CompareRunsResponse, wanted: string) =>
+const findDeciding = ({ differences }: CompareRunsResponse, wanted: string, isWithinRun = false) =>
   differences
+    .filter(({ difference }) => (difference?.reasonCode === 'analysis-only-within-run') === isWithinRun)
     .filter(({ deciding, change }) => deciding && change === wanted)
     .map((row) => `${row.metric?.metricId}${describeCohorts(row)} (${row.subjectId})`)
     .join(', ');
 
 function formatConclusion(compared: CompareRunsResponse): string {
-  const [regressed, unknown] = [findDeciding(compared, 'regressed'), findDeciding(compared, 'unknown')];
+  const [regressed, unknown] = [findDeciding(compared, 'regressed'), explainUnknown(compared)];
   if (regressed) return `${paint('REGRESSION', 'red')}  ${paint(`B is worse than A on ${regressed}.`)}`;
-  return (
-    unknown &&
-    `${paint('NO VERDICT', 'yellow')}  ${paint(`A regression on ${unknown} could have gone unseen: scores are missing, most are at their cap, or there is no interval.`)}`
-  );
+  return unknown && `${paint('NO VERDICT', 'yellow')}  ${paint(unknown)}`;
+}
+
+/** Empty if every deciding change is known. */
+function explainUnknown(compared: CompareRunsResponse): string {
+  const [unseen, withinRun] = [findDeciding(compared, 'unknown'), findDeciding(compared, 'unknown', true)];
+  return [
+    unseen &&
+      `A regression on ${unseen} could have gone unseen: scores are missing, most are at their cap, or there is no interval.`,
+    withinRun &&
+      `${withinRun} can be compared only within one run. Run B's contract with one variant and --baseline ${compared.left?.runId}; add --from ${compared.right?.runId} to repeat no call.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
 }
 
 function parsePair(text: string) {

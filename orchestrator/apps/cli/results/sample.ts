@@ -1,13 +1,15 @@
 import type { Criteria } from '../../../../schemas/assertion.js';
 import { isObject, type Json } from '../../../../schemas/json.js';
+import type { Plan } from '../../../../schemas/plan.js';
 import type { CallRecord, Observation, ScoreRecord } from '../../../../schemas/record.js';
 import type { Sample } from '../../../../schemas/sample.js';
 import { explainCode } from '../../../views/causes.js';
 import { formatConversation, readConversation } from '../../../views/conversation.js';
 import { formatDuration } from '../../../views/numbers.js';
 import { DROPPED } from '../../../views/samples.js';
+import { ownObservations, viewPassRates } from '../../../views/pass-rates.js';
 import { paint, printableLines, printJson } from '../terminal.js';
-import { printBlocks, type ResultOptions, withResults } from './client.js';
+import { planOf, printBlocks, type ResultOptions, withResults } from './client.js';
 
 interface Trial {
   variantId: string;
@@ -19,7 +21,11 @@ interface Trial {
 }
 
 export async function showSample(runId: string, sampleId: string, options: ResultOptions): Promise<void> {
-  const found = await withResults(options, (results) => results.getSample({ runId, sampleId }));
+  const [found, plan] = await withResults(
+    options,
+    async (results, connection) =>
+      [await results.getSample({ runId, sampleId }), await planOf(connection, runId)] as const,
+  );
   const sample: Sample = JSON.parse(found.sampleJson);
   const trials = found.trials.map(
     ({ variantId, trialIndex, counted, executionJson, scoreJson, callsJson }): Trial => ({
@@ -44,7 +50,10 @@ export async function showSample(runId: string, sampleId: string, options: Resul
       ...field('Expected', sample.expected),
     ].join('\n'),
     trials.length === 0 && 'This partial run left the sample out.',
-    ...trials.map((trial) => formatTrial(trial, sample, isRepeated, found.counted && !trial.counted)),
+    ...trials.map((trial) => formatTrial(trial, plan, sample, isRepeated, found.counted && !trial.counted)),
+    ...viewPassRates(plan, trials).map(({ title, rates }) =>
+      [paint(title, 'bold'), ...rates.flatMap(({ metricId, text }) => field(metricId, text))].join('\n'),
+    ),
   ]);
 }
 
@@ -63,6 +72,7 @@ const explain = (code = 'unknown') => (explainCode(code) ? `${explainCode(code)}
 
 function formatTrial(
   { variantId, trialIndex, execution, score, calls }: Trial,
+  plan: Plan,
   sample: Sample,
   isRepeated: boolean,
   isDropped: boolean,
@@ -78,7 +88,9 @@ function formatTrial(
     ...formatErrors('Attempt', execution),
     ...field('Output', execution?.output),
     ...field('Trace', execution?.trace),
-    ...(score?.observations ?? []).flatMap((observation) => formatObservation(observation, sample)),
+    ...ownObservations(plan, score?.observations ?? []).flatMap((observation) =>
+      formatObservation(observation, sample),
+    ),
     ...calls.flatMap((call) => formatErrors(`${call.callId}, attempt`, call)),
   ].join('\n');
 }

@@ -11,11 +11,13 @@ import type { Sample } from '../../../../schemas/sample.js';
 import { explainCode } from '../../../views/causes.js';
 import { readConversation } from '../../../views/conversation.js';
 import { DROPPED } from '../../../views/samples.js';
+import { ownObservations } from '../../../views/pass-rates.js';
 import { Card, dotted } from '../ui/layout.js';
 import { asText, Folded } from '../ui/values.js';
 import { Attempts } from './attempts.js';
 import { Said, TraceView } from './conversation.js';
 import { Observations } from './observations.js';
+import { PassRates } from './pass-rates.js';
 
 /** A diff takes time in the product of length and edits, so past these the outputs are shown plain. */
 const MAX_DIFF = { length: 50_000, edits: 1000 };
@@ -67,6 +69,7 @@ export function SampleDetail({ plan, content, pair, roles }: Props) {
         )}
       </div>
       {indexes.length === 0 && <p className="banner plain">This partial run left the sample out.</p>}
+      <PassRates plan={plan} trials={trials} />
       {indexes.map((index) => (
         <Sides
           key={index}
@@ -155,7 +158,9 @@ function Side({
     <Card title={variantId} note={note}>
       {isDropped && <p className="banner plain">{DROPPED}</p>}
       <Output execution={execution} changes={changes} />
-      {score && !isLost && <Observations plan={plan} sample={sample} observations={score.observations} />}
+      {score && !isLost && (
+        <Observations plan={plan} sample={sample} observations={ownObservations(plan, score.observations)} />
+      )}
       {execution && <Attempts calls={[execution, ...calls]} />}
       {execution?.trace !== undefined && <TraceView trace={execution.trace} />}
     </Card>
