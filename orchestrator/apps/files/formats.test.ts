@@ -31,6 +31,7 @@ it.each([
   ['a.yaml', `tests:\n- ${objects.join('\n- ')}`],
   ['a.csv', indexed('')],
   ['a.csv', indexed('Unnamed: 0')],
+  ['a.csv', stringify(table.map((row, at) => ['', at ? at - 1 : '', ...row]))],
   ['a.csv', indexed('').replace('\n0', '\nfirst'), { columns: { input: 'input' } }],
   ['a.csv', stringify(body), { header }],
   ['a.csv', `\n${stringify(body, { delimiter: ';' })}`, { header }],

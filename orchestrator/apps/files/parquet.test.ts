@@ -35,6 +35,19 @@ it.each(['UNCOMPRESSED', 'SNAPPY', 'GZIP', 'BROTLI'])('reads each row group of a
   ]);
 });
 
+it('reads a column of nulls, as pyarrow writes it with LZ4', async () => {
+  const file = [
+    'UEFSMRUEFQoVDEwVAhUAEgAAUAEAAABhFQYVChUKXBUCFQAVAhUQFQQVABIcAAAAAgEBAgAVBBUAFQJMFQAVABIAAAAVBhUGFQZc',
+    'FQIVAhUCFRAVBBUAEhwAAAACAAAVBBk8NQAYBnNjaGVtYRUEABUMJQIYBWlucHV0JQBMHAAAABUMJQIYBG5vdGUlAEwcAAAAFgIZ',
+    'HBksJgAcFQwZNQAGEBkYBWlucHV0FQ4WAhZgFmImMCYIKSwVBBUAFQIAFQAVEBUCADwWAhkGGSYAAgAAACYAHBUMGTUABhAZGARu',
+    'b3RlFQ4WAhZSFlQmiAEmaiksFQQVABUCABUAFRAVAgA8FgAZBhkmAgAAAAAWsgEWAiYIFrYBACggcGFycXVldC1jcHAtYXJyb3cg',
+    'dmVyc2lvbiAyNy4wLjAZLBwAABwAAADkAAAAUEFSMQ==',
+  ].join('');
+  expect((await load(Buffer.from(file, 'base64'))).samples).toEqual([
+    { sampleId: '1', numbered: true, input: 'a' },
+  ]);
+});
+
 const decimal = { converted_type: 'DECIMAL', scale: 2, precision: 18 };
 const timestamp = (isAdjustedToUTC) => ({
   type: 'INT64',

@@ -50,7 +50,8 @@ export async function openParquet(file: string, map: ColumnMap) {
           if (unpacked > maxUnpackedSize(buffer.byteLength))
             tooLarge('unpacks to over 500 times its size; if that is right, write it with no compression');
           if (unpacked - start > MAX_GROUP_SIZE) tooLarge(`has a row group of over 1 GiB; ${SMALLER_GROUPS}`);
-          return unpack(bytes, size);
+          // The library's LZ4 fails on an empty page, which pyarrow writes for a column of nulls.
+          return size === 0 ? new Uint8Array() : unpack(bytes, size);
         },
       ]),
     );
