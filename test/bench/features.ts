@@ -214,7 +214,7 @@ export async function features() {
         await writeSampleFile(rowsOf(calls, fieldsOf), file, images);
         const digest = await uploadFile(runs, file);
         return submit(
-          contractOf({ datasetId: `${calls}`, digest }, 64, {
+          contractOf({ datasetId: `${contractId} ${calls}`, digest }, 64, {
             ...overrides,
             contractId: `${contractId} ${calls}`,
           }),

@@ -19,7 +19,7 @@ export async function erase(
     derivedRunIds.length > 0 &&
       `These runs reused its calls, and were erased with it: ${listPaths(derivedRunIds)}`,
     sharingRunIds.length > 0 &&
-      `Its dataset, images or workspaces, or the calls that it reused stay until these runs are erased too: ${listPaths(sharingRunIds)}`,
+      `Its dataset, its workspaces or the calls that it reused stay until these runs are erased too: ${listPaths(sharingRunIds)}`,
   ];
   for (const line of lines) if (line) console.log(printable(line));
 }
