@@ -8,7 +8,12 @@ export const ENCODED_MEDIA =
 
 /** Some encoders break their lines, and JSON escapes those breaks. */
 const MORE_LINES = String.raw`(?:(?:\r?\n|(?:\\+r)?\\+n)[\w+/]{60,}={0,2})`;
-const WHOLE_FILE = new RegExp(String.raw`(?:${ENCODED_MEDIA.source})[\w+/]*={0,2}${MORE_LINES}*`, 'g');
+/** How a stored sample names an image, which previews and searches do not fetch. */
+const STORED = 'data:image/[a-z]{3,4};sha256:[0-9a-f]{64}';
+const WHOLE_FILE = new RegExp(
+  String.raw`${STORED}|(?:${ENCODED_MEDIA.source})[\w+/]*={0,2}${MORE_LINES}*`,
+  'g',
+);
 const GOES_ON = new RegExp(`^${MORE_LINES}`);
 
 export function replaceImages(text: string, replace: (url: string) => string): string {

@@ -116,6 +116,8 @@ it('a server shows an image only with the gold, and erases it with the last run 
 
   const read = (key?) => client(ResultService, key).getSample({ runId: 'a', sampleId: 's2' });
   expect(JSON.parse((await read()).sampleJson)).toEqual(samplesOf(CAT, CAT, DOG)[2]);
+  const { previews } = await client(ResultService).previewSamples({ runId: 'a', sampleIds: ['s2'] });
+  expect(previews[0].input).toBe('photo: [an image or a file, not shown]');
   await expect(read(await keyFor(['viewer']))).rejects.toThrow(/gold/);
 
   expect(await client(AdminService).eraseGold({ runId: 'a' })).toMatchObject({ sharingRunIds: ['b'] });

@@ -1,6 +1,7 @@
 import { digestBytes } from '../../../schemas/json.js';
 import { must } from '../../core/plan/checks.js';
 import type { BlobPart, Blobs } from '../../store/blobs.js';
+import { withImages } from '../../store/sample-images.js';
 
 const NEWLINE = 10;
 
@@ -54,10 +55,19 @@ export async function* readLines(
     const pieces = own.map(async (part) =>
       (await must(held.get(part))).subarray(Math.max(0, from - part.start), to - part.start),
     );
-    yield [index, Buffer.concat(await Promise.all(pieces)).toString().trimEnd()];
+    yield [
+      index,
+      Buffer.concat(await Promise.all(pieces))
+        .toString()
+        .trimEnd(),
+    ];
   }
 }
 
+/** A sample, or a range of them, with the images put back. */
 export async function readLine(blobs: Blobs, lines: LineIndex, index: number): Promise<string> {
-  return must((await readLines(blobs, lines, [index]).next()).value)[1];
+  const [, stored] = must((await readLines(blobs, lines, [index]).next()).value);
+  const samples: string[] = [];
+  for (const line of stored.split('\n')) samples.push(await withImages(blobs, line));
+  return samples.join('\n');
 }

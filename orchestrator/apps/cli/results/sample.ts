@@ -1,4 +1,5 @@
 import type { Criteria } from '../../../../schemas/assertion.js';
+import { withoutMedia } from '../../../../schemas/images.js';
 import { isObject, type Json } from '../../../../schemas/json.js';
 import type { Plan } from '../../../../schemas/plan.js';
 import type { CallRecord, Observation, ScoreRecord } from '../../../../schemas/record.js';
@@ -6,8 +7,8 @@ import type { Sample } from '../../../../schemas/sample.js';
 import { explainCode } from '../../../views/causes.js';
 import { formatConversation, readConversation } from '../../../views/conversation.js';
 import { formatDuration } from '../../../views/numbers.js';
-import { DROPPED } from '../../../views/samples.js';
 import { ownObservations, viewPassRates } from '../../../views/pass-rates.js';
+import { DROPPED } from '../../../views/samples.js';
 import { paint, printableLines, printJson } from '../terminal.js';
 import { planOf, printBlocks, type ResultOptions, withResults } from './client.js';
 
@@ -62,7 +63,9 @@ function field(label: string, value: Json | undefined): string[] {
   if (value === undefined) return [];
   const conversation = readConversation(value);
   const plain = conversation ? formatConversation(conversation) : value;
-  const text = printableLines(typeof plain === 'string' ? plain : JSON.stringify(plain, null, 2));
+  const text = printableLines(
+    withoutMedia(typeof plain === 'string' ? plain : JSON.stringify(plain, null, 2)),
+  );
   return [
     `  ${paint(`${label}:`, 'dim')}${text.includes('\n') ? `\n${text}`.replaceAll('\n', '\n    ') : ` ${text}`}`,
   ];

@@ -2,7 +2,6 @@
 
 import type { EvidenceRef } from '../../../../schemas/frame.js';
 import { must } from '../../../core/plan/checks.js';
-import { withImages } from '../../../store/sample-images.js';
 import type { Store } from '../../../store/store.js';
 import { AccessLedger } from '../../access/ledger.js';
 import { type LineIndex, readLine } from '../../results/line-index.js';
@@ -29,12 +28,7 @@ export async function readPage(store: Store, tenant: string, digest: string): Pr
   const blobs = store.blobs(tenant);
   // Format 1 kept each page as a blob.
   if (!place) return pageShape.parse(JSON.parse((await blobs.get(digest)).toString()));
-  if (place.samples) {
-    const lines: string[] = [];
-    for (const line of (await readLine(blobs, place.samples, 0)).split('\n'))
-      lines.push(await withImages(blobs, line));
-    return lines;
-  }
+  if (place.samples) return (await readLine(blobs, place.samples, 0)).split('\n');
   const journal = store.run(tenant, place.runId);
   const frames = await Promise.all(must(place.evidence).map((ref) => journal.records(ref)));
   return frames.flat().map(({ text }) => text);
