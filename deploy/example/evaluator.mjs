@@ -1,5 +1,6 @@
 // Can the total be printed on a receipt as it is?
 import { defineEvaluator, serve } from 'evalmesh/sdk';
+import { listening } from './listening.mjs';
 
 await serve(
   defineEvaluator({
@@ -11,5 +12,5 @@ await serve(
       results: [{ metricId: 'printable', value: /^\d+(\.\d\d?)?$/.test(String(output)) }],
     }),
   }),
-  { host: process.env.LISTEN_HOST },
+  listening,
 );

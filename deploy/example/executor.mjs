@@ -1,5 +1,6 @@
 // Adds prices, as floating-point numbers or as whole cents.
 import { defineExecutor, serve } from 'evalmesh/sdk';
+import { listening } from './listening.mjs';
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
@@ -12,5 +13,5 @@ await serve(
       output: config.cents ? sum(input.map((price) => Math.round(price * 100))) / 100 : sum(input),
     }),
   }),
-  { host: process.env.LISTEN_HOST },
+  listening,
 );

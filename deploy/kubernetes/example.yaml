@@ -29,11 +29,17 @@ spec:
           env:
             - { name: LISTEN_HOST, value: 0.0.0.0 }
             - { name: PORT, value: "8081" }
-          readinessProbe: { grpc: { port: 8081 } }
+            - { name: TLS_DIR, value: /tls }
+          # The gRPC probe does not speak TLS.
+          readinessProbe: { tcpSocket: { port: 8081 } }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: tls, mountPath: /tls, readOnly: true }
+      volumes:
+        - { name: tls, secret: { secretName: example-tls, defaultMode: 288 } } # 0440
 ---
 apiVersion: v1
 kind: Service
@@ -66,8 +72,14 @@ spec:
           env:
             - { name: LISTEN_HOST, value: 0.0.0.0 }
             - { name: PORT, value: "8081" }
-          readinessProbe: { grpc: { port: 8081 } }
+            - { name: TLS_DIR, value: /tls }
+          # The gRPC probe does not speak TLS.
+          readinessProbe: { tcpSocket: { port: 8081 } }
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: tls, mountPath: /tls, readOnly: true }
+      volumes:
+        - { name: tls, secret: { secretName: example-tls, defaultMode: 288 } } # 0440

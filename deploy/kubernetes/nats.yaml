@@ -37,7 +37,7 @@ spec:
       containers:
         - name: nats
           image: nats:2.15-alpine
-          command: [nats-server, --config, /etc/nats/nats.conf]
+          command: [nats-server, --config, /etc/nats/nats-tls.conf]
           envFrom:
             - secretRef: { name: nats-passwords }
           env:
@@ -67,9 +67,11 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: config, mountPath: /etc/nats, readOnly: true }
+            - { name: tls, mountPath: /tls, readOnly: true }
             - { name: data, mountPath: /data }
       volumes:
         - { name: config, configMap: { name: nats } }
+        - { name: tls, secret: { secretName: nats-tls, defaultMode: 288 } } # 0440
   volumeClaimTemplates:
     - metadata: { name: data }
       spec:

@@ -37,19 +37,21 @@ spec:
           env:
             - name: NATS_ORCHESTRATOR_PASSWORD
               valueFrom: { secretKeyRef: { name: nats-passwords, key: NATS_ORCHESTRATOR_PASSWORD } }
+            # For the example services.
+            - { name: NODE_EXTRA_CA_CERTS, value: /tls/ca.pem }
           ports:
             - { name: api, containerPort: 8080 }
           startupProbe:
-            httpGet: { path: /healthz, port: api }
+            httpGet: { path: /healthz, port: api, scheme: HTTPS }
             periodSeconds: 2
             failureThreshold: 90
           readinessProbe:
             # A full store must not take every replica away from those who would revoke or erase.
-            httpGet: { path: "/readyz?exclude=room", port: api }
+            httpGet: { path: "/readyz?exclude=room", port: api, scheme: HTTPS }
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: { path: /healthz, port: api }
+            httpGet: { path: /healthz, port: api, scheme: HTTPS }
             timeoutSeconds: 10
             failureThreshold: 6
           resources:
@@ -61,11 +63,13 @@ spec:
           volumeMounts:
             - { name: config, mountPath: /etc/evalmesh, readOnly: true }
             - { name: keys, mountPath: /keys, readOnly: true }
+            - { name: tls, mountPath: /tls, readOnly: true }
             - { name: tmp, mountPath: /tmp }
       volumes:
         - { name: config, configMap: { name: orchestrator } }
         # Created by hand, under a fixed name, so that a new key reaches running pods.
         - { name: keys, secret: { secretName: signing-keys, defaultMode: 288 } } # 0440
+        - { name: tls, secret: { secretName: orchestrator-tls, defaultMode: 288 } } # 0440
         - { name: tmp, emptyDir: {} }
 ---
 apiVersion: policy/v1
