@@ -36,6 +36,7 @@ export const CAUSES: Record<string, string> = {
   'output-truncated': 'the model ran out of tokens',
   'output-not-json': 'the output is not JSON',
   'output-not-text': 'the output is not text',
+  'too-many-values': 'the output holds over 1,000,000 JSON values, too many to read',
   'rag-context-invalid': 'the retrieved context is not a text or a list of passages',
   'rag-context-too-long': 'over 100 passages were retrieved, too many to judge one by one',
   'trace-missing': 'the reply has no trace',

@@ -1,6 +1,7 @@
 // What the faults strike: three NATS nodes, two replicas and two services, each on a host of its own.
 import { readFileSync } from 'node:fs';
 import { expect, vi } from 'vitest';
+import { parse } from 'yaml';
 import { ConnectedRegistry } from '../../orchestrator/proxies/directory/connected-registry.js';
 import { Child, freePorts } from '../support/child.js';
 import { inPackage, LOOPBACK, startCluster } from '../support/cluster.js';
@@ -21,20 +22,20 @@ export async function startSite() {
   await store.access('default').append('operator', 'quota.set', { quota: 'none' });
 
   const callLog = writeFile('calls.log', '');
+  // The cluster here runs nats.conf, which has no TLS.
+  const { tls: _, nats, ...deployed } = parse(readFileSync(inPackage('deploy/evalmesh.yaml'), 'utf8'));
   // More runs than one replica has slots, so that each always has some to lose.
-  const settings = `runSlots: 3\noutageMs: ${OUTAGE_MS}\nlogLevel: error\n`;
-  const config = writeFile('evalmesh.yaml', `${readFileSync(inPackage('deploy/evalmesh.yaml'))}${settings}`);
+  const settings = { runSlots: 3, outageMs: OUTAGE_MS, logLevel: 'error' };
+  const config = writeFile('evalmesh.yaml', { ...deployed, nats: { ...nats, tls: undefined }, ...settings });
   const allowEndpoints = hosts.slice(5).map(({ address }) => address);
   const allowed = allowEndpoints.flatMap((address) => ['--allow-endpoint', address]);
   const ports = await freePorts(2);
   const [replicas, services] = await Promise.all([
     Promise.all(
-      hosts
-        .slice(3, 5)
-        .map(async (host) => ({
-          host,
-          ...(await cluster.serve(store, ['--config', config, ...allowed], host)),
-        })),
+      hosts.slice(3, 5).map(async (host) => ({
+        host,
+        ...(await cluster.serve(store, ['--config', config, ...allowed], host)),
+      })),
     ),
     Promise.all(
       hosts.slice(5).map(async (host, at) => {

@@ -23,6 +23,6 @@ test("calls of 70 s, and the watch on their run, outlast nginx's default timeout
     interceptors: [authorize],
   });
   const { report } = await runsOf(createClient(RunService, transport)).run(contractOf(2));
-  expect(report.coverage.execution).toMatchObject({ succeeded: 4, failed: 0 });
+  expect(['old', 'new'].map((id) => report.analyses[`correct:${id}`].estimate)).toEqual([1, 1]);
   expect(calls).toHaveLength(4);
 });
