@@ -5,6 +5,7 @@ import { execaNode } from 'execa';
 import { expect, it, vi } from 'vitest';
 import { createClient } from '../../orchestrator/apps/client/client.entry.js';
 import { recountUsage, usageOf } from '../../orchestrator/platform/access/usage.js';
+import { AUDIT_STREAM } from '../../orchestrator/store/subjects.js';
 import { ROLES } from '../../schemas/access-event.js';
 import { testNats } from '../support/broker.js';
 import { CLI } from '../support/cli.js';
@@ -127,6 +128,9 @@ it('makes a run wait at its quota with every paid call stored, and carries it on
 
 it.each(['one node', 'a cluster'])('revokes, cancels and erases on %s that is full', async (topology) => {
   const cluster = topology === 'a cluster' && (await startCluster({ maxFileStore: '8MB' }));
+  // The audit stream as 0.1.0 made it, which the user `orchestrator` may not bring up to date.
+  const admin = cluster && (await cluster.openStore()).broker.manager;
+  if (admin) await admin.streams.update(AUDIT_STREAM, { max_consumers: -1 });
   const server = await testReplica(
     cluster
       ? { store: { nats: cluster.login('orchestrator'), keysDir: cluster.keysDir } }
@@ -160,6 +164,7 @@ it.each(['one node', 'a cluster'])('revokes, cancels and erases on %s that is fu
   expect(await probe(server)).toBe('200 ready');
   expect((await team.run(sized(4))).status).toBe('completed');
   if (!cluster) return;
+  expect((await admin.getAccountInfo()).limits).toMatchObject({ max_consumers: 1_000_000, max_storage: -1 });
 
   // Another user of this NATS keeps to no reserve. The cluster then loses its leaders, and clients are told why.
   await store.broker.ensureStreams({ name: 'OTHER', subjects: ['evalmesh.other'] });
