@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { NatsConnection, Subscription } from '@nats-io/transport-node';
 import type { RunEvent } from '../../../schemas/event.js';
 import { isTurn } from '../../../schemas/record.js';
+import type { Entrant } from '../../core/analysis/race-course.js';
 import type { Gate, Hindrance } from '../../core/calls/gate.js';
 import type { Store } from '../../store/store.js';
 import type { RunRef } from '../../store/subjects.js';
@@ -28,6 +29,8 @@ export interface Heartbeat {
   waitingFor?: string;
   /** The epoch of an owner that is a command, and so shows its presence. */
   commandEpoch?: number;
+  /** Of a race. */
+  entrants?: Entrant[];
 }
 
 export const heartbeats = (store: Store, tenant: string) => store.bucket<Heartbeat>('heartbeats', tenant);
@@ -94,6 +97,8 @@ export class Activity {
   done: Promise<void> = Promise.resolve();
   /** The gates of the services that the run calls, by name. */
   gates: () => [string, Gate][] = () => [];
+  /** How the run's race stands, if it is one. */
+  entrants: (() => Entrant[]) | undefined;
   /** Called once, when this owner has journalled its first result or begun to wait: the run has not killed it. */
   onSurvival: (() => void) | undefined;
   /** Who asked for the run to be cancelled. */
@@ -165,7 +170,13 @@ export class Activity {
     const { trouble } = this.store.broker;
     const waitingFor =
       (trouble && AWAITED[trouble]) ?? this.awaited ?? (refusal && `${name}, which ${HINDRANCES[refusal]}`);
-    return { timeMs, progress: { ...this.progress }, waitingFor, commandEpoch: this.presence && this.epoch };
+    return {
+      timeMs,
+      progress: { ...this.progress },
+      waitingFor,
+      commandEpoch: this.presence && this.epoch,
+      entrants: this.entrants?.(),
+    };
   }
 
   /** Publishes progress and listens for a cancellation, from the claim until `stop`. */
