@@ -110,6 +110,7 @@ async function openTrial(
     const lease = mocks && (await leaseMocks(mocks, path, mockTools));
     const result = await program.run(`${canonicalJson(toCustomRequest(call, snapshots))}\n`, {
       signal: call.signal,
+      traceparent: call.traceparent,
       root: path,
       workingDirectory: snapshots.workingDirectory,
       environment: lease?.environment,

@@ -1,4 +1,4 @@
-import type { Failure } from '../../schemas/calls.js';
+import type { Call, Failure } from '../../schemas/calls.js';
 import { refuse } from '../../schemas/errors.js';
 import type { Turn } from '../../schemas/history.js';
 import { digestJson, type Json, type JsonObject, resolvePointer, tryParseJson } from '../../schemas/json.js';
@@ -75,7 +75,7 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
     async ask(
       turns: Turn[],
       config: ModelConfig,
-      signal: AbortSignal,
+      { signal, traceparent }: Call,
       wishedSchema?: JsonObject,
     ): Promise<ModelReply> {
       const required = { ...options.extraBody, ...definedIn(protocol.request(turns, config)) };
@@ -89,7 +89,10 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
       const response = await negotiate(required, optional, async (request) => {
         const startMs = performance.now();
         const body = JSON.stringify(request);
-        const response = await send({ origin, path, method: 'POST', headers, body, signal }, mask);
+        const response = await send(
+          { origin, path, method: 'POST', headers: { ...headers, traceparent }, body, signal },
+          mask,
+        );
         [durationMs, exchanges] = [performance.now() - startMs, exchanges + 1];
         return response;
       });

@@ -36,7 +36,7 @@ export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
         return { failure: { code: 'input-unsupported', message: `A history needs ${TOOL_HISTORY_RULE}.` } };
       // With one seed, the trials of a sample would be copies of each other.
       const seed = config.seed === undefined ? undefined : config.seed + call.trialIndex;
-      const reply = await client.ask(turns, { ...config, seed }, call.signal);
+      const reply = await client.ask(turns, { ...config, seed }, call);
       if (reply.failure || typeof reply.output !== 'string' || !config.outputFormat) return reply;
       return { ...reply, output: structuredOutput(reply.output, config.outputFormat) };
     },

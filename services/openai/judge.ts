@@ -22,13 +22,13 @@ export function createOpenAiJudge(options: OpenAiJudgeOptions = {}): Judge {
       fingerprintFacets: client.facets,
     }),
     async invoke(call) {
-      const { model, effort, system, prompt, config, signal } = call;
+      const { model, effort, system, prompt, config } = call;
       const turns = [
         { role: 'system', content: [system] },
         { role: 'user', content: [prompt] },
       ].filter(({ content }) => content[0]);
       const settings = { ...configs.parse(config, ['config']), model, effort };
-      const { trace, output, ...rest } = await client.ask(turns, settings, signal, verdictSchema(call));
+      const { trace, output, ...rest } = await client.ask(turns, settings, call, verdictSchema(call));
       const reply = { ...rest, output: output && asText(output) };
       if (!trace) return reply;
       // A judge has no trace. The Core keeps its whole text, and reads the verdict after one closed block.

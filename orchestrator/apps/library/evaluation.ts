@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { activeTraceparent } from '../../../proto/wire/trace-context.js';
 import { EvalmeshError, refuse } from '../../../schemas/errors.js';
 import type { ReuseDepth } from '../../../schemas/event.js';
 import { canonicalJson } from '../../../schemas/json.js';
@@ -13,6 +14,7 @@ import type { Survey } from '../../core/reuse/survey.js';
 import { runPlan } from '../../core/run/run.js';
 import type { RunOptions } from '../../core/run/state.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
+import { traceRun } from '../../platform/tracing/trace-run.js';
 import { type Declaration, toContract } from './declaration.js';
 import type { HeldRun } from './result.js';
 import { type EvaluationResult, type ExecutedEvaluation, toExecuted, toResult } from './result.js';
@@ -105,7 +107,9 @@ export async function run(
   const kept = tags && { ...tagShape.parse(tags, ['tags']) };
   const { runId = randomUUID(), runtime = systemRuntime, evidence = memoryEvidence() } = options;
   const { sealed, reused } = await openSources(own, { from, retryFailed, fresh }, depth);
-  const outcome = await runPlan(sealed, { ...options, runId, runtime, evidence, reused, executeOnly });
+  const outcome = await traceRun({ sealed, runId, traceparent: activeTraceparent() }, (tracer) =>
+    runPlan(sealed, { ...options, runId, runtime, evidence, reused, executeOnly, tracer }),
+  );
   if (outcome.suspended) throw new InvariantError('a run that nobody can suspend was suspended');
   const { plan } = sealed;
   const samples = linesOf(sealed.samples);

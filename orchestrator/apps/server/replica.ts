@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Code, ConnectError } from '@connectrpc/connect';
 import type { ListenOptions } from '../../../proto/wire/listen.js';
 import type { Policy } from '../../../registry/policy.js';
+import { EvalmeshError } from '../../../schemas/errors.js';
 import { bookUsage, keepUsage } from '../../platform/access/usage.js';
 import { createMonitor, type MonitorOptions } from '../../platform/operations/monitor.js';
 import { markServed } from '../../platform/operations/restore-mark.js';
@@ -63,6 +64,7 @@ async function serveOn(store: Store, options: ReplicaOptions): Promise<Replica> 
     store,
     services,
     shared: true,
+    onTracingProblem: (message) => monitor.onError(new EvalmeshError('TRACING_FAILED', message)),
     reserve: (ref) => queue.add(ref),
     async dispatch(ref, prepared) {
       prepared.close();

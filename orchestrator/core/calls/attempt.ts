@@ -7,8 +7,10 @@ import type { Attempt } from '../../../schemas/record.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { must } from '../plan/checks.js';
 import type { RunState } from '../run/state.js';
+import type { TracedCall } from '../run/tracer.js';
 import type { Backlog, Ticket } from './backlog.js';
 import { neverStarted } from './gate.js';
+import type { TrialIds } from './keys.js';
 import type { Answer, Operation } from './operation.js';
 import { QUEUE_TIMEOUT, TIMED_OUT, underLimit } from './time-limit.js';
 
@@ -29,11 +31,13 @@ interface Exchange {
   endMs: number;
   rateLimitedMs?: number;
   ticket?: Ticket;
+  traced?: TracedCall;
 }
 
 /** Makes the attempt that follows the `earlier` ones, unless the run closes first. */
 export async function makeAttempt(
   run: RunState,
+  trial: TrialIds,
   operation: Operation,
   idempotencyKey: string,
   earlier: readonly Attempt[],
@@ -47,7 +51,7 @@ export async function makeAttempt(
   const turn = isAlone ? backlog?.acquireAlone() : backlog?.acquire();
   if (turn) await run.lifecycle.waitFor(turn);
   const call = { idempotencyKey, attemptNumber, timeoutMs };
-  const exchange = await sendWhenAdmitted(run, operation, call, backlog, isAlone);
+  const exchange = await sendWhenAdmitted(run, trial, operation, call, backlog, isAlone);
   const wasHeldUp = exchange && backlog && noteEnd(backlog, exchange);
   if (turn) void turn.then(() => backlog?.release());
   else backlog?.release();
@@ -74,7 +78,9 @@ export async function makeAttempt(
   // The service is told the limit too, and may be the first to give up.
   if (answer.failure?.code === 'timeout' && durationMs + (stalledMs ?? 0) >= 0.9 * (timeoutMs ?? Infinity))
     attempt.timeLimitMs = timeoutMs;
-  return { answer, attempt: underLimit(attempt, timeoutMs) };
+  const limited = underLimit(attempt, timeoutMs);
+  exchange.traced?.end(limited, answer.output);
+  return { answer, attempt: limited };
 }
 
 const mayCall = ({ lifecycle, budget }: RunState) => !lifecycle.isClosed && budget.hasTime();
@@ -82,6 +88,7 @@ const mayCall = ({ lifecycle, budget }: RunState) => !lifecycle.isClosed && budg
 /** A call that the service did not start is no attempt: it waits and goes again, off the clock. */
 async function sendWhenAdmitted(
   run: RunState,
+  trial: TrialIds,
   operation: Operation,
   call: Omit<Call, 'signal'>,
   backlog: Backlog | undefined,
@@ -114,13 +121,9 @@ async function sendWhenAdmitted(
     };
     const ticket = backlog?.send(startMs, must(call.timeoutMs), isAlone);
     const { idempotencyKey, attemptNumber, timeoutMs } = call;
-    const reply = await sendOnce(run, operation, {
-      idempotencyKey,
-      attemptNumber,
-      timeoutMs,
-      restartClock,
-      stopClock,
-    });
+    const sent = { idempotencyKey, attemptNumber, timeoutMs, restartClock, stopClock };
+    const traced = options.tracer?.startCall(trial, operation, attemptNumber);
+    const reply = await sendOnce(run, operation, sent, traced);
     const endMs = stoppedMs ?? stalls.now();
     if (neverStarted(reply.failure)) {
       if (ticket) backlog?.drop(ticket);
@@ -129,12 +132,13 @@ async function sendWhenAdmitted(
       const delayMs = gate.refused(reply.failure, { refusals, since, answersSeen }, policy, endMs);
       answersSeen = gate.answers;
       if (delayMs !== undefined) {
+        traced?.end({ error: errorOf(reply.failure) });
         await sleep(run, delayMs);
         continue;
       }
     } else gate.answered();
     const rateLimitedMs = wasLimited ? rounded(startMs - dueMs) : undefined;
-    return { reply, startedAt, startMs, endMs, rateLimitedMs, ticket };
+    return { reply, startedAt, startMs, endMs, rateLimitedMs, ticket, traced };
   }
 }
 
@@ -210,11 +214,17 @@ function sendOnce(
   { lifecycle, stalls, options }: RunState,
   { stage, send }: Operation,
   call: Omit<Call, 'signal'>,
+  traced: TracedCall | undefined,
 ): Promise<Answer> {
   return new Promise((resolve) => {
     const controller = new AbortController();
-    const complete = <Request extends object>(request: Request) =>
-      withSignal(Object.assign(request, call), controller);
+    const complete = <Request extends object>(request: Request) => {
+      traced?.describe(request);
+      return withSignal(
+        Object.assign(request, call, traced && { traceparent: traced.traceparent }),
+        controller,
+      );
+    };
     const settle = (answer?: Answer) => {
       cancelTimer?.();
       unlisten();

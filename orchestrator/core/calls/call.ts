@@ -79,6 +79,7 @@ export async function performCall(
 function take(run: RunState, trial: TrialIds, operation: Operation, found: CallRecord): Finished {
   const record = { ...found, salt: run.salt, ...trial, callId: operation.callId, key: operation.key };
   withhold(record, run.sealed.plan.policy.evidence, operation.redact);
+  run.options.tracer?.takeCall(operation, record);
   const stored = sealRecord(record);
   if (operation.stage === 'execution' || isTurn(operation)) {
     void run.delivery.emit(
@@ -125,7 +126,7 @@ async function takeTurn(run: RunState, due: NextAttempt): Promise<Finished | und
     const idempotencyKey = `${run.idempotencyPrefix}/${coordinate}/${callId}/${attemptNumber}`;
     const made = isLostForGood
       ? givenUp(run, attemptNumber)
-      : await makeAttempt(run, operation, idempotencyKey, attempts);
+      : await makeAttempt(run, trial, operation, idempotencyKey, attempts);
     if (!made)
       return void delivery.emit(`${stage}.attempt.abandoned`, {
         coordinate,

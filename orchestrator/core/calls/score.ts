@@ -65,6 +65,7 @@ export async function scoreTrial(
   };
   const stored = sealRecord(record);
   run.settleScore(record, stored.digest);
+  run.options.tracer?.endTrial(ids, subject.sample, record);
   const failed = scoringStatus(run.table, coordinate) !== 'completed' || undefined;
   const written = run.delivery.emit(
     'evaluation.record.completed',

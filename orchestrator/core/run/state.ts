@@ -36,6 +36,7 @@ import type { RunError } from './lifecycle.js';
 import { RunLifecycle } from './lifecycle.js';
 import { Observer } from './observer.js';
 import { Totals } from './totals.js';
+import type { Tracer } from './tracer.js';
 
 export interface RunOptions extends HostFields {
   runId: string;
@@ -46,6 +47,7 @@ export interface RunOptions extends HostFields {
   eventWriter?: EventWriter;
   /** Ordered and lossy: for progress, not for audit. */
   onEvent?: (event: RunEvent) => unknown;
+  tracer?: Tracer;
   /** Default 256. */
   eventBufferCapacity?: number;
   /** The calls of the runs that the plan builds on. */

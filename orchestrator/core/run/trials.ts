@@ -157,6 +157,7 @@ async function runTrial(
     : executeTrial(run, subject, call, { recall, block }));
   // Scoring waits for a paid call to be durable, which puts it where the next calls are already under way.
   if (!isFree || executeOnly) await run.delivery.flushed();
+  if (executeOnly && execution) run.options.tracer?.endTrial(subject.ids, subject.sample);
   if (!executeOnly && execution && execution.record.callStatus !== 'cancelled')
     return pairs ? pairs.score(subject, execution) : scoreTrial(run, subject, execution);
 }

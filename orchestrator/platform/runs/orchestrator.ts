@@ -22,6 +22,8 @@ export interface OrchestratorOptions {
   dispatch(run: RunRef, prepared: Prepared): Promise<void>;
   /** On a shared server, versions are immutable and a queue looks after runs. On a laptop, neither is so. */
   shared?: boolean;
+  /** Told when spans cannot be exported. Default: a line on stderr. */
+  onTracingProblem?(message: string): void;
 }
 
 /** One process's share of the platform. All that it holds in memory can be lost. */

@@ -2,6 +2,7 @@ import { EvalmeshError, InputError } from '../../../schemas/errors.js';
 import type { EventData, RunEvent } from '../../../schemas/event.js';
 import { digestJson } from '../../../schemas/json.js';
 import { serviceKey } from '../../../schemas/service.js';
+import type { Submission } from '../../../schemas/submission.js';
 import { must } from '../../core/plan/checks.js';
 import { runtimesOf } from '../../core/plan/runtimes.js';
 import type { History } from '../../core/ports.js';
@@ -12,6 +13,7 @@ import type { RunWriter } from '../../store/run-writer.js';
 import type { RunRef } from '../../store/subjects.js';
 import { readBatches } from '../labels/batches.js';
 import { systemRuntime } from '../runtime/runtime.js';
+import { traceRun } from '../tracing/trace-run.js';
 import { Activity, forgetRun } from './activity.js';
 import { StoredRun, storeDocument, storeTable } from './documents.js';
 import { keyOf, type Orchestrator } from './orchestrator.js';
@@ -92,7 +94,7 @@ async function claimAndRun(
     ]);
     await awaitRoom(orchestrator, ref.tenant, activity);
     prepared ??= await reopenPatiently(orchestrator, run, activity);
-    if (prepared) await carryOut(orchestrator, ref, activity, writer, prepared, submission.executeOnly);
+    if (prepared) await carryOut(orchestrator, ref, activity, writer, prepared, submission);
     else if (activity.isCancelled)
       await writer.finish({ runStatus: 'cancelled', planDigest, cancelledBy: activity.cancelledBy });
     else await writer.release();
@@ -149,9 +151,9 @@ async function carryOut(
   activity: Activity,
   writer: RunWriter,
   { sealed, services, reused }: Prepared,
-  executeOnly?: boolean,
+  { executeOnly, traceparent }: Submission,
 ): Promise<void> {
-  const { store, shared, gates: allGates } = orchestrator;
+  const { store, shared, gates: allGates, onTracingProblem } = orchestrator;
   const { plan, planDigest } = sealed;
   const batches = plan.labelSources?.batches;
   const gates = allGates.get(tenant) ?? new Map();
@@ -194,7 +196,7 @@ async function carryOut(
   };
 
   let tableDigest: string | undefined;
-  const outcome = await runPlan(sealed, {
+  const options: Parameters<typeof runPlan>[1] = {
     runId,
     scope: tenant,
     runtime: systemRuntime,
@@ -215,7 +217,9 @@ async function carryOut(
         storeDocument(store, tenant, report),
       ]);
     },
-  });
+  };
+  const traced = { sealed, runId, tenant, traceparent, onProblem: onTracingProblem };
+  const outcome = await traceRun(traced, (tracer) => runPlan(sealed, { ...options, tracer }));
   if (lost) throw lost.error;
   if (outcome.suspended) {
     await writer.release();
