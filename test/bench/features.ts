@@ -130,6 +130,11 @@ const FEATURES = {
     ],
     fieldsOf: (index) => ({ expected: { [index % 20]: 2, 20: 1, 21: 0 } }),
   },
+  'Simulated user, two turns': {
+    ...on(ref('executor:brief')),
+    simulatedUser: { judge: ref('judge:fixed'), model: 'user', maxTurns: 2 },
+    fieldsOf: (index) => ({ input: { goal: inputOf(index) } }),
+  },
   'Images, 100 of 20 KB': {
     ...on(ref('executor:brief')),
     fieldsOf: (index) => ({ input: { question: inputOf(index), photo: IMAGES[index % IMAGES.length] } }),
@@ -174,13 +179,14 @@ function project(calls, { fieldsOf = undefined, ...overrides }, format = 'jsonl'
 
 /** The contract, with each reference replaced by the object that it names. */
 function declarationOf(calls, { fieldsOf = undefined, ...overrides }) {
-  const { variants, evaluators, policy } = contractOf({}, 64, overrides);
+  const { variants, simulatedUser, evaluators, policy } = contractOf({}, 64, overrides);
   const find = ({ registryId }) => parts.find((part) => part.registryId === registryId);
   return {
     dataset: { datasetId: 'bench', samples: rowsOf(calls, fieldsOf) },
     variants: variants.map(({ variantId, executor, recorded }) =>
       recorded ? { variantId, recorded } : { variantId, execution: { executor: find(executor) } },
     ),
+    simulatedUser: simulatedUser && { ...simulatedUser, judge: find(simulatedUser.judge) },
     evaluators: JSON.parse(JSON.stringify(evaluators), (_, value) =>
       value?.registryId ? find(value) : value,
     ),

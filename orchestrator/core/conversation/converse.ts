@@ -1,5 +1,6 @@
 // The course of a conversation, apart from how its calls are made or found.
 
+import { withoutMedia } from '../../../schemas/images.js';
 import type { Json } from '../../../schemas/json.js';
 import type { CallRecord } from '../../../schemas/record.js';
 import { executionKey, scoringKeys, type TrialSubject, trialKey } from '../calls/keys.js';
@@ -66,7 +67,7 @@ function askUser(
 ): Operation {
   const service = must(user);
   const { model, effort, judge } = must(plan.simulatedUser);
-  const prompt = userPrompt(subject.sample.input, messages);
+  const prompt = withoutMedia(userPrompt(subject.sample.input, messages));
   const request = { ...USER_TEMPLATE, prompt, metricIds: [], model, effort, config: must(judge.config) };
   const isUsable = (output: Json | undefined) => {
     const { content, isLast } = readUserReply(typeof output === 'string' ? output : '');
