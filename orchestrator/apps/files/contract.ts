@@ -14,7 +14,7 @@ import { writeSampleFile } from '../../store/sample-file.js';
 import { ImageKeeper } from '../../store/sample-images.js';
 import { isInside } from './confine.js';
 import { type DatasetReader, mergeRequirements, readDataset } from './dataset.js';
-import { readDocument } from './document.js';
+import { type Document, readDocument } from './document.js';
 import { findGold } from './gold.js';
 import { placeIssues } from './place.js';
 import { MIB, readText } from './text-file.js';
@@ -31,7 +31,7 @@ export interface LoadedContract {
   ignoredColumns: string[];
   /** The paths that the system under test must not read. */
   gold: string[];
-  /** What its workspaces were packed without, since it may hold gold. */
+  /** What its workspaces and artifacts go without, since it may hold gold or a secret. */
   leftOut: string[];
   /** The error to throw instead: an `InputError` gains the file and line that the user wrote. */
   locate(error: unknown): unknown;
@@ -42,8 +42,10 @@ export async function loadContract(
   file: string,
   upload: Upload,
   otherGold: string[] = [],
+  /** Stands for the file, which then need not exist. */
+  given?: Document,
 ): Promise<LoadedContract> {
-  const document = await readDocument(file);
+  const document = given ?? (await readDocument(file));
   let reader: DatasetReader | undefined;
   const placeInDataset = ([section, field, index, ...rest]: Path) =>
     section === 'dataset' && field === 'samples' && typeof index === 'number'
@@ -139,8 +141,13 @@ function createLocalFiles(
     const resolved = { ...variant };
     if (artifact?.source === 'file-path' && artifact.content === null) {
       if (!artifact.locator) refuse([...path, 'artifact'], 'needs content, or a locator that names its file');
-      const { file } = find(artifact.locator, [...path, 'artifact', 'locator']);
-      resolved.artifact = { ...artifact, content: await readText(file, MAX_ARTIFACT_BYTES, 'shorten it') };
+      const { file, isDirectory } = find(artifact.locator, [...path, 'artifact', 'locator']);
+      if (isDirectory) {
+        const read = (await import('./artifact-directory.js')).readArtifactDirectory(artifact, file, gold);
+        for (const each of read.leftOut) leftOut.add(each);
+        resolved.artifact = read.artifact;
+      } else
+        resolved.artifact = { ...artifact, content: await readText(file, MAX_ARTIFACT_BYTES, 'shorten it') };
     }
     const at = [...path, 'workspace'];
     if (workspace && 'bySampleId' in workspace) {

@@ -6,6 +6,7 @@ import { InputError, refuse } from '../../../../schemas/errors.js';
 import { fromApiError } from '../../client/errors.js';
 import { uploadFile } from '../../client/upload.js';
 import { type LoadedContract, loadContract } from '../../files/contract.js';
+import type { Document } from '../../files/document.js';
 import type { Connection } from '../connect.js';
 import { DEFAULT_DATA_DIR, serverOf } from '../target.js';
 import { note } from '../terminal.js';
@@ -22,6 +23,8 @@ export interface ContractOptions extends SessionOptions {
   baseline?: string | false;
   publicKey?: string[];
   json?: boolean;
+  /** Stands for the contract's file. */
+  contractDocument?: Document;
 }
 
 interface Request {
@@ -44,6 +47,7 @@ export async function sendContract<T>(
     baseline,
     publicKey,
     services,
+    contractDocument,
     ...target
   }: ContractOptions,
   session: Session,
@@ -66,13 +70,16 @@ export async function sendContract<T>(
     file,
     upload,
     otherGold,
+    contractDocument,
   ).catch(async (error) => {
     // A service that cannot be reached is not the contract's fault, so its own error comes first.
     await connecting;
     throw error;
   });
   if (leftOut.length > 0)
-    note(`Left out of the workspace, since they may hold gold answers: ${leftOut.join(', ')}`);
+    note(
+      `Left out of the workspace or artifact, since they may hold gold answers or secrets: ${leftOut.join(', ')}`,
+    );
   const runs = await client(gold);
   const reuse =
     runId === undefined
