@@ -1,97 +1,29 @@
-// The real Codex CLI, Codex SDK and dsh, against local stand-in models. They are only ever started in a
-// network namespace that has nothing but loopback, so this file runs itself again inside one.
-import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
-import { homedir } from 'node:os';
+// The real Codex CLI, Codex SDK and dsh, against local stand-in models.
+import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
-import { execa } from 'execa';
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { startServices } from '../orchestrator/apps/cli/service/start.js';
 import { digestBytes } from '../schemas/json.js';
 import { findReadyMade } from '../services/catalog.js';
 import { putResource } from '../services/sdk/resources.js';
+import {
+  COMMAND,
+  chatEvents,
+  codexModel,
+  delegate,
+  dshModel,
+  dshOptions,
+  modules,
+  streaming,
+  withLoopbackOnly,
+} from './support/agents.js';
 import { writeFile, writeFiles } from './support/files.js';
+import { shell } from './support/manual.js';
 import { localApi } from './support/runs.js';
 import { callWith, prompt, standIn } from './support/stand-in.js';
 import { tarOf } from './support/tar.js';
 
-const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'evalmesh/agents');
-const modules = join(cache, 'node_modules');
-const asUser = process.getuid?.() === 0 ? [] : ['--map-root-user'];
-const unshare = ['--net', ...asUser, 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
-
-if (process.env.EVALMESH_TEST_LOOPBACK_ONLY) {
-  expect(readFileSync('/proc/net/dev', 'utf8').match(/\w+(?=:)/g)).toEqual(['lo']);
-  describe('inside the namespace', agentTests);
-} else {
-  it.for(['codex', 'dsh'])('runs the real %s', { timeout: 600_000 }, async (agent, { skip }) => {
-    const lacking = [
-      !existsSync(join(cache, 'installed')) && 'its package (run .ci/agents)',
-      agent === 'dsh' && !existsSync(join(cache, 'node')) && 'Node 24 (run .ci/agents with micromamba)',
-      spawnSync('unshare', [...unshare, 'true']).status !== 0 && 'a network namespace (unshare and ip)',
-    ].filter(Boolean);
-    if (lacking.length > 0) {
-      process.stderr.write(
-        `\nSKIPPED: the real ${agent} was NOT tested, for lack of ${lacking.join(' and ')}\n`,
-      );
-      skip();
-    }
-    const inner = ['vitest', 'run', import.meta.filename, '-t', `inside the namespace ${agent}`];
-    const env = { EVALMESH_TEST_LOOPBACK_ONLY: '1', NO_COLOR: '1' };
-    const { stdout } = await execa('unshare', [...unshare, ...inner], { env, preferLocal: true });
-    expect(stdout).toMatch(/Tests +\d+ passed/);
-  });
-}
-
-const COMMAND = 'cat notes.txt; env';
-
-/** Asks for one shell command if it is offered a shell, and then answers. */
-function streaming(eventsFor) {
-  return standIn(({ body }) => ({
-    headers: { 'content-type': 'text/event-stream' },
-    body: eventsFor(body)
-      .map((event) => `data: ${typeof event === 'string' ? event : JSON.stringify(event)}\n\n`)
-      .join(''),
-  }));
-}
-
-function codexModel(command = COMMAND, answer = 'yes') {
-  return streaming(({ input, tools = [] }) => {
-    const calls =
-      tools.some(({ name }) => name === 'exec_command') && input.at(-1).type !== 'function_call_output';
-    const item = calls
-      ? {
-          type: 'function_call',
-          call_id: 'c',
-          name: 'exec_command',
-          arguments: JSON.stringify({ cmd: command, login: false }),
-        }
-      : { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: answer }] };
-    const usage = { input_tokens: 5, output_tokens: 2, total_tokens: 7 };
-    return [
-      { type: 'response.output_item.done', item },
-      { type: 'response.completed', response: { id: 'r', usage } },
-    ];
-  });
-}
-
-function dshModel(command = COMMAND) {
-  return streaming(({ messages }) => {
-    const call = { name: 'bash', arguments: JSON.stringify({ command, description: 'Read' }) };
-    const choice = messages.some(({ role }) => role === 'tool')
-      ? { delta: { content: 'yes' }, finish_reason: 'stop' }
-      : { delta: { tool_calls: [{ index: 0, id: 'c', function: call }] }, finish_reason: 'tool_calls' };
-    return [
-      { choices: [choice], usage: { prompt_tokens: 5, completion_tokens: 2, prompt_cache_hit_tokens: 1 } },
-      '[DONE]',
-    ];
-  });
-}
-
-function dshOptions() {
-  const PATH = `${join(cache, 'node/bin')}:${process.env.PATH}`;
-  return { executablePath: join(modules, '.bin/dsh'), environment: { PATH } };
-}
+withLoopbackOnly(import.meta.filename, ['codex', 'dsh'], agentTests);
 
 function agentTests() {
   vi.stubEnv('MODEL_KEY', 'sk-stand-in');
@@ -180,6 +112,17 @@ function agentTests() {
       expect(await seenWith(unconfined)).toContain('GOLD-1GOLD-2');
     });
 
+    it(`${name} runs a script of a directory artifact, at the path that it is told`, async () => {
+      const model = await startModel((told) => `${told.match(/are in (\S+)\. /)[1]}/bin/run`);
+      const files = [{ path: 'bin/run', content: '#!/bin/sh\necho from the skill', executable: true }];
+      const call = callWith({
+        config: { model: 'stand-in' },
+        artifact: { ...prompt('Run bin/run.'), files },
+      });
+      const { trace } = await (await create(name, model, options)).execute(call);
+      expect(trace.toolCalls[0].output.trim()).toBe('from the skill');
+    });
+
     it(`${name} masks a credential that a command prints`, async () => {
       const model = await startModel('echo "in $HOUSE_LOGIN"');
       vi.stubEnv('HOUSE_LOGIN', 'postgres://me:planted-91bc@db');
@@ -221,6 +164,45 @@ function agentTests() {
       reasoning: { effort: 'high' },
       text: { format: { schema } },
     });
+  });
+
+  it('dsh answers only after its sub-agent has reported', async () => {
+    const model = await streaming(async (body) => chatEvents(await delegate(body)));
+    const reply = await (await create('dsh', model, dshOptions)).execute(
+      callWith({ config: { model: 'stand-in' } }),
+    );
+    expect(reply).toMatchObject({ output: 'The sub-agent has reported.', trace: { numSubAgents: 1 } });
+  });
+
+  it('codex is what eval runs and judges with by default, on the model of its config.toml', async () => {
+    const verdict = '{"scores":[{"metricId":"rubric.clear","score":4,"reason":"Fine."}]}';
+    const model = await codexModel('true', (tools) =>
+      tools.some(({ name }) => name === 'exec_command') ? 'yes' : verdict,
+    );
+    const provider = `model_providers.local={name="local",base_url="${model.url}/v1"}`;
+    const cwd = writeFiles({
+      // Points the default provider at the stand-in.
+      'bin/codex': `#!/bin/sh\ntest "$1" != exec || set -- "$@" -c 'model_provider="local"' -c '${provider}'\nexec ${cli().executablePath} "$@"`,
+      'home/config.toml': 'model = "mine"',
+      'rows.jsonl': JSON.stringify({
+        input: 'Well?',
+        evaluationContext: { rubric: { clear: { criterion: 'Clear.', weight: 1 } } },
+      }),
+      'a.md': 'Old.',
+      'b/SKILL.md': 'New.',
+    });
+    chmodSync(join(cwd, 'bin/codex'), 0o755);
+    const { stdout, stderr } = await shell(
+      cwd,
+      'evalmesh eval --samples rows.jsonl --control a.md --treatment b --json',
+      {
+        PATH: `${cwd}/bin:${modules}/.bin:${process.env.PATH}`,
+        CODEX_HOME: join(cwd, 'home'),
+        CODEX_API_KEY: 'sk-stand-in',
+      },
+    );
+    expect(JSON.parse(stdout).analyses?.['composite:treatment'].estimate, stderr).toBe(4);
+    expect(new Set(model.requests.map(({ body }) => body.model))).toEqual(new Set(['mine']));
   });
 
   it('codex-judge answers with no shell and no web search', async () => {

@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { addAdminCommands } from './admin/commands.js';
 import { addAuditCommands } from './audit/commands.js';
 import { addCheckCommands } from './check/commands.js';
+import { addEvalCommands } from './eval/commands.js';
 // Each `commands.ts` only declares. An action imports its own code, which keeps `--help` quick.
 import { addLabelCommands } from './labels/commands.js';
 import { addRegistryCommands } from './registry/commands.js';
@@ -20,6 +21,7 @@ const program = new Command('evalmesh')
   .exitOverride();
 for (const add of [
   addRunCommands,
+  addEvalCommands,
   addResultsCommands,
   addLabelCommands,
   addViewCommands,
