@@ -1,0 +1,4 @@
+# The layer that `dsh plugin add` puts into a profile.
+- insert:
+    - id: evalmesh
+      name: evalmesh/dsh
