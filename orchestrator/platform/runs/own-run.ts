@@ -210,6 +210,7 @@ async function carryOut(
     executeOnly,
     gates,
     confirmService: (key) => services.confirmIdentity(key),
+    onRace: (entrants) => (activity.entrants = entrants),
     serviceWait,
     async storeResult(report, table) {
       [tableDigest] = await Promise.all([
