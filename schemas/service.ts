@@ -64,6 +64,10 @@ export const Capabilities = strict({
     flag,
     'It passes calls on to something whose capacity it does not know, so overlapping calls may wait for each other.',
   ),
+  queueId: optional(
+    id,
+    'With `mayQueue`: the same for services that pass their calls to one server, so that they are paced together.',
+  ),
   outputClassification: optional(classification, 'Of outputs and traces. Default `sensitive`.'),
 });
 export type Capabilities = Static<typeof Capabilities>;

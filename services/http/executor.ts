@@ -7,7 +7,7 @@ import { describe } from '../common/options.js';
 import type { HttpOptions } from './options.js';
 import { readReply } from './reply.js';
 import { findSecrets } from './secrets.js';
-import { send } from './send.js';
+import { queuesAt, send } from './send.js';
 import { Templates } from './template.js';
 import { createHttpPricer } from './usage.js';
 
@@ -38,7 +38,7 @@ export function createHttpExecutor(options: HttpOptions): Executor {
       registryId: 'executor:http',
       capabilities: {
         maxInFlight: 64,
-        mayQueue: true,
+        ...queuesAt(new URL(endpoint).origin),
         trace: trace === undefined ? 'unsupported' : 'optional',
         usage: Object.keys(usage ?? {}).length > 0 ? 'optional' : 'unsupported',
         providerCost: price ? 'optional' : 'unsupported',

@@ -3,6 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import type { IncomingHttpHeaders } from 'node:http';
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import type { Failure } from '../../schemas/calls.js';
+import { digestJson } from '../../schemas/json.js';
 import type { Mask } from '../common/mask.js';
 
 export const MAX_RESPONSE_BYTES = 4 * 1024 * 1024;
@@ -59,6 +60,9 @@ export async function send(
     return { failure: { ...failure, code: 'unavailable', ...outage } };
   }
 }
+
+/** The capabilities of a service that passes its calls to `origin`. The digest keeps the address out of plans. */
+export const queuesAt = (origin: string) => ({ mayQueue: true, queueId: digestJson(origin).slice(-16) });
 
 /** Not 202, 204 or 206, whose bodies are no finished answer. */
 export function isSuccess({ status }: Response): boolean {

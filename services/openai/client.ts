@@ -14,6 +14,7 @@ import {
   isSuccess,
   MAX_RESPONSE_BYTES,
   providerFailure,
+  queuesAt,
   type Response,
   send,
   statusFailure,
@@ -59,7 +60,7 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
     host,
     capabilities: {
       maxInFlight: 64,
-      mayQueue: true,
+      ...queuesAt(origin),
       determinism: 'stochastic',
       usage: 'optional',
       providerCost: price ? 'optional' : 'unsupported',

@@ -152,7 +152,7 @@ function backlogOf(run: RunState, { stage, service }: Operation): Backlog | unde
   const { timeoutMs } = plan.policy[stage];
   if (timeoutMs === null || (stage === 'execution' && scorers.some(({ reads }) => reads.latency)))
     return undefined;
-  return run.lane(service).gate.backlog(timeoutMs, run.stalls.now());
+  return run.queueGate(service).backlog(timeoutMs, run.stalls.now());
 }
 
 /** Returns whether the call timed out, and may have been held up by our other calls. */

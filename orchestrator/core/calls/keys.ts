@@ -44,6 +44,7 @@ export function behaviourOf(service: Descriptor): string {
     ...service.capabilities,
     maxInFlight: undefined,
     mayQueue: undefined,
+    queueId: undefined,
     providerCost: undefined,
     additions: undefined,
   };

@@ -25,16 +25,26 @@ async function simulate(count, serve, rest = {}) {
   const runtime = { ...systemRuntime, now: () => now, setTimer };
   Object.assign(Stalls.of(runtime), { start() {}, stop() {}, now: runtime.now });
   const wait = (seconds) => new Promise((resolve) => setTimer(seconds * 1000, resolve));
-  const executor = executorOf(serve({ wait, time: () => now / 1000 }), {
-    capabilities: { maxInFlight: 64, mayQueue: true },
-  });
+  const handle = serve({ wait, time: () => now / 1000 });
+  const capabilities = { maxInFlight: 64, mayQueue: true, queueId: 'server' };
+  const executor = executorOf(handle, { capabilities });
+  const judge = {
+    registryId: 'judge:same-server',
+    version: '1',
+    capabilities,
+    invoke: ({ signal }) => handle({ input: 'verdict', signal }),
+  };
   const { contract, samples } = toContract({
     dataset: { datasetId: 'numbers', samples: samplesOf(count) },
     variants: [{ variantId: 'only', execution: { executor } }],
     evaluators: [{ evaluatorKind: 'exact-match' }],
-    ...rest,
+    ...(typeof rest === 'function' ? rest(judge) : rest),
   });
-  const sealed = await sealPlan(contract, { samples, resolve: () => executor, runtime });
+  const sealed = await sealPlan(contract, {
+    samples,
+    resolve: (kind) => (kind === 'judge' ? judge : executor),
+    runtime,
+  });
   const result = { report: undefined, isOver: false };
   const running = runPlan(sealed, {
     runId: 'run',
@@ -53,7 +63,7 @@ async function simulate(count, serve, rest = {}) {
   }
   await running;
   const { variants, failures } = result.report;
-  const lost = failures.filter(({ stage, recovered }) => stage === 'execution' && !recovered);
+  const lost = failures.filter(({ metricId, recovered }) => !metricId && !recovered);
   return {
     ...variants[0],
     lost: Object.fromEntries(lost.map(({ code, count }) => [code, count])),
@@ -82,7 +92,10 @@ describe('a server that queues', () => {
     [1, 35],
     [4, 60],
   ])('with %i at a time, at %i s each, answers every call once and is never idle', async (slots, each) => {
-    const { lost, requests, seconds } = await simulate(100, queueing(() => each, { slots }));
+    const { lost, requests, seconds } = await simulate(
+      100,
+      queueing(() => each, { slots }),
+    );
     expect({ lost, requests, seconds }).toEqual({ lost: {}, requests: 100, seconds: (100 * each) / slots });
   });
 
@@ -95,6 +108,21 @@ describe('a server that queues', () => {
     expect(lost).toEqual({});
     expect(usage.attempts).toBe(requests);
     expect(requests).toBeLessThan(120);
+  });
+
+  test('and is also the judge, with longer calls, loses no call', async () => {
+    const judged = (judge) => ({
+      evaluators: [
+        {
+          evaluatorKind: 'rubric-judge',
+          evaluatorId: 'quality',
+          rubrics: [{ metricId: 'good', criterionId: 'good', prompt: 'Grade it.', rubric: '5 is right.' }],
+          judges: [{ memberId: 'a', model: 'j', judge }],
+        },
+      ],
+    });
+    const serve = queueing((input) => (input === 'verdict' ? 45 : 5), { cancels: true });
+    expect((await simulate(80, serve, judged)).lost).toEqual({});
   });
 
   test.each([0, 40, 70])('loses only the call %i that never ends, and none behind it', async (stuck) => {
@@ -110,19 +138,28 @@ describe('a server with room for every call', () => {
     [10, 6],
     [200, 9],
   ])('at %i s each takes four windows of calls within %i rounds', async (each, rounds) => {
-    const { lost, requests, seconds } = await simulate(128, parallel(() => each));
+    const { lost, requests, seconds } = await simulate(
+      128,
+      parallel(() => each),
+    );
     expect([lost, requests]).toEqual([{}, 128]);
     expect(seconds / each).toBeLessThanOrEqual(rounds);
   });
 
   test('keeps its timeouts, which are not repeated', async () => {
     const random = createRandom('times');
-    const { lost, requests } = await simulate(200, parallel((input) => (input % 10 === 9 ? 400 : 60 * random())));
+    const { lost, requests } = await simulate(
+      200,
+      parallel((input) => (input % 10 === 9 ? 400 : 60 * random())),
+    );
     expect([lost, requests]).toEqual([{ timeout: 20 }, 200]);
   });
 
   test('that answers nothing gets each call once', async () => {
-    const { lost, requests, seconds } = await simulate(100, queueing(() => Infinity, { slots: Infinity, cancels: true }));
+    const { lost, requests, seconds } = await simulate(
+      100,
+      queueing(() => Infinity, { slots: Infinity, cancels: true }),
+    );
     expect([lost, requests]).toEqual([{ timeout: 100 }, 100]);
     expect(seconds / 300).toBeLessThan(10);
   });
@@ -158,22 +195,27 @@ describe('a service that admits nothing for a while', () => {
 
 test('a call that is always refused does not slow the others', async () => {
   let lastAnswer = 0;
-  const serve = ({ wait, time }) => async ({ input }) => {
-    if (input === 100) return { failure: { code: 'rate-limited', retryAfterMs: 1000 } };
-    await wait(1 + (input % 7) / 7);
-    lastAnswer = time();
-    return yes();
-  };
+  const serve =
+    ({ wait, time }) =>
+    async ({ input }) => {
+      if (input === 100) return { failure: { code: 'rate-limited', retryAfterMs: 1000 } };
+      await wait(1 + (input % 7) / 7);
+      lastAnswer = time();
+      return yes();
+    };
   expect((await simulate(400, serve)).lost).toEqual({ 'rate-limited': 1 });
   // Undisturbed, they take 21 s.
   expect(lastAnswer).toBeLessThan(26);
 });
 
 describe("a provider's server error", () => {
-  const failing = (times) => ({ wait }) => async ({ attemptNumber }) => {
-    await wait(1);
-    return attemptNumber <= times ? { failure: { code: 'provider-error' } } : yes();
-  };
+  const failing =
+    (times) =>
+    ({ wait }) =>
+    async ({ attemptNumber }) => {
+      await wait(1);
+      return attemptNumber <= times ? { failure: { code: 'provider-error' } } : yes();
+    };
 
   test("goes again, and its time is not the system's", async () => {
     const evaluators = [{ evaluatorKind: 'criteria', assertions: [{ type: 'latency_max', value: 1001 }] }];
@@ -183,7 +225,11 @@ describe("a provider's server error", () => {
 
   test('fails the call the fourth time, unless the policy allows more', async () => {
     expect(await simulate(2, failing(5))).toMatchObject({ lost: { 'provider-error': 2 }, requests: 8 });
-    const retry = { maxAttempts: 6, retryableErrorCodes: ['transport-error'], backoff: { backoffKind: 'none' } };
+    const retry = {
+      maxAttempts: 6,
+      retryableErrorCodes: ['transport-error'],
+      backoff: { backoffKind: 'none' },
+    };
     expect((await simulate(2, failing(5), { policy: { execution: { retry } } })).lost).toEqual({});
   });
 

@@ -52,7 +52,11 @@ export function isSameInFormat1(old: Descriptor, today: Descriptor): boolean {
   const known = {
     ...today,
     // It says how to time the service, and not what that does.
-    capabilities: { ...today.capabilities, mayQueue: old.capabilities?.mayQueue },
+    capabilities: {
+      ...today.capabilities,
+      mayQueue: old.capabilities?.mayQueue,
+      queueId: old.capabilities?.queueId,
+    },
     fingerprintFacets: Object.keys(facets).length > 0 ? facets : old.fingerprintFacets && {},
   };
   if (isReadyMade(today)) Object.assign(known, { capabilities: old.capabilities, schemas: old.schemas });

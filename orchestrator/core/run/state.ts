@@ -168,6 +168,15 @@ export class RunState {
     return lane;
   }
 
+  /** The gate that keeps the backlog of a service's server: that of the first service to use the server. */
+  queueGate(service: Service): Gate {
+    const { gate } = this.lane(service);
+    const queueId = service.capabilities?.queueId;
+    for (const [other, lane] of this.lanes)
+      if (queueId && other.capabilities?.queueId === queueId) return lane.gate;
+    return gate;
+  }
+
   /** Emits an event that a run has only once, however many owners it has. */
   async announce<Kind extends EventKind>(kind: Kind, data: EventData<Kind>): Promise<void> {
     if (!this.announced.has(kind)) await this.delivery.emit(kind, data);

@@ -30,6 +30,7 @@ class Capabilities(TypedDict, total=False):
     mcp: Literal["native-config"]
     mock_interception: Literal["pre-tool-call"]
     may_queue: bool
+    queue_id: str
     refuses: Sequence[str]
     additions: Sequence[str]
     output_classification: Classification
