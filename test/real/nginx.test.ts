@@ -22,7 +22,8 @@ test("calls of 70 s, and the watch on their run, outlast nginx's default timeout
     baseUrl: (await startNginx([replica])).url,
     interceptors: [authorize],
   });
-  const { report } = await runsOf(createClient(RunService, transport)).run(contractOf(2));
+  const { status, report } = await runsOf(createClient(RunService, transport)).run(contractOf(2));
+  expect(status).toBe('completed');
   expect(['old', 'new'].map((id) => report.analyses[`correct:${id}`].estimate)).toEqual([1, 1]);
   expect(calls).toHaveLength(4);
 });
