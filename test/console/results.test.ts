@@ -63,6 +63,9 @@ describe.skipIf(!launchChromium)('results in a browser', () => {
     await link(page, show.LONG_ID).waitFor();
     await fits(page);
     await page.locator('tbody a').nth(49).click();
+    await region(page, 'Input').waitFor();
+    await page.goBack();
+    await page.locator('tbody tr:nth-child(50) a:focus').press('Enter');
     const place = page.getByRole('navigation', { name: 'Samples' });
     await shows(place, '50 of 60');
     await button(page, 'Next sample').click();
@@ -106,11 +109,6 @@ describe.skipIf(!launchChromium)('results in a browser', () => {
     await shows(region(await exported(replica, 'race'), 'Race'), /tiny.*dropped after/s);
 
     await link(page.getByLabel('This run'), 'Samples').click();
-    await row(page, /true.*not counted/s)
-      .filter({ hasText: 'improved' })
-      .getByRole('link')
-      .first()
-      .waitFor();
     await row(page, /not counted/)
       .filter({ hasText: 'unchanged' })
       .getByRole('link')

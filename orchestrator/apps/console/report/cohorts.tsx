@@ -22,7 +22,13 @@ export function Cohorts({ plan, report }: Reported) {
             rows={rows.map(({ cohortId, cells }) => [cohortId, ...cells])}
             scopes={rows.map(({ cohortId: cohort }) => [
               { metric, cohort },
-              ...variantIds.map((variant) => ({ metric, cohort, variant, outcome: 'scored' as const })),
+              ...variantIds.map((variant, column) => ({
+                metric,
+                cohort,
+                variant,
+                outcome: 'scored' as const,
+                treatment: column > 0 ? variant : undefined,
+              })),
             ])}
           />
         </details>
