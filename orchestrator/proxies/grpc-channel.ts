@@ -52,7 +52,13 @@ export function createGrpcChannel(
       baseUrl: url,
       async httpClient(request) {
         const response = await send(request);
-        return { ...response, body: checkMessages(response.body, (message) => assertFewFields(message, output), { maxBytes: MAX_MESSAGE_BYTES, onBytes }) };
+        return {
+          ...response,
+          body: checkMessages(response.body, (message) => assertFewFields(message, output), {
+            maxBytes: MAX_MESSAGE_BYTES,
+            onBytes,
+          }),
+        };
       },
       useBinaryFormat: true,
       binaryOptions: BINARY_OPTIONS,

@@ -210,7 +210,8 @@ function assertFewTogether(texts: (string | undefined)[]): void {
   if (texts.reduce((length, text = '') => length + text.length, 0) <= MAX_VALUES) return;
   let left = MAX_VALUES;
   for (const text of texts) if (text) left -= countValues(text, left);
-  if (left < 0) refuse([], `the reply ${TOO_MANY_VALUES}; send fewer, or send them as text`, 'too-many-values');
+  if (left < 0)
+    refuse([], `the reply ${TOO_MANY_VALUES}; send fewer, or send them as text`, 'too-many-values');
 }
 
 /** Refuses what could not be stored exactly: a rounded integer, an infinite number, a lone surrogate. */

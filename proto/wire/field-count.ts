@@ -46,7 +46,10 @@ export async function* checkMessages(
       const bytes = chunks.length === 1 ? (chunks[0] as Uint8Array) : Buffer.concat(chunks);
       wanted = PREFIX_BYTES + new DataView(bytes.buffer, bytes.byteOffset).getUint32(1);
       if (wanted > PREFIX_BYTES + maxBytes)
-        throw new ConnectError(`the message is larger than readMaxBytes, ${formatSize(maxBytes)}`, Code.ResourceExhausted);
+        throw new ConnectError(
+          `the message is larger than readMaxBytes, ${formatSize(maxBytes)}`,
+          Code.ResourceExhausted,
+        );
       if (size < wanted) break;
       await check(bytes.subarray(PREFIX_BYTES, wanted), bytes[0] as number);
       yield bytes.subarray(0, wanted);

@@ -37,7 +37,10 @@ export async function readDocument(file: string, options: DocumentOptions = {}):
 
 async function readJson(file: string, { encoding, isLabel }: DocumentOptions) {
   const text = await readText(file, MAX_JSON_BYTES, ADVICE, encoding);
-  return { value: parseJsonText(text, file, 1, isLabel, MAX_JSON_VALUES), lineOf: (path: Path) => findJsonLine(text, path) };
+  return {
+    value: parseJsonText(text, file, 1, isLabel, MAX_JSON_VALUES),
+    lineOf: (path: Path) => findJsonLine(text, path),
+  };
 }
 
 async function readYaml(file: string, { encoding, isData, isLabel }: DocumentOptions) {

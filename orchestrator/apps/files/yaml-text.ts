@@ -1,4 +1,14 @@
-import { isAlias, isMap, isNode, isScalar, isSeq, Lexer, LineCounter, parseDocument, type Scalar } from 'yaml';
+import {
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  parseDocument,
+  type Scalar,
+} from 'yaml';
 import { InputError, type Issue, type Path } from '../../../schemas/errors.js';
 import { isObject, type Json, MAX_DEPTH } from '../../../schemas/json.js';
 import { MAX_VALUES } from '../../../schemas/value-count.js';
