@@ -86,10 +86,15 @@ describe.skipIf(!launchChromium)('lists, the registry and audit', () => {
     const replica = await replicaWith();
     await replica.run(contractOf(4));
     const homes = {};
+    const page = await signIn(replica);
+    const refusals = [];
+    page.on('response', (response) => response.status() === 403 && refusals.push(response.url()));
     for (const role of ROLES) {
-      const page = await signIn({ ...replica, apiKey: await replica.keyFor([role]) });
-      const refusals = [];
-      page.on('response', (response) => response.status() === 403 && refusals.push(response.url()));
+      await link(page, 'evalmesh').click();
+      await button(page, 'Sign out').click();
+      await page.getByLabel('API key').fill(await replica.keyFor([role]));
+      await page.keyboard.press('Enter');
+      await button(page, 'Sign out').waitFor();
       homes[role] = await page.locator('h1').innerText();
       for (const section of await page.getByLabel('Sections').getByRole('link').all()) {
         await section.click();
@@ -97,7 +102,6 @@ describe.skipIf(!launchChromium)('lists, the registry and audit', () => {
         await page.locator('.loading').first().waitFor({ state: 'detached' });
       }
       expect(refusals, role).toEqual([]);
-      await page.close();
     }
     expect(homes).toMatchObject({
       admin: 'Keys',
