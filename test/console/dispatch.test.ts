@@ -81,6 +81,7 @@ describe.skipIf(!launchChromium)('dispatch', () => {
     const { executor, calls } = solver();
     const replica = await replicaWith(executor);
     const page = await signIn(replica, 'dispatch');
+    await editorOf(page).fill('typed: over\nand: gone');
     await editorOf(page).fill(stringify(contractOf(4)));
     const sentIds = [];
     await page.route('**/SubmitRun', async (route) => {

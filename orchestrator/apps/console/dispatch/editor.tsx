@@ -21,6 +21,14 @@ const EXTENSIONS = [
   placeholder('Paste a contract here, or open its file.'),
   EditorView.lineWrapping,
   EditorView.contentAttributes.of({ 'aria-label': 'Contract, in YAML or JSON' }),
+  EditorView.domEventHandlers({
+    // Left to type over coloured text, Chromium writes an inline style, which the page's policy forbids.
+    beforeinput({ inputType, data }, view) {
+      if (inputType !== 'insertText' || !data || view.state.selection.main.empty) return false;
+      view.dispatch(view.state.replaceSelection(data), { userEvent: 'input.type', scrollIntoView: true });
+      return true;
+    },
+  }),
   syntaxHighlighting(
     HighlightStyle.define([
       { tag: tags.propertyName, color: 'var(--accent)' },
