@@ -32,6 +32,7 @@ it('works in Firefox, from a dispatch to its audit', async () => {
   );
   const press = (text) => page.locator(`::-p-xpath((//a|//button)[normalize-space()="${text}"])`).click();
   const shows = (selector, text) =>
+    // biome-ignore lint/performance/useDomNodeTextContent: only text that is shown counts
     expect.poll(() => page.$eval(selector, (element) => element.innerText), PATIENCE).toMatch(text);
   const choose = async (selector, name) =>
     (await page.waitForSelector(selector)).uploadFile(join(folder, name));

@@ -16,9 +16,13 @@ async function draftOf(runId: string): Promise<Draft> {
     api.runs.getSubmission({ runId }),
     api.runs.listRuns({ runId }),
   ]);
-  const { schemaVersion, contractId, version, dataset, variants, ...rest }: Contract = JSON.parse(contractJson);
+  const { schemaVersion, contractId, version, dataset, variants, ...rest }: Contract =
+    JSON.parse(contractJson);
   const named = hasSamples ? dataset : { ...dataset, digest: undefined, file: 'samples.csv' };
-  const text = stringify({ schemaVersion, contractId, version, dataset: named, variants, ...rest }, { lineWidth: 0 });
+  const text = stringify(
+    { schemaVersion, contractId, version, dataset: named, variants, ...rest },
+    { lineWidth: 0 },
+  );
   const isWhole = runs.some(({ status, partial }) => status === 'completed' && !partial);
   return {
     text: `# The contract of run ${runId}\n${hasSamples ? '' : ATTACH_AGAIN}${text}`,

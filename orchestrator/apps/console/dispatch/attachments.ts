@@ -20,7 +20,10 @@ export async function readChosen(chosen: File[]): Promise<Attachment[]> {
     const path = file.webkitRelativePath || file.name;
     const [name = path] = path.split('/');
     const attachment = attachments.get(name) ?? { name, files: [] };
-    attachment.files.push({ within: path.slice(name.length), content: new Uint8Array(await file.arrayBuffer()) });
+    attachment.files.push({
+      within: path.slice(name.length),
+      content: new Uint8Array(await file.arrayBuffer()),
+    });
     attachments.set(name, attachment);
   }
   return [...attachments.values()];
@@ -39,6 +42,7 @@ export function pathOf({ name, path }: Attachment, contract: string): string {
 
 /** One that is chosen again takes the place of the earlier one, unless the user has given that a path. */
 export function withChosen(earlier: Attachment[], chosen: Attachment[]): Attachment[] {
-  const isReplaced = ({ name, path }: Attachment) => path === undefined && chosen.some((each) => each.name === name);
+  const isReplaced = ({ name, path }: Attachment) =>
+    path === undefined && chosen.some((each) => each.name === name);
   return [...earlier.filter((each) => !isReplaced(each)), ...chosen];
 }

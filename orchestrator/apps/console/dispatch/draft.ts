@@ -34,7 +34,8 @@ const listeners = new Set<() => void>();
 
 export function changeDraft(changes: Partial<Draft>): void {
   draft = { ...draft, ...changes };
-  const save = (text: string) => sessionStorage.setItem(DRAFT, JSON.stringify({ ...draft, text, attachments: [] }));
+  const save = (text: string) =>
+    sessionStorage.setItem(DRAFT, JSON.stringify({ ...draft, text, attachments: [] }));
   try {
     save(draft.text);
   } catch {

@@ -2,7 +2,9 @@ import { useQuery } from '@tanstack/react-query';
 import { recentRunsQuery } from '../api.js';
 import type { Options } from './draft.js';
 
-type NameOf<Value> = { [Name in keyof Options]-?: Required<Options>[Name] extends Value ? Name : never }[keyof Options];
+type NameOf<Value> = {
+  [Name in keyof Options]-?: Required<Options>[Name] extends Value ? Name : never;
+}[keyof Options];
 
 export function RunOptions({ options, onChange }: { options: Options; onChange(options: Options): void }) {
   const finished = useQuery(recentRunsQuery).data?.filter(({ finishTime }) => finishTime) ?? [];

@@ -33,7 +33,15 @@ export async function seal({ text, options, attachments }: Draft) {
   };
   const suffix = crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36);
   const { planDigest, notices, calls, ignoredColumns } = reply;
-  return { plan, planDigest, notices, calls, ignoredColumns, request, runId: `${plan.contractId.slice(0, 80)}-${suffix}` };
+  return {
+    plan,
+    planDigest,
+    notices,
+    calls,
+    ignoredColumns,
+    request,
+    runId: `${plan.contractId.slice(0, 80)}-${suffix}`,
+  };
 }
 
 const listOf = (text = '') => text.split(',').flatMap((item) => item.trim() || []);
@@ -48,7 +56,11 @@ function toRequest({ from, retryFailed, noBaseline, limit, cohorts, variants, ..
     refuse([], 'the samples of a trial run are a whole number from 1; leave it empty to run them all');
   return {
     reuse: runId ? { runId, moreRunIds, fresh, depth: retryFailed ? 'failed-calls' : undefined } : undefined,
-    partial: { limit: limit ? Number(limit) : undefined, cohortIds: listOf(cohorts), variantIds: listOf(variants) },
+    partial: {
+      limit: limit ? Number(limit) : undefined,
+      cohortIds: listOf(cohorts),
+      variantIds: listOf(variants),
+    },
     baseline: baseline || noBaseline ? { runId: baseline, fresh: runId ? [] : fresh } : undefined,
   };
 }
