@@ -1,4 +1,5 @@
 // The pages that show a result: its overview, samples, comparison and history.
+import { once } from 'node:events';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, it } from 'vitest';
 import { exportHtml } from '../../orchestrator/apps/cli/view/export-html.js';
@@ -94,7 +95,8 @@ describe.skipIf(!launchChromium)('results in a browser', () => {
   });
 
   it('draws a race while it runs, and marks what came after a drop', async () => {
-    const { promise: released, resolve: release } = Promise.withResolvers();
+    const gate = new EventTarget();
+    const released = once(gate, 'open');
     let calls = 0;
     const replica = await show.showcase(async (call) => {
       if (call.variantId === MODELS[1] && ++calls > 30) await released;
@@ -104,7 +106,7 @@ describe.skipIf(!launchChromium)('results in a browser', () => {
     const page = await signIn(replica, 'run?run=race');
     await shows(region(page, 'Race'), /left after 30 of 200 samples.*still in.*tiny.*dropped after/s);
     await counts(region(page, 'Race').locator('[aria-label=line] path'), 4);
-    release();
+    gate.dispatchEvent(new Event('open'));
     await shows(region(page, 'Race'), /reranker\s+[\d.]+%\s+winner/);
     await shows(region(await exported(replica, 'race'), 'Race'), /tiny.*dropped after/s);
 
