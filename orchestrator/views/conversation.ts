@@ -42,9 +42,12 @@ export function readConversation(value: Json | undefined): Conversation | undefi
 }
 
 const isMessage = (item: Json) =>
-  isObject(item) && typeof item.role === 'string' && ['content', 'tool_calls', 'toolCalls'].some((key) => key in item);
+  isObject(item) &&
+  typeof item.role === 'string' &&
+  ['content', 'tool_calls', 'toolCalls'].some((key) => key in item);
 /** The Responses API puts calls and their results between the messages. */
-const isStep = (item: Json) => isObject(item) && /^(function_call(_output)?|reasoning)$/.test(String(item.type));
+const isStep = (item: Json) =>
+  isObject(item) && /^(function_call(_output)?|reasoning)$/.test(String(item.type));
 
 /** A trace lists its calls by themselves too, and only some agents say which turn made them. */
 function readTrace({ schemaVersion: _, turns, toolCalls, ...rest }: JsonObject): Conversation | undefined {
@@ -75,7 +78,9 @@ function readMessages(items: Json[]): Message[] {
     const ofType = (wanted: string) => blocks.filter(isObject).filter((block) => block.type === wanted);
     const [uses, results] = [ofType('tool_use'), ofType('tool_result')];
     const calls = [...listOf(item.toolCalls ?? item.tool_calls).filter(isObject), ...uses].map(readCall);
-    const said = blocks.filter((block) => block !== '' && ![...uses, ...results].some((own) => own === block));
+    const said = blocks.filter(
+      (block) => block !== '' && ![...uses, ...results].some((own) => own === block),
+    );
     const own = { role: String(role), parts: said.map(readPart), calls };
     return [
       ...results.map((block) => resultOf(block.tool_use_id, block.content, block.is_error)),

@@ -88,7 +88,10 @@ export function viewReuse({ baseline }: Plan, report: Report) {
   ];
   return {
     parts: parts.filter(({ reused, made }) => reused + made > 0),
-    sources: reuse.sources.map(({ runId, calls, time }) => ({ runId, note: `${countOf(calls, 'call')}, from ${formatTime(time)}` })),
+    sources: reuse.sources.map(({ runId, calls, time }) => ({
+      runId,
+      note: `${countOf(calls, 'call')}, from ${formatTime(time)}`,
+    })),
   };
 }
 

@@ -47,7 +47,8 @@ function byName(value: unknown): unknown {
     if ((key === 'spec' || key === 'descriptor') && isObject(part)) return Object.entries(byName(part) ?? {});
     const [noun, field] = (Object.hasOwn(NAMED, key) && NAMED[key]) || [];
     const own = byName(part);
-    if (!field || !Array.isArray(own) || !own.every((item) => isObject(item) && field in item)) return [[key, own]];
+    if (!field || !Array.isArray(own) || !own.every((item) => isObject(item) && field in item))
+      return [[key, own]];
     return own.map((item) => [`${MARK}${noun} ${item[field]}`, item]);
   });
   return Object.fromEntries(entries);
@@ -65,6 +66,8 @@ export function describeChange({ path, left, right }: Difference): string {
   while (same < before.length && before[same] === after[same]) same++;
   const from = Math.max(before.length, after.length) > SHOWN_LENGTH ? Math.max(0, same - CONTEXT_LENGTH) : 0;
   const excerpt = (text: string) =>
-    (from > 0 ? '…' : '') + text.slice(from, from + SHOWN_LENGTH).toWellFormed() + (text.length > from + SHOWN_LENGTH ? '…' : '');
+    (from > 0 ? '…' : '') +
+    text.slice(from, from + SHOWN_LENGTH).toWellFormed() +
+    (text.length > from + SHOWN_LENGTH ? '…' : '');
   return `${subject} was ${excerpt(before)}, and is now ${excerpt(after)}`;
 }

@@ -41,9 +41,15 @@ export function explainReasons({ reasons, comparisonScope, subjects }: Comparabi
     if (axis === 'evidence') return [];
     if (axis === 'identity')
       return subjects.flatMap(({ subjectId, leftVariantId, rightVariantId }) =>
-        describeChanges(variantOf(plans[0], leftVariantId), variantOf(plans[1], rightVariantId), `variant ${subjectId}`),
+        describeChanges(
+          variantOf(plans[0], leftVariantId),
+          variantOf(plans[1], rightVariantId),
+          `variant ${subjectId}`,
+        ),
       );
-    const part = reasonCode.replace('comparability-design-', '').replace('rows-differ', 'evaluation-input-mismatch');
+    const part = reasonCode
+      .replace('comparability-design-', '')
+      .replace('rows-differ', 'evaluation-input-mismatch');
     const [before, after] = plans.map((plan) => measurementDesign(plan, comparisonScope)[part]);
     if (before) return describeChanges(before, after);
     return [...findDifferences(withhold(plans[0]), withhold(plans[1]))]

@@ -36,10 +36,12 @@ export async function withTable(store: Store, finished: Finished): Promise<Resul
 async function deriveTable(store: Store, finished: Finished): Promise<ScoreTable> {
   const { table } = (await findView(store, finished)) ?? {};
   if (table?.cohorts.size === finished.plan.dataset.analysisCohorts.length) return table;
-  return tables.build(store, finished.run.ref, () => buildUnlessErased(store, finished)).catch((error) => {
-    if (table && error instanceof EvalmeshError && error.code === 'GOLD_ERASED') return table;
-    throw error;
-  });
+  return tables
+    .build(store, finished.run.ref, () => buildUnlessErased(store, finished))
+    .catch((error) => {
+      if (table && error instanceof EvalmeshError && error.code === 'GOLD_ERASED') return table;
+      throw error;
+    });
 }
 
 export function findSample({ run, table }: Result, sampleId: string): number {

@@ -13,8 +13,14 @@ export function addResultsCommands(program: Command): void {
     .addOption(metric)
     .option('--treatment <variant>', "the variant to judge (default: the decision's)")
     .option('--control <variant>', 'the variant to hold it against')
-    .addOption(new Option('--only <kind>').choices(['regressed', 'improved', 'unchanged', 'failed', 'unfinished']))
-    .option('--cohort <id>', 'only the samples in this cohort; repeat it for those in any of several', collect)
+    .addOption(
+      new Option('--only <kind>').choices(['regressed', 'improved', 'unchanged', 'failed', 'unfinished']),
+    )
+    .option(
+      '--cohort <id>',
+      'only the samples in this cohort; repeat it for those in any of several',
+      collect,
+    )
     .option('--search <text>', 'in the sample id, and with --gold in the inputs and outputs')
     .option('--gold', 'show the start of each input and output (the read is journalled)')
     .addOption(new Option('--order <order>').choices(['worst-first', 'dataset']).default('worst-first'))

@@ -111,7 +111,10 @@ function formatDifferences({ differences }: CompareRunsResponse, plan: Plan): st
   });
   return (
     rows.length > 0 &&
-    formatTable(['Metric', 'Variant', '>A', '>B', '>B - A', INTERVAL_HEADING, '>Pairs', 'Change', '>Newly failed'], rows)
+    formatTable(
+      ['Metric', 'Variant', '>A', '>B', '>B - A', INTERVAL_HEADING, '>Pairs', 'Change', '>Newly failed'],
+      rows,
+    )
   );
 }
 

@@ -5,7 +5,14 @@ import {
 import type { Plan } from '../../../../schemas/plan.js';
 import { assertKnown, must } from '../../../core/plan/checks.js';
 import { INTERVAL_HEADING } from '../../../views/estimate.js';
-import { followSeries, listStretches, runsOf, type Series, type Stretch, viewStretch } from '../../../views/history.js';
+import {
+  followSeries,
+  listStretches,
+  runsOf,
+  type Series,
+  type Stretch,
+  viewStretch,
+} from '../../../views/history.js';
 import { countOf } from '../../../views/numbers.js';
 import { labelRun } from '../../../views/outcome.js';
 import { formatTable } from '../table.js';
@@ -32,11 +39,16 @@ export async function history(contractId: string, options: HistoryOptions): Prom
     const known = new Set(runs.flatMap(({ estimates }) => estimates.map(({ analysisId }) => analysisId)));
     assertKnown(analysis, [...known], 'analysis', ['--analysis']);
   }
-  const stretches = listStretches(found.partitions.map((partition, at) => ({ ...partition, plan: must(plans[at]) })));
+  const stretches = listStretches(
+    found.partitions.map((partition, at) => ({ ...partition, plan: must(plans[at]) })),
+  );
   const entries = stretches.flatMap((stretch) => stretch.entries);
   printBlocks(
     stretches.flatMap((stretch) =>
-      formatStretch(stretch, analysis === undefined ? followSeries(stretch.entries) : followSeries(entries, analysis)),
+      formatStretch(
+        stretch,
+        analysis === undefined ? followSeries(stretch.entries) : followSeries(entries, analysis),
+      ),
     ),
   );
   if (found.nextPageToken) note(`These are the latest ${runs.length} of ${countOf(found.runCount, 'run')}.`);
@@ -44,16 +56,15 @@ export async function history(contractId: string, options: HistoryOptions): Prom
 
 function formatStretch(stretch: Stretch<Partition & { plan: Plan }>, series: Series): string[] {
   const { heading, breakReasons, notices, rows: runs } = viewStretch(stretch.partition.plan, stretch, series);
-  const rows = runs
-    .map(({ run, value, interval, comparabilityStatus, reasons, notes }) => [
-      run.runId,
-      run.createTime.slice(0, 16).replace('T', ' '),
-      run.contractVersion,
-      value,
-      interval,
-      labelRun(run).label,
-      notes.concat(reasons.length > 0 ? `${comparabilityStatus}: ${reasons.join('; ')}` : []).join('; '),
-    ]);
+  const rows = runs.map(({ run, value, interval, comparabilityStatus, reasons, notes }) => [
+    run.runId,
+    run.createTime.slice(0, 16).replace('T', ' '),
+    run.contractVersion,
+    value,
+    interval,
+    labelRun(run).label,
+    notes.concat(reasons.length > 0 ? `${comparabilityStatus}: ${reasons.join('; ')}` : []).join('; '),
+  ]);
   const breaks = [
     ...(breakReasons.length > 0 ? [paint('Not comparable with the run before it:', 'yellow')] : []),
     ...breakReasons.map((reason) => paint(`  - ${reason}`)),

@@ -2,7 +2,11 @@ import { axisX, axisY, gridY } from '@observablehq/plot';
 import { INK, tickOf } from './chart.js';
 
 /** The size and axes that the plots of variants share. */
-export function frameOf(width: number, labels: { xLabel: string; yLabel: string }, format: (value: number) => string) {
+export function frameOf(
+  width: number,
+  labels: { xLabel: string; yLabel: string },
+  format: (value: number) => string,
+) {
   const label = { labelArrow: false, color: INK.muted } as const;
   const ticks = Math.max(3, Math.round(width / 130));
   return {

@@ -30,7 +30,14 @@ export function FrontierChart({ plan, plot }: { plan: Plan; plot: RankingPlot })
         y={{ nice: true, inset: 12 }}
         marks={[
           ...axes,
-          ruleX(points, { x: 'x', y1: 'lower', y2: 'upper', stroke: 'colour', strokeWidth: 3, strokeOpacity: 0.4 }),
+          ruleX(points, {
+            x: 'x',
+            y1: 'lower',
+            y2: 'upper',
+            stroke: 'colour',
+            strokeWidth: 3,
+            strokeOpacity: 0.4,
+          }),
           ...letteredDots(points),
         ]}
       />

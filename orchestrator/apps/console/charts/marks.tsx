@@ -36,7 +36,17 @@ export function Marked({ plan, variantId }: { plan: Plan; variantId: string }) {
 export function letteredDots(points: (Mark & { x: number; y: number; title: string; isHollow: boolean })[]) {
   const place = { x: 'x', y: 'y', title: 'title' };
   return [
-    dot(points, { ...place, r: 9, stroke: 'colour', fill: ({ isHollow, colour }) => (isHollow ? INK.paper : colour) }),
-    text(points, { ...place, text: 'letter', fontWeight: 600, fill: ({ isHollow, colour }) => (isHollow ? colour : INK.paper) }),
+    dot(points, {
+      ...place,
+      r: 9,
+      stroke: 'colour',
+      fill: ({ isHollow, colour }) => (isHollow ? INK.paper : colour),
+    }),
+    text(points, {
+      ...place,
+      text: 'letter',
+      fontWeight: 600,
+      fill: ({ isHollow, colour }) => (isHollow ? colour : INK.paper),
+    }),
   ];
 }

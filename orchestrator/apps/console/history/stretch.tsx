@@ -19,41 +19,41 @@ export function StretchCard({ stretch, series }: { stretch: Stretch<Planned>; se
       <Card title={`Partition ${number}${stretch.isContinued ? ', continued' : ''}`} note={note}>
         <Table stacked headings={['Run', 'Result', 'Comparability', `>${heading}`, '']}>
           {rows.toReversed().map((row) => {
-              const { run, value, interval, comparabilityStatus, reasons, notes, earlierRunId: before } = row;
-              const isShared = measurements.get(row.executionRunId)?.length !== 1;
-              return (
-                <tr key={run.runId} className={isShared ? 'grouped' : undefined}>
-                  <td className="run name">
-                    <b>
-                      <RunLink runId={run.runId} />
-                    </b>
-                    <small>
-                      <Time value={run.createTime} /> · {dotted(`version ${run.contractVersion}`, ...notes)}
-                    </small>
-                  </td>
-                  <td className="narrow">
-                    <RunBadge run={run} />
-                  </td>
-                  <td className="notes">
-                    {comparabilityStatus === 'compatible' ? (
-                      <span className="muted">compatible</span>
-                    ) : (
-                      <Badge tone={comparabilityStatus === 'conditional' ? 'unsure' : 'fault'}>
-                        {comparabilityStatus}
-                      </Badge>
-                    )}
-                    <Sentences texts={reasons} />
-                  </td>
-                  <td className="end">
-                    <b>{value}</b>
-                    <small>{interval}</small>
-                  </td>
-                  <td className="number narrow">
-                    {before && <a href={pathTo('compare', { left: before, right: run.runId })}>Compare</a>}
-                  </td>
-                </tr>
-              );
-            })}
+            const { run, value, interval, comparabilityStatus, reasons, notes, earlierRunId: before } = row;
+            const isShared = measurements.get(row.executionRunId)?.length !== 1;
+            return (
+              <tr key={run.runId} className={isShared ? 'grouped' : undefined}>
+                <td className="run name">
+                  <b>
+                    <RunLink runId={run.runId} />
+                  </b>
+                  <small>
+                    <Time value={run.createTime} /> · {dotted(`version ${run.contractVersion}`, ...notes)}
+                  </small>
+                </td>
+                <td className="narrow">
+                  <RunBadge run={run} />
+                </td>
+                <td className="notes">
+                  {comparabilityStatus === 'compatible' ? (
+                    <span className="muted">compatible</span>
+                  ) : (
+                    <Badge tone={comparabilityStatus === 'conditional' ? 'unsure' : 'fault'}>
+                      {comparabilityStatus}
+                    </Badge>
+                  )}
+                  <Sentences texts={reasons} />
+                </td>
+                <td className="end">
+                  <b>{value}</b>
+                  <small>{interval}</small>
+                </td>
+                <td className="number narrow">
+                  {before && <a href={pathTo('compare', { left: before, right: run.runId })}>Compare</a>}
+                </td>
+              </tr>
+            );
+          })}
         </Table>
         <Sentences texts={notices} />
       </Card>

@@ -6,7 +6,15 @@ import { Choice } from '../ui/controls.js';
 import { Card, dotted } from '../ui/layout.js';
 import type { Planned } from './history.js';
 
-export function Trend({ stretches, series, options }: { stretches: Stretch<Planned>[]; series: Series; options: string[] }) {
+export function Trend({
+  stretches,
+  series,
+  options,
+}: {
+  stretches: Stretch<Planned>[];
+  series: Series;
+  options: string[];
+}) {
   const { analysisId } = series;
   const seen = new Set<string>();
   const points = stretches.flatMap((stretch) =>

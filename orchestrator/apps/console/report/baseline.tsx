@@ -13,7 +13,14 @@ export function Baseline({ plan, report }: Reported) {
   if (!baseline) return null;
   const { runId, rows, metrics, caveat } = baseline;
   return (
-    <Card title="Baseline" note={<>Run <ToRun runId={runId} /></>}>
+    <Card
+      title="Baseline"
+      note={
+        <>
+          Run <ToRun runId={runId} />
+        </>
+      }
+    >
       <Shares
         name="Rows"
         shares={[

@@ -17,7 +17,9 @@ export function TraceView({ trace }: { trace: Json }) {
   const calls = messages.flatMap((message) => message.calls);
   return (
     <details>
-      <summary>{dotted('Trace', countOf(messages.length, 'message'), countOf(calls.length, 'tool call'))}</summary>
+      <summary>
+        {dotted('Trace', countOf(messages.length, 'message'), countOf(calls.length, 'tool call'))}
+      </summary>
       <Messages {...conversation} value={trace} />
     </details>
   );

@@ -15,7 +15,11 @@ export function Ranking({ plan, report }: Reported) {
       <TextTable
         headings={headings}
         nameColumn={1}
-        rows={rows.map(([rank, variantId = '', ...rest]) => [rank, <Marked key="name" {...{ plan, variantId }} />, ...rest])}
+        rows={rows.map(([rank, variantId = '', ...rest]) => [
+          rank,
+          <Marked key="name" {...{ plan, variantId }} />,
+          ...rest,
+        ])}
         scopes={rows.map(([, treatment]) => [undefined, undefined, { metric: metricId, treatment }])}
       />
       {plot && (

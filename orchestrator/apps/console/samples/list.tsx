@@ -19,7 +19,11 @@ export function SampleList(props: Listed) {
   return (
     <>
       <Toolbar {...props} />
-      {samples.length > 0 ? <Rows {...props} /> : <Empty title="No sample matches">Try another filter, search or metric.</Empty>}
+      {samples.length > 0 ? (
+        <Rows {...props} />
+      ) : (
+        <Empty title="No sample matches">Try another filter, search or metric.</Empty>
+      )}
       {samples.length < matchCount && (
         <nav className="row pager" aria-label="Pages">
           <span className="muted">
@@ -64,7 +68,9 @@ function Rows({ plan, list, params }: Listed) {
         linkTo={(sample) => pathTo('samples', { ...params, page: undefined, sample })}
       />
       {data && <small>Showing and searching inputs and outputs is recorded in the access journal.</small>}
-      {error && isErased(error) && <small>The gold has been erased, so only ids are shown and searched.</small>}
+      {error && isErased(error) && (
+        <small>The gold has been erased, so only ids are shown and searched.</small>
+      )}
     </div>
   );
 }

@@ -46,7 +46,10 @@ function History({ contract, analysis, page }: Params & { contract: string }) {
         const runs = stretches.flatMap(({ entries }) => entries);
         if (runs.length + damagedRunIds.length === 0) return <NoHistory />;
         const analysisIds = runs.flatMap(({ estimates }) => estimates.map(({ analysisId }) => analysisId));
-        const series = followSeries(runs, analysisIds.find((id) => id === analysis));
+        const series = followSeries(
+          runs,
+          analysisIds.find((id) => id === analysis),
+        );
         return (
           <>
             {damagedRunIds.length > 0 && (

@@ -46,7 +46,10 @@ function Samples({ plan, params }: { plan: Plan; params: Params }) {
     const timer = setTimeout(setSearch, hasGold ? TYPING_PAUSE_MS : 0, params.search);
     return () => clearTimeout(timer);
   }, [params.search, hasGold]);
-  const query = useQuery({ ...listQuery(plan, { ...params, search }, hasGold), placeholderData: keepPreviousData });
+  const query = useQuery({
+    ...listQuery(plan, { ...params, search }, hasGold),
+    placeholderData: keepPreviousData,
+  });
   return (
     <Load query={query}>
       {(list) =>
