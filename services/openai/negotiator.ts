@@ -22,7 +22,10 @@ export function createNegotiator() {
     const request = { ...required, ...optional };
     const keyOf = (field: string) => `${field} ${required.model}`;
     // Of the two names for the cap, either may go, as long as the other stays.
-    const droppable = [...Object.keys(optional), ...('max_tokens' in optional ? ['max_completion_tokens'] : [])];
+    const droppable = [
+      ...Object.keys(optional),
+      ...('max_tokens' in optional ? ['max_completion_tokens'] : []),
+    ];
     const kept = new Set(droppable);
     const drop = (field: string) => {
       kept.delete(field);
@@ -35,10 +38,14 @@ export function createNegotiator() {
       const blamesFormat = kept.has('response_format') && ABOUT_FORMAT.test(text);
       if (status !== 400 && status !== 422)
         return blamesFormat && (status === 500 || status === 501) ? 'response_format' : undefined;
-      const suspects = [...kept].filter((field) => !CAPS.includes(field) || CAPS.every((cap) => kept.has(cap)));
+      const suspects = [...kept].filter(
+        (field) => !CAPS.includes(field) || CAPS.every((cap) => kept.has(cap)),
+      );
       return (
         suspects.find((field) => text.includes(field)) ??
-        (blamesFormat ? 'response_format' : suspects.find((field) => field in optional && !isTaken.has(keyOf(field))))
+        (blamesFormat
+          ? 'response_format'
+          : suspects.find((field) => field in optional && !isTaken.has(keyOf(field))))
       );
     };
 

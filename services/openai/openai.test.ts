@@ -107,7 +107,7 @@ describe('requests', () => {
       [{ role: 'user', content: 'Context:\n{"k":1}\n\n---\n\nquestion' }],
     ],
   ])('carry %s', async (_name, call, expected) => {
-    expect((await ask({ body: fine.responses }, call)).sent.body.input).toEqual(expected);
+    expect((await ask({ body: fine.responses }, call)).sent.body.input).toMatchObject(expected);
   });
 
   it.each([

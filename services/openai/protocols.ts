@@ -34,7 +34,10 @@ const responses: Protocol = {
   usage: usagePointers('input', 'output'),
   request: responsesRequest,
   // llama.cpp ignores `text.format`.
-  synonyms: (config, extraBody) => ({ response_format: responseFormat(config), ...templateEffort(config, extraBody) }),
+  synonyms: (config, extraBody) => ({
+    response_format: responseFormat(config),
+    ...templateEffort(config, extraBody),
+  }),
   read(body) {
     const items = objectsAt(body, '/output');
     const parts = items
@@ -68,7 +71,10 @@ const chat: Protocol = {
   usage: usagePointers('prompt', 'completion'),
   request: chatRequest,
   // Ollama ignores `max_completion_tokens`.
-  synonyms: (config, extraBody) => ({ max_tokens: config.maxOutputTokens, ...templateEffort(config, extraBody) }),
+  synonyms: (config, extraBody) => ({
+    max_tokens: config.maxOutputTokens,
+    ...templateEffort(config, extraBody),
+  }),
   read(body) {
     const message = resolvePointer(body, '/choices/0/message');
     const parts = objectsAt(message, '/content').filter(({ type }) => type === 'text');

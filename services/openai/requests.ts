@@ -31,7 +31,9 @@ function responsesItems(turn: Turn): object[] {
   }));
   if (role === 'tool') return [{ type: 'function_call_output', call_id: toolCallId, output: content }];
   const calls = toolCalls.map(({ id, ...call }) => ({ type: 'function_call', call_id: id, ...call }));
-  return content || calls.length === 0 ? [{ role, content }, ...calls] : calls;
+  // llama.cpp rejects an assistant's turn that has no type.
+  const message = role === 'assistant' ? { type: 'message', role, content } : { role, content };
+  return content || calls.length === 0 ? [message, ...calls] : calls;
 }
 
 export function chatRequest(turns: Turn[], config: ModelConfig) {
@@ -55,7 +57,9 @@ export function responseFormat({ outputFormat: format }: ModelConfig): object | 
 /** llama.cpp takes the effort only as an argument of the model's chat template. */
 export function templateEffort({ effort }: ModelConfig, extraBody: JsonObject = {}): object | undefined {
   const given = extraBody.chat_template_kwargs;
-  return effort ? { chat_template_kwargs: { ...(isObject(given) && given), reasoning_effort: effort } } : undefined;
+  return effort
+    ? { chat_template_kwargs: { ...(isObject(given) && given), reasoning_effort: effort } }
+    : undefined;
 }
 
 export const schemaFormat = (format: Parameters<typeof namedSchema>[0]) => ({

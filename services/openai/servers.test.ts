@@ -8,12 +8,15 @@ import { resolveBaseUrl } from './base-url.js';
 import { createOpenAiExecutor } from './executor.js';
 import { createOpenAiJudge } from './judge.js';
 
-const chat = (rest = {}) => ({ body: { choices: [{ message: { content: 'ok' }, finish_reason: 'stop' }], ...rest } });
+const chat = (rest = {}) => ({
+  body: { choices: [{ message: { content: 'ok' }, finish_reason: 'stop' }], ...rest },
+});
 
 async function start(answer) {
   const server = await standIn(answer);
   const executor = createOpenAiExecutor({ baseUrl: server.url, api: 'chat' });
-  const ask = (config = {}, call = {}) => executor.execute(callWith({ ...call, config: { model: 'm', ...config } }));
+  const ask = (config = {}, call = {}) =>
+    executor.execute(callWith({ ...call, config: { model: 'm', ...config } }));
   return { ...server, ask };
 }
 
@@ -21,9 +24,15 @@ it.each([
   ['max_tokens', "'max_tokens' is not supported. Use 'max_completion_tokens'.", 'max_completion_tokens'],
   ['max_completion_tokens', 'Extra inputs are not permitted: max_completion_tokens', 'max_tokens'],
 ])('a server that rejects %s gets the cap by its other name from then on', async (field, message, other) => {
-  const { ask, requests } = await start(({ body }) => (field in body ? { status: 400, body: message } : chat()));
+  const { ask, requests } = await start(({ body }) =>
+    field in body ? { status: 400, body: message } : chat(),
+  );
   for (const _ of [1, 2]) expect((await ask({ maxOutputTokens: 9 })).output).toBe('ok');
-  expect(requests.map(({ body }) => [body[field], body[other]])).toEqual([[9, 9], [undefined, 9], [undefined, 9]]);
+  expect(requests.map(({ body }) => [body[field], body[other]])).toEqual([
+    [9, 9],
+    [undefined, 9],
+    [undefined, 9],
+  ]);
 });
 
 it('a server that has answered, and then takes no connection, is having an outage', async () => {
@@ -36,7 +45,7 @@ it('a server that has answered, and then takes no connection, is having an outag
 it.each([
   ['https://api.anthropic.com/v1/messages', 'provider-error'],
   ['https://app.example/ask', 'http-500'],
-])("to http, a 500 from %s is %s", (endpoint, code) => {
+])('to http, a 500 from %s is %s', (endpoint, code) => {
   const reply = readReply({ status: 500, headers: {}, text: '' }, { endpoint }, createMask([]));
   expect(reply.failure.code).toBe(code);
 });
@@ -45,7 +54,8 @@ describe('Ollama', () => {
   const ollama = (prompt_tokens, completion_tokens) =>
     start(({ url, body }) => {
       if (url === '/api/ps') return { body: { models: [{ name: 'm:latest', context_length: 1000 }] } };
-      if (url !== '/api/chat') return chat({ system_fingerprint: 'fp_ollama', usage: { prompt_tokens, completion_tokens } });
+      if (url !== '/api/chat')
+        return chat({ system_fingerprint: 'fp_ollama', usage: { prompt_tokens, completion_tokens } });
       const shown = body.messages.filter(({ content }) => !body.truncate || content.length < 1000);
       return { body: { _debug_info: { rendered_template: JSON.stringify(shown) } } };
     });
@@ -81,7 +91,9 @@ describe("the verdict's schema", () => {
 
   it('is asked for, with the scale of each criterion', async () => {
     const [{ scores }] = await formatsSent(() => chat());
-    expect(scores.items.anyOf.map(({ properties: { metricId, score } }) => [metricId.enum, score.enum])).toEqual([
+    expect(
+      scores.items.anyOf.map(({ properties: { metricId, score } }) => [metricId.enum, score.enum]),
+    ).toEqual([
       [['a'], [1, 2, 3, 4, 5]],
       [['b'], ['pass', 'fail']],
     ]);
@@ -90,7 +102,9 @@ describe("the verdict's schema", () => {
   });
 
   it('is asked for once where the server rejects it', async () => {
-    const sent = await formatsSent(({ body }) => (body.response_format ? { status: 400, body: 'No.' } : chat()));
+    const sent = await formatsSent(({ body }) =>
+      body.response_format ? { status: 400, body: 'No.' } : chat(),
+    );
     expect(sent.map(Boolean)).toEqual([true, false, false]);
   });
 
@@ -108,7 +122,10 @@ describe("a plan for Anthropic's endpoint", () => {
       variants: [
         {
           variantId: 'v',
-          execution: { executor: createOpenAiExecutor({ ...options, api: 'chat' }), config: { model: 'm', ...config } },
+          execution: {
+            executor: createOpenAiExecutor({ ...options, api: 'chat' }),
+            config: { model: 'm', ...config },
+          },
         },
       ],
       evaluators: [
