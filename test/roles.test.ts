@@ -49,7 +49,7 @@ const tableOf = ({ url, keyId }) => [
   ],
   ['PreviewSamples', 'gold', { runId, sampleIds: ['s0'] }, 'absent'],
   ['GetRanking', 'viewer', { runId }, 'absent'],
-  ['GetRace', 'viewer', { runId }, 'absent'],
+  ['GetRace', 'dispatcher, viewer', { runId }, 'absent'],
   ['GetSample', 'gold', { runId, sampleId: 's0' }, 'absent'],
   ['CompareRuns', 'viewer', { leftRunId: runId, rightRunId: runId }, 'absent'],
   ['GetContractHistory', 'viewer', { contractId: 'private-contract' }, 'own'],

@@ -40,7 +40,7 @@ export function explainBaseline(
 export function viewBaseline(plan: Plan, report: Report) {
   const { baseline, dataset } = plan;
   if (!baseline) return undefined;
-  const { paired, removed } = baseline.rows;
+  const { rows } = baseline;
   const metrics = rankable(plan).flatMap((metric) => {
     const sides = report.variants.map((variant) => ({
       variantId: variant.variantId,
@@ -50,7 +50,10 @@ export function viewBaseline(plan: Plan, report: Report) {
     const isLowerBetter = metric.direction === 'lower-is-better';
     return sides.some(({ plot }) => plot.estimate !== undefined) ? { name, isLowerBetter, sides } : [];
   });
+  const { paired } = rows;
   const added = dataset.sampleCount - paired;
+  // A row whose task has changed is on each side in a form that the other lacks.
+  const removed = rows.removed + added - rows.added;
   return {
     runId: baseline.runId,
     rows: { paired, added, removed },

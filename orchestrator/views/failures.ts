@@ -36,24 +36,26 @@ export function listFailures({ failures: all, status }: Report): FailureRow[] {
       const metricId = first.metricId && groups.map((group) => group.metricId).join(', ');
       const { count, variantId, exampleSampleId } = first;
       const cause = explainFailure({ ...first, metricId });
-      return { count, variantId, cause, exampleSampleId, scope: scopeOf(groups), groups };
+      return { count, variantId, cause, exampleSampleId, scope: scopeOf(first, failures), groups };
     })
     .sort((a, b) => b.count - a.count);
 }
 
-/** A scoring call that failed is found by the scores that it cost. */
-function scopeOf(groups: FailureGroup[]): SampleScope | undefined {
-  const found = groups.find(
-    ({ stage, metricId, recovered }) => !recovered && (metricId || stage === 'execution'),
-  );
-  if (!found) return undefined;
-  const { variantId: variant, metricId: metric, code } = found;
+/** A scoring call that failed is found by the scores that it cost, on whichever metric. */
+function scopeOf(group: FailureGroup, failures: FailureGroup[]): SampleScope | undefined {
+  const { stage, metricId, variantId: variant, recovered } = group;
+  const isOwn = metricId !== undefined || stage === 'execution';
+  const found = isOwn ? group : failures.find((gap) => gap.metricId && isCauseOf(group, gap));
+  if (recovered || !found) return undefined;
   // The report gathers rare codes under this one.
+  const code = found.code === 'other' ? undefined : found.code;
+  const { metricId: metric } = found;
+  if (!metric) return { variant, code, outcome: 'call-failed' };
   return {
     variant,
+    code,
     metric,
-    outcome: metric ? 'call-succeeded' : 'call-failed',
-    code: code === 'other' ? undefined : code,
+    ...(isOwn || !code ? { unscored: metric } : { outcome: 'call-succeeded' }),
   };
 }
 

@@ -22,6 +22,8 @@ export interface SampleScope {
   variant?: string;
   outcome?: TrialOutcome;
   code?: string;
+  /** The metric whose score is lacking. */
+  unscored?: string;
   min?: number;
   above?: number;
   max?: number;
@@ -48,6 +50,7 @@ export function describeTrials(plan: Plan, metricId: string | undefined, filter:
     variantId = 'a variant',
     outcome,
     code,
+    unscoredMetricId,
     minScore,
     aboveScore,
     maxScore,
@@ -66,6 +69,7 @@ export function describeTrials(plan: Plan, metricId: string | undefined, filter:
     confusion?.predicted === undefined ? '' : `answered ${confusion.predicted || 'no class'} and `;
   const claims = [
     outcome && OUTCOMES[outcome],
+    unscoredMetricId && `has no score on ${unscoredMetricId}`,
     code && `met with ${code}${explainCode(code) ? ` (${explainCode(code)})` : ''}`,
     range.length > 0 && `scored ${range.join(' and ')}`,
     confusion && `${answer}was expected to answer ${confusion.expected}`,

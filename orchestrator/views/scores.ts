@@ -112,6 +112,15 @@ export function listScores(plan: Plan, report: Report): MetricScores[] {
   });
 }
 
+/** Each variant's histogram. Its highest bar holds its upper edge too. */
+export const listBars = (variants: Report['variants'], metric: string) =>
+  variants.flatMap(({ variantId: variant, metrics }) =>
+    (metrics[metric]?.histogram ?? []).map((bar, at, { length }) => {
+      const end = bar.from === bar.to || at === length - 1 ? { max: bar.to } : { below: bar.to };
+      return { ...bar, variantId: variant, scope: { metric, variant, min: bar.from, ...end } };
+    }),
+  );
+
 function describe(
   plan: Plan,
   report: Report,

@@ -23,7 +23,7 @@ export interface TallyView {
 
 type Confusion = NonNullable<MetricSummary['confusion']>;
 
-export function viewTallies(plan: Plan, { variants }: Report): TallyView[] {
+export function viewTallies(plan: Plan, { variants }: Report, limit = SHOWN.tables): TallyView[] {
   const views = metricsOf(plan).flatMap(({ metricId, classes, pairwise }): TallyView[] => {
     const summaries = variants.map(({ variantId, metrics }) => ({ variantId, ...metrics[metricId] }));
     if (pairwise) return viewPreference(metricId, summaries);
@@ -43,10 +43,13 @@ export function viewTallies(plan: Plan, { variants }: Report): TallyView[] {
         : [],
     );
   });
-  return views.slice(0, SHOWN.tables);
+  return views.slice(0, limit);
 }
 
-function viewPreference(metric: string, summaries: (Partial<MetricSummary> & { variantId: string })[]): TallyView[] {
+function viewPreference(
+  metric: string,
+  summaries: (Partial<MetricSummary> & { variantId: string })[],
+): TallyView[] {
   const verdicts = summaries.flatMap(({ variantId, preference, coverage }) =>
     preference && coverage
       ? { variantId, ...preference, unjudged: coverage.planned - coverage.notApplicable - coverage.observed }
@@ -104,9 +107,14 @@ function viewConfusion(
       ]),
       scopes: rows.map(({ name: expected, countOf }) => [
         { ...scope, expected },
-        ...answers.map((answer) => (countOf(answer) > 0 ? { ...scope, expected, predicted: answer ?? NO_CLASS } : undefined)),
+        ...answers.map((answer) =>
+          countOf(answer) > 0 ? { ...scope, expected, predicted: answer ?? NO_CLASS } : undefined,
+        ),
       ]),
-      shares: rows.map(({ cells, countOf }) => [undefined, ...answers.map((answer) => countOf(answer) / total(cells))]),
+      shares: rows.map(({ cells, countOf }) => [
+        undefined,
+        ...answers.map((answer) => countOf(answer) / total(cells)),
+      ]),
     };
   }
   const worst = rows.sort((a, b) => a.right - b.right).slice(0, SHOWN.rows);

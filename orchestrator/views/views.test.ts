@@ -4,6 +4,7 @@ import { runInCore } from '../../test/support/core-run.js';
 import { collect, declarationOf, executorOf, samplesOf, scoring } from '../../test/support/declarations.js';
 import { rankVariants } from '../platform/results/ranking.js';
 import { listSamples } from '../platform/results/samples.js';
+import { viewBaseline } from './baseline.js';
 import { viewCalls } from './calls.js';
 import { writeJunit, writeJunitVerdict } from './export/junit.js';
 import { writeMarkdown } from './export/markdown.js';
@@ -12,7 +13,7 @@ import { listFailures } from './failures.js';
 import { explainOutcome } from './outcome.js';
 import { viewRanking } from './ranking.js';
 import { explainSources } from './reuse.js';
-import { listScores } from './scores.js';
+import { listBars, listScores } from './scores.js';
 
 const textOf = async (parts) => (await collect(parts)).join('');
 const csvOf = async (result, usages = new Map()) =>
@@ -144,6 +145,7 @@ test('a result names its baseline and the rows that differ, and does not take it
     'Rows since then: 1 added, 1 changed, 3 removed. The comparison rests on the 96 rows that both runs answered.',
   ]);
   expect(viewCalls(plan, report).variants).toMatchObject([{ variantId: 'app' }]);
+  expect(viewBaseline(plan, report).rows).toEqual({ paired: 96, added: 2, removed: 4 });
   const [control, own] = await csvOf(result, new Map([2, 3].map((at) => [at, { cost: 1 }]))).then((rows) =>
     rows.slice(1),
   );
@@ -205,6 +207,44 @@ test('a failure is listed once, however many scores it costs', async () => {
     expect.stringMatching(/^2 facts, tone not scored/),
     '1 scoring call failed: broken',
   ]);
+});
+
+describe('a count opens as many samples', () => {
+  const opened = async (result, { metric, variant, outcome, code, unscored, min, max, below }) => {
+    const range = { minScore: min, maxScore: max, belowScore: below };
+    const trials = { variantId: variant, outcome, code, unscoredMetricId: unscored, ...range };
+    return (await listSamples(result, { metricId: metric, trials })).matchCount;
+  };
+  const expectOpened = async (result, rows) =>
+    expect(await Promise.all(rows.map(({ scope }) => opened(result, scope)))).toEqual(
+      rows.map(({ count }) => count),
+    );
+
+  test.each([
+    ['scores on the edges of bars', { scale: { min: 0, max: 1 } }, ({ input }) => input / 100],
+    ['a top bar of its own for each variant', {}, ({ input, output }) => input * (output === 'yes' ? 3 : 1)],
+  ])('in a histogram with %s', async (_, metric, scoreOf) => {
+    const rest = { ...scoring(({ bindings }) => scoreOf(bindings), metric), decision: undefined };
+    const result = await runInCore(systems({ old: { skill: 0 }, new: { skill: 10 } }, rest));
+    const bars = listBars(result.report.variants, 'score');
+    expect(bars.map(({ count }) => count)).toEqual(Array(40).fill(5));
+    await expectOpened(result, bars);
+  });
+
+  test('where two metrics are lacking for one cause', async () => {
+    const evaluators = Object.entries({ first: [0, 1, 2], second: [5] }).map(([metricId, inputs]) => {
+      const [{ implementation }] = scoring(
+        ({ bindings }) => ({ metricId, value: inputs.includes(bindings.input) ? 7 : 1 }),
+        { metricId, scale: { min: 0, max: 1 } },
+      ).evaluators;
+      const own = { ...implementation, registryId: `evaluator:${metricId}` };
+      return { evaluatorKind: 'custom', evaluatorId: metricId, implementation: own };
+    });
+    const result = await runInCore(systems({ app: { skill: 10 } }, { evaluators }, 10));
+    const failures = listFailures(result.report);
+    expect(failures.map(({ count }) => count)).toEqual([3, 1]);
+    await expectOpened(result, failures);
+  });
 });
 
 test('a numeric metric at its minimum is not said to have failed a check', async () => {

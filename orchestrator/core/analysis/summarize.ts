@@ -81,9 +81,9 @@ function histogram(values: Float64Array, metric: Metric): MetricSummary['histogr
     min: values.reduce((a, b) => Math.min(a, b)),
     max: values.reduce((a, b) => Math.max(a, b)),
   };
-  const width = max / BINS - min / BINS;
-  for (const value of values)
-    count(Math.max(0, Math.min(BINS - 1, Math.floor(value / width - min / width) || 0)));
   const edge = (bin: number) => min * (1 - bin / BINS) + max * (bin / BINS);
+  // By the edges that are reported: dividing by the width would round 0.15 into the bar below it.
+  const starts = Array.from({ length: BINS }, (_, bin) => (bin === 0 ? -Infinity : edge(bin)));
+  for (const value of values) count(starts.findLastIndex((start) => start <= value));
   return sorted().map(([bin, total]) => ({ from: edge(bin), to: edge(bin + 1), count: total }));
 }

@@ -3,7 +3,7 @@
 import type { EvaluationBundle, ExecutionCoverage, Report } from '../../../schemas/report.js';
 import { mean } from '../statistics/mean.js';
 import { quantile } from '../statistics/quantile.js';
-import { countedStatus } from './column.js';
+import { type Column, countedStatus } from './column.js';
 import type { ScoreTable } from './score-table.js';
 
 export type ScoringStatus = 'notStarted' | 'completed' | 'failed' | 'sourceUnavailable';
@@ -84,18 +84,25 @@ export function summarizeLatency(
   };
 }
 
-/** Each score that is lacking although its call succeeded. */
+/** Why a score is lacking although its call succeeded. Undefined for any other. */
+export function gapCode(
+  { design, calls }: ScoreTable,
+  column: Column,
+  coordinate: number,
+): string | undefined {
+  const { code } = column.state(coordinate);
+  if (code === undefined || calls.status(coordinate) !== 'observed') return undefined;
+  return countedStatus(column, coordinate, design.variantCount) === 'notApplicable' ? undefined : code;
+}
+
 export function forEachGap(
   table: ScoreTable,
   visit: (coordinate: number, metricId: string, code: string) => void,
 ): void {
-  const { design, calls, metrics } = table;
-  for (const [metricId, column] of metrics) {
-    design.forEachTrial((coordinate) => {
-      const { code } = column.state(coordinate);
-      if (code === undefined || calls.status(coordinate) !== 'observed') return;
-      if (countedStatus(column, coordinate, design.variantCount) !== 'notApplicable')
-        visit(coordinate, metricId, code);
+  for (const [metricId, column] of table.metrics) {
+    table.design.forEachTrial((coordinate) => {
+      const code = gapCode(table, column, coordinate);
+      if (code !== undefined) visit(coordinate, metricId, code);
     });
   }
 }

@@ -46,7 +46,7 @@ export function addResultRoutes(
     },
 
     async getRace({ runId }, context) {
-      const { tenant } = authorize(context, 'viewer');
+      const { tenant } = authorize(context, 'viewer', 'dispatcher');
       return (await load()).getRace(orchestrator, { tenant, runId });
     },
 

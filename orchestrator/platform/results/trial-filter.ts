@@ -1,7 +1,7 @@
 // From a count in a report to the samples behind it.
 
 import { assertKnown, must } from '../../core/plan/checks.js';
-import { scoringStatus } from '../../core/table/coverage.js';
+import { gapCode, scoringStatus } from '../../core/table/coverage.js';
 import type { ScoreTable } from '../../core/table/score-table.js';
 import type { Result } from './result.js';
 import type { Scores } from './scores.js';
@@ -31,7 +31,7 @@ function outcomesOf(table: ScoreTable, scores: Scores): Record<TrialOutcome, Tes
 export function createTrialFilter(
   { plan, table }: Result,
   scores: Scores,
-  { variantId, outcome, code, minScore, aboveScore, maxScore, belowScore }: TrialFilter,
+  { variantId, outcome, code, unscoredMetricId, minScore, aboveScore, maxScore, belowScore }: TrialFilter,
   inCell?: Uint8Array,
 ): (sample: number) => boolean {
   const { design } = table;
@@ -40,7 +40,10 @@ export function createTrialFilter(
   if (variantId !== undefined) assertKnown(variantId, variantIds, 'variant', ['trials', 'variantId']);
   if (outcome !== undefined) assertKnown(outcome, Object.keys(outcomes), 'outcome', ['trials', 'outcome']);
   const variants = variantId === undefined ? [...variantIds.keys()] : [variantIds.indexOf(variantId)];
-  const columns = [table.calls, ...table.metrics.values()];
+  if (unscoredMetricId !== undefined)
+    assertKnown(unscoredMetricId, [...table.metrics.keys()], 'metric', ['trials', 'unscoredMetricId']);
+  const unscored = unscoredMetricId === undefined ? undefined : table.metrics.get(unscoredMetricId);
+  const columns = unscored ? [unscored] : [table.calls, ...table.metrics.values()];
   const hasRange = [minScore, aboveScore, maxScore, belowScore].some((end) => end !== undefined);
 
   function isInRange(sample: number, variant: number): boolean {
@@ -56,6 +59,7 @@ export function createTrialFilter(
   const passes: Test = (at) =>
     inCell?.[at] !== 0 &&
     (outcome === undefined || must(outcomes[outcome])(at)) &&
+    (!unscored || gapCode(table, unscored, at) !== undefined) &&
     (code === undefined || columns.some((column) => column.state(at).code === code));
   const trials = [...Array(design.trials).keys()];
   return (sample) =>

@@ -6,6 +6,7 @@ export interface TrialFilter {
   variantId?: string;
   outcome?: string;
   code?: string;
+  unscoredMetricId?: string;
   minScore?: number;
   aboveScore?: number;
   maxScore?: number;

@@ -2,6 +2,7 @@ import { axisX, rectY, ruleX, ruleY, text } from '@observablehq/plot';
 import type { Report } from '../../../../schemas/report.js';
 import { countOf, formatCount } from '../../../views/numbers.js';
 import type { SampleScope } from '../../../views/samples.js';
+import { listBars } from '../../../views/scores.js';
 import { Chart, INK, tickOf } from './chart.js';
 
 interface Props {
@@ -15,9 +16,7 @@ interface Props {
 
 /** Of scored samples alone: one that failed has no place on the axis. */
 export function DistributionChart({ metricId, variants, bounds, format, linkTo }: Props) {
-  const bars = variants.flatMap(({ variantId, metrics }) =>
-    (metrics[metricId]?.histogram ?? []).map((bar) => ({ ...bar, variantId })),
-  );
+  const bars = listBars(variants, metricId);
   if (bars.length === 0) return null;
   const values = [...new Set([...bounds, ...bars.flatMap(({ from, to }) => [from, to])])].sort(
     (a, b) => a - b,
@@ -27,9 +26,6 @@ export function DistributionChart({ metricId, variants, bounds, format, linkTo }
   const pad = ({ from, to }: (typeof bars)[number]) => (from === to ? Math.max(gap * 0.4, extent / 100) : 0);
   const isSparse = values.length <= 6 && gap >= extent / 8;
   const variantIds = variants.map(({ variantId }) => variantId);
-  // The highest bar holds its upper edge too.
-  const href = ({ variantId: variant, from: min, to }: (typeof bars)[number]) =>
-    linkTo?.({ metric: metricId, variant, min, [min === to || to === values.at(-1) ? 'max' : 'below']: to });
   return (
     <Chart
       label={`How the samples' scores on ${metricId} are distributed, for each variant`}
@@ -54,7 +50,7 @@ export function DistributionChart({ metricId, variants, bounds, format, linkTo }
           x1: (bar) => bar.from - pad(bar),
           x2: (bar) => bar.to + pad(bar),
           y: 'count',
-          href,
+          href: ({ scope }) => linkTo?.(scope),
           fill: 'var(--accent)',
           fillOpacity: 0.7,
           insetLeft: 0.5,

@@ -1,5 +1,6 @@
 import { type TallyView, viewTallies } from '../../../views/tallies.js';
 import { Shares } from '../charts/shares.js';
+import { Capped } from '../ui/capped.js';
 import { Card, Table } from '../ui/layout.js';
 import { ToSamples } from './links.js';
 import type { Reported } from './run-data.js';
@@ -7,11 +8,27 @@ import { TextTable } from './text-table.js';
 
 /** As many as the stylesheet has. */
 const SHADES = 4;
+const OPEN_TABLES = 6;
 
 export function Tallies({ plan, report }: Reported) {
-  return viewTallies(plan, report).map((tally) => (
+  const tallies = viewTallies(plan, report, Infinity);
+  if (tallies.length === 0) return null;
+  return (
+    <Capped items={tallies} shown={OPEN_TABLES} noun="table">
+      {(some) => (
+        <div className="stack">
+          {some.map((tally) => (
+            <Tally key={tally.title} {...tally} />
+          ))}
+        </div>
+      )}
+    </Capped>
+  );
+}
+
+function Tally(tally: TallyView) {
+  return (
     <Card
-      key={tally.title}
       title={tally.title}
       note={tally.shares && 'Rows: expected · columns: answered · stronger: more of the row'}
     >
@@ -28,7 +45,7 @@ export function Tallies({ plan, report }: Reported) {
       ))}
       {tally.shares ? <Matrix {...tally} /> : <TextTable {...tally} />}
     </Card>
-  ));
+  );
 }
 
 function Matrix({ headings, rows, scopes, shares }: TallyView) {

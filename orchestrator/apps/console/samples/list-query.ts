@@ -13,6 +13,7 @@ export const TRIAL_PARAMS = [
   'variant',
   'outcome',
   'code',
+  'unscored',
   'min',
   'above',
   'max',
@@ -31,12 +32,33 @@ export function pathToSamples(plan: Plan, run: string, scope: SampleScope): stri
 
 export function trialsOf(params: Params): TrialFilter | undefined {
   if (!TRIAL_PARAMS.some((name) => params[name])) return undefined;
-  const { variant: variantId, outcome, code, min, above, max, below, expected, predicted } = params;
+  const {
+    variant: variantId,
+    outcome,
+    code,
+    unscored: unscoredMetricId,
+    min,
+    above,
+    max,
+    below,
+    expected,
+    predicted,
+  } = params;
   const [minScore, aboveScore, maxScore, belowScore] = [min, above, max, below].map((end) =>
     end ? Number(end) : undefined,
   );
   const confusion = expected ? { expected, predicted: predicted === NO_CLASS ? '' : predicted } : undefined;
-  return { variantId, outcome, code, minScore, aboveScore, maxScore, belowScore, confusion };
+  return {
+    variantId,
+    outcome,
+    code,
+    unscoredMetricId,
+    minScore,
+    aboveScore,
+    maxScore,
+    belowScore,
+    confusion,
+  };
 }
 
 export function cohortsOf({ analyses }: Plan, { cohort, analysis }: Params) {

@@ -5,7 +5,7 @@ import { Links } from '../report/links.js';
 import { Overview } from '../report/overview.js';
 import type { Reported } from '../report/run-data.js';
 import { SealedPlan } from '../report/sealed-plan.js';
-import { useRole } from '../roles.js';
+import { useMayOpen, useRole } from '../roles.js';
 import { pathToSamples } from '../samples/list-query.js';
 import { Folded } from '../ui/values.js';
 import { raceQuery } from './race-query.js';
@@ -28,18 +28,18 @@ export function RunView() {
 }
 
 function Result({ runId, plan, report }: Reported & { runId: string }) {
-  const hasGold = useRole('gold');
+  const [hasGold, hasSamples] = [useRole('gold'), useMayOpen()('samples')];
   const race = useQuery(raceQuery(runId, plan, false));
   const links = {
     // A sample's class is gold.
     toSamples: (scope: SampleScope) =>
-      scope.expected && !hasGold ? undefined : pathToSamples(plan, runId, scope),
+      !hasSamples || (scope.expected && !hasGold) ? undefined : pathToSamples(plan, runId, scope),
     toRun: (run: string) => pathTo('run', { run }),
   };
   return (
     <Links value={links}>
       <Overview plan={plan} report={report} entrants={race.data?.entrants} />
-      <PrefetchSamples plan={plan} runId={runId} />
+      {hasSamples && <PrefetchSamples plan={plan} runId={runId} />}
     </Links>
   );
 }
