@@ -4,6 +4,8 @@ const MIB = 2 ** 20;
 export const MAX_CALL_BYTES = 32 * MIB;
 /** One message on the wire, which leaves room for JSON's escapes. */
 export const MAX_MESSAGE_BYTES = 2 * MAX_CALL_BYTES;
+/** One request to the public API. */
+export const MAX_REQUEST_BYTES = 32 * MIB;
 /** One workspace archive. */
 export const MAX_RESOURCE_BYTES = 256 * MIB;
 

@@ -127,15 +127,18 @@ describe.skipIf(!launchChromium)('dispatch', () => {
 
   it("asks for the dataset to run another key's run again, and withholds its MCP settings", async () => {
     const replica = await replicaWith(solver({ capabilities: { mcp: 'native-config' } }).executor);
-    await replica.run(contractOf(4), { runId: 'plain' });
+    await replica.run(contractOf(4), { runId: 'plain', partial: { limit: 2 } });
     const contract = contractOf(4, { contractId: 'tools' });
     contract.variants[0].mcpConfig = { mcpServers: { a: { command: 'a', env: { TOKEN: 'private' } } } };
     await replica.run(contract, { runId: 'tools' });
     expect((await replica.runs.getSubmission({ runId: 'tools' })).contractJson).toContain('private');
 
     const page = await signIn({ ...replica, apiKey: await replica.keyFor(['dispatcher']) }, 'run?run=plain');
-    await link(page, 'Run again').click();
+    await region(page, 'Calls').waitFor();
+    expect(await page.locator('a[href^=samples]').count()).toBe(0);
+    await link(page, 'Run in full').click();
     await shows(editorOf(page), /uploaded by another key.*file: samples\.csv/s);
+    expect(await page.getByLabel('Reuse the calls of').inputValue()).toBe('plain');
     await page.goto(`${replica.url}/dispatch?again=tools`);
     await shows(page.getByRole('alert'), 'only the key that submitted it');
   });

@@ -4,7 +4,8 @@ import { join, relative, resolve } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { parquetWriteBuffer } from 'hyparquet-writer';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { stringify } from 'yaml';
+import { parse, stringify } from 'yaml';
+import { layOut, readChosen } from '../../orchestrator/apps/console/dispatch/attachments.js';
 import { RunService } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
 import { evalmesh } from '../support/cli.js';
 import { writeFiles } from '../support/files.js';
@@ -64,6 +65,35 @@ it('seals the plan that the CLI seals, for a key that may only dispatch, and kee
     'rows.parquet': parquetWriteBuffer({ columnData }),
   });
   expect(parquet.calls[0]).toMatchObject({ variantId: 'app', made: 3 });
+});
+
+it("packs a workspace around the contract as the CLI does, without the contract's file and its dataset", async () => {
+  const { replica, runs } = await start();
+  const contract = contractWith('rows.csv', { workspace: { directory: '..' } });
+  const texts = { 'repo/evals/release.yml': contract, 'repo/evals/rows.csv': CSV, 'repo/src/a.txt': 'a' };
+  vi.stubEnv('EVALMESH_API_KEY', replica.apiKey);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const words = ['plan', 'repo/evals/release.yml', '--json', '--server', replica.url];
+  const { stdout } = await evalmesh(writeFiles(texts), ...words);
+  const folder = await readChosen(
+    Object.entries(texts).map(([webkitRelativePath, text]) =>
+      Object.assign(new File([text], 'name'), { webkitRelativePath }),
+    ),
+  );
+  expect(await runs.planRun({ files: layOut(folder, contract) })).toMatchObject({
+    planDigest: JSON.parse(stdout).planDigest,
+    notices: [expect.stringMatching(/: repo.evals.release\.yaml, repo.evals.rows\.csv$/)],
+  });
+});
+
+it('refuses a few kilobytes that would unpack to more than a request may hold', async () => {
+  const { plan } = await start();
+  const variant = (variantId) => ({ variantId, executor: 'solver', promptFile: 'long.md.gz' });
+  const contract = { ...parse(contractWith('rows.csv')), variants: [...'abcdefghi'].map(variant) };
+  const files = { 'contract.yaml': stringify(contract), 'rows.csv': CSV };
+  await expect(plan({ ...files, 'long.md.gz': gzipSync('a'.repeat(4_000_000)) })).rejects.toThrow(
+    'hold over 32 MiB',
+  );
 });
 
 it("names the user's file and line, also for what only the planner refuses", async () => {

@@ -1,5 +1,5 @@
 export interface AttachedFile {
-  /** Relative to the contract's directory. */
+  /** Relative, and from the same directory for all files. */
   path: string;
   content: Uint8Array;
 }

@@ -88,7 +88,7 @@ export function addRunRoutes(router: ConnectRouter, orchestrator: Orchestrator, 
           const planned = await preview(caller, { ...request, contractJson }, context);
           if (leftOut.length > 0)
             planned.notices.push(
-              `Left out of the workspace, since they may hold gold answers: ${leftOut.join(', ')}`,
+              `Left out of the workspace or artifact, since they may hold gold answers or secrets: ${leftOut.join(', ')}`,
             );
           return { ...planned, contractJson, ignoredColumns };
         },

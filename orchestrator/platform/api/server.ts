@@ -1,7 +1,7 @@
 import { createContextValues, type HandlerContext } from '@connectrpc/connect';
 import { connectNodeAdapter } from '@connectrpc/connect-node';
 import { addHealthRoutes } from '../../../proto/wire/health.js';
-import { BINARY_OPTIONS } from '../../../proto/wire/limits.js';
+import { BINARY_OPTIONS, MAX_REQUEST_BYTES } from '../../../proto/wire/limits.js';
 import {
   type Listener,
   type ListenOptions,
@@ -22,7 +22,6 @@ import { endRevokedStreams } from './revocation.js';
 import { addRoutes } from './routes.js';
 import { limitValues } from './value-limit.js';
 
-const MAX_REQUEST_BYTES = 32 * 2 ** 20;
 const DEFAULT_REQUESTS_PER_SECOND = 1000;
 // By default, Connect would drop a misspelt `runId` or `reuse`, and garble gold that is not in UTF-8.
 const STRICT_JSON = { ignoreUnknownFields: false, textDecoder: new TextDecoder('utf-8', { fatal: true }) };

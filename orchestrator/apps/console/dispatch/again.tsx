@@ -28,7 +28,7 @@ async function draftOf(runId: string): Promise<Draft> {
     text: `# The contract of run ${runId}\n${hasSamples ? '' : ATTACH_AGAIN}${text}`,
     options: {
       // What a trial, or a run that was cut short, has paid for is not paid for again.
-      from: isWhole || !hasSamples ? undefined : runId,
+      from: isWhole ? undefined : runId,
       baseline: baseline?.runId,
       noBaseline: baseline && baseline.runId === undefined,
     },

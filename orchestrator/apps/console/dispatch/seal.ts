@@ -1,28 +1,17 @@
 import { InputError, refuse } from '../../../../schemas/errors.js';
-import { tryParseJson } from '../../../../schemas/json.js';
 import type { Plan } from '../../../../schemas/plan.js';
 import { fromApiError } from '../../client/errors.js';
 import { api } from '../api.js';
-import { pathOf } from './attachments.js';
+import { contractPathOf, layOut } from './attachments.js';
 import type { Draft, Options } from './draft.js';
 import type { Mark } from './editor.js';
-
-const CONTRACT_FILE = /^contract\.(yaml|json)$/;
 
 export type Sealed = Awaited<ReturnType<typeof seal>>;
 
 /** Has the server read the draft and its files, and returns the plan with the request that would run it. */
 export async function seal({ text, options, attachments }: Draft) {
-  const contract = {
-    path: tryParseJson(text) === undefined ? 'contract.yaml' : 'contract.json',
-    content: new TextEncoder().encode(text),
-  };
-  const files = attachments.flatMap((attachment) => {
-    const path = pathOf(attachment, text).trim();
-    return attachment.files.map(({ within, content }) => ({ path: path + within, content }));
-  });
   const asked = toRequest(options);
-  const reply = await api.runsWithFiles.planRun({ ...asked, files: [contract, ...files] });
+  const reply = await api.runsWithFiles.planRun({ ...asked, files: layOut(attachments, text) });
   const plan: Plan = JSON.parse(reply.planJson);
   // By the time of the dispatch, a selector such as @latest could mean another run than the plan's.
   const request = {
@@ -66,10 +55,11 @@ function toRequest({ from, retryFailed, noBaseline, limit, cohorts, variants, ..
 }
 
 /** The lines of the contract that a refusal names. */
-export function marksOf(error: unknown): Mark[] {
+export function marksOf(error: unknown, sealed: Draft | undefined): Mark[] {
   const refusal = fromApiError(error);
-  if (!(refusal instanceof InputError)) return [];
-  return refusal.issues.flatMap(({ file = '', line, message }) =>
-    line && CONTRACT_FILE.test(file) ? { line, message } : [],
+  if (!sealed || !(refusal instanceof InputError)) return [];
+  const path = contractPathOf(sealed.attachments, sealed.text);
+  return refusal.issues.flatMap(({ file, line, message }) =>
+    line && file === path ? { line, message } : [],
   );
 }

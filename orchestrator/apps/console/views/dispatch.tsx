@@ -5,7 +5,7 @@ import { refuse } from '../../../../schemas/errors.js';
 import { api, LIVE_POLL_MS } from '../api.js';
 import { RunAgain } from '../dispatch/again.js';
 import { AttachedList, Picker } from '../dispatch/attached.js';
-import { MAX_ATTACHED_BYTES, readChosen, sizeOf, withChosen } from '../dispatch/attachments.js';
+import { asEdited, MAX_ATTACHED_BYTES, readChosen, sizeOf, withChosen } from '../dispatch/attachments.js';
 import { Confirm } from '../dispatch/confirm.js';
 import { changeDraft, type Draft, EMPTY_DRAFT, useDraft } from '../dispatch/draft.js';
 import { Editor } from '../dispatch/editor.js';
@@ -33,7 +33,7 @@ function Form() {
   const { text, attachments, options, sentRunId } = draft;
   const sent = useSentRun(sentRunId);
   const sealing = useMutation({ mutationFn: seal });
-  const marks = useMemo(() => marksOf(sealing.error), [sealing.error]);
+  const marks = useMemo(() => marksOf(sealing.error, sealing.variables), [sealing.error, sealing.variables]);
 
   function edit(changes: Partial<Draft>): void {
     // Whoever edits under the notice of a run has seen that run.
@@ -47,7 +47,7 @@ function Form() {
   const attach = (files: File[]) =>
     picking.mutate(async () => {
       assertFits(files.reduce((sum, { size }) => sum + size, 0));
-      const all = withChosen(attachments, await readChosen(files));
+      const all = withChosen(attachments, await readChosen(files), text);
       assertFits(sizeOf(all));
       return { attachments: all };
     });
@@ -146,8 +146,7 @@ async function openContract([file]: File[]): Promise<Partial<Draft>> {
   assertFits(file?.size ?? 0);
   const bytes = await file?.arrayBuffer();
   try {
-    // The editor ends its lines in this way.
-    return { text: new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n') };
+    return { text: asEdited(new TextDecoder('utf-8', { fatal: true }).decode(bytes)) };
   } catch {
     refuse([], `the file ${file?.name} is not UTF-8; save it as UTF-8`);
   }

@@ -1,7 +1,8 @@
 // Reads the contract and files of one request with the CLI's readers, and ends when the server lets go of it.
 import { mkdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { InputError } from '../../../../schemas/errors.js';
+import { formatSize, MAX_REQUEST_BYTES, textSize } from '../../../../proto/wire/limits.js';
+import { InputError, refuse } from '../../../../schemas/errors.js';
 import type { AttachedFile } from '../../../platform/api/file-reader.js';
 import { loadContract } from '../../files/contract.js';
 import { hideAllBut, layOut } from './folder.js';
@@ -31,6 +32,13 @@ async function read(files: AttachedFile[]): Promise<void> {
   });
   locate = (error) => reworded(loaded.locate(error));
   const { contract, ignoredColumns, leftOut } = loaded;
+  // A small file can unpack, or be named by many variants, and the server's own heap is not to hold the result.
+  if (textSize([contract, ignoredColumns]) > MAX_REQUEST_BYTES)
+    refuse(
+      [],
+      `the contract and the files that are read into it hold over ${formatSize(MAX_REQUEST_BYTES)}; move samples to a dataset's file, and data to a workspace`,
+      'too-large',
+    );
   send({ read: { contractJson: JSON.stringify(contract), ignoredColumns, leftOut: leftOut.map(shorten) } });
 }
 

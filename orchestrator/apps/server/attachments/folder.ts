@@ -44,7 +44,7 @@ export function layOut(root: string, files: AttachedFile[]) {
     }
   }
 
-  /** Makes the paths in a text start at the contract's directory. */
+  /** Makes the paths in a text start where those of the files do. */
   function shorten(text: string): string {
     let short = text;
     for (let above = directory, way = ''; above !== dirname(above); above = dirname(above), way += '../')

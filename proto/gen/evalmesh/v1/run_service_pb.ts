@@ -390,7 +390,7 @@ export const PlanRunRequestSchema: GenMessage<PlanRunRequest> = /*@__PURE__*/
  */
 export type AttachedFile = Message<"evalmesh.v1.AttachedFile"> & {
   /**
-   * Relative to the contract's directory, such as "data/samples.csv" or "../samples.csv".
+   * Relative, and from the same directory for all files, such as "data/samples.csv" or "../samples.csv".
    *
    * @generated from field: string path = 1;
    */
