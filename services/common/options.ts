@@ -76,6 +76,11 @@ export function readVariable(name: string, path: Path): string {
   );
 }
 
+/** Fills in each `{{env.NAME}}` of an address. */
+export function withVariables(text: string, read: (name: string) => string): string {
+  return text.replace(/\{\{\s*env\.(\w+)\s*\}\}/g, (_, name) => read(name));
+}
+
 /** The vendor's usual variable is not read for a `baseUrl`, which may be somebody else's server. */
 export function readApiKey({ apiKeyEnv, baseUrl }: AgentOptions, usualName: string): string | undefined {
   if (apiKeyEnv) return readVariable(apiKeyEnv, ['apiKeyEnv']);

@@ -16,8 +16,9 @@ export function createHttpExecutor(options: HttpOptions): Executor {
   const { endpoint, method = 'POST', headers = {}, body, output = '', trace, usage } = options;
   const { responseFormat, allowNull, streamEvent, streamEnd, streamText, reasoning } = options;
   const templates = new Templates();
-  const render = compileRequest(options, templates);
-  const { secrets, credentials } = findSecrets(options, templates.variables);
+  const located = { ...options, endpoint: templates.address(endpoint, ['endpoint']) };
+  const render = compileRequest(located, templates);
+  const { secrets, credentials } = findSecrets(located, templates.variables);
   const mask = createMask(secrets);
   const maskReply = createReplyMask(credentials);
   // A variable may choose the model or the host, but a new credential makes no new system.
@@ -31,14 +32,14 @@ export function createHttpExecutor(options: HttpOptions): Executor {
   const sendsRuntimeContext = uses('runtimeContext').length > 0;
   const refuses: Refusal[] = sendsRuntimeContext ? ['placeholders'] : ['placeholders', 'runtime-context'];
   const input = schemaHolding(uses('input'));
-  const price = createHttpPricer(options);
+  const price = createHttpPricer(located);
 
   return {
     ...describe(options, {
       registryId: 'executor:http',
       capabilities: {
         maxInFlight: 64,
-        ...queuesAt(new URL(endpoint).origin),
+        ...queuesAt(new URL(located.endpoint).origin),
         trace: trace === undefined ? 'unsupported' : 'optional',
         usage: Object.keys(usage ?? {}).length > 0 ? 'optional' : 'unsupported',
         providerCost: price ? 'optional' : 'unsupported',

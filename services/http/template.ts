@@ -5,7 +5,7 @@ import { EvalmeshError, type Path, refuse } from '../../schemas/errors.js';
 import { asText, isObject, type Json } from '../../schemas/json.js';
 import { PLACEHOLDER, parsePlaceholder } from '../../schemas/placeholders.js';
 import { suggest } from '../../schemas/validate.js';
-import { parseHttpUrl, readVariable } from '../common/options.js';
+import { parseHttpUrl, readVariable, withVariables } from '../common/options.js';
 import { isHeaderValue } from './send.js';
 
 type Render<T> = (call: ExecuteCall) => T;
@@ -53,9 +53,17 @@ export class Templates {
     );
   }
 
+  /** A variable may give the host, or the whole start of the address. */
+  address(written: string, path: Path): string {
+    return written.replace(/^\s*(\w+:\/\/)?[^/?]*/, (start) =>
+      withVariables(start, (name) => this.#variable(name, path)),
+    );
+  }
+
   url(template: string, path: Path): { origin: string; path: Render<string> } {
     const [start = '', rest = ''] = template.trim().split(/(?<=^\w+:\/\/[^/?]*)(?=[/?])/);
-    if (PLACEHOLDER.test(start)) refuse(path, 'has a placeholder in its host; only the path and query may');
+    if (PLACEHOLDER.test(start))
+      refuse(path, 'has a placeholder in its host; only {{env.NAME}} may stand there');
     const { origin } = parseHttpUrl(template.trim(), path);
     const parts = `${rest.startsWith('/') ? '' : '/'}${rest}`.split(PLACEHOLDER);
     const escaped = parts.map((part, at) => (at % 2 ? `{{${part}}}` : part.replace(/[^!-~]+/g, encodeURI)));
@@ -77,12 +85,17 @@ export class Templates {
     return (call) => parts.reduce((text, render) => text + render(call), '');
   }
 
+  #variable(name: string, path: Path): string {
+    const value = readVariable(name, path);
+    this.variables[`env.${name}`] = value;
+    return value;
+  }
+
   #value(name: string, path: Path): Render<Json> {
     const { root, keys, find } = parsePlaceholder(name);
     this.placeholders.push([root, ...keys]);
     if (root === 'env' && keys.length > 0) {
-      const secret = readVariable(keys.join('.'), path);
-      this.variables[name.trim()] = secret;
+      const secret = this.#variable(keys.join('.'), path);
       return () => secret;
     }
     const source = Object.hasOwn(SOURCES, root) ? SOURCES[root] : undefined;

@@ -1,5 +1,5 @@
 import { refuse } from '../../schemas/errors.js';
-import { parseHttpUrl } from '../common/options.js';
+import { parseHttpUrl, readVariable, withVariables } from '../common/options.js';
 
 export const OPENAI = 'https://api.openai.com';
 
@@ -9,7 +9,8 @@ export const isAzure = (origin: string) =>
 /** `/v1` is added unless the path names a version already, as `/api/paas/v4` and `/v1beta/openai` do. */
 export function resolveBaseUrl(baseUrl: string | undefined): { origin: string; root: string } {
   const place = [baseUrl ? 'baseUrl' : 'OPENAI_BASE_URL'];
-  const text = baseUrl ?? (process.env.OPENAI_BASE_URL?.trim() || OPENAI);
+  const written = baseUrl ?? (process.env.OPENAI_BASE_URL?.trim() || OPENAI);
+  const text = withVariables(written, (name) => readVariable(name, place));
   const { origin, pathname } = parseHttpUrl(text, place);
   const isAzuresOlderForm =
     /[?&]api-version=/.test(text) || (isAzure(origin) && pathname.includes('/deployments/'));

@@ -2,6 +2,7 @@
 import type { Variant } from '../../../schemas/contract.js';
 import type { Artifact } from '../../../schemas/controls.js';
 import { type Path, refuse } from '../../../schemas/errors.js';
+import { historyOf } from '../../../schemas/history.js';
 import { asText, isObject, type Json } from '../../../schemas/json.js';
 import { PLACEHOLDER, type Placeholder, parsePlaceholder } from '../../../schemas/placeholders.js';
 import type { Sample } from '../../../schemas/sample.js';
@@ -82,8 +83,15 @@ export function fillPrompt(variant: Variant, sample: Sample): { input: Json; art
   // Where the template was kept is left out, so that moving it to a file repeats no call.
   const filled = { name: artifact.name, kind: artifact.kind, source: 'inline' as const, metadata };
   return replacesInput(variant)
-    ? { input: text, artifact: { ...filled, content: null } }
+    ? { input: loneHistory(parts, sample) ?? text, artifact: { ...filled, content: null } }
     : { input: sample.input, artifact: { ...filled, content: text } };
+}
+
+/** A prompt that is only a placeholder for a conversation sends that conversation, and not its JSON. */
+function loneHistory(parts: Template['parts'], sample: Sample): Json | undefined {
+  const [only, ...others] = parts.filter((part) => part !== '');
+  const value = typeof only === 'object' && others.length === 0 ? only.find(sample.input) : undefined;
+  return value && historyOf(value) && value;
 }
 
 function textOf({ root, find }: Placeholder, variant: Variant, sample: Sample): string | undefined {

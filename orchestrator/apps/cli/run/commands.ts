@@ -31,7 +31,13 @@ export function addRunCommands(program: Command): void {
         .choices(['javascript', 'python', 'go'])
         .default('javascript'),
     )
-    .action(async (directory = '.', options) => (await import('./init.js')).init(directory, options));
+    .addOption(new Option('--from-promptfoo <config>', 'translate a promptfoo config').conflicts('language'))
+    .option('--drop-untranslatable', 'with --from-promptfoo, leave out what cannot be translated')
+    .action(async (directory = '.', options) =>
+      options.fromPromptfoo === undefined
+        ? (await import('./init.js')).init(directory, options)
+        : (await import('../promptfoo/import.js')).importPromptfoo(directory, options),
+    );
 
   withRunId(withServices(command('run <contract>', 'run a contract, and print its verdict')))
     .addOption(new Option('--execute-only', 'record the outputs, to score later with --from'))

@@ -9,12 +9,7 @@ import { examplePath, pythonPackagePath } from './examples.js';
 export function init(directory: string, { language }: { language: string }): void {
   const source = examplePath(language === 'javascript' ? 'starter' : language);
   const names = readdirSync(source).sort();
-  const taken = names.filter((name) => existsSync(join(directory, name)));
-  if (taken.length > 0)
-    refuse(
-      [],
-      `${directory} already has ${taken.join(', ')}; name a new directory, such as: ${commandLine('init', 'my-eval')}`,
-    );
+  refuseTaken(directory, names);
   cpSync(source, directory, { recursive: true });
   const contract = join(directory, 'contract.yaml');
   writeFileSync(contract, schemaLine(directory) + readFileSync(contract, 'utf8'));
@@ -23,6 +18,15 @@ export function init(directory: string, { language }: { language: string }): voi
   console.log(`${paint(`Wrote ${names.join(', ')} to ${directory}. Run it with:`)}\n`);
   console.log(steps.map((step) => `  ${paint(step, 'bold')}\n`).join(''));
   console.log('Then put your own samples in, and call your own system from the executor.');
+}
+
+export function refuseTaken(directory: string, names: string[]): void {
+  const taken = names.filter((name) => existsSync(join(directory, name)));
+  if (taken.length > 0)
+    refuse(
+      [],
+      `${directory} already has ${taken.join(', ')}; name a new directory, such as: ${commandLine('init', 'my-eval')}`,
+    );
 }
 
 function pythonSetup(directory: string): string[] {
@@ -35,7 +39,7 @@ function pythonSetup(directory: string): string[] {
 }
 
 /** The comment that gives an editor completion. Its path starts at the contract. */
-function schemaLine(directory: string): string {
+export function schemaLine(directory: string): string {
   const schema = createRequire(import.meta.url).resolve('evalmesh/schemas/contract.schema.json');
   return `# yaml-language-server: $schema=${relative(realpathSync(directory), schema)}\n`;
 }

@@ -1,0 +1,16 @@
+// The real promptfoo and an imported project, on one stand-in model server: each row must pass or fail alike.
+import { beforeAll, expect, it } from 'vitest';
+import { compare, providePromptfoo } from './promptfoo/compare.js';
+import { CONFIGS } from './promptfoo/configs.js';
+
+beforeAll(providePromptfoo, 900_000);
+
+it.each(Object.entries(CONFIGS))(
+  'scores %s as promptfoo does',
+  async (_, files) => {
+    const { theirs, ours } = await compare(files);
+    expect(ours).toEqual(theirs);
+    expect(theirs.map(({ pass }) => pass)).toEqual(expect.arrayContaining([true, false]));
+  },
+  600_000,
+);

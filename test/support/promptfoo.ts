@@ -1,0 +1,68 @@
+// Configs in promptfoo's format, and a model server whose answers depend on all that it is asked.
+import { createHash } from 'node:crypto';
+import { expect } from 'vitest';
+import { evalmesh } from './cli.js';
+
+export const ANSWERS = [
+  'Paris is the capital.',
+  'paris',
+  ' Paris\n',
+  'It’s Lyon, I think',
+  '{"city": "Paris", "mail": "a@example.com", "rank": 1}',
+  'Here: {"city": "Lyon", "mail": "none"} and {city: Nice',
+  '<think>Paris?</think>Nice',
+  '4.0',
+];
+
+const pick = (items, seed) =>
+  items[createHash('sha256').update(JSON.stringify(seed)).digest()[0] % items.length];
+
+/** For `standIn`. A grader is known by its Output tags, and its instructions do not move its verdict. */
+export const modelAnswering =
+  (answers = ANSWERS) =>
+  ({ url, body, headers }) => {
+    if (!url.startsWith('/v1/')) {
+      const address = new URL(url, 'http://app');
+      const text = pick(answers, [address.pathname, [...address.searchParams], body, headers['x-api-key']]);
+      return { body: { data: { replies: [{ text }] } } };
+    }
+    const given = body.messages ?? body.input;
+    const turns = (typeof given === 'string' ? [{ role: 'user', content: given }] : given).map(
+      ({ role, content }) => [role, content],
+    );
+    const { model, temperature, top_p, stop, seed, response_format } = body;
+    const limit = body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens;
+    const last = turns.at(-1)[1];
+    const score = pick([0, 0.3, 0.6, 0.8, 1], [model, last]);
+    const content = String(last).includes('<Output>')
+      ? JSON.stringify({ reason: 'By lot.', pass: score > 0.5, score })
+      : pick(answers, [model, turns, temperature, top_p, stop, seed, limit, response_format?.type]);
+    const output = [
+      { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: content }] },
+    ];
+    return {
+      headers: { 'content-type': 'application/json' },
+      body: body.messages
+        ? {
+            choices: [{ finish_reason: 'stop', message: { role: 'assistant', content } }],
+            usage: { prompt_tokens: 5, completion_tokens: 3, total_tokens: 8 },
+          }
+        : { status: 'completed', output, usage: { input_tokens: 5, output_tokens: 3, total_tokens: 8 } },
+    };
+  };
+
+/** Runs an imported project, and gives the export's line for each sample and variant. */
+export async function runImported(cwd: string, directory = 'imported') {
+  const files = [`${directory}/contract.yaml`, '--services', `${directory}/services.yaml`];
+  const run = await evalmesh(cwd, 'run', ...files, '--json');
+  expect(run.stdout, run.stderr).toContain('runId');
+  const { stdout } = await evalmesh(
+    cwd,
+    'export',
+    JSON.parse(run.stdout).runId,
+    '--format',
+    'jsonl',
+    '--gold',
+  );
+  return stdout.split('\n').map((line) => JSON.parse(line));
+}
