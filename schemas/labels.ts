@@ -29,6 +29,7 @@ export type LabelsSpec = Static<typeof LabelsSpec>;
 
 export const SealedLabels = strict({
   ...Type.Required(LabelsSpec).properties,
+  outputPointer: optional(text, 'The evaluator reads only this part of an output, and so do labellers.'),
   showsTrace: optional(literal(true), 'The evaluator reads the trace, so labellers see it too.'),
 });
 
@@ -56,6 +57,10 @@ export type LabelBatch = Static<typeof LabelBatch>;
 const reading = { judge: number, people: number };
 
 export const LabelSummary = strict({
+  metricId: about(
+    id,
+    "Its analyses are corrected. Its means, histograms and scores of single trials stay the judge's.",
+  ),
   sampleIds: about(list(id), 'Those that were drawn.'),
   unitCount: count,
   itemCount: about(count, 'Equal outputs for one sample are one item.'),

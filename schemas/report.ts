@@ -80,6 +80,7 @@ export const AnalysisResult = strict({
   labels: optional(
     strict({
       unitCount: about(count, 'Drawn units with a label.'),
+      drawnCount: about(count, 'All the drawn units, also those outside its cohorts.'),
       judge: optional(Interval, 'From the judge alone.'),
       people: optional(Interval, 'From the labels alone.'),
       leastMargin: optional(nonNegative, 'The part of the half-width that only more samples would narrow.'),

@@ -102,6 +102,30 @@ describe('labels', () => {
     expect(next.report.labels).toMatchObject({ itemCount: 20, labelledItemCount: 10, unusedCount: 10 });
   });
 
+  it('are drawn anew when a row is dropped, and show only the field that the judge reads', async () => {
+    const { run, itemsOf } = await setUp();
+    const contract = contractFor({ labels: { metricId: 'correct', count: 20 } });
+    const { report } = await run(contract);
+    const [dropped, ...kept] = report.labels.sampleIds;
+    contract.dataset.samples = contract.dataset.samples.filter(({ sampleId }) => sampleId !== dropped);
+    const { sampleIds } = (await run(contract)).report.labels;
+    expect(kept.filter((sampleId) => sampleIds.includes(sampleId)).length).toBeLessThan(10);
+
+    const samples = ['a', 'b'].map((input) => ({
+      sampleId: input,
+      input,
+      recorded: { reply: '{"answer":"yes","model":"mine"}' },
+    }));
+    const { runId } = await run({
+      ...contract,
+      dataset: { samples },
+      variants: [{ variantId: 'logged', recorded: { output: 'reply' } }],
+      evaluators: [{ ...contract.evaluators[0], actualPointer: '/answer' }],
+      decision: undefined,
+    });
+    expect((await itemsOf(runId)).map(({ answers }) => answers[0].outputJson)).toEqual(['"yes"', '"yes"']);
+  });
+
   it('give a preference to the right side, whichever was shown first', async () => {
     const { run, from, itemsOf, give } = await setUp();
     const { judges } = contractFor().evaluators[0];

@@ -32,7 +32,7 @@ export function explainLabels(plan: Plan, report: Report): string[] {
       `${formatCount(lacking)} of the ${countOf(itemCount, 'drawn item')} ${lacking === 1 ? 'has' : 'have'} no label${labelledItemCount > 0 ? ', and each counts as missing' : ' yet'}. Label in the console, or with: evalmesh labels export ${runId} --output labels.csv`,
     lacking > 0 &&
       unusedCount > 0 &&
-      `${countOf(unusedCount, 'earlier label')} went unused: a label is for one output and criterion, and a changed judge gets a new draw.`,
+      `${countOf(unusedCount, 'earlier label')} went unused: a label is for one output and criterion, and a changed judge or dataset gets a new draw.`,
     looks.length > 0 &&
       `This is a second look, after run ${looks.join(' and run ')} with other labels. Each look adds to the chance of a wrong verdict.`,
     ...explainUnchecked(plan, report),

@@ -2,11 +2,12 @@
 
 import type { Run } from '../../proto/gen/evalmesh/v1/run_service_pb.js';
 import type { DecisionSpec } from '../../schemas/analysis.js';
+import type { Metric } from '../../schemas/metric.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
 import { findAllWrong } from '../core/analysis/all-wrong.js';
 import { blocksRelease, decidingAnalysisId, standingOf } from '../core/analysis/standing.js';
-import { metricsOf, rangeOf } from '../core/plan/metrics.js';
+import { metricsOf, worstOf } from '../core/plan/metrics.js';
 import { progressOf } from '../platform/results/progress.js';
 import { explainCode } from './causes.js';
 import { describeCohorts } from './cohorts.js';
@@ -164,15 +165,17 @@ function describeGaps({ bundles, variants }: Report): string[] {
 function describeAllWrong(plan: Plan, report: Report): string[] {
   const metricIds = findAllWrong(plan, report.variants);
   const metrics = metricsOf(plan).filter(({ metricId }) => metricIds.includes(metricId));
-  const checks = metrics.filter(({ valueType }) => valueType === 'boolean').map(({ metricId }) => metricId);
+  const isCheck = ({ valueType, direction }: Metric) =>
+    valueType === 'boolean' && direction === 'higher-is-better';
+  const checks = metrics.filter(isCheck).map(({ metricId }) => metricId);
   const lowest = metrics
-    .filter(({ valueType }) => valueType !== 'boolean')
-    .map((metric) => `${metric.metricId} (${rangeOf(metric).min})`);
+    .filter((metric) => !isCheck(metric))
+    .map((metric) => `${metric.metricId} (${worstOf(metric)})`);
   return [
     checks.length > 0 &&
       `No output passed ${checks.join(' or ')}. Check one against its expected answer: the case or wording may differ, or the answer may be one field of the output.`,
     lowest.length > 0 &&
-      `Every output got the lowest score on ${lowest.join(' and ')}. Look at one: the evaluator may not be reading the answer.`,
+      `Every output got the worst score on ${lowest.join(' and ')}. Look at one: the evaluator may not be reading the answer.`,
   ].filter((sentence) => sentence !== false);
 }
 

@@ -251,5 +251,5 @@ test('a numeric metric at its minimum is not said to have failed a check', async
   const result = await runInCore(
     declarationOf(10, { ...scoring(() => 1, { scale: { min: 1, max: 5 } }), decision: undefined }),
   );
-  expect(wordsOf(result)).toMatch(/no verdict\. Every output got the lowest score on score \(1\)\./);
+  expect(wordsOf(result)).toMatch(/no verdict\. Every output got the worst score on score \(1\)\./);
 });

@@ -1,7 +1,8 @@
 import { EvalmeshError } from '../../../schemas/errors.js';
 import { canonicalJson, digestBytes, digestJson, type Json } from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
-import { stageOf } from '../../../schemas/record.js';
+import type { EvidenceRecord } from '../../../schemas/record.js';
+import { isTurn, stageOf } from '../../../schemas/record.js';
 import type { Report } from '../../../schemas/report.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { planDifferences } from '../../core/plan/plan-differences.js';
@@ -41,6 +42,10 @@ const EXECUTED = {
   attested: 'verifiedExecutedDigest',
 } as const;
 type Kind = typeof RESULT | typeof EXECUTED;
+
+/** A simulated user's turns are needed to find the system's again. */
+const partOf = (record: EvidenceRecord) =>
+  record.recordKind === 'call' && isTurn(record) ? 'execution' : stageOf(record);
 
 interface LoadOptions {
   reference: ContentDescriptor;
@@ -128,7 +133,7 @@ async function save(
   async function* records() {
     for (const stage of kind.stages)
       for await (const batch of source.records())
-        for (const { text } of batch) if (stageOf(JSON.parse(text)) === stage) yield text;
+        for (const { text } of batch) if (partOf(JSON.parse(text)) === stage) yield text;
   }
 
   const { plan, report, samples, tags } = source;

@@ -1,17 +1,19 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
-import { metricsOf, rangeOf } from '../plan/metrics.js';
+import { metricsOf, worstOf } from '../plan/metrics.js';
 
 /** The metrics on which no variant ever rose above the worst score. The cause is more often the set-up than the systems. */
 export function findAllWrong(plan: Plan, variants: Report['variants']): string[] {
   const called = variants.filter(({ coverage }) => coverage.planned > 0);
   return metricsOf(plan)
     .filter((metric) => {
-      const { min } = rangeOf(metric);
+      const worst = worstOf(metric);
       return (
-        metric.direction === 'higher-is-better' &&
+        worst !== undefined &&
+        // Readings at a cap have a reason of their own.
+        worst !== metric.cap &&
         metric.reducer?.reducerKind !== 'pass-all-k' &&
-        called.every(({ metrics }) => metrics[metric.metricId]?.mean === min)
+        called.every(({ metrics }) => metrics[metric.metricId]?.mean === worst)
       );
     })
     .map(({ metricId }) => metricId);

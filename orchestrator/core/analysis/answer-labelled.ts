@@ -47,6 +47,7 @@ export async function answerLabelled(
   const shared = { ...alone, method: 'adjusted-ppi' } as const;
   const labels = {
     unitCount: isAwaited ? 0 : values.length,
+    drawnCount: units.length,
     judge: lower === undefined ? undefined : { estimate: must(estimate), lower, upper: must(upper) },
   };
   const observed = isAwaited ? { reasonCode: 'analysis-labels-awaited' } : correct('observed');

@@ -51,14 +51,14 @@ function unitsNeeded(question: Open): number {
 function labelsNeeded(question: Open): number {
   const [result] = question;
   const { estimate, lower, upper } = intervalOf(result);
-  const { unitCount, leastMargin = 0 } = must(result.labels);
+  const { unitCount, drawnCount, leastMargin = 0 } = must(result.labels);
   const reducible = (end: number) => Math.max(0, (end - estimate) ** 2 - leastMargin ** 2);
   const growths = targetsOf(question)?.map((target) =>
     reducible(target) > 0 ? reducible(target < estimate ? lower : upper) / reducible(target) : Infinity,
   );
   const total = growths ? unitCount * Math.max(1, ...growths) : Infinity;
   return total <= must(result.plannedUnitCount) && unitCount < must(result.plannedUnitCount)
-    ? total - unitCount
+    ? drawnCount * (total / unitCount - 1)
     : Infinity;
 }
 

@@ -1,12 +1,13 @@
 // An item is what a labeller is shown. Its id digests exactly that, so a label never passes to another output.
 
-import { digestJson, type JsonObject } from '../../../schemas/json.js';
+import { digestJson, type JsonObject, resolvePointer } from '../../../schemas/json.js';
 import type { SealedMetric } from '../../../schemas/metric.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { CallRecord } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
 import { must } from '../plan/checks.js';
 import { boundsOf, metricsOf } from '../plan/metrics.js';
+import { withParsedOutput } from '../scoring/parse-output.js';
 import type { ScoreTable } from '../table/score-table.js';
 
 export interface Item {
@@ -21,9 +22,15 @@ export const labelledMetric = (plan: Plan): SealedMetric =>
   must(metricsOf(plan).find(({ metricId }) => metricId === plan.labels?.metricId));
 
 /** The part of an execution that is shown. Undefined if there is nothing to label. */
-export function answerOf({ labels }: Plan, { callStatus, conversation, output, trace }: CallRecord) {
-  if (callStatus !== 'completed' || conversation?.unfinished) return undefined;
-  return { output, trace: labels?.showsTrace ? trace : undefined };
+export function answerOf({ labels }: Plan, execution: CallRecord) {
+  if (execution.callStatus !== 'completed' || execution.conversation?.unfinished) return undefined;
+  const { outputPointer, showsTrace } = must(labels);
+  // The rest of an output may name its model.
+  const output = outputPointer
+    ? resolvePointer(withParsedOutput(execution).output, outputPointer)
+    : execution.output;
+  if (outputPointer && output === undefined) return undefined;
+  return { output, trace: showsTrace ? execution.trace : undefined };
 }
 
 /** The part of a sample that is shown. */

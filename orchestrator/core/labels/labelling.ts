@@ -60,6 +60,7 @@ export class Labelling {
     const itemIds = [...new Set(items.map(({ itemId }) => itemId))];
     const labelled = itemIds.filter((itemId) => book.scoreOf(itemId) !== undefined);
     return {
+      metricId: metric.metricId,
       sampleIds: [...this.drawn].map((index) => must(sampleIds[index])),
       unitCount: this.units.length,
       itemCount: itemIds.length,

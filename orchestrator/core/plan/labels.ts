@@ -51,6 +51,10 @@ export function sealLabels(spec: LabelsSpec, plan: Draft, scorers: readonly Scor
   return {
     ...spec,
     criterion: spec.criterion ?? criterionOf(scorer, metricId) ?? generic,
+    // A judge of retrieval may read the passages from another part of the output.
+    outputPointer:
+      ('actualPointer' in scorer.spec && scorer.spec.evaluatorKind !== 'rag' && scorer.spec.actualPointer) ||
+      undefined,
     showsTrace: scorer.reads.trace || undefined,
   };
 }
@@ -58,21 +62,26 @@ export function sealLabels(spec: LabelsSpec, plan: Draft, scorers: readonly Scor
 function checkAnalyses(metricId: string, plan: Draft): void {
   const uncorrected = [
     ...plan.analyses.filter((spec) => spec.analysisKind === 'summary' && spec.metricId === metricId),
-    ...questionsOf(plan).filter((question) => question.metricId === metricId && question.resamples),
+    ...questionsOf(plan).filter(({ components, ...question }) =>
+      components
+        ? components.some(({ metric }) => metric.metricId === metricId)
+        : question.metricId === metricId && question.resamples,
+    ),
   ];
   for (const { analysisId } of uncorrected)
-    refuse(['analyses'], `labels cannot correct "${analysisId}"; make it an interval by the default method`);
-
-  const derived = plan.evaluators.flatMap(({ spec, ratios = [] }) => [
-    ...('sourceMetricId' in spec && spec.sourceMetricId === metricId ? [spec.metricId] : []),
-    ...ratios.flatMap((each) => (each.ratio?.sourceMetricId === metricId ? each.metricId : [])),
-  ]);
-  for (const { metricId: deciding, components = [] } of decidingQuestions(plan)) {
-    const parts = components.map(({ metric }) => metric.metricId);
-    if (derived.includes(deciding) || parts.includes(metricId))
+    refuse(
+      ['analyses'],
+      `labels cannot correct "${analysisId}"; make it an interval of "${metricId}" alone, by the default method`,
+    );
+  for (const [index, { spec, ratios = [] }] of plan.evaluators.entries()) {
+    const sourceIds = [
+      ...('sourceMetricId' in spec ? [spec] : []),
+      ...ratios.flatMap(({ ratio }) => ratio ?? []),
+    ];
+    if (sourceIds.some(({ sourceMetricId }) => sourceMetricId === metricId))
       refuse(
-        ['decision'],
-        `rests on "${deciding}", which is worked out from the uncorrected "${metricId}"; decide on "${metricId}" itself`,
+        ['evaluators', index],
+        `has a metric that is worked out from the uncorrected "${metricId}"; remove it, or the labels`,
       );
   }
 }
@@ -86,6 +95,4 @@ function criterionOf({ spec }: Scorer, metricId: string): string | undefined {
 
 /** Whether the verdict waits for the labels. */
 export const decidesOnLabels = (plan: Plan): boolean =>
-  decidingQuestions(plan).some(
-    ({ metricId, components }) => !components && metricId === plan.labels?.metricId,
-  );
+  decidingQuestions(plan).some(({ metricId }) => metricId === plan.labels?.metricId);

@@ -31,6 +31,12 @@ export function boundsOf(metric: Metric): Bounds | undefined {
   return range.min > -Infinity && range.max < Infinity ? range : undefined;
 }
 
+/** Undefined where the scale has no end on its worse side. */
+export function worstOf(metric: Metric): number | undefined {
+  const worst = metric.direction && rangeOf(metric)[metric.direction === 'higher-is-better' ? 'min' : 'max'];
+  return Number.isFinite(worst) ? worst : undefined;
+}
+
 export function checkMetric(metric: Metric, path: Path): void {
   const { metricId, direction, valueType } = metric;
   if (isQuantitative(metric) !== (direction !== undefined)) {

@@ -22,9 +22,10 @@ export const resolveUser = (
 export async function sealUser(
   {
     simulatedUser: spec,
+    evaluators = [],
     variants,
     policy,
-  }: Pick<Contract, 'simulatedUser'> & Pick<Plan, 'variants' | 'policy'>,
+  }: Pick<Contract, 'simulatedUser' | 'evaluators'> & Pick<Plan, 'variants' | 'policy'>,
   service: Judge | undefined,
   runtime: Runtime,
 ): Promise<Plan['simulatedUser']> {
@@ -37,6 +38,10 @@ export async function sealUser(
         ['variants', index, 'artifact', 'content'],
         'holds {{input}}, which only the simulated user may know; put what the system knows in executionContext',
       );
+  }
+  for (const [index, evaluator] of evaluators.entries()) {
+    if ('actualPointer' in evaluator && evaluator.actualPointer)
+      refuse(['evaluators', index, 'actualPointer'], 'would find nothing in a conversation; remove it');
   }
   const { output, evaluatorEvidence, maximumClassification } = policy.evidence;
   if (!isKept(output) || !isKept(evaluatorEvidence) || maximumClassification !== 'gold')

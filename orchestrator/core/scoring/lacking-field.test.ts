@@ -1,4 +1,6 @@
 import { expect, it } from 'vitest';
+import { runInCore } from '../../../test/support/core-run.js';
+import { declarationOf, scoring } from '../../../test/support/declarations.js';
 import { judgeOf, member, seal } from '../../../test/support/scorers.js';
 
 const GONE = 'source-unavailable: evaluator-input-unavailable';
@@ -71,8 +73,8 @@ it.each([
 it.each([
   [{}, { field: 'a' }, -1],
   [{ field: 'a' }, {}, 1],
-  [{}, {}, 0],
-])('in a pair, %j against %j is %i', async (output, other, value) => {
+  [{}, {}, undefined],
+])('in a pair, %j against %j is %s', async (output, other, value) => {
   const spec = {
     evaluatorKind: 'pairwise-judge',
     metricId: 'p',
@@ -83,6 +85,23 @@ it.each([
   const { scorer, trial } = seal(spec, [sample], services);
   const control = { callStatus: 'completed', output: other };
   expect(await scorer.score({ ...trial({ output }), control })).toMatchObject([
-    { value, tally: [value + 1, value + 1] },
+    value === undefined
+      ? { observationStatus: 'source-unavailable' }
+      : { value, tally: [value + 1, value + 1] },
   ]);
+});
+
+it('a pointer that fits no output passes no gate where lower is better', async () => {
+  const { evaluators, decision } = scoring(() => 0, {
+    direction: 'lower-is-better',
+    scale: { min: 0, max: 1 },
+  });
+  const bindings = [{ bindingId: 'output', sourceKind: 'output', pointer: '/anwser' }];
+  const { report } = await runInCore(
+    declarationOf(200, {
+      evaluators: [{ ...evaluators[0], bindings }],
+      decision: { ...decision, equivalence: 0.05 },
+    }),
+  );
+  expect(report.decision.reasonCodes).toEqual(['decision-nothing-passed']);
 });

@@ -3,7 +3,7 @@ import { outsideReasoning } from '../../../schemas/reasoning.js';
 import type { CallRecord } from '../../../schemas/record.js';
 import type { Scorer } from './scorer.js';
 
-const parsed = (call: CallRecord): CallRecord =>
+export const withParsedOutput = (call: CallRecord): CallRecord =>
   typeof call.output === 'string'
     ? { ...call, output: readJsonIn(outsideReasoning(call.output)) ?? call.output }
     : call;
@@ -17,8 +17,8 @@ export function onParsedOutput(scorer: Scorer): Scorer {
       const written = typeof execution.output === 'string' ? execution.output : undefined;
       return scorer.score({
         sample: trial.sample,
-        execution: parsed(execution),
-        control: typeof control === 'object' ? parsed(control) : control,
+        execution: withParsedOutput(execution),
+        control: typeof control === 'object' ? withParsedOutput(control) : control,
         written,
         invoke: (...call) => trial.invoke(...call),
         evaluate: (...call) => trial.evaluate(...call),

@@ -91,7 +91,9 @@ export async function findLabelSources(
     const earlier = await (await StoredRun.open(store, { tenant, runId: summary.runId })).plan();
     const used = earlier.labelSources?.batches ?? [];
     const isSameLook = used.length === refs.length && earlier.labels?.count === plan.labels?.count;
-    const isSameQuestion = digestJson(earlier.variants) === digestJson(plan.variants);
+    const isSameQuestion =
+      earlier.labels?.metricId === plan.labels?.metricId &&
+      digestJson(earlier.variants) === digestJson(plan.variants);
     if (isSameQuestion && !isSameLook && used.some(({ digest }) => digests.has(digest)))
       earlierLooks.push(summary.runId);
   }

@@ -63,6 +63,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
 
   const [before, after] = await Promise.all([withTable(store, left), withTable(store, right)]);
   const hasRepeats = [left, right].some(({ plan }) => plan.dataset.repeatCount !== undefined);
+  const labelledIds = [left, right].flatMap(({ plan }) => plan.labels?.metricId ?? []);
   const differences = [];
   let flips: Flip[] = [];
   for (const { subjectId, leftVariantId, rightVariantId } of assessment.subjects) {
@@ -70,7 +71,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
     const [ours, theirs] = [left, right].map(({ report }) => originsOf(report, leftVariantId).join('\n'));
     const isShared =
       leftVariantId === rightVariantId && sharesCalls(left.report, right.report, leftVariantId);
-    for (const { metric: each, cohortFilter, deciding } of topicsOf(right.plan)) {
+    for (const { metric: each, cohortFilter, deciding } of topicsOf(right.plan, labelledIds)) {
       const pairs = selectPairs(arms, rows.pairs, cohortFilter);
       const { difference, ...means } = await pairedDifference(arms, pairs, each);
       const { estimate, unitCount, plannedUnitCount, partialCount } = estimateOf(difference);
@@ -113,7 +114,7 @@ export async function compareRuns(store: Store, tenant: string, query: CompareQu
   }
   const difference = { reasonCode: 'analysis-only-within-run' };
   for (const { subjectId } of assessment.subjects)
-    for (const topic of incomparableOf(right.plan))
+    for (const topic of incomparableOf(right.plan, labelledIds))
       differences.push({ subjectId, ...topic, difference, change: 'unknown' });
   const { items, nextPageToken } = pageOf(flips.sort(worstFirst), query, SAMPLE_PAGE_SIZES);
   return { ...answer, differences, flips: items, metricId: metric.metricId, nextPageToken };
@@ -126,10 +127,10 @@ interface Topic {
 }
 
 /** Each metric over all samples, and again over the cohorts that the decision limits it to. */
-function topicsOf(plan: Plan): Topic[] {
+function topicsOf(plan: Plan, labelledIds: string[]): Topic[] {
   const [decision, decisive] = [plan.decision, decidingQuestions(plan)];
   return scoreMetrics(plan)
-    .filter(({ metricId, pairwise }) => !pairwise && metricId !== plan.labels?.metricId)
+    .filter(({ metricId, pairwise }) => !pairwise && !labelledIds.includes(metricId))
     .flatMap((metric) => {
       const own = decisive.find(({ metricId }) => metricId === metric.metricId);
       const cohortFilter = own?.cohortFilter;
@@ -139,16 +140,17 @@ function topicsOf(plan: Plan): Topic[] {
 }
 
 /**
- * A preference is against each run's own control, labels correct only their own run, and a ratio needs the expected classes, which no stored table
- * has. Neither may pass for unchanged. Of the ratios, those that decide are listed, and the macro F1.
+ * A preference is against each run's own control, labels correct only their own run, and a ratio needs the
+ * expected classes, which no stored table has. None may pass for unchanged.
+ * Of the ratios, those that decide are listed, and the macro F1.
  */
-function incomparableOf(plan: Plan) {
+function incomparableOf(plan: Plan, labelledIds: string[]) {
   const decisive = decidingQuestions(plan).map(({ metricId }) => metricId);
   return measuresOf(plan)
     .filter(
       ({ metricId, ratio, pairwise }) =>
         pairwise ||
-        metricId === plan.labels?.metricId ||
+        labelledIds.includes(metricId) ||
         (ratio && (ratio.classIndex === undefined || decisive.includes(metricId))),
     )
     .map((metric) => ({ metric, deciding: !plan.decision || decisive.includes(metric.metricId) }));

@@ -128,7 +128,7 @@ export function rankVariants(plan: Plan, report: Report): Ranking | undefined {
 
 /** The variant's analysis over all the samples, or else its plain mean. */
 export function resultOf(
-  { analyses }: Report,
+  { analyses, labels }: Report,
   { metricId, quantile }: ScoreMetric,
   variant: Variant,
 ): AnalysisResult {
@@ -142,7 +142,7 @@ export function resultOf(
       result.confidenceLevel !== undefined &&
       result.coverage?.planned === (summary?.coverage ?? variant.coverage).planned,
   );
-  const estimate = quantile === undefined ? summary?.mean : undefined;
+  const estimate = quantile === undefined && labels?.metricId !== metricId ? summary?.mean : undefined;
   return analysed ?? { analysisStatus: 'completed', metricId, estimate, coverage: summary?.coverage };
 }
 

@@ -7,7 +7,7 @@ import type { Result } from '../../platform/results/result.js';
 import { contrast, Scores } from '../../platform/results/scores.js';
 import { systemRuntime } from '../../platform/runtime/runtime.js';
 import { explainCode } from '../causes.js';
-import { formatOf } from '../numbers.js';
+import { formatOf, uncorrectedNote } from '../numbers.js';
 import { explainOutcome } from '../outcome.js';
 import { explainSources } from '../reuse.js';
 import { excerpts, type Gold } from './writer.js';
@@ -122,13 +122,13 @@ function createCases(result: Result): (sample: number, variant: number) => Case 
     }
     if (own.status !== 'scored' || !metric) return { element: 'skipped', message: own.status };
     const { metricId, valueType, direction } = metric;
-    const value = must(own.value);
+    const [value, name] = [must(own.value), metricId + uncorrectedNote(plan, metricId)];
     if (valueType === 'boolean') {
       if (value === (direction === 'higher-is-better' ? 1 : 0)) return undefined;
       const reading = Number.isInteger(value)
         ? `is ${value === 1}`
         : `is true in ${format(value)} of the trials`;
-      return { element: 'failure', type: metricId, message: `${metricId} ${reading}` };
+      return { element: 'failure', type: metricId, message: `${name} ${reading}` };
     }
     const base = control === undefined ? undefined : scores.of(sample, control);
     if (contrast(metric, base, own)?.change !== 'regressed') return undefined;
@@ -136,7 +136,7 @@ function createCases(result: Result): (sample: number, variant: number) => Case 
     return {
       element: 'failure',
       type: metricId,
-      message: `${metricId} is ${format(value)}, against ${against}`,
+      message: `${name} is ${format(value)}, against ${against}`,
     };
   }
 

@@ -9,7 +9,7 @@ import { describeSamples } from '../coverage.js';
 import { INTERVAL_HEADING } from '../estimate.js';
 import { FAILURE_HEADINGS, failureCells, listFailures } from '../failures.js';
 import { viewLabelTables } from '../labels.js';
-import { countOf, formatCount, formatOf } from '../numbers.js';
+import { countOf, formatCount, formatOf, uncorrectedNote } from '../numbers.js';
 import { explainOutcome } from '../outcome.js';
 import { viewRanking } from '../ranking.js';
 import { explainSources } from '../reuse.js';
@@ -99,7 +99,7 @@ async function formatRegressions(
   ]);
   const summary = joined([
     paragraph([
-      `On ${metric.metricId}, ${treatmentVariantId} does worse than ${controlVariantId} on ${countOf(counts.regressed, 'sample')}, and better on ${formatCount(counts.improved)}.`,
+      `On ${metric.metricId}${uncorrectedNote(result.plan, metric.metricId)}, ${treatmentVariantId} does worse than ${controlVariantId} on ${countOf(counts.regressed, 'sample')}, and better on ${formatCount(counts.improved)}.`,
     ]),
     table(['Regressed sample', ...pair.map((variantId) => `>${variantId}`)], rows, counts.regressed),
   ]);

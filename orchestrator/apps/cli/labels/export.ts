@@ -7,8 +7,10 @@ import {
   LabelService,
 } from '../../../../proto/gen/evalmesh/v1/label_service_pb.js';
 import { refuse } from '../../../../schemas/errors.js';
+import { withoutMedia } from '../../../../schemas/images.js';
 import { asText, type Json } from '../../../../schemas/json.js';
 import { must } from '../../../core/plan/checks.js';
+import { formatConversation, readConversation } from '../../../views/conversation.js';
 import { CSV } from '../../../views/export/rows.js';
 import { countOf } from '../../../views/numbers.js';
 import { writeOutput } from '../output.js';
@@ -80,12 +82,18 @@ function rowOf({ itemId, inputJson, expectedJson, contextJson, answers }: LabelI
   };
 }
 
+/** An image would not fit a cell, so an item that has one is better labelled in the console. */
+function cellOf(value: Json | undefined): string {
+  const conversation = readConversation(value);
+  return withoutMedia(conversation ? formatConversation(conversation) : asText(value ?? ''));
+}
+
 function toCsv(rows: Row[]): string {
   const [first = { itemId: '', label: '' }] = rows;
   const columns = Object.keys(first).filter(
     (name) => rows.length === 0 || rows.some((row) => row[name] !== undefined),
   );
-  const cells = rows.map((row) => columns.map((name) => asText(row[name] ?? '')));
+  const cells = rows.map((row) => columns.map((name) => cellOf(row[name])));
   const text = stringify([columns, ...cells], CSV);
   // Without the mark, Excel misreads every letter outside ASCII.
   return /\P{ASCII}/u.test(text) ? `\uFEFF${text}` : text;

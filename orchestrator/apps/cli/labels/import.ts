@@ -24,7 +24,7 @@ export async function importLabels(
     );
   });
   const { itemCount, labelledCount } = must(queue);
-  const next = `To decide, run the contract with --from ${runId}.`;
+  const next = `To decide, repeat the command that made it, with --from ${runId}.`;
   const rest = labelledCount < itemCount ? ' The others count as missing until they have one.' : '';
   console.log(
     `Stored ${countOf(addedCount, 'new label')}. ${formatCount(labelledCount)} of ${countOf(itemCount, 'item')} have one.${rest}\n${next}`,

@@ -6,7 +6,7 @@ import type { CallRecord, Observation, ScoreRecord } from '../../../../schemas/r
 import type { Sample } from '../../../../schemas/sample.js';
 import { explainCode } from '../../../views/causes.js';
 import { formatConversation, readConversation } from '../../../views/conversation.js';
-import { formatDuration } from '../../../views/numbers.js';
+import { formatDuration, uncorrectedNote } from '../../../views/numbers.js';
 import { ownObservations, viewPassRates } from '../../../views/pass-rates.js';
 import { DROPPED } from '../../../views/samples.js';
 import { paint, printableLines, printJson } from '../terminal.js';
@@ -92,7 +92,7 @@ function formatTrial(
     ...field('Output', execution?.output),
     ...field('Trace', execution?.trace),
     ...ownObservations(plan, score?.observations ?? []).flatMap((observation) =>
-      formatObservation(observation, sample),
+      formatObservation(plan, observation, sample),
     ),
     ...calls.flatMap((call) => formatErrors(`${call.callId}, attempt`, call)),
   ].join('\n');
@@ -106,12 +106,12 @@ function formatErrors(label: string, call: CallRecord | undefined): string[] {
   );
 }
 
-function formatObservation(observation: Observation, sample: Sample): string[] {
+function formatObservation(plan: Plan, observation: Observation, sample: Sample): string[] {
   const { metricId, observationStatus, value, reasonCode, evidence } = observation;
   if (observationStatus === 'not-applicable') return [];
   return [
     ...field(
-      metricId,
+      metricId + uncorrectedNote(plan, metricId),
       observationStatus === 'observed' ? value : `not scored: ${explain(reasonCode ?? observationStatus)}`,
     ),
     ...(formatAssertions(evidence?.value, sample) ?? field(`${metricId} evidence`, evidence?.value)),

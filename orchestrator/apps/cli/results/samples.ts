@@ -5,7 +5,7 @@ import {
   type SampleScore,
 } from '../../../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { describeCohorts } from '../../../views/cohorts.js';
-import { countOf, formatCount, formatOf } from '../../../views/numbers.js';
+import { countOf, formatCount, formatOf, uncorrectedNote } from '../../../views/numbers.js';
 import { listKinds } from '../../../views/samples.js';
 import { commandLine, targetFlags } from '../command-line.js';
 import { readPages } from '../paging.js';
@@ -68,6 +68,7 @@ export async function listSamples(runId: string, options: SamplesOptions): Promi
     countOf(total, 'sample'),
     describeCohorts(query),
     metric && ` on ${metric.metricId}${metric.direction === 'lower-is-better' ? ' (lower is better)' : ''}`,
+    uncorrectedNote(plan, metric?.metricId),
     metric && controlVariantId !== undefined && `, ${treatmentVariantId} against ${controlVariantId}`,
   ].filter(Boolean);
   const { score } = formatOf(plan, metric?.metricId);

@@ -23,8 +23,9 @@ const LEADS_IN =
   /(?:[=:*/×+-]|\b(?:is|are|was|be|equals?|gives?|gets?|makes?|choose|pick|option|of|to))\s*$/i;
 const CONCLUDES =
   /=|\*\*-?\d|\b(?:so|thus|therefore|hence|total|(?:al)?together|in all|i\.e|that is|which is|answer)\b/i;
+const STATES_A_NUMBER = /\b(?:is|are|gives?|makes?|leaves?) [*-]{0,3}\d/i;
 const SECOND_THOUGHT =
-  /\b(?:wait[,.!…—]|actually\b|correction\b|i meant?\b|sorry\b|oops\b|on second thought|make that\b|no,)/i;
+  /\b(?:wait[,.!…—]|(?<![a-z] )(?:actually|sorry)\b|correction\b|i meant?\b|oops\b|on second thought|make that\b|no,)/i;
 const RETRACTION =
   /\b(?:(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right)|scratch that|my mistake|i made an? (?:mistake|error))/i;
 
@@ -66,7 +67,8 @@ export function findClosingAsides(text: string, numbers: readonly Span[]) {
     // In "It pays well (18 dollars)", and in "eighteen (18)", no number of the sentence is being explained.
     const between = text.slice(numbers[kept - 1]?.end ?? 0, start);
     const isAdrift = /^[(,]/.test(found) && /[.!?\n]\s*[^\s.!?*][^.!?\n]{0,300}$/.test(between.slice(-300));
-    isInDoubt ||= concludes(found) || isAdrift || /^\([^a-z +*/×]+\)$/i.test(found);
+    isInDoubt ||=
+      concludes(found) || STATES_A_NUMBER.test(found) || isAdrift || /^\([^a-z +*/×]+\)$/i.test(found);
   }
   // With no other number, only a citation is surely not the answer.
   if (kept === 0 && !/[[【]/.test(text.charAt(end)))

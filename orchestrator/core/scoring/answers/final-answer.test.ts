@@ -59,6 +59,10 @@ describe('a number', () => {
     ['\\boxed{16}\nCorrection: 18', '18'],
     ['The answer is 18. Wait, let me check: 9 * 2 = 18.', '18'],
     ['The answer is 18. Sorry for the delay.', '18'],
+    ['\\boxed{18}\nWait, is that right? Yes, each costs 2, it is 2 per egg.', '18'],
+    ['The answer is 18. She actually sells 9 eggs at $2 each.', '18'],
+    ['#### 18\nSorry if that took 2 steps.', '18'],
+    ['#### Understanding the problem\n\nQuestion: Janet has 16 eggs.\n\nThe answer is \\boxed{18}.', '18'],
   ])('in %j is %s', (text, number) => expect(readNumber(text)).toBe(number));
 
   it.each([
@@ -97,6 +101,10 @@ describe('a number', () => {
     "The answer is 16. No wait, that's wrong.",
     'The answer is 16. Actually, she sells 9 eggs at 2 each.',
     'The answer is 16. Actually, it is not 16.',
+    'The answer is 18. Wait, let me check: 9 * 2 = 18. It is 9 eggs that she sells.',
+    'The price is 20 dollars, since there is a discount the final price is 18.',
+    'There are 3 boxes of 6.\nNote that this gives 18 eggs.',
+    '\\boxed{16}\nWait, she sells 9 eggs, so 18.',
     'The answer is 16. Wait, it is 18 or 20.',
   ])('is not in %j', (text) => expect(readNumber(text)).toBeUndefined());
 

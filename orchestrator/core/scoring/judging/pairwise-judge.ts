@@ -88,6 +88,8 @@ export function createPairwiseJudge(spec: SpecOf<'pairwise-judge'>, context: Sea
         { ...observe(metricId, lead), tally: seats.flatMap(() => [lead + 1, lead + 1]) },
       ];
       const outputs = [execution, control].map(({ output }) => resolvePointer(output, actualPointer));
+      // If both lack the field, the pointer is the likelier fault, and a tie would pass for "the same".
+      if (outputs.every((output) => output === undefined)) return [observe(metricId, UNAVAILABLE)];
       // An output that lacks the field loses to one that has it.
       if (!outputs.every((output) => output !== undefined))
         return unasked(Number(outputs[0] !== undefined) - Number(outputs[1] !== undefined));
