@@ -67,15 +67,13 @@ export const button = (page, name) => page.getByRole('button', { name });
 
 export const editorOf = (page) => page.getByLabel('Contract, in YAML or JSON');
 export const pick = (page, label, files) =>
-  page
-    .getByLabel(label)
-    .setInputFiles(
-      Object.entries(files).map(([name, text]) => ({
-        name,
-        mimeType: 'text/plain',
-        buffer: Buffer.from(text),
-      })),
-    );
+  page.getByLabel(label).setInputFiles(
+    Object.entries(files).map(([name, text]) => ({
+      name,
+      mimeType: 'text/plain',
+      buffer: Buffer.from(text),
+    })),
+  );
 
 /** Answers the first ten samples, and the others as far as `openTo` lets it. */
 export function gatedSolver() {

@@ -4,7 +4,7 @@ import type { Plan } from '../../../../schemas/plan.js';
 import type { Observation } from '../../../../schemas/record.js';
 import type { Sample } from '../../../../schemas/sample.js';
 import { explainCode } from '../../../views/causes.js';
-import { formatOf } from '../../../views/numbers.js';
+import { formatOf, uncorrectedNote } from '../../../views/numbers.js';
 import { Badge } from '../ui/layout.js';
 import { Gap } from '../ui/score-status.js';
 import { asText, Fields, Folded } from '../ui/values.js';
@@ -23,7 +23,7 @@ export function Observations({ observations, ...context }: Context & { observati
         return (
           <li key={metricId}>
             <div className="row spread">
-              <span>{metricId}</span>
+              <span>{metricId + uncorrectedNote(context.plan, metricId)}</span>
               <span className="end">
                 {value === undefined ? (
                   <Gap status={observationStatus} code={reasonCode} />

@@ -41,6 +41,9 @@ export function Toolbar({ plan, list, params }: Listed) {
         {cohortIds.length > 0 && (
           <Choice name="cohort" label="Cohort" any="Any" value={params.cohort} options={cohortIds} />
         )}
+        {metric && plan.labels?.metricId === metric.metricId && (
+          <span className="muted">The judge's own scores</span>
+        )}
         {metric && (
           <Choice
             name="metric"
