@@ -18,6 +18,8 @@ export interface Ticket {
   heldBy: number;
   /** It is being repeated, with no call ahead of it. */
   isAlone: boolean;
+  /** A call that followed it found no queue, so it found none either. */
+  foundRoom: boolean;
 }
 
 const smooth = (mean: number | undefined, value: number) => 0.75 * (mean ?? value) + 0.25 * value;
@@ -34,6 +36,7 @@ export class Backlog extends Slots {
   private typical: { ms: number; load: number } | undefined;
   /** How long a call takes with no other in flight. */
   private aloneMs: number | undefined;
+  private fastestMs = Infinity;
   /** Two calls at a time have proved too many. */
   private isSerial = false;
   /** A gateway may give up before the time limit does. */
@@ -78,7 +81,7 @@ export class Backlog extends Slots {
 
   send(sentMs: number, timeoutMs: number, isAlone: boolean): Ticket {
     const heldBy = Math.max(0, this.abandoned - Number(isAlone));
-    const ticket = { sentMs, timeoutMs, load: this.open.size + 1, heldBy, isAlone };
+    const ticket = { sentMs, timeoutMs, load: this.open.size + 1, heldBy, isAlone, foundRoom: false };
     this.open.add(ticket);
     return ticket;
   }
@@ -92,7 +95,7 @@ export class Backlog extends Slots {
   answered(ticket: Ticket, now: number, durationMs: number, isSuccess: boolean): void {
     // Calls that go out together may arrive in any order.
     const overtaken = this.close(ticket, now, ticket.sentMs - HELD_UP * durationMs);
-    if (isSuccess) this.width = Math.max(this.width, overtaken + 1);
+    if (isSuccess) this.passed(ticket, durationMs, overtaken);
     if (ticket.load === 1 && this.abandoned === 0) this.aloneMs = smooth(this.aloneMs, durationMs);
     this.answeredMs = now;
     this.abandoned = 0;
@@ -101,9 +104,9 @@ export class Backlog extends Slots {
 
   /** Returns whether the call may have spent part of its time behind our other calls. */
   timedOut(ticket: Ticket, now: number): boolean {
-    const ahead = this.close(ticket, now, Infinity);
+    const ahead = this.close(ticket, now, Infinity).length;
     this.unansweredMs = Math.max(this.unansweredMs, ticket.sentMs);
-    const wasHeldUp = ticket.heldBy + ahead >= this.width;
+    const wasHeldUp = !ticket.foundRoom && ticket.heldBy + ahead >= this.width;
     if (ticket.isAlone && !wasHeldUp) this.isSerial = false;
     // A shorter queue is no help to a server that answers nothing, and the run would only take longer to say so.
     if (!this.isAlive(ticket, now)) this.fitting++;
@@ -123,23 +126,34 @@ export class Backlog extends Slots {
     if (ticket.load > 1) this.fitting = Math.min(this.fitting, ticket.load / 2);
   }
 
+  /** Calls of equal length never overtake each other, so the width alone would excuse every call that hangs. */
+  private passed({ sentMs, timeoutMs, load }: Ticket, durationMs: number, overtaken: Ticket[]): void {
+    this.width = Math.max(this.width, overtaken.length + 1);
+    this.fastestMs = Math.min(this.fastestMs, durationMs);
+    const promptMs = this.fastestMs + HELD_UP * Math.min(timeoutMs, this.cutOffMs);
+    if (durationMs > promptMs) return;
+    for (const other of overtaken)
+      other.foundRoom ||= load >= other.load && sentMs - other.sentMs <= promptMs;
+  }
+
   private isAlive({ sentMs }: Ticket, endMs: number): boolean {
     return this.answeredMs > sentMs - (endMs - sentMs);
   }
 
-  /** Returns how many of the calls ahead are still in flight, and went out before `sentBeforeMs`. */
-  private close(ticket: Ticket, now: number, sentBeforeMs: number): number {
+  /** Returns the calls ahead that are still in flight, and went out before `sentBeforeMs`. */
+  private close(ticket: Ticket, now: number, sentBeforeMs: number): Ticket[] {
     const longAgoMs = now - HELD_UP * Math.min(ticket.timeoutMs, this.cutOffMs);
-    let [ahead, isBehind] = [0, false];
+    const ahead: Ticket[] = [];
+    let isBehind = false;
     for (const other of this.open) {
       if (other === ticket) isBehind = true;
-      else if (!isBehind) ahead += Number(other.sentMs < sentBeforeMs);
+      else if (!isBehind) ahead.push(other);
       else if (other.sentMs < longAgoMs) other.heldBy++;
       else break;
     }
     this.open.delete(ticket);
     this.usedMs = now;
-    return ahead;
+    return ahead.filter(({ sentMs }) => sentMs < sentBeforeMs);
   }
 
   private learn({ load, timeoutMs }: Ticket, durationMs: number): void {

@@ -155,6 +155,15 @@ describe('a server with room for every call', () => {
     expect([lost, requests]).toEqual([{ timeout: 20 }, 200]);
   });
 
+  test.each([40, 100])('keeps the calls that hang among calls of about %i s', async (each) => {
+    const random = createRandom('times');
+    const { lost, requests } = await simulate(
+      150,
+      parallel((input) => (input % 10 === 9 && input < 100 ? Infinity : each * (0.9 + 0.2 * random()))),
+    );
+    expect([lost, requests]).toEqual([{ timeout: 10 }, 150]);
+  });
+
   test('that answers nothing gets each call once', async () => {
     const { lost, requests, seconds } = await simulate(
       100,
