@@ -23,6 +23,7 @@ export function createOpenAiExecutor(options: OpenAiOptions = {}): Executor {
         additions: [
           ...(options.mediaAsText ? [] : ['images']),
           'tool-histories',
+          'limits',
           ...Object.keys(addedFields).map((field) => `config.${field}`),
         ],
       },

@@ -42,11 +42,7 @@ export function hostOf(origin: string, api: 'responses' | 'chat'): Host {
   return { isKnown, takesSchemas: true, limits };
 }
 
+/** The limits stand apart, under the addition `limits`, so that a new one makes no recorded call new. */
 export function narrowed(config: TObject, { limits }: Host): TObject {
-  const fields = Object.entries(config.properties).map(([name, field]) => {
-    const limit = limits[name];
-    // The limit on tools names only the field that is ignored.
-    return [name, limit && name === 'tools' ? optional(Type.Intersect([field, limit])) : (limit ?? field)];
-  });
-  return strict(Object.fromEntries(fields));
+  return Object.keys(limits).length > 0 ? { ...config, allOf: [Type.Object(limits)] } : config;
 }

@@ -17,6 +17,7 @@ export function createOpenAiJudge(options: OpenAiJudgeOptions = {}): Judge {
       capabilities: {
         ...client.capabilities,
         refuses: client.host.limits.effort ? ['loose-schemas', 'effort'] : ['loose-schemas'],
+        additions: ['limits'],
       },
       schemas: { config: narrowed(JudgeConfig, client.host) },
       fingerprintFacets: client.facets,

@@ -1,6 +1,7 @@
 // How compatible servers differ from OpenAI's. test/real has the same checks against the real Ollama and llama.cpp.
 import { describe, expect, it } from 'vitest';
 import { prepareEvaluation } from '../../orchestrator/apps/library/core.entry.js';
+import { behaviourOf } from '../../orchestrator/core/calls/keys.js';
 import { callWith, standIn } from '../../test/support/stand-in.js';
 import { createMask } from '../common/mask.js';
 import { readReply } from '../http/reply.js';
@@ -148,6 +149,12 @@ describe("a plan for Anthropic's endpoint", () => {
   ])('is refused with %j, and %j for the judge', (config, member, message) =>
     expect(plan(config, member)).rejects.toThrow(message),
   );
+
+  it('reuses the calls that were recorded before it had limits', () => {
+    const services = [createOpenAiExecutor({ ...options, api: 'chat' }), createOpenAiJudge(options)];
+    // As release 0.1.0 gave them.
+    expect(services.map((service) => behaviourOf(service).slice(7, 15))).toEqual(['4173ba65', '3651f0b1']);
+  });
 
   it('may hold the rest', async () => {
     const config = { temperature: 1, outputFormat: { kind: 'prompt-json' }, tools: [{ name: 'f' }] };

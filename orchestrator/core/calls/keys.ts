@@ -47,6 +47,8 @@ export function behaviourOf(service: Descriptor): string {
     queueId: undefined,
     providerCost: undefined,
     additions: undefined,
+    // It only stops plans, and changes no answer.
+    refuses: service.capabilities?.refuses?.filter((refusal) => refusal !== 'effort'),
   };
   return digestJson({ ...descriptorOf(service), capabilities, schemas: schemasBeforeAdditions(service) });
 }
@@ -57,7 +59,9 @@ function schemasBeforeAdditions({ schemas, capabilities }: Descriptor): Descript
   const older = Object.entries(fields).filter(
     ([name]) => !capabilities?.additions?.includes(`config.${name}`),
   );
-  return { ...schemas, config: { ...schemas?.config, properties: Object.fromEntries(older) } };
+  const { allOf, ...unlimited } = schemas?.config ?? {};
+  const config = capabilities?.additions?.includes('limits') ? unlimited : schemas?.config;
+  return { ...schemas, config: { ...config, properties: Object.fromEntries(older) } };
 }
 
 /** 132 bits. */

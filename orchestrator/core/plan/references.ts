@@ -79,6 +79,10 @@ export async function checkSchema(
   refuseCapability(at, `does not fit the ${part} schema of ${serviceKey(descriptor)}: ${problem}`);
 }
 
+/** A reference means nothing once it is cut out of its schema. */
+const standsAlone = (part: Json | undefined): part is JsonObject =>
+  isObject(part) && !JSON.stringify(part).includes('"$ref"');
+
 /** Narrows a misfit down to a field where it can. The matcher says only yes or no, and no value is quoted. */
 async function findMisfit(
   schema: JsonObject,
@@ -86,7 +90,7 @@ async function findMisfit(
   matcher: Matcher,
   at: Path,
 ): Promise<{ at: Path; problem: string }> {
-  const { properties, required, additionalProperties, patternProperties } = schema;
+  const { properties, required, additionalProperties, patternProperties, allOf } = schema;
   if (isObject(value)) {
     const fields = isObject(properties) ? properties : {};
     const unknown = Object.keys(value).find((key) => !Object.hasOwn(fields, key));
@@ -96,10 +100,12 @@ async function findMisfit(
     if (missing !== undefined) return { at, problem: `needs the field "${missing}"; add it` };
     for (const [key, own] of Object.entries(value)) {
       const field = Object.hasOwn(fields, key) && fields[key];
-      // A reference means nothing once it is cut out of its schema.
-      if (!isObject(field) || JSON.stringify(field).includes('"$ref"')) continue;
-      if ((await matcher.schema(field, own)) === false) return findMisfit(field, own, matcher, [...at, key]);
+      if (standsAlone(field) && (await matcher.schema(field, own)) === false)
+        return findMisfit(field, own, matcher, [...at, key]);
     }
   }
+  for (const part of [allOf].flat())
+    if (standsAlone(part) && (await matcher.schema(part, value)) === false)
+      return findMisfit(part, value, matcher, at);
   return { at, problem: `it must match ${canonicalJson(schema).slice(0, 600)}` };
 }
