@@ -35,7 +35,7 @@ export class CallError extends Error {
   }
 }
 
-const OVER_A_SIZE = /larger than|exceeds? (the )?max|too (large|big)|message size/i;
+const OVER_A_SIZE = /larger than|too (large|big)|(message|max\w*) (size|length)/i;
 const OVER_A_RATE =
   /\brate[ _-]?limit|too many (requests|calls)|slow down|throttl|concurren|overloaded|\bbusy/i;
 

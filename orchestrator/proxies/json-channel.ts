@@ -193,9 +193,10 @@ function toCallError({ statusCode = 0, headers }: http.IncomingMessage, reply: J
   if (statusCode >= 300 && statusCode < 400)
     return new CallError('rpc-error', `the service redirects (HTTP ${statusCode}); give its final URL`);
   const { code, message } = isObject(reply) ? reply : {};
-  return fromStatus(
-    (typeof code === 'string' ? codeFromString(code) : undefined) ?? codeFromHttpStatus(statusCode),
-    typeof message === 'string' ? message : `HTTP ${statusCode}`,
-    { httpStatus: statusCode, retryAfter: headers['retry-after'] },
-  );
+  const named = typeof code === 'string' ? codeFromString(code) : undefined;
+  const retryAfter = headers['retry-after'];
+  // Connect sends every `resource_exhausted` as 429, also for a call that ran, so then the words must decide.
+  if (named && typeof message === 'string' && statusCode === 429) return fromStatus(named, message, { retryAfter });
+  const detail = typeof message === 'string' ? message : `HTTP ${statusCode}`;
+  return fromStatus(named ?? codeFromHttpStatus(statusCode), detail, { httpStatus: statusCode, retryAfter });
 }

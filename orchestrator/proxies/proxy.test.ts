@@ -223,14 +223,21 @@ describe('resource_exhausted', () => {
       ['', 'rpc-error'],
       ['Concurrent RPC limit exceeded!', 'rate-limited'],
       ['Rate limit reached', 'rate-limited'],
+      ['The rate limit was hit: 11 calls exceed the maximum of 10', 'rate-limited'],
       ['no room', 'rate-limited', { 'retry-after': '1' }],
     ];
     const execute = ({ inputJson }) => {
       throw new ConnectError(cases[inputJson][0], Code.ResourceExhausted, cases[inputJson][2]);
     };
-    const { executor } = await attach([await startGrpc(grpcEcho(execute))]);
-    for (const [index, [message, code]] of cases.entries())
-      expect(await codeOf(executor, index), message).toBe(code);
+    const asConnect = ({ inputJson }, response) => {
+      const [message, , headers] = cases[inputJson];
+      response.writeHead(429, headers).end(JSON.stringify({ code: 'resource_exhausted', message }));
+    };
+    for (const server of [await startGrpc(grpcEcho(execute)), await startPlain(asConnect)]) {
+      const { executor } = await attach([server]);
+      for (const [index, [message, code]] of cases.entries())
+        expect(await codeOf(executor, index), message).toBe(code);
+    }
   });
 });
 
