@@ -27,6 +27,10 @@ const utf8 = new TextDecoder();
 
 const NEVER_CONNECTED = ['ECONNREFUSED', 'EAI_AGAIN', 'UND_ERR_CONNECT_TIMEOUT'];
 
+/** Envoy and Varnish also answer 503 for a request that the server behind them had taken. */
+const LOST_ON_THE_WAY =
+  /reset reason: (connection termination|remote reset|local reset|protocol error)|first byte timeout/i;
+
 /** The origins that have answered. One of them that takes no connection is restarting, and is no wrong address. */
 const reached = new Set<string>();
 
@@ -86,7 +90,8 @@ export function statusFailure({ status, headers, text }: Response, mask: Mask, c
 /** As `statusFailure`, for a model's provider, whose server errors say nothing of the system under test. */
 export function providerFailure(response: Response, mask: Mask): Failure {
   const { status } = response;
-  if (status === 503) return { retryAfterMs: 0, ...statusFailure(response, mask, 'unavailable') };
+  if (status === 503 && !LOST_ON_THE_WAY.test(response.text))
+    return { retryAfterMs: 0, ...statusFailure(response, mask, 'unavailable') };
   return statusFailure(response, mask, status >= 500 && status !== 504 ? 'provider-error' : undefined);
 }
 

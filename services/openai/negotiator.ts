@@ -35,6 +35,8 @@ export function createNegotiator() {
     for (const field of droppable) if (isTaken.get(keyOf(field)) === false) drop(field);
 
     const rejectedIn = ({ status, text }: Response) => {
+      // Groq rejects an answer that the model has written, and that is paid for.
+      if (text.includes('failed_generation')) return undefined;
       const blamesFormat = kept.has('response_format') && ABOUT_FORMAT.test(text);
       if (status !== 400 && status !== 422)
         return blamesFormat && (status === 500 || status === 501) ? 'response_format' : undefined;

@@ -51,6 +51,13 @@ it.each([
   expect(reply.failure.code).toBe(code);
 });
 
+it.each([
+  ['reset reason: connection failure', 'unavailable'],
+  ['reset reason: connection termination', 'provider-error'],
+])("a gateway's 503 with %j is %s", async (body, code) => {
+  expect((await (await start(() => ({ status: 503, body }))).ask()).failure.code).toBe(code);
+});
+
 describe('Ollama', () => {
   const ollama = (prompt_tokens, completion_tokens) =>
     start(({ url, body }) => {
@@ -89,6 +96,13 @@ describe("the verdict's schema", () => {
       expect((await judge.invoke(callWith({ model: 'j', system: 's', prompt, ...call }))).output).toBe('ok');
     return server.requests.map(({ body }) => body.response_format?.json_schema.schema.properties);
   }
+
+  it('is not dropped to ask again once the model has answered', async () => {
+    const error = { message: 'The JSON does not match the schema.', failed_generation: '{' };
+    const { url, requests } = await standIn(() => ({ status: 400, body: { error } }));
+    const { failure } = await createOpenAiJudge({ baseUrl: url }).invoke(callWith({ model: 'j', prompt }));
+    expect([failure.code, requests.length]).toEqual(['http-400', 1]);
+  });
 
   it('is asked for, with the scale of each criterion', async () => {
     const [{ scores }] = await formatsSent(() => chat());
