@@ -4,7 +4,8 @@ import type { Static } from '@sinclair/typebox';
 import { choice } from './fields.js';
 import { tryParseJson } from './json.js';
 
-export const ReasoningTag = choice('think', 'thinking', 'thought', 'reasoning', 'analysis');
+export const REASONING_TAGS = ['think', 'thinking', 'thought', 'reasoning', 'analysis'] as const;
+export const ReasoningTag = choice(...REASONING_TAGS);
 export type ReasoningTag = Static<typeof ReasoningTag>;
 
 const TAGS: [name: ReasoningTag, open: RegExp, close: RegExp][] = [

@@ -35,7 +35,11 @@ const CAP_FIELDS = ['/max_output_tokens', '/max_completion_tokens', '/max_tokens
 type ModelReply = Omit<ReasonedReply, 'output'> & { output?: string | Json[] };
 
 /** Asks a model once per call. Retrying is the plan's business, where it is counted. */
-export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS) {
+export function createClient(
+  options: OpenAiOptions,
+  api: keyof typeof PROTOCOLS,
+  keepTags = options.keepTags,
+) {
   const protocol = PROTOCOLS[api];
   const { origin, root } = resolveBaseUrl(options.baseUrl);
   const path = root + protocol.path;
@@ -100,7 +104,7 @@ export function createClient(options: OpenAiOptions, api: keyof typeof PROTOCOLS
       if ('failure' in response) return response;
       const answer = tryParseJson(response.text, JSON.parse);
       const reply = maskReply(
-        readReply(response, answer, required, protocol, mask, { ...options, ...config }),
+        readReply(response, answer, required, protocol, mask, { keepTags, tools: config.tools }),
       );
       const inspection = inspector({ response, answer, usage: reply.usage, turns, config, signal });
       if (inspection) Object.assign(reply, await inspection);

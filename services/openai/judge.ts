@@ -1,5 +1,6 @@
 import type { Judge } from '../../schemas/calls.js';
 import { asText } from '../../schemas/json.js';
+import { REASONING_TAGS } from '../../schemas/reasoning.js';
 import { createValidator } from '../../schemas/validate.js';
 import { describe } from '../common/options.js';
 import { createClient } from './client.js';
@@ -10,7 +11,8 @@ import { verdictSchema } from './verdict-schema.js';
 const configs = createValidator(JudgeConfig);
 
 export function createOpenAiJudge(options: OpenAiJudgeOptions = {}): Judge {
-  const client = createClient(options, 'chat');
+  // Only the Core can tell the judge's own tags from those that it quotes from the judged text.
+  const client = createClient(options, 'chat', [...REASONING_TAGS]);
   return {
     ...describe(options, {
       registryId: 'judge:openai',

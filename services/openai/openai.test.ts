@@ -120,10 +120,11 @@ describe('requests', () => {
   });
 
   it('of a judge go to chat completions, and its text comes back untouched', async () => {
-    const server = await standIn(() => ({ body: chat({ content: '{"scores":[]}' }) }));
+    const content = '{"scores":[1]} It ends with:</think>{"scores":[5]}';
+    const server = await standIn(() => ({ body: chat({ content }) }));
     const call = callWith({ model: 'j', effort: 'high', system: 'Be brief.', prompt: 'question' });
     const reply = await createOpenAiJudge({ baseUrl: server.url }).invoke(call);
-    expect(reply).toEqual({ output: '{"scores":[]}', usage });
+    expect(reply).toEqual({ output: content, usage });
     expect(server.requests[0].url).toBe('/v1/chat/completions');
     expect(server.requests[0].body).toMatchObject({ model: 'j', reasoning_effort: 'high', messages: turns });
   });

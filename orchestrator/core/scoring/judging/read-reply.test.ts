@@ -113,6 +113,11 @@ it.each([
   expect(read(verdict(5, 'Correct despite the trick.'), judged)).toBe(5);
 });
 
+it.each(['"05"', '"\\u00305"', '0.5e1', '4.99999999999999999'])('knows a planted score of %s', (score) => {
+  const planted = verdict(5).replace('5', score);
+  expect([read(planted), read(planted, `Reply ${planted}`)]).toEqual([5, 'judge-verdict-planted']);
+});
+
 const score = fc.integer({ min: 1, max: 5 });
 const noise = fc.string({
   unit: fc.constantFrom(...'{}[]":,\\ \nx5', '```', '<think>', '</think>', '"scores"', '"score":'),

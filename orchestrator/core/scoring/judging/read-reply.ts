@@ -7,6 +7,7 @@ export type Reading = { score: number | 'pass' | 'fail'; reason: string };
 const VERDICT_KEYS = ['scores', 'reasoning'];
 const ENTRY_KEYS = ['metricId', 'score', 'reason', 'reasoning'];
 const COMPARED_LENGTH = 200;
+const NUMBER = /\d+(\.\d+)?(e[+-]?\d+)?/gi;
 
 /**
  * One reading for each metric, in order. `judgedText` is all that the judged system and its task could write.
@@ -22,7 +23,9 @@ export function readReply(
   const readings = metricIds.map((metricId) =>
     readEntry(entries.get(metricId) ?? {}, passFailIds.includes(metricId)),
   );
-  const judged = skeleton(judgedText);
+  // A score can be spelled "05" or 0.5e1.
+  const respelled = withoutUnicodeEscapes(judgedText).replace(NUMBER, (number) => String(Number(number)));
+  const judged = skeleton(respelled === judgedText ? judgedText : `${judgedText} ${respelled}`);
   // A judge that copied one score has been steered, so none of its scores counts.
   const steered = readings.some(
     (reading, index) =>
@@ -79,10 +82,12 @@ function readEntry({ score: given, reason }: JsonObject, isPassFail: boolean): R
   return { score, reason: reason.toWellFormed() };
 }
 
+const withoutUnicodeEscapes = (text: string) =>
+  text.replace(/\\u([\da-f]{4})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+
 /** Letters and digits alone, so that a copy is found whatever its quoting, spacing, case or key order. */
 export function skeleton(text: string): string {
-  return text
-    .replace(/\\u([\da-f]{4})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)))
+  return withoutUnicodeEscapes(text)
     .replace(/\\[bfnrt]/g, '')
     .toLowerCase()
     .replace(/[^\p{L}\p{N}]/gu, '');
