@@ -54,7 +54,7 @@ describe.skipIf(!nginx)("behind nginx's grpc_pass", () => {
     expect(failure ?? digestBytes(Buffer.from(output, 'base64'))).toBe(workspace.digest);
   });
 
-  it('a call and a preflight outlast the timeouts, and the connection that nginx retires', async () => {
+  async function callsOutlastTheTimeouts() {
     const slow = (value) => sleep(10_000, value);
     const execute = async ({ input }) => ({ output: input === 'slow' ? await slow(input) : input.length });
     const server = await startSdk(echo({ capabilities, execute, preflight: () => slow(['unmet']) }));
@@ -63,9 +63,9 @@ describe.skipIf(!nginx)("behind nginx's grpc_pass", () => {
     const replies = Promise.all([callAll(executor, ['slow']), executor.preflight({ tools: ['git'] })]);
     expect(await callAll(executor, Array(4).fill('x'.repeat(3e6)))).toEqual(Array(4).fill(3e6));
     expect(await replies).toEqual([['slow'], ['unmet']]);
-  });
+  }
 
-  it("the API's streams outlast the read timeout while nothing happens", async () => {
+  async function streamsOutlastTheTimeouts() {
     const service = await startSdk(solver({ execute: () => sleep(10_000, { output: 'yes' }) }).executor);
     const replica = await testReplica({ services: [service.url] });
     const proxy = await startNginx([replica], 'grpc_read_timeout 8s;');
@@ -88,7 +88,11 @@ describe.skipIf(!nginx)("behind nginx's grpc_pass", () => {
     await followed[0];
     await replica.keyFor(['registrar']);
     expect(await Promise.all(followed)).toEqual([true, true, true, true]);
-  });
+  }
+
+  // Both at once, since each only waits.
+  it("a call, a preflight and the API's streams outlast the timeouts, and the connection that nginx retires", () =>
+    Promise.all([callsOutlastTheTimeouts(), streamsOutlastTheTimeouts()]));
 
   it('a plain gRPC service loses no call when nginx retires a connection, and is told of the limit', async () => {
     const execute = vi.fn(({ inputJson }) => ({ outputJson: inputJson }));
