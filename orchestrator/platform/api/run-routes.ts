@@ -11,6 +11,7 @@ import { ReuseDepth } from '../../../schemas/event.js';
 import { canonicalJson, parseJson } from '../../../schemas/json.js';
 import { type Plan, Selection, Tags } from '../../../schemas/plan.js';
 import { createValidator } from '../../../schemas/validate.js';
+import { isTooManyValues, TOO_MANY_VALUES } from '../../../schemas/value-count.js';
 import { expandContract } from '../../core/plan/expand.js';
 import type { Principal } from '../access/keys.js';
 import { AccessLedger } from '../access/ledger.js';
@@ -208,6 +209,12 @@ function parseContract(text: string): unknown {
   try {
     return parseJson(text);
   } catch (error) {
+    if (isTooManyValues(error))
+      refuse(
+        ['contractJson'],
+        `${TOO_MANY_VALUES}; upload the samples, and send their digest`,
+        'too-many-values',
+      );
     if (error instanceof InputError) throw error;
     // The parser's own message quotes the text, which may be gold.
     return refuse(['contractJson'], 'is not JSON; send the contract as JSON text inside this string');
