@@ -43,6 +43,7 @@ it.each([
   [{ executor: process.execPath, model: 'm' }, '--judge-models: is needed'],
   [{ judgeModels: 'large' }, '"large" is not EXECUTOR:MODEL'],
   [{ judgeModels: 'codex:a,codex:a' }, 'names codex:a twice'],
+  [{ judgeModels: 'LICENSE:a,./docs/../LICENSE:a' }, 'names ./LICENSE:a twice'],
 ])('refuses %j', async (flags, message) => {
   await expect(chosen(flags)).rejects.toThrow(message);
 });

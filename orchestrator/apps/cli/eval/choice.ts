@@ -63,13 +63,17 @@ async function chooseDefaultModel(runtime: Runtime): Promise<Chosen<string> | un
 }
 
 function parseJudges({ value, source }: Chosen<string>): JudgeChoice[] {
-  const entries = value.split(',').map((entry) => entry.trim());
-  return entries.map((entry, at) => {
+  const seen = new Set<string>();
+  return value.split(',').map((written) => {
+    const entry = written.trim();
     // A model's own name may hold colons, as qwen3:8b does.
     const [, name, model] = /^([^:]+):(.+)$/.exec(entry) ?? [];
     if (!name || !model) refuse([source], `"${entry}" is not EXECUTOR:MODEL; write it as in codex:my-model`);
-    if (entries.indexOf(entry) < at) refuse([source], `names ${entry} twice; remove one`);
-    return { runtime: findRuntime(name, source), model };
+    const runtime = findRuntime(name, source);
+    const judge = `${runtime.name}:${model}`;
+    if (seen.has(judge)) refuse([source], `names ${judge} twice; remove one`);
+    seen.add(judge);
+    return { runtime, model };
   });
 }
 

@@ -22,7 +22,7 @@ const VARIANTS = ['control', 'treatment'] as const;
 export async function buildDocuments(inputs: Inputs, survey: Survey, { executor, model, judges }: Choice) {
   const runtimes = [...new Map(judges?.value.map(({ runtime }) => [runtime.name, runtime])).values()];
   const judgeId = (name: string) => `judge:${name}`;
-  const services = [executorEntry(executor.value, inputs.credential)];
+  const services = [executorEntry(executor.value, model?.value, inputs.credential)];
   for (const runtime of runtimes)
     services.push({ ...(await judgeEntry(runtime, inputs.credential)), registryId: judgeId(runtime.name) });
 
