@@ -30,13 +30,18 @@ it('follows the manual, and repeats only the calls of the skill whose file was e
   expect(exitCode, stderr).toBe(3);
   expect(stderr.startsWith(blocksOf(PAGE, '')[0])).toBe(true);
   expect(stderr).toContain('secrets: support/.env');
-  const { analyses } = JSON.parse(stdout);
+  const { analyses, runId } = JSON.parse(stdout);
   expect([analyses['pass:control'].estimate, analyses['pass:treatment'].estimate]).toEqual([0, 1]);
   expect(analyses['judge:treatment'].estimate).toBe(5);
   expect(asked().map((body) => body.includes('planted'))).toEqual([false, false, false, false]);
 
+  const exports = ['html', 'junit', 'markdown'];
+  for (const format of exports)
+    await run(`evalmesh export ${runId} --format ${format} --gold --output support/${format}`);
   writeFileSync(join(cwd, 'support/facts.md'), 'Refunds take 30 days.');
-  expect((await run(again)).exitCode).toBe(3);
+  const second = await run(again);
+  expect(second.exitCode).toBe(3);
+  expect(second.stderr).toContain(exports.map((format) => `support/${format}`).join(', '));
   expect(asked().map((body) => body.includes('30 days'))).toEqual([true, true]);
 
   expect((await run(saved)).exitCode).toBe(3);
@@ -83,4 +88,33 @@ it('gives a script its directory, its mocks and a credential, and decides on the
     expect.stringMatching(/set\.json:\d+.*mockInterception/),
   ]);
   expect(model.requests).toEqual([]);
+});
+
+const CODEX = `#!/usr/bin/env node
+const [verb, ...words] = process.argv.slice(2);
+if (verb === 'exec') {
+  require('node:fs').readFileSync(0);
+  const item = { id: 'i', type: 'agent_message', text: words.includes('--model=asked') ? '14 days, 9 to 5' : 'No.' };
+  for (const event of [{ type: 'item.completed', item }, { type: 'turn.completed' }]) console.log(JSON.stringify(event));
+}`;
+
+it("repeats no call when Codex's own default model changes, or a judge's path is spelled otherwise", async () => {
+  const cwd = supportDesk({
+    'bin/codex': CODEX,
+    'judge.sh': `#!/bin/sh\ncat >/dev/null\necho '${VERDICT}'`,
+    'codex/auth.json': '{}',
+  });
+  for (const file of ['bin/codex', 'judge.sh']) chmodSync(join(cwd, file), 0o755);
+  async function run(defaultModel, flags) {
+    writeFileSync(join(cwd, 'codex/config.toml'), `model = "${defaultModel}"`);
+    const command = 'evalmesh eval --samples samples.yaml --control old.md --treatment support --model asked';
+    const variables = { ...UNSET, CODEX_HOME: join(cwd, 'codex'), CODEX_API_KEY: undefined };
+    const { stdout, stderr } = await shell(cwd, `PATH="$PWD/bin:$PATH" ${command} ${flags}`, variables);
+    return stdout || stderr;
+  }
+  const { analyses } = JSON.parse(await run('one', '--judge-models judge.sh:house --json'));
+  expect([analyses['pass:treatment'].estimate, analyses['judge:treatment'].estimate]).toEqual([1, 5]);
+  expect(await run('other', '--judge-models "$PWD/judge.sh:house" --from @latest')).toMatch(
+    /Reused 6 calls .* made 0/,
+  );
 });

@@ -35,6 +35,10 @@ it('leaves out gold, secrets and the data directory, under whatever name', () =>
     'notes.md': 'Keys start with -----BEGIN PRIVATE KEY----- and go in .env',
     'rows.jsonl': rows,
     'old/rows.txt': rows,
+    'old/rows.jsonl': `${rows.trim()}\r\n{"input":"2+3","expected":"5"}`,
+    'rows.jsonl.bak': `{"input":"2+3","expected":"5"}\n${rows}`,
+    'own/rows.jsonl': '{"input":"1+1","expected":"2"}\n',
+    'todo.md': '## TODO: subtract\n\nRun it: on 2 samples first.\nThen stop.',
     'set.yaml': 'schemaVersion: omk.eval-sample-set/v3',
     '.env': 'A=1',
     'conf/auth.json': '{}',
@@ -45,13 +49,15 @@ it('leaves out gold, secrets and the data directory, under whatever name', () =>
   });
   symlinkSync('.env', join(root, 'settings'));
   const { artifact, leftOut } = readArtifactDirectory(skill, root, [join(root, 'rows.jsonl')]);
-  expect(artifact.files.map(({ path }) => path)).toEqual(['notes.md']);
+  expect(artifact.files.map(({ path }) => path)).toEqual(['notes.md', 'own/rows.jsonl', 'todo.md']);
   expect(
     leftOut
       .map((file) => relative(root, file))
       .sort()
       .join(' '),
-  ).toBe('.env call.sh conf/auth.json deploy old/rows.txt rows.jsonl runs set.yaml settings');
+  ).toBe(
+    '.env call.sh conf/auth.json deploy old/rows.jsonl old/rows.txt rows.jsonl rows.jsonl.bak runs set.yaml settings',
+  );
 });
 
 it('refuses a directory that cannot be sent as it is', () => {

@@ -1,7 +1,7 @@
 // A directory as an artifact, such as a skill with its references and scripts.
 import { isUtf8 } from 'node:buffer';
 import { readFileSync, realpathSync, statSync } from 'node:fs';
-import { relative, sep } from 'node:path';
+import { basename, relative, sep } from 'node:path';
 import { type Artifact, type ArtifactFile, ENTRY_FILE } from '../../../schemas/controls.js';
 import { secretsAmong } from '../../../schemas/secret-variables.js';
 import { createGoldTest } from './gold.js';
@@ -54,15 +54,25 @@ export function readArtifactDirectory({ locator: _, ...artifact }: Artifact, roo
   return { artifact: { ...artifact, content: content ?? '', files }, leftOut };
 }
 
-/** Two versions of a skill often hold the same samples, of which the run names only one copy. */
+/** Two versions of a skill often hold the same samples, of which the run names only one copy, and the other may be older. */
 function createContentTest(gold: string[]): (bytes: Buffer, path: string) => boolean {
   const sizes = gold
     .map((path) => statSync(path, { throwIfNoEntry: false }))
     .map((is) => is?.isFile() && is.size);
   const secrets = secretsAmong(process.env);
+  const isCopy = (bytes: Buffer, path: string, file: string, size?: number | false) =>
+    (size === bytes.length && bytes.equals(readFileSync(file))) ||
+    (Boolean(size) && basename(path).startsWith(basename(file)) && shareLine(bytes, readFileSync(file)));
   return (bytes, path) =>
-    gold.some((file, at) => sizes[at] === bytes.length && bytes.equals(readFileSync(file))) ||
+    gold.some((file, at) => isCopy(bytes, path, file, sizes[at])) ||
     secrets.some((secret) => bytes.includes(secret)) ||
     PRIVATE_KEY.test(bytes.toString()) ||
     (/\.(json|ya?ml)$/i.test(path) && SAMPLE_SET.test(bytes.toString()));
+}
+
+/** A short line, such as a lone bracket, is in many files. */
+function shareLine(bytes: Buffer, gold: Buffer): boolean {
+  const linesOf = (text: Buffer) => text.toString('utf8', 0, MAX_BYTES).match(/\S.{14,}\S/g) ?? [];
+  const known = new Set(linesOf(gold));
+  return linesOf(bytes).some((line) => known.has(line));
 }

@@ -38,13 +38,18 @@ function isDataDirectory(path: string): boolean {
   );
 }
 
-/** How an archive with gold begins, the rows of a JSONL or CSV export, and a file to label. */
+/** How an archive with gold begins, the rows of a JSONL or CSV export, a file to label, and a JUnit or HTML export. */
 const EXPORTS = [
   /^\{"gold":true,.*"schemaVersion":"evalmesh\.archive\//,
   /^\{"sampleId":.*,"variantId":.*,"trialIndex":\d+,"counted":/,
   /^(\{"itemId": ?"i[\da-f]{16}"|\uFEFF?"?itemId"?[,;\t]"?criterion)/,
   /^\uFEFF?"sampleId","variantId","trialIndex","counted"/,
+  /^<\?xml .*\n<testsuites .*\n<testsuite .*\n<testcase classname=".*" name="verdict"/,
+  /^<!doctype html>\n.*<title>.* · evalmesh<\/title>/,
 ];
+
+/** Anyone's notes may begin as a Markdown export does, so its last line must agree. */
+const MARKDOWN = { start: /^## [A-Z_ ]+: /, end: /\n\nRun \S+: .*\d samples? .*\.\s*$/ };
 
 function isExport(file: string): boolean {
   const head = Buffer.alloc(1024);
@@ -54,7 +59,9 @@ function isExport(file: string): boolean {
   } finally {
     closeSync(descriptor);
   }
-  return EXPORTS.some((start) => start.test(head.toString()));
+  const text = head.toString();
+  if (MARKDOWN.start.test(text)) return MARKDOWN.end.test(readFileSync(file, 'utf8'));
+  return EXPORTS.some((start) => start.test(text));
 }
 
 async function filesOf(dataset: string): Promise<string[]> {
