@@ -2,12 +2,16 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
 import { context, defaultTextMapGetter, propagation, trace } from '@opentelemetry/api';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
+import { execaNode } from 'execa';
 import { afterEach, expect, it, onTestFinished, vi } from 'vitest';
 import { evaluate, executeEvaluation } from '../../orchestrator/apps/library/core.entry.js';
+import { readSettings } from '../../orchestrator/platform/tracing/settings.js';
 import { defineJudge } from '../../services/sdk/sdk.entry.js';
 import { freePorts } from '../support/child.js';
 import { follow, project, shell, start } from '../support/manual.js';
@@ -217,6 +221,21 @@ it('ends before a slow collector answers, which still gets the spans, and succee
     answer();
   }
   expect(named(await slow.spansOf('slow', 161), 'invoke_agent solver')).toHaveLength(80);
+});
+
+it('does not have a program wait for a collector that refuses connections', async () => {
+  const [port] = await freePorts(1);
+  const env = { ...variablesFor(`http://127.0.0.1:${port}`), OTEL_EXPORTER_OTLP_TIMEOUT: '60000' };
+  const program = createRequire(import.meta.url).resolve('#entry/span-sender');
+  const sender = execaNode(program, [JSON.stringify(readSettings(env))], { env, ipc: false, reject: false });
+  onTestFinished(() => void sender.kill());
+  const context = { traceId: '1'.repeat(32), spanId: '1'.repeat(16), traceFlags: 1 };
+  const times = { startTime: [1, 0], endTime: [1, 0] };
+  const span = { context, name: 'run', kind: 0, status: {}, attributes: {}, links: [], events: [], ...times };
+  sender.stdin.write(`${JSON.stringify({ spans: [span], flush: true })}\n`);
+  const said = [];
+  for await (const line of createInterface(sender.stdout)) if (said.push(JSON.parse(line)) === 2) break;
+  expect(said).toEqual([{ problem: expect.stringContaining('is not listening') }, { flushed: true }]);
 });
 
 it('loads nothing of OpenTelemetry without the variables', async () => {

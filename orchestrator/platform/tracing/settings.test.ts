@@ -15,7 +15,11 @@ it.each([
 
 it('prefers the variables for traces, and exports gold only under its own', () => {
   const forServices = { ...ON, OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: 'true' };
-  expect(readSettings(forServices)).toEqual({ protocol: 'http/protobuf', withGold: false });
+  expect(readSettings(forServices)).toEqual({
+    protocol: 'http/protobuf',
+    collector: { host: 'localhost', port: 4318 },
+    withGold: false,
+  });
   expect(
     readSettings({
       OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: 'localhost:4317',
@@ -23,7 +27,7 @@ it('prefers the variables for traces, and exports gold only under its own', () =
       OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: 'grpc',
       EVALMESH_OTEL_GOLD: 'true',
     }),
-  ).toEqual({ protocol: 'grpc', withGold: true });
+  ).toEqual({ protocol: 'grpc', collector: { host: 'localhost', port: 4317 }, withGold: true });
 });
 
 it('refuses what the SDK would replace with its default', () => {

@@ -4,6 +4,7 @@ const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
 
 export interface Settings {
   protocol: (typeof PROTOCOLS)[number];
+  collector: { host: string; port: number };
   /** Inputs, outputs, expected answers and whatever may quote them are exported too. */
   withGold: boolean;
 }
@@ -26,7 +27,10 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings | undefined {
   if (!protocol)
     throw new Error(`${nameOf('PROTOCOL')} is "${asked}"; set it to one of ${PROTOCOLS.join(', ')}`);
   const hasScheme = /^https?:\/\//i.test(endpoint);
-  if (!URL.canParse(hasScheme ? endpoint : `https://${endpoint}`) || (!hasScheme && protocol !== 'grpc'))
+  const url = URL.parse(hasScheme ? endpoint : `https://${endpoint}`);
+  if (!url || (!hasScheme && protocol !== 'grpc'))
     throw new Error(`${nameOf('ENDPOINT')} is not a URL; write it as http://HOST:PORT`);
-  return { protocol, withGold: isTrue('EVALMESH_OTEL_GOLD') };
+  const host = url.hostname.replace(/^\[|\]$/g, '');
+  const port = Number(url.port || (url.protocol === 'http:' ? 80 : 443));
+  return { protocol, collector: { host, port }, withGold: isTrue('EVALMESH_OTEL_GOLD') };
 }

@@ -1,5 +1,6 @@
 // The process that sends spans to the collector, with the SDK's own batching and exporters. See span-handover.ts.
 import { createRequire } from 'node:module';
+import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
 import { DiagLogLevel, diag } from '@opentelemetry/api';
 import { getNumberFromEnv, setGlobalErrorHandler } from '@opentelemetry/core';
@@ -18,6 +19,7 @@ import type { Settings } from './settings.js';
 import type { FromSender, ToSender } from './span-handover.js';
 
 const MAX_LINGER_MS = 30_000;
+const PROBE_AFTER_MS = 50;
 
 const EXPORTERS = { 'http/protobuf': ProtobufExporter, 'http/json': JsonExporter, grpc: GrpcExporter };
 
@@ -33,7 +35,7 @@ diag.setLogger({ error: warn, warn, info: ignore, debug: ignore, verbose: ignore
 setGlobalErrorHandler(refused);
 process.stdout.on('error', ignore);
 
-const { protocol, withGold }: Settings = JSON.parse(process.argv[2] ?? '');
+const { protocol, collector, withGold }: Settings = JSON.parse(process.argv[2] ?? '');
 const { version } = createRequire(import.meta.url)('evalmesh/package.json');
 const instrumentationScope = { name: 'evalmesh', version };
 const resource = defaultResource()
@@ -47,9 +49,29 @@ const batches = new BatchSpanProcessor(exporter, {
   maxExportBatchSize: getNumberFromEnv('OTEL_BSP_MAX_EXPORT_BATCH_SIZE') ?? (withGold ? 64 : 512),
 });
 
+/** Settles only if nothing listens. The exporters would retry in silence, while the program waits to exit. */
+function findAbsent(): Promise<void> {
+  return new Promise((resolve) => {
+    const probe = connect(collector, () => probe.destroy()).unref();
+    probe.on('error', ({ code }: NodeJS.ErrnoException) => {
+      if (code !== 'ECONNREFUSED') return;
+      warn(
+        `the collector is not listening on ${collector.host}, port ${collector.port}; a background process goes on trying`,
+      );
+      resolve();
+    });
+  });
+}
+
 async function flushAll(): Promise<void> {
-  await batches.forceFlush().catch(refused);
-  await exporter.forceFlush();
+  await new Promise((resolve) => {
+    const timer = setTimeout(() => findAbsent().then(resolve), PROBE_AFTER_MS);
+    const sent = batches
+      .forceFlush()
+      .catch(refused)
+      .then(() => exporter.forceFlush());
+    void sent.then(resolve).finally(() => clearTimeout(timer));
+  });
   tell({ flushed: true });
 }
 
