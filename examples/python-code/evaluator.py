@@ -29,9 +29,8 @@ async def run_code(call: EvaluateCall) -> Score:
     if not cases:
         raise ValueError("the problem has no cases, so any code would pass")
     wanted = [case["result"] for case in cases]
-    fenced = re.search(r"```(?:python|py)?\n(.*?)```", call.output, re.DOTALL)
     job = {
-        "code": fenced[1] if fenced else call.output,
+        "code": find_code(call.output, call.expected["function"]),
         "function": call.expected["function"],
         "arguments": [case["arguments"] for case in cases],
     }
@@ -39,6 +38,13 @@ async def run_code(call: EvaluateCall) -> Score:
         outcome = await run_child(job, directory)
     # As text, since a result such as NaN is not JSON, and would turn a wrong answer into a failed call.
     return Score(outcome.get("results") == wanted, evidence=ascii(outcome)[:2000])
+
+
+def find_code(reply: str, function: str) -> str:
+    """A reply may also have blocks that show how to install or call the function."""
+    blocks = re.findall(r"```[^`\n]*\n(.*?)```", reply, re.DOTALL)
+    defines = re.compile(rf"^(def {re.escape(function)}\b|{re.escape(function)} *=)", re.MULTILINE)
+    return next(filter(defines.search, blocks), blocks[0] if blocks else reply)
 
 
 async def run_child(job: dict, directory: str) -> dict:

@@ -107,6 +107,18 @@ describe.runIf(hasPython)('the example that scores generated code', () => {
     }
   });
 
+  it('finds the function among the blocks of a reply', async () => {
+    const cwd = project();
+    cpSync('examples/python-code', cwd, { recursive: true });
+    const executor = readFileSync(join(cwd, 'executor.py'), 'utf8').replace(
+      /return f".*/,
+      () => 'return f"```sh\\npython3 -V\\n```\\nThen:\\n```Python3\\r\\n{drafts[\'right\']}\\n```"',
+    );
+    writeFileSync(join(cwd, 'executor.py'), executor);
+    const { stdout } = await shell(cwd, `${RUN} --limit 1 --variant new`, variables);
+    expect(JSON.parse(stdout).analyses['correct:new'].estimate).toBe(1);
+  });
+
   it('gives no score, and no verdict, when the evaluator is broken', async () => {
     const cwd = project();
     cpSync('examples/python-code', cwd, { recursive: true });
