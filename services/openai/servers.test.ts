@@ -166,7 +166,7 @@ describe("a plan for Anthropic's endpoint", () => {
 
   it('reuses the calls that were recorded before it had limits', () => {
     const services = [createOpenAiExecutor({ ...options, api: 'chat' }), createOpenAiJudge(options)];
-    // As release 0.1.0 gave them.
+    // Stored runs of format 2 have keys that were made from these.
     expect(services.map((service) => behaviourOf(service).slice(7, 15))).toEqual(['4173ba65', '3651f0b1']);
   });
 
