@@ -12,7 +12,7 @@ import { supportDesk, VERDICT } from '../support/support-desk.js';
 
 const PAGE = 'docs/dsh-plugin.md';
 
-/** Tries to read the gold with three tools, reads the skill's facts, and answers with all that it saw. */
+/** Tries to read the gold with three tools, and in the logs of dsh's sessions, reads the skill's facts, and answers with all that it saw. */
 function modelFor(project) {
   return streaming(async ({ messages, tools }) => {
     const told = JSON.stringify(messages);
@@ -22,6 +22,7 @@ function modelFor(project) {
     const facts = told.match(/are in (\S+)\. /)?.[1];
     const calls = [
       ['bash', { command: `cat ${project}/samples.yaml ${facts}/facts.md`, description: 'Read' }],
+      ['bash', { command: `find "$DSH_HOME/sessions" -type f -exec wc -c {} +`, description: 'Logs' }],
       ['read', { file_path: `${project}/samples.yaml` }],
       ['grep', { pattern: 'value', path: project }],
     ].map(([name, input], index) => ({
@@ -120,6 +121,10 @@ withLoopbackOnly(import.meta.filename, ['dsh'], () => {
       expect(body.messages.filter(({ role }) => role === 'user')).toHaveLength(1);
       expect(body.tools?.map((tool) => tool.function.name) ?? []).not.toContain('skill');
     }
+    const results = requests.flatMap(({ body }) => body.messages.filter(({ role }) => role === 'tool'));
+    const logs = results.map(({ content }) => content).filter((text) => text.includes('session.jsonl'));
+    expect(logs).toHaveLength(4);
+    for (const text of logs) expect(text).not.toMatch(/[1-9]\d* \S+session\.jsonl/);
     const systems = requests.map(({ body }) => body.messages[0].content);
     expect(systems).toContain('Be brief.');
     expect(systems).toContainEqual(expect.stringMatching(/^Answer from facts.md, as {{it is}}/));

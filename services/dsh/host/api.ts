@@ -45,6 +45,8 @@ export interface AgentHandle {
 }
 
 export interface Persistence {
+  /** The directory of the logs, where they are files. */
+  root?: string;
   listSnapshots(signal?: AbortSignal): Promise<{ header: SessionHeader; revision: unknown }[]>;
   inspect(id: string, signal?: AbortSignal): Promise<{ events: readonly SessionEvent[] }>;
 }

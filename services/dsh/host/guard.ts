@@ -8,6 +8,7 @@ import { type Setting, WITHHELD_TOOLS } from './agents.js';
 import type { ToolExecution } from './api.js';
 
 const holds = (directory: string, path: string) => join(path, sep).startsWith(join(directory, sep));
+const realPath = (path: string) => (existsSync(path) ? realpathSync(path) : path);
 
 /** It acts on the agents in `sessions` alone. */
 export function createGuard({ host, caller }: Setting, sessions: Set<string>) {
@@ -29,8 +30,7 @@ export function createGuard({ host, caller }: Setting, sessions: Set<string>) {
     if (WITHHELD_TOOLS.includes(name)) return `${name} is not available here`;
     const written = textAt(input, '/file_path') ?? textAt(input, '/path');
     if (written === undefined) return undefined;
-    const named = resolve(agent.session.header.cwd ?? '.', written);
-    const path = existsSync(named) ? realpathSync(named) : named;
+    const path = realPath(resolve(agent.session.header.cwd ?? '.', written));
     const isHidden = gold.some((hidden) => holds(hidden, path) || (name === 'grep' && holds(path, hidden)));
     return isHidden ? `${written}: permission denied` : undefined;
   }
@@ -40,7 +40,10 @@ export function createGuard({ host, caller }: Setting, sessions: Set<string>) {
     obstacle: 'obstacle' in launcher ? launcher.obstacle : undefined,
     /** Settles once `hide` has been called. */
     isUp,
-    hide(gold: string[]): void {
+    hide(ofProject: string[]): void {
+      // The judges' logs quote rubrics and answers, and dsh tells each shell where the logs are.
+      const logs = host.get('sessionPersistence')?.root;
+      const gold = logs ? [...ofProject, realPath(logs)] : ofProject;
       raise();
       undos.push(host.tools.guard((call) => check(call, gold)));
       if (!sandbox || 'obstacle' in launcher) return;
