@@ -90,7 +90,7 @@ console.log(JSON.stringify({ schemaVersion, resultStatus: 'completed', output: {
 
     await command('audit export short --portable --output kept.run');
     const { stderr } = await command('plan ws.json --services services.json');
-    expect(stderr).toContain('may hold gold answers: .evalmesh, data.jsonl, kept.run, ws.json');
+    expect(stderr).toContain('may hold gold answers or secrets: .evalmesh, data.jsonl, kept.run, ws.json');
   },
   30_000,
 );
