@@ -3,7 +3,7 @@ import { PROMPTFOO_ECHO } from '../../schemas/promptfoo.js';
 import { defineExecutor } from '../sdk/define.js';
 import { serve } from '../sdk/serve.js';
 import { createPromptfooEvaluator, type EvaluatorOptions } from './evaluator.js';
-import { loadScript, type Run, type Script } from './scripts.js';
+import { checkPython, loadScript, type Run, type Script } from './scripts.js';
 
 export interface AssertionsOptions extends Omit<EvaluatorOptions, 'scripts' | 'graders'> {
   scripts?: Record<string, Script>;
@@ -20,6 +20,7 @@ export async function serveAssertions({ workingDirectory = '.', echo, ...options
   const scripts = new Map<string, Run>();
   for (const [name, script] of Object.entries(options.scripts ?? {}))
     scripts.set(name, await loadScript(script, directory));
+  await checkPython(Object.values(options.scripts ?? {}), directory);
   const graders = JSON.parse(process.env.GRADERS ?? '{}');
   const evaluator = createPromptfooEvaluator({ ...options, scripts, graders });
   const executor = defineExecutor({

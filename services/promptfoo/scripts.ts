@@ -55,12 +55,24 @@ export async function loadScript(script: Script, directory: string): Promise<Run
   return async (args) => found(...args);
 }
 
+/** One process compiles them all, so that a slip or a missing Python also stops the run before any paid call. */
+export async function checkPython(scripts: Script[], directory: string): Promise<void> {
+  const files = scripts.flatMap((script) => ('python' in script ? join(directory, script.python) : []));
+  if (files.length === 0) return;
+  const code =
+    'import json, sys\nfor path in json.load(sys.stdin.buffer): compile(open(path, "rb").read(), path, "exec")';
+  await execa(python(), ['-c', code], { input: JSON.stringify(files) });
+}
+
+const python = () => process.env.PROMPTFOO_PYTHON || 'python3';
+
 async function runPython(file: string, name: string, args: unknown[], cancelSignal: AbortSignal) {
-  const { stdio, stderr, failed, shortMessage } = await execa(
-    process.env.PROMPTFOO_PYTHON || 'python3',
-    ['-c', PYTHON_CALLER, file, name],
-    { input: JSON.stringify(args), stdio: ['pipe', 'ignore', 'pipe', 'pipe'], reject: false, cancelSignal },
-  );
+  const { stdio, stderr, failed, shortMessage } = await execa(python(), ['-c', PYTHON_CALLER, file, name], {
+    input: JSON.stringify(args),
+    stdio: ['pipe', 'ignore', 'pipe', 'pipe'],
+    reject: false,
+    cancelSignal,
+  });
   if (failed) throw new Unscored('python-failed', stderr || shortMessage?.split('\n').at(-1));
   const { value, error } = JSON.parse(stdio[3]);
   if (error) throw new Error(error);

@@ -222,7 +222,7 @@ export const CONFIGS = {
         body: { ask: ['{{question | trim}}'], city: '{{city}}' },
         transformResponse: '(json) => ({ output: json.data.replies[0].text.toUpperCase() })',
       },
-      { queryParams: { q: '{{prompt}}', fixed: 'a b' } },
+      { method: 'GET', queryParams: { q: '{{prompt}}', fixed: 'a b' } },
       {
         method: 'POST',
         headers: { 'content-type': 'application/json' },

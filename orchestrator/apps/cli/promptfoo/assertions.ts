@@ -122,6 +122,7 @@ function translate(spot: Spot, row: Row, context: Context): Assertion {
     provider,
     rubricPrompt = test.options.rubricPrompt,
   } = spot.fields;
+  if (spot.at('$ref').exists) spot.refuse('has a $ref that leads to nothing in this file');
   const written = spot.at('type').text;
   const type = written.replace(/^not-/, '');
   const assertion: Assertion = {

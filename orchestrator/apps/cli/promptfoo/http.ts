@@ -63,7 +63,7 @@ function requestOf(
   /** `read` turns the rendered text into what is sent. */
   function translate(spot: Spot, name: string, read = (text: string): Json => text): string {
     const source = variables.resolve(spot.text);
-    if (isCredential(name) && source && !isTemplate(source)) {
+    if (source && !isTemplate(source) && (isCredential(name) || /^(Bearer |sk-)\S+$/.test(source))) {
       const [, scheme = '', secret = source] = /^(Bearer |Basic )(.+)$/i.exec(source) ?? [];
       return `${scheme}{{env.${variables.withhold(`${provider.name} ${name}`, spot.with(secret))}}}`;
     }
@@ -139,10 +139,14 @@ function requestOf(
   const verb = method?.text.toUpperCase() ?? 'GET';
   if (!/^(GET|POST|PUT|PATCH)$/.test(verb)) method?.refuse('must be GET, POST, PUT or PATCH');
   if (verb !== 'GET' && !body) provider.spot.refuse('has no body');
-  const sent = Object.entries(headers?.fields ?? {}).map(([name, field]) => [
-    name,
-    translate(field.with(String(field.value)), name),
-  ]);
+  const sent = Object.entries(headers?.fields ?? {}).map(([name, field]) => {
+    const value = String(field.value);
+    if (isCredential(name) && isTemplate(value.replace(ENV_REFERENCE, '')))
+      field.refuse(
+        'takes a credential from the test, which would copy it into the samples; write {{env.NAME}}',
+      );
+    return [name, translate(field.with(value), name)];
+  });
   return {
     endpoint:
       origin +

@@ -1,5 +1,6 @@
 // A whole promptfoo config as a contract, samples and services. Nothing is written, called or run.
-import { basename, resolve } from 'node:path';
+import { existsSync, realpathSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { refuse } from '../../../../schemas/errors.js';
 import type { JsonObject } from '../../../../schemas/json.js';
@@ -51,11 +52,11 @@ export type Translation = ReturnType<typeof translate>;
 export function translate(file: string, directory: string) {
   if (CODE_FILE.test(file))
     refuse([], `${file} is code, which an import does not run; save its config as YAML or JSON`);
-  const config = readSpot(resolve(file));
+  const config = readSpot(join(realPathOf(dirname(resolve(file))), basename(file)));
   const losses = new Losses();
   const settings = readSettings(config, losses);
   const variables = new Variables(config.at('env').fields);
-  const scripts = new Scripts(resolve(directory));
+  const scripts = new Scripts(realPathOf(resolve(directory)));
   const entries = config.at(config.at('targets').exists ? 'targets' : 'providers').items;
   const providers = entries.flatMap((entry) => losses.attempt('the provider', () => readProviders(entry)));
   const graders: Record<string, Grader> = {};
@@ -86,7 +87,9 @@ export function translate(file: string, directory: string) {
   );
   const prompts = renderPrompts(config.at('prompts'), rows, losses);
   const inputs = new Inputs(rows);
-  const variants = new Variants({ inputs, variables, scripts });
+  const assertions = rows.flatMap(({ expectation }) => expectation.assert.flatMap(withMembers));
+  const needsPrices = assertions.some(({ type }) => type === 'cost');
+  const variants = new Variants({ inputs, variables, scripts, needsPrices });
   if (rows.length > 0) addVariants(variants, providers, prompts, losses);
 
   const samples = rows.map((row, at) => ({
@@ -100,16 +103,19 @@ export function translate(file: string, directory: string) {
     },
     annotations: { description: row.test.fields.description?.value, metadata: metadataOf(row) },
   }));
-  const assertions = rows.flatMap(({ expectation }) => expectation.assert.flatMap(withMembers));
   return {
     name: createNamer()(String(config.at('description').value ?? basename(config.directory))),
     directory: config.directory,
     metrics: [...new Set(assertions.flatMap(({ metric }) => metric ?? []))],
-    readsFacts: assertions.some(({ type }) => type === 'latency' || type === 'cost'),
+    readsFacts: needsPrices || assertions.some(({ type }) => type === 'latency'),
     losses: losses.issues,
     ...{ settings, samples, variants, graders, scripts, variables },
   };
 }
+
+/** Node follows links before it reads a relative import. The folder need not exist yet. */
+const realPathOf = (folder: string): string =>
+  existsSync(folder) ? realpathSync(folder) : join(realPathOf(dirname(folder)), basename(folder));
 
 const withMembers = (assertion: Assertion): Assertion[] => [
   assertion,

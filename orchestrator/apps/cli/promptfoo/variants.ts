@@ -5,6 +5,7 @@ import { PROMPTFOO_ECHO, type Reading } from '../../../../schemas/promptfoo.js';
 import { translateHttp } from './http.js';
 import type { Inputs } from './inputs.js';
 import { translateOpenAi } from './openai.js';
+import { listPrice } from './prices.js';
 import { chatOf, type Prompt } from './prompts.js';
 import { isHttp, type Provider } from './providers.js';
 import type { Scripts } from './scripts.js';
@@ -39,7 +40,9 @@ export class Variants {
   readonly #nameService = createNamer();
   usesEcho = false;
 
-  constructor(readonly context: { inputs: Inputs; variables: Variables; scripts: Scripts }) {}
+  constructor(
+    readonly context: { inputs: Inputs; variables: Variables; scripts: Scripts; needsPrices: boolean },
+  ) {}
 
   get services(): JsonObject[] {
     return this.#services.map(({ name, entry }) =>
@@ -79,7 +82,13 @@ export class Variants {
     const hasMedia = chats.some(
       (chat) => typeof chat === 'string' && /;base64,|[A-Za-z\d+/]{200}/.test(chat),
     );
-    const name = this.#service({ service: 'openai', ...options, ...(hasMedia && { mediaAsText: true }) });
+    const prices = this.context.needsPrices ? listPrice(String(config.model)) : undefined;
+    const name = this.#service({
+      service: 'openai',
+      ...options,
+      ...(hasMedia && { mediaAsText: true }),
+      ...(prices && { prices }),
+    });
     return {
       reading: parseJson ? { parseJson } : {},
       executor: { registryId: `executor:${name}`, config },

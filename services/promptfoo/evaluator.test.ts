@@ -1,0 +1,65 @@
+import { expect, it } from 'vitest';
+import { callWith, standIn } from '../../test/support/stand-in.js';
+import { createPromptfooEvaluator } from './evaluator.js';
+
+const scripts = new Map([
+  ['rank', async ([output]) => JSON.parse(output).rank],
+  ['provider', async ([, context]) => Boolean(context.provider)],
+]);
+
+async function score(
+  output,
+  expectation,
+  evaluator = createPromptfooEvaluator({ metrics: [], scripts, graders: {} }),
+) {
+  const { results, failure } = await evaluator.evaluate(callWith({ bindings: { output, expectation } }));
+  return failure?.code ?? results.map(({ value }) => value);
+}
+
+it.each([
+  ['paris', { type: 'contains', value: 'Paris' }, false],
+  ['paris', { type: 'icontains', value: 'Paris' }, true],
+  ['It’s', { type: 'contains', value: "It's", not: true }, true],
+  ['Paris\n', { type: 'equals', value: 'Paris' }, false],
+  ['PARIS', { type: 'regex', value: 'paris' }, false],
+  ['so {a: 1', { type: 'contains-json' }, true],
+  ['"x"', { type: 'is-json', value: { type: 'string', format: 'email' } }, false],
+  ['text', { type: 'javascript', script: 'rank', not: true }, false],
+])('scores %j against %j', async (output, assertion, pass) => {
+  expect(await score(output, { assert: [assertion] })).toEqual([pass, Number(pass)]);
+});
+
+it('weighs assertions, and lets a threshold decide', async () => {
+  const assert = [
+    { type: 'contains', value: 'rank', weight: 3 },
+    { type: 'javascript', script: 'rank', threshold: 0.6 },
+  ];
+  expect(await score('{"rank": 0.5}', { assert })).toEqual([false, 0.875]);
+  expect(await score('{"rank": 0.5}', { assert, threshold: 0.875 })).toEqual([true, 0.875]);
+});
+
+it.each([
+  [{ transform: 'rank', assert: [] }, 'transform-failed'],
+  [{ assert: [{ type: 'cost', threshold: 1 }] }, 'provider-cost-unavailable'],
+  [{ assert: [{ type: 'javascript', script: 'provider' }] }, 'context-unavailable'],
+])('gives %j no score', async (expectation, code) => {
+  expect(await score('text', expectation)).toBe(code);
+});
+
+it('asks no rubric twice when a later one is rate-limited, and scores no reply without a verdict', async () => {
+  const replies = ['{"pass": true, "score": 0.8}', undefined, '{"score": 0}', 'I cannot say.'];
+  const { url, requests } = await standIn(({ method }) => {
+    if (method !== 'POST') return { status: 404, body: {} };
+    const content = replies.shift();
+    return content
+      ? { body: { choices: [{ finish_reason: 'stop', message: { content } }] } }
+      : { status: 429, body: {} };
+  });
+  const graders = { g: { options: { baseUrl: url, api: 'chat' }, config: { model: 'm' } } };
+  const evaluator = createPromptfooEvaluator({ metrics: [], scripts, graders });
+  const assert = ['Kind', 'Short'].map((value) => ({ type: 'llm-rubric', grader: 'g', value }));
+  expect(await score('Hi', { assert }, evaluator)).toBe('rate-limited');
+  expect(await score('Hi', { assert }, evaluator)).toEqual([false, 0.4]);
+  expect(requests.filter(({ method }) => method === 'POST')).toHaveLength(3);
+  expect(await score('Ho', { assert }, evaluator)).toBe('judge-response-non-json');
+});
