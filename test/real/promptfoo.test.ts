@@ -1,5 +1,6 @@
 // The real promptfoo and an imported project, on one stand-in model server: each row must pass or fail alike.
 import { beforeAll, expect, it } from 'vitest';
+import { meaningOf } from '../support/promptfoo.js';
 import { compare, providePromptfoo } from './promptfoo/compare.js';
 import { CONFIGS } from './promptfoo/configs.js';
 
@@ -8,7 +9,10 @@ beforeAll(providePromptfoo, 900_000);
 it.each(Object.entries(CONFIGS))(
   'scores %s as promptfoo does',
   async (_, files) => {
-    const { theirs, ours } = await compare(files);
+    const { theirs, ours, requests } = await compare(files);
+    const unpaired = new Set();
+    for (const meaning of requests.map(meaningOf)) if (!unpaired.delete(meaning)) unpaired.add(meaning);
+    expect([...unpaired]).toEqual([]);
     expect(ours).toEqual(theirs);
     expect(theirs.map(({ pass }) => pass)).toEqual(expect.arrayContaining([true, false]));
   },

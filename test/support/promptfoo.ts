@@ -1,6 +1,7 @@
 // Configs in promptfoo's format, and a model server whose answers depend on all that it is asked.
 import { createHash } from 'node:crypto';
 import { expect } from 'vitest';
+import { canonicalJson } from '../../schemas/json.js';
 import { evalmesh } from './cli.js';
 
 export const ANSWERS = [
@@ -14,29 +15,43 @@ export const ANSWERS = [
   '4.0',
 ];
 
-const pick = (items, seed) =>
-  items[createHash('sha256').update(JSON.stringify(seed)).digest()[0] % items.length];
+const pick = (items, seed) => items[createHash('sha256').update(seed).digest()[0] % items.length];
 
-/** For `standIn`. A grader is known by its Output tags, and its instructions do not move its verdict. */
+/** All of a request that could move an answer. A grader is known by its Output tags, and its instructions do not count. */
+export function meaningOf({ url, method, body, headers }) {
+  const { pathname, searchParams } = new URL(url, 'http://app');
+  if (!url.startsWith('/v1/'))
+    return canonicalJson([method, pathname, [...searchParams], body ?? null, headers['x-api-key'] ?? null]);
+  const given = body.messages ?? body.input;
+  const turns = typeof given === 'string' ? [{ role: 'user', content: given }] : given;
+  const isGrading = String(turns.at(-1).content).includes('<Output>');
+  const { model, temperature, top_p, stop, seed, response_format } = body;
+  const limit = body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens;
+  const said = turns.slice(isGrading ? -1 : 0).map(({ role, content }) => [role, content]);
+  return JSON.stringify([
+    pathname,
+    model,
+    said,
+    temperature,
+    top_p,
+    stop,
+    seed,
+    limit,
+    response_format?.type,
+  ]);
+}
+
+/** For `standIn`. */
 export const modelAnswering =
   (answers = ANSWERS) =>
-  ({ url, body, headers }) => {
-    if (!url.startsWith('/v1/')) {
-      const address = new URL(url, 'http://app');
-      const text = pick(answers, [address.pathname, [...address.searchParams], body, headers['x-api-key']]);
-      return { body: { data: { replies: [{ text }] } } };
-    }
-    const given = body.messages ?? body.input;
-    const turns = (typeof given === 'string' ? [{ role: 'user', content: given }] : given).map(
-      ({ role, content }) => [role, content],
-    );
-    const { model, temperature, top_p, stop, seed, response_format } = body;
-    const limit = body.max_tokens ?? body.max_completion_tokens ?? body.max_output_tokens;
-    const last = turns.at(-1)[1];
-    const score = pick([0, 0.3, 0.6, 0.8, 1], [model, last]);
-    const content = String(last).includes('<Output>')
+  (request) => {
+    const { url, body } = request;
+    const meaning = meaningOf(request);
+    if (!url.startsWith('/v1/')) return { body: { data: { replies: [{ text: pick(answers, meaning) }] } } };
+    const score = pick([0, 0.3, 0.6, 0.8, 1], meaning);
+    const content = meaning.includes('<Output>')
       ? JSON.stringify({ reason: 'By lot.', pass: score > 0.5, score })
-      : pick(answers, [model, turns, temperature, top_p, stop, seed, limit, response_format?.type]);
+      : pick(answers, meaning);
     const output = [
       { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: content }] },
     ];

@@ -22,7 +22,7 @@ const rounded = (score) => Number(score.toFixed(9));
 
 /** Each side's rows, in one order. A row that promptfoo calls an error has no `pass`. */
 export async function compare(files, { answer = modelAnswering(), flags = [] } = {}) {
-  const { url } = await standIn(answer);
+  const { url, requests } = await standIn(answer);
   const variables = {
     OPENAI_BASE_URL: `${url}/v1`,
     OPENAI_API_KEY: 'stand-in',
@@ -81,5 +81,5 @@ export async function compare(files, { answer = modelAnswering(), flags = [] } =
     };
   });
   const inOrder = (rows) => rows.sort((a, b) => a.test - b.test || a.column - b.column);
-  return { theirs: inOrder(theirs), ours: inOrder(ours), lines };
+  return { theirs: inOrder(theirs), ours: inOrder(ours), requests };
 }

@@ -38,7 +38,7 @@ export class Variables {
       .replace(/[^A-Z\d]+/g, '_')
       .replace(/^(?=\d)/, '_');
     let name = wanted;
-    for (let count = 2; (this.withheld.get(name) ?? spot).value !== spot.value; count++)
+    for (let count = 2; (this.withheld.get(name) ?? this.env[name] ?? spot).value !== spot.value; count++)
       name = `${wanted}_${count}`;
     if (!this.withheld.has(name)) this.withheld.set(name, spot);
     return name;
