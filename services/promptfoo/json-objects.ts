@@ -1,6 +1,6 @@
 // promptfoo finds "JSON" loosely: an object in YAML's flow style counts, as does one that lacks its last braces.
-import { parse } from 'yaml';
-import { isObject, type JsonObject, tryParseJson } from '../../schemas/json.js';
+import { isScalar, parseDocument, visit } from 'yaml';
+import { isObject, type Json, type JsonObject, tryParseJson } from '../../schemas/json.js';
 
 const MAX_LENGTH = 100_000;
 const BRACES = /[{}]/g;
@@ -24,13 +24,25 @@ function strictObject(text: string) {
 
 function looseObject(text: string) {
   const { length, unclosed } = spanOf(text, BRACES);
+  // YAML would read these as an empty object, and as one with an empty key.
+  if (/^\{(\s*\?[ \t]*\}?)?$/.test(text.slice(0, length))) return undefined;
   const source = text
     .slice(0, length)
     .replace(STRINGS_AND_COMMENTS, (token) => (token.startsWith('/') ? '#' : token));
-  const value = tryParseJson(source + '}'.repeat(unclosed), (flow) =>
-    parse(flow, { uniqueKeys: false, logLevel: 'error' }),
-  );
+  const value = tryParseJson(source + '}'.repeat(unclosed), parseFlow);
   return isObject(value) ? { value, length } : undefined;
+}
+
+/** promptfoo's parser knows dates, and takes neither an unknown tag nor a key that is a date or a collection. */
+function parseFlow(source: string): Json {
+  const document = parseDocument(source, { uniqueKeys: false, merge: true, customTags: ['timestamp'] });
+  let isValid = document.errors.length + document.warnings.length === 0;
+  visit(document, {
+    Pair(_, { key }) {
+      isValid &&= isScalar(key) && !(key.value instanceof Date);
+    },
+  });
+  return isValid ? document.toJS() : null;
 }
 
 function spanOf(text: string, tokens: RegExp) {
