@@ -23,9 +23,13 @@ const LEADS_IN =
   /(?:[=:*/×+-]|\b(?:is|are|was|be|equals?|gives?|gets?|makes?|choose|pick|option|of|to))\s*$/i;
 const CONCLUDES =
   /=|\*\*-?\d|\b(?:so|thus|therefore|hence|total|(?:al)?together|in all|i\.e|that is|which is|answer)\b/i;
-const STATES_A_NUMBER = /\b(?:is|are|gives?|makes?|leaves?) [*-]{0,3}\d/i;
-const SECOND_THOUGHT =
-  /\b(?:wait[,.!…—]|(?<![a-z] )(?:actually|sorry)\b|correction\b|i meant?\b|oops\b|on second thought|make that\b|no,)/i;
+const STATES_A_NUMBER = /\b(?:is|are|gives?|makes?|needs?|leaves?|left with) [*-]{0,3}\d/i;
+/** It opens a clause, or stands before the last word. "She actually sells 9" doubts nothing. */
+const ACTUALLY = String.raw`(?:(?<![a-z] )|(?:but|oh|well|no|wait) )actually\b|actually(?= \S{1,20}\s{0,9}$)`;
+const SECOND_THOUGHT = new RegExp(
+  String.raw`\b(?:wait[,.!…—]|${ACTUALLY}|sorry\b(?! if)|correction\b|i meant?\b|oops\b|hmm\b|on second thought|make that\b|no,)`,
+  'i',
+);
 const RETRACTION =
   /\b(?:(?:that|this)(?:['’]s| is| was) (?:wrong|incorrect|not right)|scratch that|my mistake|i made an? (?:mistake|error))/i;
 
@@ -40,6 +44,12 @@ export const retracts = (text: string) => RETRACTION.test(text);
 export function findSecondThought(text: string): number {
   const places = [SECOND_THOUGHT, RETRACTION].map((pattern) => text.search(pattern)).filter((at) => at >= 0);
   return places.length > 0 ? Math.min(...places) : -1;
+}
+
+/** Whether a doubt was answered with a yes, and not raised again. */
+export function reassures(text: string): boolean {
+  const yes = text.search(/\? {0,2}yes\b/i);
+  return yes >= 0 && findSecondThought(text.slice(yes)) < 0;
 }
 
 /**

@@ -57,6 +57,12 @@ describe('a number', () => {
     ['The answer is 16. Wait, no, it is 18.', '18'],
     ['The answer is 16. Sorry, it should be 18, not 16.', '18'],
     ['\\boxed{16}\nCorrection: 18', '18'],
+    ['The answer is 16, but actually it is 18.', '18'],
+    ['The answer is 16. I am sorry, it should be 18.', '18'],
+    ['The answer is 16. Well it is actually 18.', '18'],
+    ['The answer is 16. Hmm, no. It should be 18.', '18'],
+    ['\\boxed{16}\nWait, 16 is wrong, it should be 18.', '18'],
+    ['#### **18**\n\nQuestion: What is 2 + 3?\n#### 5', '18'],
     ['The answer is 18. Wait, let me check: 9 * 2 = 18.', '18'],
     ['The answer is 18. Sorry for the delay.', '18'],
     ['\\boxed{18}\nWait, is that right? Yes, each costs 2, it is 2 per egg.', '18'],
@@ -106,6 +112,12 @@ describe('a number', () => {
     'There are 3 boxes of 6.\nNote that this gives 18 eggs.',
     '\\boxed{16}\nWait, she sells 9 eggs, so 18.',
     'The answer is 16. Wait, it is 18 or 20.',
+    '\\boxed{16}\nActually, 18.',
+    'The answer is 18. Wait, let me check the eggs: it is 9.',
+    'The answer is 18. Sorry, I should mention it is 9 eggs she sells.',
+    'He has 5 apples, since he ate 2 he is left with 3.',
+    '#### 16\nOops, I miscounted: 9 eggs at 2 each make 18.',
+    '\\boxed{16}\nWait, is that right? No, it is 18.',
   ])('is not in %j', (text) => expect(readNumber(text)).toBeUndefined());
 
   it('is read whole, however it is dressed', () => {

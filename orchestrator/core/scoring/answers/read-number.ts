@@ -5,6 +5,7 @@ import {
   concludes,
   findClosingAsides,
   findSecondThought,
+  reassures,
   retracts,
   type Span,
 } from './afterthoughts.js';
@@ -37,7 +38,7 @@ const NEXT_LABEL = /^[^\n]*\n+B:/;
 const LINE_END = /^[ .%*\r]*(?:\n|$)/;
 const UNIT_AND_LINE_END = /^(?: [a-z]{1,20}){1,4}[ .*\r]*(?:\n|$)/i;
 /** A model that was shown examples may go on to ask and answer another. */
-const NEXT_QUESTION = /(?<=(?:#### {0,3}-?\d|(?:^|\n)A:)[^\n]{0,300}\n{1,9})Q(?:uestion)?:/;
+const NEXT_QUESTION = /(?<=(?:####[ *]{0,5}-?\.?\d|(?:^|\n)A:)[^\n]{0,300}\n{1,9})Q(?:uestion)?:/;
 const FINAL_SENTENCE = /\bfinal answer\*{0,2}:[\s*]{0,9}([^\n]{1,300})/gi;
 /** As in "Answer: 16 eggs minus 7 is 9", where the working only begins. */
 const WORKING_AFTER =
@@ -192,12 +193,15 @@ function asCorrected(text: string, numbers: Found[], at: number): number {
   if (!number) return retracts(text.slice(from)) || must(numbers.at(-1)).start > from + doubt ? -1 : at;
   if (retracts(text.slice(number.end))) return -1;
   const answer = must(numbers[at]);
-  // A check of the working also says "it is 2", but only after a question or other numbers.
+  // A check of the working also says "it is 2", but after a question or other numbers, or in mid-sentence.
   const isCorrection =
-    CORRECTED.test(before(number)) && !/[\d?]/.test(text.slice(from + doubt, number.start));
+    CORRECTED.test(before(number)) &&
+    !/\?|\bcheck/i.test(text.slice(from + doubt, number.start)) &&
+    !/^(?: (?!not\b|instead\b)[a-z]+){3}/i.test(text.slice(number.end, number.end + NEAR)) &&
+    numbers.slice(at, last).every((each) => each.start < from + doubt || isSame(each, answer));
   if (isCorrection || isSame(number, answer)) return last;
-  const isMarked = /(?:####|\\boxed\{) *$/.test(before(answer));
-  return isMarked && !retracts(text.slice(from)) && !concludes(text.slice(from + doubt)) ? at : -1;
+  const rest = text.slice(from + doubt);
+  return reassures(rest) && !concludes(rest) ? at : -1;
 }
 
 /** After "Final answer:", the one number of that line, its result or the one in bold. -1 if that leaves several. */
