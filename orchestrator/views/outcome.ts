@@ -5,7 +5,7 @@ import type { DecisionSpec } from '../../schemas/analysis.js';
 import type { Metric } from '../../schemas/metric.js';
 import type { Plan } from '../../schemas/plan.js';
 import type { AnalysisResult, Decision, Report } from '../../schemas/report.js';
-import { findAllWrong } from '../core/analysis/all-wrong.js';
+import { findAllWrong, findVacuous } from '../core/analysis/all-wrong.js';
 import { blocksRelease, decidingAnalysisId, standingOf } from '../core/analysis/standing.js';
 import { metricsOf, worstOf } from '../core/plan/metrics.js';
 import { progressOf } from '../platform/results/progress.js';
@@ -204,7 +204,7 @@ function explainDecision(plan: Plan, report: Report, spec: DecisionSpec, decisio
       'Fix the failures, and run again.',
     ];
   // Neither more samples nor a margin would help systems that are never right.
-  if (decisionStatus === 'decided' || findAllWrong(plan, report.variants).includes(result.metricId ?? ''))
+  if (decisionStatus === 'decided' || findVacuous(plan, report.variants).includes(result.metricId ?? ''))
     return sentences;
   const remedy = report.failures.some(({ recovered }) => !recovered)
     ? 'Fix the failures, or give the decision a margin.'

@@ -1,6 +1,7 @@
 import type { Plan } from '../../../schemas/plan.js';
 import type { Report } from '../../../schemas/report.js';
-import { metricsOf, worstOf } from '../plan/metrics.js';
+import { derivationsOf, metricsOf, worstOf } from '../plan/metrics.js';
+import { questionsOf } from './questions.js';
 
 /** The metrics on which no variant ever rose above the worst score. The cause is more often the set-up than the systems. */
 export function findAllWrong(plan: Plan, variants: Report['variants']): string[] {
@@ -13,10 +14,27 @@ export function findAllWrong(plan: Plan, variants: Report['variants']): string[]
         // Readings at a cap have a reason of their own.
         worst !== metric.cap &&
         metric.reducer?.reducerKind !== 'pass-all-k' &&
-        called.every(({ metrics }) => metrics[metric.metricId]?.mean === worst)
+        called.every(({ metrics }) => isAbout(metrics[metric.metricId]?.mean, worst))
       );
     })
     .map(({ metricId }) => metricId);
+}
+
+/** A mean of equal values can be off by a rounding. */
+const isAbout = (mean: number | undefined, value: number) =>
+  mean !== undefined && Math.abs(mean - value) <= 1e-9 * Math.abs(value);
+
+/** Those metrics, and all that are worked out from one of them. No gate passes on these. */
+export function findVacuous(plan: Plan, variants: Report['variants']): string[] {
+  const sources = [
+    ...derivationsOf(plan.evaluators),
+    ...questionsOf(plan).flatMap(({ metricId, components = [] }) =>
+      components.map(({ metric }) => ({ metricId, sourceMetricId: metric.metricId })),
+    ),
+  ];
+  const found = new Set(findAllWrong(plan, variants));
+  for (const { metricId, sourceMetricId } of sources) if (found.has(sourceMetricId)) found.add(metricId);
+  return [...found];
 }
 
 /** Whether over half of a variant's readings are at the cap, where any further loss goes unseen. */

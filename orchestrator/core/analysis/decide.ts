@@ -23,7 +23,7 @@ export interface Circumstances {
   evidenceStatus: EvidenceStatus;
   /** The run's own reasons to withhold a verdict. */
   gates: readonly string[];
-  /** From `findAllWrong`. */
+  /** From `findVacuous`. */
   allWrong: readonly string[];
   variants: Report['variants'];
 }

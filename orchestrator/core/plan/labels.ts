@@ -5,7 +5,7 @@ import { decidingQuestions, questionsOf } from '../analysis/questions.js';
 import { isKept } from '../calls/capture.js';
 import type { Scorer } from '../scoring/scorer.js';
 import { assertKnown, must } from './checks.js';
-import { boundsOf, measuresOf } from './metrics.js';
+import { boundsOf, derivationsOf, measuresOf } from './metrics.js';
 import { isSequential } from './stages.js';
 
 type Draft = Pick<
@@ -73,12 +73,8 @@ function checkAnalyses(metricId: string, plan: Draft): void {
       ['analyses'],
       `labels cannot correct "${analysisId}"; make it an interval of "${metricId}" alone, by the default method`,
     );
-  for (const [index, { spec, ratios = [] }] of plan.evaluators.entries()) {
-    const sourceIds = [
-      ...('sourceMetricId' in spec ? [spec] : []),
-      ...ratios.flatMap(({ ratio }) => ratio ?? []),
-    ];
-    if (sourceIds.some(({ sourceMetricId }) => sourceMetricId === metricId))
+  for (const [index, evaluator] of plan.evaluators.entries()) {
+    if (derivationsOf([evaluator]).some(({ sourceMetricId }) => sourceMetricId === metricId))
       refuse(
         ['evaluators', index],
         `has a metric that is worked out from the uncorrected "${metricId}"; remove it, or the labels`,

@@ -13,6 +13,14 @@ export function measuresOf(plan: Pick<Plan, 'evaluators'>): SealedMetric[] {
   return plan.evaluators.flatMap(({ metrics, ratios = [] }) => [...metrics, ...ratios]);
 }
 
+/** The metrics that are worked out from another. */
+export function derivationsOf(evaluators: Plan['evaluators']) {
+  return evaluators.flatMap(({ spec, ratios = [] }) => [
+    ...('sourceMetricId' in spec ? [spec] : []),
+    ...ratios.flatMap(({ metricId, ratio }) => (ratio ? { metricId, ...ratio } : [])),
+  ]);
+}
+
 export function isQuantitative({ valueType }: Metric): boolean {
   return valueType === 'numeric' || valueType === 'boolean';
 }

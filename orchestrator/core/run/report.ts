@@ -4,7 +4,7 @@ import type { RunStatus } from '../../../schemas/event.js';
 import { digestJson } from '../../../schemas/json.js';
 import type { Stage } from '../../../schemas/record.js';
 import type { AnalysisResult, ExecutionBundle, FailureGroup, Report } from '../../../schemas/report.js';
-import { findAllWrong } from '../analysis/all-wrong.js';
+import { findVacuous } from '../analysis/all-wrong.js';
 import type { Choice } from '../analysis/best-variant.js';
 import { decide, decideWinner } from '../analysis/decide.js';
 import { decidingQuestions } from '../analysis/questions.js';
@@ -158,7 +158,7 @@ export function buildReport(
       ]),
     ),
   }));
-  const circumstances = { evidenceStatus, gates, variants, allWrong: findAllWrong(plan, variants) };
+  const circumstances = { evidenceStatus, gates, variants, allWrong: findVacuous(plan, variants) };
   const decision =
     !plan.decision || executeOnly
       ? undefined

@@ -91,17 +91,31 @@ it.each([
   ]);
 });
 
-it('a pointer that fits no output passes no gate where lower is better', async () => {
-  const { evaluators, decision } = scoring(() => 0, {
-    direction: 'lower-is-better',
-    scale: { min: 0, max: 1 },
-  });
-  const bindings = [{ bindingId: 'output', sourceKind: 'output', pointer: '/anwser' }];
-  const { report } = await runInCore(
-    declarationOf(200, {
-      evaluators: [{ ...evaluators[0], bindings }],
-      decision: { ...decision, equivalence: 0.05 },
-    }),
-  );
+const mistyped = (metric) => ({
+  ...scoring(() => 0, metric).evaluators[0],
+  bindings: [{ bindingId: 'output', sourceKind: 'output', pointer: '/anwser' }],
+});
+const MATCH = { evaluatorKind: 'exact-match', actualPointer: '/anwser' };
+const COMPOSITE = {
+  analysisKind: 'composite-comparison-interval',
+  analysisId: 'score:new-vs-old',
+  compositeMetricId: 'score',
+  components: ['correct', 'plain'].map((metricId) => ({ metricId, weight: 0.5 })),
+  treatmentVariantId: 'new',
+};
+
+it.each([
+  ['where lower is better', 'score', [mistyped({ direction: 'lower-is-better', scale: { min: 0, max: 1 } })]],
+  ['whose worst score no mean gives exactly', 'score', [mistyped({ scale: { min: 0.1, max: 1 } })]],
+  ['on an F1', 'c.macro-f1', [{ ...MATCH, evaluatorKind: 'classification', evaluatorId: 'c' }]],
+  [
+    'on pass-all-k',
+    'all',
+    [MATCH, { evaluatorKind: 'pass-all-k', metricId: 'all', sourceMetricId: 'correct', k: 1 }],
+  ],
+  ['on a composite', 'score', [MATCH, { evaluatorKind: 'exact-match', metricId: 'plain' }], [COMPOSITE]],
+])('a pointer that fits no output passes no gate %s', async (_, metricId, evaluators, analyses?) => {
+  const decision = { decisionKind: 'analysis', analysisId: `${metricId}:new-vs-old`, equivalence: 0.5 };
+  const { report } = await runInCore(declarationOf(200, { evaluators, analyses, decision }));
   expect(report.decision.reasonCodes).toEqual(['decision-nothing-passed']);
 });
