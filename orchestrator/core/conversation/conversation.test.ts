@@ -1,6 +1,14 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { runInCore } from '../../../test/support/core-run.js';
 import { executorOf } from '../../../test/support/declarations.js';
+import { writeFiles } from '../../../test/support/files.js';
+import {
+  executeEvaluation,
+  loadExecutedEvaluation,
+  openResultStore,
+  saveExecutedEvaluation,
+  scoreExecutedEvaluation,
+} from '../../apps/library/core.entry.js';
 import { toContract } from '../../apps/library/declaration.js';
 import { systemRuntime as runtime } from '../../platform/runtime/runtime.js';
 import { listFailures } from '../../views/failures.js';
@@ -134,6 +142,18 @@ test('raising maxTurns pays only for the new turns', async () => {
   expect([calls.length, asked.length]).toEqual([3, 3]);
   expect(report.reuse.variants[0]).toMatchObject({ reused: 3, made: 3 });
   expect(survey.variants[0]).toMatchObject({ reused: 3, made: 3 });
+});
+
+test('a saved execution is scored later, with no turn repeated', async () => {
+  const opened = await openResultStore({ dataDir: writeFiles() });
+  onTestFinished(opened.close);
+  const executed = await executeEvaluation({ ...setUp().declaration, evaluators: undefined });
+  const reference = await saveExecutedEvaluation({ executed, ...opened });
+  const { declaration, calls, asked, judged } = setUp();
+  const loaded = await loadExecutedEvaluation({ reference, ...opened });
+  const { report } = await scoreExecutedEvaluation(declaration, loaded);
+  expect([calls.length, asked.length, judged.length]).toEqual([0, 0, 3]);
+  expect(report.variants[0].metrics.solved.mean).toBe(1);
 });
 
 test('a baseline lends its conversations, but only under the same user', async () => {
