@@ -2,6 +2,7 @@
 import { describe, expect, it } from 'vitest';
 import { explainOutcome } from '../orchestrator/views/outcome.js';
 import { AdminService } from '../proto/gen/evalmesh/v1/admin_service_pb.js';
+import { AuditService } from '../proto/gen/evalmesh/v1/audit_service_pb.js';
 import { LabelService } from '../proto/gen/evalmesh/v1/label_service_pb.js';
 import { digestJson } from '../schemas/json.js';
 import { collect } from './support/declarations.js';
@@ -124,6 +125,43 @@ describe('labels', () => {
       decision: undefined,
     });
     expect((await itemsOf(runId)).map(({ answers }) => answers[0].outputJson)).toEqual(['"yes"', '"yes"']);
+  });
+
+  it('show a labeller only the drawn items, on record, and give each key one voice', async () => {
+    const { run, from, client, keyFor } = await setUp();
+    const contract = contractFor({ labels: { metricId: 'correct', count: 2 } });
+    const { runId, report } = await run(contract);
+    const keys = [await keyFor(['labeller']), await keyFor(['labeller'])];
+    const [ann, bob] = keys.map((key) => client(LabelService, key));
+    const reads = async () => (await client(AuditService).listGoldReads({ runId })).eventsJson.length;
+
+    const items = (await collect(ann.listLabelItems({ runId }))).flatMap(({ item }) => item ?? []);
+    expect(new Set(items.map(({ inputJson }) => `s${inputJson}`))).toEqual(new Set(report.labels.sampleIds));
+    const before = await reads();
+    const { item } = await ann.claimLabelItem({ runId });
+    expect(await reads()).toBe(before + 1);
+    await expect(ann.claimLabelItem({ runId, itemId: 'i0' })).rejects.toThrow('is not an item');
+
+    await ann.claimLabelItem({ runId, skippedItemIds: [item.itemId] });
+    expect((await bob.claimLabelItem({ runId })).item.itemId).toBe(item.itemId);
+
+    const all = (label) => items.map(({ itemId }) => ({ itemId, ...label }));
+    await ann.addLabels({ runId, labeller: 'ann', labels: all({ value: 'yes' }) });
+    await bob.addLabels({ runId, labeller: 'ann', labels: all({ withdraw: true }) });
+    for (const labeller of ['ann', 'bob', 'robert'])
+      await bob.addLabels({ runId, labeller, labels: all({ value: 'no' }) });
+    expect((await from(runId, contract)).report.analyses['correct:brief'].labels.people.estimate).toBe(0.5);
+  });
+
+  it('count no second look for another metric', async () => {
+    const { run, from, itemsOf, give } = await setUp();
+    const evaluators = [...contractFor().evaluators, { evaluatorKind: 'exact-match', metricId: 'exact' }];
+    const contract = contractFor({ evaluators, labels: { metricId: 'correct', count: 5 } });
+    const { runId } = await run(contract);
+    await give(runId, await itemsOf(runId));
+    const decided = await from(runId, contract);
+    const other = await from(decided.runId, { ...contract, labels: { metricId: 'exact', count: 6 } });
+    expect(said(other)).not.toContain('second look');
   });
 
   it('give a preference to the right side, whichever was shown first', async () => {

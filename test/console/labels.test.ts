@@ -4,7 +4,7 @@ import { launchChromium } from './chromium.js';
 import { button, link, region, shows, useBrowser } from './pages.js';
 
 describe.skipIf(!launchChromium)('labelling', () => {
-  const { signIn } = useBrowser(launchChromium);
+  const { signIn, newContext } = useBrowser(launchChromium);
 
   it('labels a queue by keyboard, loses nothing on a reload, and reaches the corrected verdict', async () => {
     const replica = await labelledReplica();
@@ -44,5 +44,41 @@ describe.skipIf(!launchChromium)('labelling', () => {
     await button(lead, 'Decide with these labels').click();
     await shows(region(lead, 'Verdict'), /^REGRESSION.*scored brief the same as people did/s);
     await shows(region(lead, 'The judge against people'), 'wordy vs brief');
+  });
+
+  it('shares a five-point queue between two people, one of them on a phone', async () => {
+    const replica = await labelledReplica();
+    const rubrics = [{ metricId: 'correct', prompt: 'How helpful is it?', rubric: 'Five is best.' }];
+    const contract = contractFor({
+      dataset: {
+        samples: [0, 1].map((input) => ({ sampleId: `s${input}`, input, expected: 'yes\n'.repeat(99) })),
+      },
+      evaluators: [{ ...contractFor().evaluators[0], rubrics }],
+      labels: { metricId: 'correct', count: 2 },
+    });
+    await replica.run(contract, { runId: 'drawn' });
+    const ready = (page) => page.locator('[aria-disabled="false"]').first().waitFor();
+    const shown = (page) => page.locator('.columns').allInnerTexts();
+    async function join(options) {
+      const apiKey = await replica.keyFor(['labeller']);
+      const page = await signIn({ ...replica, apiKey }, 'labels?run=drawn', await newContext(options));
+      await ready(page);
+      return page;
+    }
+    const phone = await join({ viewport: { width: 390, height: 600 }, colorScheme: 'dark' });
+    const desk = await join({});
+    const skipped = await shown(phone);
+    expect(await shown(desk)).not.toEqual(skipped);
+
+    await region(phone, 'Output').scrollIntoViewIfNeeded();
+    expect((await button(phone, 'Skip').boundingBox()).y).toSatisfy((y) => y > 0 && y < 600);
+    await button(phone, 'Skip').click();
+    await expect.poll(() => shown(phone), { timeout: 30_000 }).not.toEqual(skipped);
+
+    const sent = [];
+    desk.on('request', (request) => request.url().endsWith('AddLabels') && sent.push(request));
+    await desk.evaluate(() => [...'51'].map((key) => dispatchEvent(new KeyboardEvent('keydown', { key }))));
+    await shows(desk.locator('main'), '1 of 4 labelled');
+    expect([sent.length, await shown(desk)]).toEqual([1, skipped]);
   });
 });

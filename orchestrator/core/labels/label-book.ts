@@ -31,9 +31,13 @@ export class LabelBook {
     return this.items.get(itemId) ?? new Map();
   }
 
-  /** The mean of its labels. */
+  /** The mean of its labels. Each key has one voice, so that it cannot outvote another by taking more names. */
   scoreOf(itemId: string): number | undefined {
-    const given = this.items.get(itemId);
-    return given && mean([...given.values()]);
+    const byActor = new Map<string, number[]>();
+    for (const [labeller, value] of this.labelsOf(itemId)) {
+      const actor = labeller.slice(0, labeller.lastIndexOf('\n'));
+      byActor.set(actor, [...(byActor.get(actor) ?? []), value]);
+    }
+    return byActor.size > 0 ? mean([...byActor.values()].map(mean)) : undefined;
   }
 }

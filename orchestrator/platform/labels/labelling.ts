@@ -12,6 +12,7 @@ import { id } from '../../../schemas/fields.js';
 import { createValidator } from '../../../schemas/validate.js';
 import { labelledMetric } from '../../core/labels/items.js';
 import { labellerOf } from '../../core/labels/label-book.js';
+import { must } from '../../core/plan/checks.js';
 import type { Store } from '../../store/store.js';
 import { AccessLedger } from '../access/ledger.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
@@ -70,7 +71,7 @@ export async function claimItem(store: Store, caller: Caller, request: ClaimLabe
   const candidates = request.itemId
     ? [request.itemId]
     : queue.unlabelledIds.filter((itemId) => !skipped.has(itemId));
-  const itemId = (await claimFirst(store, caller.tenant, request.runId, candidates, owner)) ?? request.itemId;
+  const itemId = (await claimFirst(store, caller.tenant, request, candidates, owner)) ?? request.itemId;
   const last = queue.batches
     .filter((batch) => labellerOf(batch) === owner)
     .flatMap(({ labels }) => labels)
@@ -79,11 +80,20 @@ export async function claimItem(store: Store, caller: Caller, request: ClaimLabe
   return { queue: queue.describe(), item, lastItemId: last?.itemId };
 }
 
-async function claimFirst(store: Store, tenant: string, runId: string, itemIds: string[], owner: string) {
+async function claimFirst(
+  store: Store,
+  tenant: string,
+  { runId, skippedItemIds }: ClaimLabelItemRequest,
+  itemIds: string[],
+  owner: string,
+) {
   const claims = claimsOf(store, tenant);
   const held = new Map((await claims.list([runId])).map((entry) => [entry.value.itemId, entry]));
   const isOwn = (itemId: string) => held.get(itemId)?.value.owner === owner;
   const isFree = (itemId: string) => (held.get(itemId)?.value.untilMs ?? 0) < Date.now();
+  // What one person skips is left to the others at once.
+  for (const itemId of skippedItemIds.filter(isOwn))
+    await claims.update([runId, itemId], { itemId, owner: '', untilMs: 0 }, must(held.get(itemId)).revision);
   // After a reload, a labeller gets the item that they were looking at.
   for (const itemId of [...itemIds.filter(isOwn), ...itemIds.filter(isFree)]) {
     const claim = { itemId, owner, untilMs: Date.now() + CLAIM_MS };

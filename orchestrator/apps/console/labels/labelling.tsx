@@ -3,7 +3,7 @@ import { useEffect, useEffectEvent, useState } from 'react';
 import type { ClaimLabelItemResponse } from '../../../../proto/gen/evalmesh/v1/label_service_pb.js';
 import { must } from '../../../core/plan/checks.js';
 import { formatCount } from '../../../views/numbers.js';
-import { api } from '../api.js';
+import { api, queries } from '../api.js';
 import { Empty, PageHeading } from '../ui/layout.js';
 import { Load, Problem } from '../ui/load.js';
 import { Decide } from './decide.js';
@@ -40,9 +40,11 @@ export function Labelling({ runId }: { runId: string }) {
   const actions = query.data ? actionsOf(runId, turn, query.data) : [];
   // A key must never label an item that is not on the screen yet.
   const isReady = query.isSuccess && !query.isPlaceholderData && !acting.isPending;
+  // Two keys can come before the page is drawn again.
+  const act = (action: Action) => isReady && queries.isMutating() === 0 && acting.mutate(action);
   const onKey = useEffectEvent(({ key, repeat, ctrlKey, metaKey, altKey }: KeyboardEvent) => {
     const action = actions.find((each) => each.key === key.toLowerCase());
-    if (action && isReady && !(repeat || ctrlKey || metaKey || altKey)) acting.mutate(action);
+    if (action && !(repeat || ctrlKey || metaKey || altKey)) act(action);
   });
   useEffect(() => {
     addEventListener('keydown', onKey);
@@ -65,22 +67,9 @@ export function Labelling({ runId }: { runId: string }) {
               value={labelledCount}
               max={itemCount}
             />
-            <section className="card label-bar" aria-label="Your label">
+            <section className="card label-criterion" aria-label="Criterion">
               <p className="lead">{criterion}</p>
               <p className="muted">Answer with {scale}.</p>
-              <div className="row">
-                {actions.map((action) => (
-                  <button
-                    key={action.key}
-                    type="button"
-                    aria-disabled={!isReady}
-                    onClick={() => isReady && acting.mutate(action)}
-                  >
-                    <kbd>{action.key}</kbd> {action.name}
-                  </button>
-                ))}
-              </div>
-              {acting.error && <Problem error={acting.error} />}
             </section>
             {item ? (
               <Item key={item.itemId} item={item} />
@@ -91,6 +80,23 @@ export function Labelling({ runId }: { runId: string }) {
                 The rest are skipped, or open in someone else's console. An item with no label counts as
                 missing.
               </Empty>
+            )}
+            {actions.length > 0 && (
+              <section className="card label-bar" aria-label="Your label">
+                <div className="row">
+                  {actions.map((action) => (
+                    <button
+                      key={action.key}
+                      type="button"
+                      aria-disabled={!isReady}
+                      onClick={() => act(action)}
+                    >
+                      <kbd>{action.key}</kbd> {action.name}
+                    </button>
+                  ))}
+                </div>
+                {acting.error && <Problem error={acting.error} />}
+              </section>
             )}
             {!item && <Decide runId={runId} />}
           </>
