@@ -19,6 +19,8 @@ export interface EvaluatorOptions {
   readings?: Record<string, Reading>;
   /** Whether an assertion reads the latency or the cost. */
   facts?: boolean;
+  /** Whether a score may lie outside 0 to 1, as that of a script or of a `rubricPrompt` may. */
+  unbounded?: boolean;
   scripts: Map<string, Run>;
   graders: Record<string, Grader>;
 }
@@ -36,8 +38,7 @@ export function createPromptfooEvaluator(options: EvaluatorOptions): Evaluator {
   // A row goes again if its second rubric is rate-limited, and its first is then not paid for twice.
   const unfinished = new LRUCache<string, ExecuteReply>({ max: 10_000 });
   const direction = 'higher-is-better';
-  // A script may return any number.
-  const scale = scripts.size === 0 && { scale: { min: 0, max: 1 } };
+  const scale = !options.unbounded && { scale: { min: 0, max: 1 } };
 
   async function evaluate(call: EvaluateCall<Bindings>) {
     const { sampleId, variantId, trialIndex, signal } = call;

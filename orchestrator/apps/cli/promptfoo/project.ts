@@ -49,7 +49,14 @@ function servicesOf({ variants, graders, scripts }: Translation): string {
   return yaml({ services: [...variants.services, evaluator] });
 }
 
-function evaluatorOf({ metrics, readsFacts, variants, scripts, directory }: Translation): string {
+function evaluatorOf({
+  metrics,
+  readsFacts,
+  isUnbounded,
+  variants,
+  scripts,
+  directory,
+}: Translation): string {
   const { readings, usesEcho } = variants;
   const isRead = Object.values(readings).some(
     ({ http, parseJson, transform }) => http || parseJson || transform,
@@ -57,6 +64,7 @@ function evaluatorOf({ metrics, readsFacts, variants, scripts, directory }: Tran
   const options = {
     metrics,
     facts: readsFacts || undefined,
+    unbounded: isUnbounded || undefined,
     echo: usesEcho || undefined,
     workingDirectory: scripts.isEmpty ? undefined : scripts.pathTo(directory),
     readings: isRead || scripts.readsPrompt ? readings : undefined,

@@ -153,6 +153,14 @@ it('copies no credential', () => {
   );
 });
 
+it('lets a score leave 0 to 1 only where the config could make it', () => {
+  const rubric = { type: 'llm-rubric', value: 'Kind' };
+  expect(translated(asserting(rubric)).isUnbounded).toBe(false);
+  expect(translated(asserting({ ...rubric, rubricPrompt: 'Give {{output}} up to 3.' })).isUnbounded).toBe(
+    true,
+  );
+});
+
 it('prices the models that a cost assertion is about', () => {
   const { variants } = translated({
     providers: ['openai:gpt-4o'],

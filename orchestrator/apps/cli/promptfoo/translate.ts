@@ -108,6 +108,9 @@ export function translate(file: string, directory: string) {
     directory: config.directory,
     metrics: [...new Set(assertions.flatMap(({ metric }) => metric ?? []))],
     readsFacts: needsPrices || assertions.some(({ type }) => type === 'latency'),
+    isUnbounded: assertions.some(
+      ({ script, rubricPrompt, weight = 1 }) => script || rubricPrompt || weight < 0,
+    ),
     losses: losses.issues,
     ...{ settings, samples, variants, graders, scripts, variables },
   };
