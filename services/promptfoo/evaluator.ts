@@ -49,12 +49,9 @@ export function createPromptfooEvaluator(options: EvaluatorOptions): Evaluator {
       const { service, config } = graders.get(name) ?? unknown('grader', name);
       const key = digestJson([sampleId, variantId, trialIndex, name, input]);
       asked.add(key);
-      let reply = unfinished.get(key);
-      if (!reply) {
-        reply =
-          (await service.execute?.({ ...call, runId: '', executionPlanDigest: '', input, config })) ?? {};
-        if (reply.usage || !reply.failure) usages.push(reply.usage ?? {});
-      }
+      const request = { ...call, runId: '', executionPlanDigest: '', input, config };
+      const reply = unfinished.get(key) ?? (await service.execute?.(request)) ?? {};
+      usages.push(reply.usage ?? {});
       const { failure, output: grade = null } = reply;
       if (failure) throw new Unscored(failure.code, failure.message, failure.retryAfterMs);
       unfinished.set(key, reply);
@@ -79,11 +76,14 @@ export function createPromptfooEvaluator(options: EvaluatorOptions): Evaluator {
           return value === undefined ? { metricId, resultKind: 'not-applicable' } : { metricId, value };
         }),
       ];
-      return { results, usage: total(usages) };
+      return { results, usage: graders.size > 0 ? total(usages) : undefined };
     } catch (error) {
       if (!(error instanceof Unscored)) throw error;
       const { code, message, retryAfterMs } = error;
-      return { failure: { code, message, retryAfterMs }, usage: total(usages) };
+      return {
+        failure: { code, message, retryAfterMs },
+        usage: graders.size > 0 ? total(usages) : undefined,
+      };
     }
   }
 
@@ -119,8 +119,7 @@ function unknown(kind: string, name: string): never {
 }
 
 /** A figure that some call did not report stays unknown. */
-function total(usages: Usage[]): Usage | undefined {
-  if (usages.length === 0) return undefined;
+function total(usages: Usage[]): Usage {
   const sum = (read: (usage: Usage) => number | undefined) => {
     const value = usages.reduce((sum, usage) => sum + (read(usage) ?? Number.NaN), 0);
     return Number.isNaN(value) ? undefined : value;
