@@ -68,7 +68,7 @@ describe('evaluators.md', () => {
 });
 
 it('datasets.md maps columns, and has a sample set that loads', async () => {
-  const [, { dataset }, set] = yamlOf('datasets');
+  const [, { dataset }, , set] = yamlOf('datasets');
   const directory = writeFiles({
     [dataset.file]:
       'ticket,question,document,gold,tenant,hint,language,customer\nt1,Why?,FAQ,Because,acme,h,fr,c1\n',

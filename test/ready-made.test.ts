@@ -155,5 +155,5 @@ it('scores the answer and the verdict that follow reasoning, and refuses a place
   expect([report.analyses['correct:v'].estimate, report.analyses['good:v'].estimate]).toEqual([1, 5]);
   const kept = JSON.stringify((await api.client(ResultService).getSample({ runId, sampleId: 's' })).trials);
   expect(kept).toMatch(/reasoning.{1,8}Lyon\? No/);
-  expect(kept).toContain('<think>Perhaps');
+  expect(kept).toMatch(/Perhaps.*<\/think>/);
 });

@@ -150,8 +150,8 @@ describe('the verdict in words', () => {
     ['passed', /^COMPLETED The contract asks for no decision/, [old], {}],
     ['failed', /^INCOMPLETE .*1 call failed/, [skilled('old', 5, 1)], {}],
     [
-      'failed',
-      /^INCOMPLETE .*lacked what an evaluator reads/,
+      'passed',
+      /^COMPLETED .*Every output got the worst score on recall/,
       [old],
       {
         dataset: { datasetId: 'd', samples: [{ sampleId: 's', input: 1, expected: ['a'] }] },
