@@ -89,7 +89,7 @@ export function fillPrompt(variant: Variant, sample: Sample): { input: Json; art
 
 /** A prompt that is only a placeholder for a conversation sends that conversation, and not its JSON. */
 function loneHistory(parts: Template['parts'], sample: Sample): Json | undefined {
-  const [only, ...others] = parts.filter((part) => part !== '');
+  const [only, ...others] = parts.filter((part) => isPlaceholder(part) || part.trim());
   const value = typeof only === 'object' && others.length === 0 ? only.find(sample.input) : undefined;
   return value && historyOf(value) && value;
 }
