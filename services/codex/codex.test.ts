@@ -164,6 +164,14 @@ describe('a trial', () => {
 });
 
 describe('at the start', () => {
+  it('the fingerprint follows a variable in the baseUrl', async () => {
+    const identityAt = async (address) => {
+      vi.stubEnv('SERVER', address);
+      return identityDigest((await start({}, { baseUrl: '{{env.SERVER}}' })).executor);
+    };
+    expect(await identityAt('http://localhost/a/v1')).not.toBe(await identityAt('http://localhost/b/v1'));
+  });
+
   it.each([
     ['model = "top"\nprofile = "p"\n[profiles.p]\nmodel = "inner"', 'inner'],
     ['\ufeffmodel = "top"\r\nprofile = "p"\r\n[profiles.p]\r\n[profiles.q]\r\nmodel = "other"', 'top'],
