@@ -1,9 +1,11 @@
 import { expect, it } from 'vitest';
 import { callWith, standIn } from '../../test/support/stand-in.js';
 import { createPromptfooEvaluator } from './evaluator.js';
+import { readGrade } from './rubric.js';
 
 const scripts = new Map([
   ['rank', async ([output]) => JSON.parse(output).rank],
+  ['options', async ([, { test }]) => Boolean(test.options)],
   ['provider', async ([, context]) => Boolean(context.provider)],
 ]);
 
@@ -42,8 +44,39 @@ it.each([
   [{ transform: 'rank', assert: [] }, 'transform-failed'],
   [{ assert: [{ type: 'cost', threshold: 1 }] }, 'provider-cost-unavailable'],
   [{ assert: [{ type: 'javascript', script: 'provider' }] }, 'context-unavailable'],
+  [{ assert: [{ type: 'javascript', script: 'options' }] }, 'context-unavailable'],
 ])('gives %j no score', async (expectation, code) => {
   expect(await score('text', expectation)).toBe(code);
+});
+
+it.each([
+  ['{"pass": true, "score": "0/10"}', { pass: true, score: 1 }],
+  ['{"pass": true, "score": null}', { pass: false, score: 0 }],
+  ['{"score": "0.7"}', { pass: true, score: 0.7 }],
+])('reads the grade %s as promptfoo does', (reply, outcome) => {
+  expect(readGrade(reply, { type: 'llm-rubric', threshold: 0.5 })).toMatchObject(outcome);
+});
+
+it('asks again for a reply without a verdict, and counts each reply once', async () => {
+  const replies = ['{"pass": true}', '{"score": "8/10"}', '{"pass": true}'];
+  const usage = { prompt_tokens: 5, completion_tokens: 5, total_tokens: 10 };
+  const { url } = await standIn(({ method }) =>
+    method === 'POST'
+      ? { body: { choices: [{ finish_reason: 'stop', message: { content: replies.shift() } }], usage } }
+      : { status: 404, body: {} },
+  );
+  const graders = { g: { options: { baseUrl: url, api: 'chat' }, config: { model: 'm' } } };
+  const evaluator = createPromptfooEvaluator({ metrics: [], scripts, graders });
+  const assert = ['Kind', 'Short'].map((value) => ({ type: 'llm-rubric', grader: 'g', value }));
+  const attempt = () => evaluator.evaluate(callWith({ bindings: { output: 'Hi', expectation: { assert } } }));
+  expect(await attempt()).toMatchObject({
+    failure: { code: 'judge-response-non-json' },
+    usage: { totalTokens: 20 },
+  });
+  expect(await attempt()).toMatchObject({
+    results: [{ value: true }, { value: 1 }],
+    usage: { totalTokens: 10 },
+  });
 });
 
 it('asks no rubric twice when a later one is rate-limited, and scores no reply without a verdict', async () => {

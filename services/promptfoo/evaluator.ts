@@ -10,7 +10,7 @@ import { INSTRUCTIONS } from './rubric.js';
 import type { Run } from './scripts.js';
 
 /** Raise it with any change that could move a score. */
-const SCORER_VERSION = 1;
+const SCORER_VERSION = 2;
 
 export interface EvaluatorOptions {
   /** The names that assertions give as their `metric`. */
@@ -45,17 +45,20 @@ export function createPromptfooEvaluator(options: EvaluatorOptions): Evaluator {
     const { output, expectation, timing = null, usage = null } = call.bindings;
     const asked = new Set<string>();
     const usages: Usage[] = [];
-    const ask: Row['ask'] = async (name = '', input) => {
+    const ask: Row['ask'] = async (name = '', input, read) => {
       const { service, config } = graders.get(name) ?? unknown('grader', name);
       const key = digestJson([sampleId, variantId, trialIndex, name, input]);
       asked.add(key);
       const request = { ...call, runId: '', executionPlanDigest: '', input, config };
-      const reply = unfinished.get(key) ?? (await service.execute?.(request)) ?? {};
-      usages.push(reply.usage ?? {});
+      const kept = unfinished.get(key);
+      const reply = kept ?? (await service.execute?.(request)) ?? {};
       const { failure, output: grade = null } = reply;
+      // A kept reply was counted by the attempt that paid for it, and a rate limit costs nothing.
+      if (!kept && failure?.code !== 'rate-limited') usages.push(reply.usage ?? {});
       if (failure) throw new Unscored(failure.code, failure.message, failure.retryAfterMs);
+      const outcome = read(grade);
       unfinished.set(key, reply);
-      return grade;
+      return outcome;
     };
     try {
       const { pass, score, named, details } = await scoreRow({

@@ -13,12 +13,14 @@ export interface Row {
   reading: Reading;
   facts: Json;
   run(script: string | undefined, args: unknown[]): Promise<unknown>;
-  ask(grader: string | undefined, messages: Json): Promise<Json>;
+  /** A reply that `read` throws on is not kept for the row's next attempt. */
+  ask(grader: string | undefined, messages: Json, read: (reply: Json) => Outcome): Promise<Outcome>;
 }
 
 export async function scoreRow(row: Row) {
   const { assert, threshold, transform, vars = {}, test, prompts } = row.expectation;
   const prompt = prompts?.[row.reading.prompt ?? ''];
+  const shownTest = guarded({ ...test, vars, threshold }, 'context.test', ['assert', 'options', 'provider']);
   const details: Json[] = [];
 
   async function transformed(script: string | undefined, output: unknown) {
@@ -28,11 +30,13 @@ export async function scoreRow(row: Row) {
   async function check(assertion: Assertion, given: unknown): Promise<Outcome> {
     const { type, script, config, not = false } = assertion;
     const output = await transformed(assertion.transform, given);
-    const context = guarded({ vars, prompt, config, test: { ...test, vars, threshold, assert } });
+    const context = guarded({ vars, prompt, config, test: shownTest });
     if (type === 'javascript' || type === 'python')
       return scriptOutcome(() => row.run(script, [output, context]), assertion);
     if (type === 'llm-rubric')
-      return readGrade(await row.ask(assertion.grader, rubricMessages(textOf(output), assertion)), assertion);
+      return row.ask(assertion.grader, rubricMessages(textOf(output), assertion), (reply) =>
+        readGrade(reply, assertion),
+      );
     const holds = CHECKS.get(type);
     if (!holds) throw new Unscored('assertion-unknown', `There is no assertion of the type "${type}".`);
     return outcomeOf(holds(textOf(output), assertion, row.facts) !== not);
@@ -75,12 +79,15 @@ async function answerOf({ output, reading: { http, transformResponse, parseJson 
 }
 
 /** A script that reads what only promptfoo has would otherwise fail its assertion, and look like a wrong answer. */
-function guarded(context: object): object {
-  const absent = ['prompt', 'provider', 'providerResponse', 'logProbs', 'metadata', 'response'];
+function guarded(
+  context: object,
+  place = 'context',
+  absent = ['prompt', 'provider', 'providerResponse', 'logProbs', 'metadata', 'response'],
+): object {
   for (const name of absent.filter((each) => !(each in context)))
     Object.defineProperty(context, name, {
       get() {
-        throw new Unscored('context-unavailable', `A script read context.${name}, which it is not given.`);
+        throw new Unscored('context-unavailable', `A script read ${place}.${name}, which it is not given.`);
       },
     });
   return context;

@@ -28,8 +28,8 @@ function shown(value: Json): string {
 
 export function readGrade(reply: Json, { threshold, not = false }: Assertion): Outcome {
   const [grade = {}] = isObject(reply) ? [reply] : jsonObjectsIn(asText(reply));
-  const stated = Number.parseFloat(String(grade.score));
-  if (grade.pass == null && !Number.isFinite(stated))
+  const stated = Number(grade.score);
+  if (grade.pass == null && !(Number.isFinite(stated) && /\d/.test(String(grade.score))))
     throw new Unscored('judge-response-non-json', 'The grader gave neither a pass nor a score.');
   const approves = /^(true|yes|pass|y)$/i.test(String(grade.pass));
   const score = Number.isFinite(stated) ? stated : Number(approves);
