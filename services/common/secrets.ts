@@ -1,8 +1,7 @@
 // Which of the values that a service sends are to be kept out of what it reports.
+import { CREDENTIAL_NAME } from '../../schemas/credential-name.js';
 import { isObject, type Json } from '../../schemas/json.js';
 
-const CREDENTIAL_NAME =
-  /(key|token|secret|password|passwd|pwd|auth|authorization|cookie|credentials?|jwt|bearer|signature|sig)$/i;
 const URL_PASSWORD = /\/\/[^/:@\s]*:([^/@\s]+)@/;
 
 /** The texts in `value` that go by the name of a credential, or are a URL's password, with their parts. */

@@ -67,7 +67,7 @@ it('sends chats and requests as written, with keys from the environment alone', 
   }))
     vi.stubEnv(name, value);
   const lines = await runImported(cwd);
-  expect(lines.map(({ sampleId, scores }) => `${sampleId}: ${Boolean(scores.pass.value)}`).sort()).toEqual([
+  expect(lines.map(({ test, scores }) => `${test + 1}: ${Boolean(scores.pass.value)}`).sort()).toEqual([
     '1: false',
     '1: false',
     '2: true',

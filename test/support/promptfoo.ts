@@ -1,5 +1,7 @@
 // Configs in promptfoo's format, and a model server whose answers depend on all that it is asked.
 import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { canonicalJson } from '../../schemas/json.js';
 import { evalmesh } from './cli.js';
@@ -66,7 +68,7 @@ export const modelAnswering =
     };
   };
 
-/** Runs an imported project, and gives the export's line for each sample and variant. */
+/** Runs an imported project, and gives the export's line for each sample and variant, with its `test`'s index. */
 export async function runImported(cwd: string, directory = 'imported') {
   const files = [`${directory}/contract.yaml`, '--services', `${directory}/services.yaml`];
   const run = await evalmesh(cwd, 'run', ...files, '--json');
@@ -79,5 +81,13 @@ export async function runImported(cwd: string, directory = 'imported') {
     'jsonl',
     '--gold',
   );
-  return stdout.split('\n').map((line) => JSON.parse(line));
+  const parsed = (text) =>
+    text
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+  const ids = parsed(readFileSync(join(cwd, directory, 'samples.jsonl'), 'utf8')).map(
+    ({ sampleId }) => sampleId,
+  );
+  return parsed(stdout).map((line) => ({ ...line, test: ids.indexOf(line.sampleId) }));
 }

@@ -64,12 +64,12 @@ export async function compare(files, { answer = modelAnswering(), flags = [] } =
     }),
   }));
   const { variants } = parse(readFileSync(join(cwd, 'imported/contract.yaml'), 'utf8'));
-  const ours = lines.map(({ sampleId, variantId, scores }) => {
+  const ours = lines.map(({ test, variantId, scores }) => {
     const named = Object.entries(scores).filter(
       ([name, { status }]) => name.startsWith('score.') && status === 'scored',
     );
     return {
-      test: Number(sampleId) - 1,
+      test,
       column: variants.findIndex((variant) => variant.variantId === variantId),
       ...(scores.pass.status === 'scored' && {
         pass: Boolean(scores.pass.value),

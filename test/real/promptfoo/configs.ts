@@ -155,6 +155,7 @@ export const CONFIGS = {
         'file://prompts.txt',
         'file://chat.json',
         'file://chat.yaml',
+        'more/*',
         {
           raw: '{% for tag in tags %}{{ tag.name | title }},{% endfor %}{{ missing }}{question} {{question}}',
           label: 'loop',
@@ -163,6 +164,14 @@ export const CONFIGS = {
       providers: [
         'openai:gpt-5-mini',
         'openai:responses:gpt-4.1',
+        { id: 'openai:chat:passing', config: { passthrough: { temperature: 0.5, max_tokens: 70 } } },
+        { id: 'openai:chat:gpt-6-sol', config: { max_tokens: 77, top_p: 0.5, reasoning_effort: 'none' } },
+        {
+          id: 'openai:chat:gpt-6-sol',
+          label: 'thinks',
+          config: { max_tokens: 78, top_p: 0.5, temperature: 1 },
+        },
+        { id: 'openai:gpt-6-sol', config: { reasoning_effort: 'none' } },
         {
           'openai:chat:local': {
             config: { apiBaseUrl: '{{env.APP_URL}}/v1', max_tokens: 50, stop: ['END'], seed: 7, top_p: 0.5 },
@@ -180,6 +189,7 @@ export const CONFIGS = {
     'chat.yaml':
       '- role: user\n  content: Hello\n- role: assistant\n  content: Hi\n- role: user\n  content: "{{question}}"\n',
     'city.txt': ' Lyon\n',
+    'more/third.txt': 'Third: {{question}}',
   },
 
   'test files and scenarios': {

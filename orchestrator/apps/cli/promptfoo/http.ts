@@ -2,10 +2,10 @@
 import { isObject, type Json, type JsonObject, tryParseJson } from '../../../../schemas/json.js';
 import type { Reading } from '../../../../schemas/promptfoo.js';
 import type { Inputs } from './inputs.js';
-import { isTemplate, render } from './nunjucks.js';
+import { isTemplate, namesIn, render, setByRun } from './nunjucks.js';
 import type { Provider } from './providers.js';
 import type { Scripts } from './scripts.js';
-import { refuseOthers, type Spot } from './spot.js';
+import { API_CREDENTIAL, refuseOthers, type Spot } from './spot.js';
 import { ENV_REFERENCE, isCredential, type Variables } from './variables.js';
 
 const FIELDS = [
@@ -19,6 +19,8 @@ const FIELDS = [
   'maxRetries',
 ];
 const PROMPT = /\{\{\s*prompt\s*\}\}/g;
+const FROM_THE_TEST =
+  'takes a credential from the test, which would copy it into the samples; write {{env.NAME}}';
 const PATH = /^json((\??\.[a-z_]\w*|\[\d+\])+)$/i;
 
 interface Context {
@@ -71,6 +73,10 @@ function requestOf(
     const pieces = parts.map((part, at) => {
       if (at % 2) return `{{env.${part}}}`;
       if (!isTemplate(part)) return part;
+      // A field named `key` that differs by test is more often a look-up than a credential.
+      if (API_CREDENTIAL.test(name) || (isCredential(name) && !/key$/i.test(name)))
+        spot.refuse(FROM_THE_TEST);
+      if (namesIn(part, spot).includes('evaluationId')) spot.refuse(setByRun('evaluationId'));
       const texts = inputs.rows.map(({ vars }, row) =>
         render(part, { ...vars, prompt: prompts[row] ?? '' }, spot),
       );
@@ -125,10 +131,12 @@ function requestOf(
   const parameters = [
     ...(query?.split('&') ?? []).map((pair) => {
       const [name = '', value] = pair.split(/=(.*)/s);
-      return value === undefined ? name : `${name}=${unescaped(url.with(value), name, /[&#%+\n\t]/)}`;
+      return value === undefined
+        ? name
+        : `${name}=${unescaped(url.with(value), inQuery(name), /[&#%+\n\t]/)}`;
     }),
     ...Object.entries(queryParams?.fields ?? {}).map(([name, field]) => {
-      const value = translate(field.with(String(field.value)), name);
+      const value = translate(field.with(String(field.value)), inQuery(name));
       const escaped = value.replace(
         /(\{\{.*?\}\})|[^{]+/gs,
         (text, kept) => kept ?? encodeURIComponent(text),
@@ -141,10 +149,7 @@ function requestOf(
   if (verb !== 'GET' && !body) provider.spot.refuse('has no body');
   const sent = Object.entries(headers?.fields ?? {}).map(([name, field]) => {
     const value = String(field.value);
-    if (isCredential(name) && isTemplate(value.replace(ENV_REFERENCE, '')))
-      field.refuse(
-        'takes a credential from the test, which would copy it into the samples; write {{env.NAME}}',
-      );
+    if (isCredential(name) && isTemplate(value.replace(ENV_REFERENCE, ''))) field.refuse(FROM_THE_TEST);
     return [name, translate(field.with(value), name)];
   });
   return {
@@ -157,6 +162,9 @@ function requestOf(
     ...(verb !== 'GET' && body && { body: wholeBodyOf(body.loaded) }),
   };
 }
+
+/** Azure Functions take their key as `code`. */
+const inQuery = (name: string) => (name === 'code' ? 'code key' : name);
 
 /** A text in a body that spells a list or an object is sent as one. */
 function structured(text: string): Json {

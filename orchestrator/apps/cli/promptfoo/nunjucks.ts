@@ -1,7 +1,7 @@
 // Templates are rendered by Nunjucks itself, but only those that can neither run code nor read the environment.
 import nunjucks from 'nunjucks';
 import { isObject, type Json, type JsonObject } from '../../../../schemas/json.js';
-import type { Spot } from './spot.js';
+import { READS_ENVIRONMENT, type Spot } from './spot.js';
 
 interface Node {
   typename: string;
@@ -19,8 +19,10 @@ const SAFE_FILTERS = new Set(
   `abs capitalize center d default dump e escape first float indent int join last length list load lower nl2br
    replace reverse round safe string striptags title trim truncate upper urlencode wordcount`.split(/\s+/),
 );
+export const setByRun = (name: string) => `uses ${name}, which promptfoo sets only as it runs`;
 const REFUSED_NAMES = new Map([
-  ['env', 'reads the environment, which only a provider may; use a variable of the test'],
+  ['env', READS_ENVIRONMENT],
+  ...['__evalId', '__evalStepId', '__repeatIndex'].map((name) => [name, setByRun(name)] as const),
   ['_conversation', 'uses earlier tests as a conversation, and rows here are independent'],
 ]);
 

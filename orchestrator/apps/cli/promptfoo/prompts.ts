@@ -39,8 +39,13 @@ function readEntry(entry: Spot): Prompt[] {
   });
 }
 
-const isPath = (raw: string) =>
-  !raw.includes('\n') && /^file:\/\/|\.(txt|md|j2|jsonl?|ya?ml|csv|[cm]?[jt]s|py)(:\w+)?$/.test(raw);
+/** A path needs no `file://`, and a glob no extension. */
+function isPath(raw: string): boolean {
+  if (raw.includes('\n')) return false;
+  if (raw.startsWith('file://')) return true;
+  const named = /\.(txt|md|j2|jsonl?|ya?ml|csv|[cm]?[jt]s|py|rb|pl|(ba)?sh|exe|bat|cmd|ps1)(:\w+)?$/;
+  return named.test(raw) || (!isTemplate(raw) && /^\S*[/*]\S*$/.test(raw));
+}
 
 function promptsIn(file: string, spot: Spot): string[] {
   const text = textIn(file);

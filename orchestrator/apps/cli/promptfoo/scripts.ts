@@ -6,6 +6,7 @@ import { type Spot, textIn } from './spot.js';
 /** What promptfoo hands to scripts, and the evaluator cannot. */
 const ABSENT =
   /\b(providerResponse|logProbs)\b|context(?:\W{1,3}|\.get\(.)(provider|trace|metadata|response)\b/;
+const TEST_PART = /context(?:\W{1,3}|\.get\(.)test(?:\W{1,4}|\W{0,2}\.get\(.)(assert|options|provider)\b/;
 const PROMPT = /context(?:\W{1,3}|\.get\(.)(prompt)\b/;
 
 export class Scripts {
@@ -36,14 +37,14 @@ export class Scripts {
 
   transform(spot: Spot): string {
     if (spot.isFile) return this.#file(spot, 'get_transform');
-    const code = spot.text;
+    const code = spot.with(spot.json).text;
     checkContext(code, spot, PROMPT);
     return this.#function(['output', 'context'], [code.includes('\n') ? code : `return ${code}`], spot);
   }
 
   transformResponse(spot: Spot): string {
     if (spot.isFile) return this.#file(spot, '', 'javascript');
-    const code = spot.text.trim();
+    const code = spot.with(spot.json).text.trim();
     const call = /^(\(.*?\)\s*=>|function\s*\()/.test(code) ? '(json, text, context)' : '';
     return this.#function(['json', 'text', 'context'], [`return (${code})${call};`], spot);
   }
@@ -107,8 +108,10 @@ export class Scripts {
 }
 
 function checkContext(code: string, spot: Spot, absent = ABSENT): void {
-  const [, field, other] = absent.exec(code.replace(/^\s*(\/\/|\/?\*|#).*/gm, '')) ?? [];
-  if (field ?? other) spot.refuse(`reads context.${field ?? other}, which it would not be given here`);
+  const uncommented = code.replace(/^\s*(\/\/|\/?\*|#).*/gm, '');
+  const [, field, other] = absent.exec(uncommented) ?? [];
+  const name = field ?? other ?? TEST_PART.exec(uncommented)?.[1]?.replace(/^/, 'test.');
+  if (name) spot.refuse(`reads context.${name}, which it would not be given here`);
 }
 
 /** One line is an expression, or declarations and then an expression. */

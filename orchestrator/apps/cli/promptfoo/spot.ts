@@ -72,18 +72,26 @@ export class Spot {
       : this.refuse('must be a number');
   }
 
+  /** The value as it may be written into the project. */
   get json(): Json {
     const { value = null } = this;
     if (value instanceof Date)
       this.refuse('is a date, whose text depends on the time zone; put it in quotes');
     if (typeof value === 'number' && (!Number.isFinite(value) || Math.abs(value) > Number.MAX_SAFE_INTEGER))
       this.refuse('is a number that JSON cannot hold exactly; put it in quotes');
+    if (typeof value === 'string' && /\{\{[^}]*\benv\s*[.[]/.test(value)) this.refuse(READS_ENVIRONMENT);
+    if (typeof value === 'string' && value && API_CREDENTIAL.test(this.#name))
+      this.refuse('is a credential, which would be copied; take it from the environment where it is used');
     if (this.path.length > 100) this.refuse('refers to itself');
     if (Array.isArray(value)) return this.items.map((item) => item.#below(this).json);
     if (!isObject(value)) return value;
     return Object.fromEntries(
       Object.entries(this.fields).map(([key, each]) => [key, each.#below(this).json]),
     );
+  }
+
+  get #name(): string {
+    return this.path.findLast((key) => typeof key === 'string') ?? '';
   }
 
   /** Keeps the path growing through a `$ref`, so that a circle is noticed. */
@@ -145,6 +153,10 @@ export class Spot {
 }
 
 export const CODE_FILE = /\.([cm]?[jt]s|py|rb|sh|go)(:[\w.]+)?$/;
+/** Narrower than a request's credentials, since a test may well be about a `key`, a `token` or a `password`. */
+export const API_CREDENTIAL =
+  /(api.?key|(api|access|auth|bearer|refresh).?token|client.?secret|authorization)$/i;
+export const READS_ENVIRONMENT = 'reads the environment, which only a provider may; write out the value';
 export const MADE_BY_CODE = 'comes from code, which an import does not run; save its result as a file';
 
 export function refuseOthers(fields: Record<string, Spot>, known: readonly string[]): void {

@@ -95,7 +95,12 @@ function readTest(spot: Spot, directory?: string): Test {
     spot,
     fields: Object.fromEntries(Object.entries(spot.fields).filter(([, field]) => field.exists)),
     vars: Object.assign({}, ...sources.map((source) => source.fields)),
-    options: spot.at('options').fields,
+    // An empty prefix or suffix leaves the default test's in force.
+    options: Object.fromEntries(
+      Object.entries(spot.at('options').fields).filter(
+        ([key, { value }]) => value || !/^(pre|suf)fix$/.test(key),
+      ),
+    ),
     metadata: spot.at('metadata').fields,
     assert: spot.at('assert').items,
   };
@@ -126,10 +131,10 @@ function rowsOf(test: Test): Row[] {
 }
 
 function valuesOf(spot: Spot): Json[] {
-  if (typeof spot.value !== 'string') return [spot.json];
-  if (spot.value.startsWith('package:') || (spot.isFile && CODE_FILE.test(spot.value)))
-    spot.refuse(MADE_BY_CODE);
-  if (!spot.isFile) return [spot.value.replace(/\n$/, '')];
+  const value = spot.json;
+  if (typeof value !== 'string') return [value];
+  if (value.startsWith('package:') || (spot.isFile && CODE_FILE.test(value))) spot.refuse(MADE_BY_CODE);
+  if (!spot.isFile) return [value.replace(/\n$/, '')];
   return spot.files().map((file) => {
     if (MEDIA_FILE.test(file)) spot.refuse('is a file that is not text, which is not translated');
     return /\.ya?ml$/.test(file) ? JSON.stringify(spot.read(file).json) : textIn(file).trim();

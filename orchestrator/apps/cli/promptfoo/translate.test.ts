@@ -1,13 +1,15 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { describe, expect, it } from 'vitest';
+import { afterEach, describe, expect, it, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { formatPath } from '../../../../schemas/errors.js';
 import { writeFiles } from '../../../../test/support/files.js';
 import { splitList } from './csv-tests.js';
 import { filesOf } from './project.js';
 import { translate } from './translate.js';
+
+afterEach(() => vi.unstubAllEnvs());
 
 function translated(config, files = {}) {
   const whole = {
@@ -22,6 +24,7 @@ function translated(config, files = {}) {
 
 const expectations = ({ samples }) => samples.map((sample) => sample.evaluationContext.promptfoo);
 const asserting = (...assert) => ({ tests: [{ vars: { q: 'a' }, assert }] });
+const openai = (config, model = 'm') => ({ providers: [{ id: `openai:chat:${model}`, config }] });
 const http = (config) => ({
   providers: [{ id: 'http://localhost/ask', config: { method: 'POST', ...config } }],
 });
@@ -70,6 +73,25 @@ describe('rows', () => {
     ]);
   });
 
+  it('keep their ids when a test or a prompt is added, so that their calls are reused', () => {
+    const idsOf = (questions, prompts = ['{{q}}']) =>
+      translated({ prompts, tests: questions.map((q) => ({ vars: { q } })) }).samples.map(
+        ({ sampleId }) => sampleId,
+      );
+    const ids = idsOf(['a', 'b', 'a']);
+    expect(new Set(ids).size).toBe(3);
+    expect(idsOf(['new', 'a', 'b', 'a'], ['{{q}}', '{{q | upper}}']).slice(1)).toEqual(ids);
+  });
+
+  it('keep the default prefix where their own is empty, and run one at a time if one asks to', () => {
+    const { samples, settings } = translated({
+      defaultTest: { options: { prefix: 'P ' } },
+      tests: [{ vars: { q: 'a' }, options: { prefix: '', runSerially: true } }],
+    });
+    expect(samples[0].input).toEqual({ 'prompt-1': 'P a' });
+    expect(settings.policy.execution.maxConcurrency).toBe(1);
+  });
+
   it('read back any quoted list', () => {
     const quoted = (items) => items.map((item) => `"${item.replace(/["\\]/g, '\\$&')}"`).join(', ');
     fc.assert(
@@ -107,6 +129,21 @@ it.each([
   [http({ body: ['{{q}}'], headers: { 'X-Key': '{{q}}' } }), 'headers.X-Key: takes a credential'],
   [{ tests: [{ providerOutput: 'a' }] }, 'tests[0].providerOutput: has no counterpart'],
   [{ tests: ['file://absent.csv'] }, 'tests[0]: names no file'],
+  [{ prompts: ['{{q}} {{__repeatIndex}}'] }, 'prompts[0]: uses __repeatIndex'],
+  [{ prompts: ['make.sh'] }, 'prompts[0]: comes from code'],
+  [http({ body: { q: '{{q}}', run: '{{evaluationId}}' } }), 'body.run: uses evaluationId'],
+  [http({ body: { q: '{{q}}', password: '{{q}}' } }), 'body.password: takes a credential'],
+  [http({ body: ['{{q}}'], queryParams: { api_key: '{{q}}' } }), 'api_key: takes a credential'],
+  [openai({ passthrough: { model: 'other' } }), 'passthrough.model: cannot be passed through'],
+  [openai({ passthrough: { extra: { api_key: 'k' } } }), 'extra.api_key: is a credential'],
+  [openai({ apiBaseUrl: 'http://localhost/llm' }), 'apiBaseUrl: has no version in its path'],
+  [{ tests: [{ vars: { q: 'a', apiKey: 'k' } }] }, 'vars.apiKey: is a credential'],
+  [asserting({ type: 'python', value: 'True', config: { apiKey: 'k' } }), 'config.apiKey: is a credential'],
+  [{ tests: [{ vars: { q: 'a', in: { city: '{{env.CITY}}' } } }] }, 'in.city: reads the environment'],
+  [asserting({ type: 'equals', value: { city: '{{ env.CITY }}' } }), 'city: reads the environment'],
+  [asserting({ type: 'is-json', transform: 'output + "{{env.END}}"' }), 'transform: reads the environment'],
+  [asserting({ type: 'javascript', value: 'context.test.options.prefix' }), 'reads context.test.options'],
+  [asserting({ type: 'python', value: "context['test']['assert']" }), 'reads context.test.assert'],
   [{ derivedMetrics: [] }, 'derivedMetrics: has no counterpart'],
   [asserting({ type: 'regex', value: '(' }), 'value: is no valid regular expression'],
   [asserting({ type: 'contains', value: '{{missing}}' }), 'value: must be text that is not empty'],
@@ -116,6 +153,27 @@ it.each([
   const { losses } = translated(config);
   expect(losses.map((loss) => `${formatPath(loss.path)}: ${loss.message}`).join('\n')).toContain(message);
   expect(losses[0].line).toBeGreaterThan(0);
+});
+
+it('tells a path from a prompt as promptfoo does', () => {
+  const { variants } = translated({ prompts: ['p/*', '{{q}}/{{q}}'] }, { 'p/one.txt': 'One {{q}}' });
+  expect(variants.list.map(({ prompt }) => prompt)).toEqual(['One {{input.q}}', '{{input.q}}/{{input.q}}']);
+});
+
+it.each([
+  ['m', { passthrough: { temperature: 0.5, max_tokens: 7 } }, {}],
+  ['gpt-6-sol', { max_tokens: 7, top_p: 0.5, temperature: 1 }, { maxOutputTokens: 7 }],
+  ['gpt-6-sol', { reasoning_effort: 'none', temperature: 1 }, { effort: 'none', temperature: 1 }],
+])('gives %s with %j the settings that promptfoo sends', (model, config, settings) => {
+  expect(translated(openai(config, model)).variants.list[0].executor.config).toEqual({ model, ...settings });
+});
+
+it('heeds the variables of the shell that promptfoo would', () => {
+  vi.stubEnv('OPENAI_API_BASE_URL', 'http://localhost/v1');
+  vi.stubEnv('OPENAI_TEMPERATURE', '1');
+  const { variants, losses } = translated({});
+  expect(variants.services[0].baseUrl).toBe('{{env.OPENAI_API_BASE_URL}}');
+  expect(losses.map(({ path }) => path)).toEqual([['$OPENAI_TEMPERATURE']]);
 });
 
 it('runs no script', () => {
@@ -133,7 +191,7 @@ it('copies no credential', () => {
     providers: [
       'openai:m',
       {
-        id: 'http://localhost/ask?key=hidden-2',
+        id: 'http://localhost/ask?key=hidden-2&code=hidden-6',
         config: {
           method: 'POST',
           headers: { Cookie: 'hidden-3' },
@@ -149,7 +207,7 @@ it('copies no credential', () => {
   });
   expect(JSON.stringify(filesOf(result))).not.toContain('hidden');
   expect([...result.variables.withheld.values()].map(({ value }) => value).sort()).toEqual(
-    [1, 2, 3, 4, 5].map((count) => `hidden-${count}`),
+    [1, 2, 3, 4, 5, 6].map((count) => `hidden-${count}`),
   );
 });
 

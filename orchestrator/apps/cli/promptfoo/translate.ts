@@ -3,7 +3,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { refuse } from '../../../../schemas/errors.js';
-import type { JsonObject } from '../../../../schemas/json.js';
+import { digestJson, type JsonObject } from '../../../../schemas/json.js';
 import type { Assertion, Expectation, Grader } from '../../../../schemas/promptfoo.js';
 import { expectationOf } from './assertions.js';
 import { Inputs } from './inputs.js';
@@ -45,6 +45,9 @@ const RUN_OPTIONS = [
 ];
 /** Variables with which promptfoo would send or score something else. */
 const STEERING = /^(PROMPTFOO_|OPENAI_(?!(API_KEY|BASE_URL|API_BASE_URL|API_HOST)$))/;
+/** A shell also holds many that change no row, so these are named. */
+const STEERS_FROM_SHELL =
+  /^(OPENAI_(TEMPERATURE|TOP_P|MAX_(COMPLETION_)?TOKENS|(PRESENCE|FREQUENCY)_PENALTY)|PROMPTFOO_(CSV_DELIMITER|PROMPT_SEPARATOR|DISABLE_(VAR_EXPANSION|TEMPLATING|JSON_AUTOESCAPE|OBJECT_STRINGIFY)))$/;
 const DEFAULT_GRADER = { id: 'openai:chat:gpt-6-sol', config: { response_format: { type: 'json_object' } } };
 
 export type Translation = ReturnType<typeof translate>;
@@ -54,7 +57,6 @@ export function translate(file: string, directory: string) {
     refuse([], `${file} is code, which an import does not run; save its config as YAML or JSON`);
   const config = readSpot(join(realPathOf(dirname(resolve(file))), basename(file)));
   const losses = new Losses();
-  const settings = readSettings(config, losses);
   const variables = new Variables(config.at('env').fields);
   const scripts = new Scripts(realPathOf(resolve(directory)));
   const entries = config.at(config.at('targets').exists ? 'targets' : 'providers').items;
@@ -85,6 +87,7 @@ export function translate(file: string, directory: string) {
       expectation: expectationOf(row, { losses, scripts, graderAt }),
     })),
   );
+  const settings = readSettings(config, rows, losses);
   const prompts = renderPrompts(config.at('prompts'), rows, losses);
   const inputs = new Inputs(rows);
   const assertions = rows.flatMap(({ expectation }) => expectation.assert.flatMap(withMembers));
@@ -92,8 +95,10 @@ export function translate(file: string, directory: string) {
   const variants = new Variants({ inputs, variables, scripts, needsPrices });
   if (rows.length > 0) addVariants(variants, providers, prompts, losses);
 
+  // A call is reused under its sample's id, so a test that is added must move no other's.
+  const idOf = createNamer();
   const samples = rows.map((row, at) => ({
-    sampleId: String(at + 1),
+    sampleId: idOf(digestJson(row.vars).slice(-8)),
     input: inputs.values[at],
     evaluationContext: {
       promptfoo: {
@@ -101,7 +106,7 @@ export function translate(file: string, directory: string) {
         ...(!scripts.isEmpty && forScripts(row, at, scripts.readsPrompt ? prompts : [])),
       },
     },
-    annotations: { description: row.test.fields.description?.value, metadata: metadataOf(row) },
+    annotations: { row: at + 1, description: row.test.fields.description?.value, metadata: metadataOf(row) },
   }));
   return {
     name: createNamer()(String(config.at('description').value ?? basename(config.directory))),
@@ -125,16 +130,25 @@ const withMembers = (assertion: Assertion): Assertion[] => [
   ...(assertion.assert ?? []).flatMap(withMembers),
 ];
 
-function readSettings(config: Spot, losses: Losses): JsonObject {
+function readSettings(config: Spot, rows: Row[], losses: Losses): JsonObject {
   const lose = (spot: Spot) => losses.attempt('the setting', () => spot.refuse('has no counterpart'));
   const options = { ...config.at('evaluateOptions').fields, ...config.at('commandLineOptions').fields };
   for (const [key, spot] of Object.entries(config.fields))
     if (!TRANSLATED.includes(key) && !INERT.test(key)) lose(spot);
   for (const [key, spot] of Object.entries(options)) if (!RUN_OPTIONS.includes(key)) lose(spot);
   for (const [key, spot] of Object.entries(config.at('env').fields)) if (STEERING.test(key)) lose(spot);
-  const [trials, maxConcurrency, timeoutMs] = ['repeat', 'maxConcurrency', 'timeoutMs'].map(
+  for (const name of Object.keys(process.env).filter(
+    (key) => STEERS_FROM_SHELL.test(key) && process.env[key],
+  ))
+    losses.attempt('the variable', () =>
+      config
+        .at(`$${name}`)
+        .refuse('is set in this shell, and has no counterpart; put the setting in the config and unset it'),
+    );
+  const [trials, concurrency, timeoutMs] = ['repeat', 'maxConcurrency', 'timeoutMs'].map(
     (key) => losses.attempt('the setting', () => options[key]?.number)[0],
   );
+  const maxConcurrency = rows.some(({ test }) => test.options.runSerially?.value) ? 1 : concurrency;
   const execution = { ...(maxConcurrency && { maxConcurrency }), ...(timeoutMs && { timeoutMs }) };
   return {
     ...(trials && { experiment: { trials } }),

@@ -1,12 +1,10 @@
 // Environment variables. A credential that the config spells out becomes one, and its value is written nowhere.
+import { CREDENTIAL_NAME } from '../../../../schemas/credential-name.js';
 import type { Spot } from './spot.js';
-
-const CREDENTIAL =
-  /(key|token|secret|password|passwd|pwd|auth|authorization|cookie|credentials?|jwt|bearer|signature|sig)$/i;
 
 export const ENV_REFERENCE = /\{\{\s*env\.(\w+)\s*\}\}/g;
 
-export const isCredential = (name: string) => CREDENTIAL.test(name);
+export const isCredential = (name: string) => CREDENTIAL_NAME.test(name);
 
 export class Variables {
   /** Those that the user has to set, each with the place of the value that it stands for. */

@@ -20,6 +20,7 @@ export interface Rendered extends Prompt {
 /** Short names that differ, such as `gpt-4.1` and `gpt-4.1-2`. */
 export function createNamer(): (wish: string) => string {
   const taken = new Set<string>();
+  const counts = new Map<string, number>();
   return (wish) => {
     const stem =
       wish
@@ -27,7 +28,9 @@ export function createNamer(): (wish: string) => string {
         .replace(/^-|-$/g, '')
         .slice(0, 60) || 'unnamed';
     let name = stem;
-    for (let count = 2; taken.has(name); count++) name = `${stem}-${count}`;
+    let count = counts.get(stem) ?? 1;
+    while (taken.has(name)) name = `${stem}-${++count}`;
+    counts.set(stem, count);
     taken.add(name);
     return name;
   };
