@@ -176,6 +176,11 @@ it('heeds the variables of the shell that promptfoo would', () => {
   expect(losses.map(({ path }) => path)).toEqual([['$OPENAI_TEMPERATURE']]);
 });
 
+it("leaves an image in a message's text as text", () => {
+  const prompts = ['[{"role": "user", "content": "See data:image/png;base64,{{q}}"}]'];
+  expect(translated({ prompts }).variants.services[0].mediaAsText).toBe(true);
+});
+
 it('runs no script', () => {
   const code = "require('node:fs').writeFileSync(__dirname + '/ran', '')";
   const { folder, losses } = translated(asserting({ type: 'javascript', value: 'file://a.cjs' }), {

@@ -81,10 +81,8 @@ export class Variants {
       { ...provider, config: { ...provider.config, ...own } },
       variables,
     );
-    // promptfoo sends a file that stands in a text as text.
-    const hasMedia = chats.some(
-      (chat) => typeof chat === 'string' && /;base64,|[A-Za-z\d+/]{200}/.test(chat),
-    );
+    // promptfoo sends a file that stands in a text as text. A message's image parts are sent either way.
+    const hasMedia = texts.some((text) => /;base64,|[A-Za-z\d+/]{200}/.test(text));
     const prices = this.context.needsPrices ? listPrice(String(config.model)) : undefined;
     const name = this.#service({
       service: 'openai',
