@@ -1,5 +1,6 @@
 // People's labels, through the API of a real server.
 import { describe, expect, it } from 'vitest';
+import { claimsOf } from '../orchestrator/platform/labels/claims.js';
 import { explainOutcome } from '../orchestrator/views/outcome.js';
 import { AdminService } from '../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { AuditService } from '../proto/gen/evalmesh/v1/audit_service_pb.js';
@@ -151,6 +152,18 @@ describe('labels', () => {
     for (const labeller of ['ann', 'bob', 'robert'])
       await bob.addLabels({ runId, labeller, labels: all({ value: 'no' }) });
     expect((await from(runId, contract)).report.analyses['correct:brief'].labels.people.estimate).toBe(0.5);
+  });
+
+  it("leave no claim behind when their run is erased, and keep another run's", async () => {
+    const { run, labels, client, orchestrator } = await setUp();
+    const contract = contractFor({ labels: { metricId: 'correct', count: 2 } });
+    for (const runId of ['erased', 'kept']) {
+      await run(contract, { runId, partial: { limit: 4 } });
+      await labels.claimLabelItem({ runId });
+    }
+    await client(AdminService).eraseGold({ runId: 'erased' });
+    const claims = claimsOf(orchestrator.store, 'default');
+    expect([(await claims.list(['erased'])).length, (await claims.list(['kept'])).length]).toEqual([0, 1]);
   });
 
   it('count no second look for another metric', async () => {

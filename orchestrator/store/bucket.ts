@@ -59,6 +59,11 @@ export class Bucket<T> {
     await this.broker.purge(await this.addressOf(key));
   }
 
+  /** The entries that `list` gives for this prefix. */
+  async deleteAll(prefix: readonly string[]): Promise<void> {
+    await this.broker.purge(await this.addressOf(prefix, '.>'));
+  }
+
   /**
    * The entries whose keys are longer than `prefix` and start with it, written after a revision, oldest
    * first.

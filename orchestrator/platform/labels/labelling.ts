@@ -18,6 +18,7 @@ import { AccessLedger } from '../access/ledger.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { systemRuntime } from '../runtime/runtime.js';
 import { storeBatch } from './batches.js';
+import { claimsOf } from './claims.js';
 import { Queue } from './queue.js';
 import { readLabel } from './scale.js';
 
@@ -25,10 +26,6 @@ const CLAIM_MS = 600_000;
 const MAX_QUEUES = 100;
 
 const names = createValidator(id);
-
-/** By run and item. Only a courtesy: two labels for one item are both kept. */
-const claimsOf = (store: Store, tenant: string) =>
-  store.bucket<{ itemId: string; owner: string; untilMs: number }>('label_claims', tenant);
 
 const signatureOf = ({ actor }: Caller, name: string) => ({
   actor,

@@ -5,6 +5,7 @@ import { evidenceAddress } from '../../store/evidence.js';
 import type { Store } from '../../store/store.js';
 import { AccessLedger } from '../access/ledger.js';
 import { eraseBatches } from '../labels/batches.js';
+import { claimsOf } from '../labels/claims.js';
 import { keepTable } from '../results/result.js';
 import type { Orchestrator } from '../runs/orchestrator.js';
 import { deleteBlob } from '../runs/spool.js';
@@ -80,6 +81,7 @@ export async function eraseRuns(
       await eraseUnreadable(store, { tenant, actor }, runId, reasonCode);
     else await store.run(tenant, runId).erase(actor, reasonCode);
     await eraseBatches(store, { tenant, runId });
+    await claimsOf(store, tenant).deleteAll([runId]);
   }
 
   const erased = (await AccessLedger.read(store, tenant)).erasedRuns;
