@@ -1,5 +1,6 @@
 // From a count to its samples, through the API and the terminal.
 import { expect, test } from 'vitest';
+import { createContentSearch, openResult } from '../../orchestrator/platform/results/results.js';
 import { AdminService } from '../../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { ResultService } from '../../proto/gen/evalmesh/v1/result_service_pb.js';
 import { evalmesh } from '../support/cli.js';
@@ -74,6 +75,16 @@ test('previews and searches of content are gold: refused to a viewer, journalled
 
   await client(AdminService).eraseGold({ runId });
   for (const read of [() => search('shipping'), preview]) await expect(read()).rejects.toThrow('GOLD_ERASED');
+});
+
+test('a search stops once its client has gone, and leaves no half answer for the next', async () => {
+  const { run, results, orchestrator } = await open();
+  const { runId } = await run(show.modelsContract(10));
+  const result = await openResult(orchestrator.store, { tenant: 'default', runId });
+  const search = createContentSearch(orchestrator.store, result, 'tester', AbortSignal.abort('gone'));
+  await expect(search.findText('parcel')).rejects.toBe('gone');
+  await expect(search.findCell('intent.accuracy', { expected: 'refund' })).rejects.toBe('gone');
+  expect((await results.listSamples({ runId, search: 'parcel', searchContent: true })).matchCount).toBe(10);
 });
 
 test("a race's course ends at the report's numbers, and a dropped variant's later trials are not counted", async () => {

@@ -23,7 +23,11 @@ export function addResultRoutes(
       const readsGold = (query.searchContent || query.trials?.confusion) && authorize(context, 'gold');
       const { createContentSearch, listSamples, openResult } = await load();
       const result = await openResult(store, { tenant, runId: query.runId });
-      return listSamples(result, query, readsGold && createContentSearch(store, result, actor));
+      return listSamples(
+        result,
+        query,
+        readsGold && createContentSearch(store, result, actor, context.signal),
+      );
     },
 
     async previewSamples({ runId, sampleIds }, context) {

@@ -66,7 +66,12 @@ function startOf(value: Json): string {
 /** Each table's latest search of each kind, which is what paging and stepping ask for again. */
 const searches = new WeakMap<ScoreTable, Map<string, { key: string; found: Uint8Array }>>();
 
-export function createContentSearch(store: Store, result: Result, actor: string): ContentSearch {
+export function createContentSearch(
+  store: Store,
+  result: Result,
+  actor: string,
+  signal: AbortSignal,
+): ContentSearch {
   const { run, plan, table } = result;
   const { design } = table;
 
@@ -83,6 +88,7 @@ export function createContentSearch(store: Store, result: Result, actor: string)
   async function testRecords(test: (record: EvidenceRecord) => boolean | undefined): Promise<Uint8Array> {
     const found = new Uint8Array(design.coordinateCount);
     for await (const { records } of readRecords(store, run)) {
+      signal.throwIfAborted();
       for (const { text } of records) {
         const record: EvidenceRecord = JSON.parse(text);
         found[record.coordinate] = Number(test(record) ?? found[record.coordinate]);
@@ -98,6 +104,7 @@ export function createContentSearch(store: Store, result: Result, actor: string)
         const found = new Uint8Array(design.sampleCount);
         let sample = 0;
         await indexLines(store.blobs(run.ref.tenant), run.submitted.data.datasetDigest, (line) => {
+          signal.throwIfAborted();
           found[sample++] = Number(contains((JSON.parse(line) as Sample).input, needle));
         });
         const outputs = await testRecords((record) =>

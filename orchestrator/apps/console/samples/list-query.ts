@@ -87,10 +87,10 @@ export function listQuery(plan: Plan, params: Params, hasGold = false) {
   return queryOptions({
     queryKey: ['samples', request],
     // Ids outlive an erasure.
-    queryFn: () =>
-      api.results.listSamples(request).catch((error) => {
+    queryFn: ({ signal }) =>
+      api.results.listSamples(request, { signal }).catch((error) => {
         if (!request.searchContent || !isErased(error)) throw error;
-        return api.results.listSamples({ ...request, searchContent: false });
+        return api.results.listSamples({ ...request, searchContent: false }, { signal });
       }),
     staleTime: Infinity,
   });
