@@ -43,6 +43,14 @@ describe('loadContract', () => {
     expect(error.message).toMatch(/s.csv:5: sampleId: bad\n.*contract.json:3: contractId: bad$/);
   });
 
+  it('stops unpacking a dataset at the limit, and uploads nothing', async () => {
+    const files = { 's.csv': `input\n${'a'.repeat(2000)}\n` };
+    const file = join(project({ file: 's.csv' }, {}, files), 'contract.json');
+    await expect(loadContract(file, expect.unreachable, { maxDatasetBytes: 1024 })).rejects.toThrow(
+      /contract.json:\d+: dataset: unpacks to over 1 KB/,
+    );
+  });
+
   it('reads a file by its settings, and sends none of them', async () => {
     const settings = { header: ['input'], encoding: 'latin1' };
     const files = { 's.csv': Buffer.from('caf\xe9', 'latin1') };

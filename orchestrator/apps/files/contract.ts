@@ -37,13 +37,20 @@ export interface LoadedContract {
   locate(error: unknown): unknown;
 }
 
-/** Paths in the contract are relative to its own directory. `otherGold` is what the command knows of, such as the data directory. */
+interface LoadOptions {
+  /** The gold that the command knows of, such as the data directory. */
+  otherGold?: string[];
+  /** Stands for the file, which then need not exist. */
+  given?: Document;
+  /** Of the copy of the dataset in the temporary directory. */
+  maxDatasetBytes?: number;
+}
+
+/** Paths in the contract are relative to its own directory. */
 export async function loadContract(
   file: string,
   upload: Upload,
-  otherGold: string[] = [],
-  /** Stands for the file, which then need not exist. */
-  given?: Document,
+  { otherGold = [], given, maxDatasetBytes }: LoadOptions = {},
 ): Promise<LoadedContract> {
   const document = given ?? (await readDocument(file));
   let reader: DatasetReader | undefined;
@@ -69,7 +76,11 @@ export async function loadContract(
       variants.push(await files.resolveVariant(variant, ['variants', index]));
     reader = files.openDataset(contract.dataset, suppliedColumns(variants));
     return {
-      contract: { ...contract, variants, dataset: await files.resolveDataset(contract.dataset, reader) },
+      contract: {
+        ...contract,
+        variants,
+        dataset: await files.resolveDataset(contract.dataset, reader, maxDatasetBytes),
+      },
       ignoredColumns: reader?.ignoredColumns ?? [],
       gold,
       leftOut: [...files.leftOut],
@@ -191,7 +202,11 @@ function createLocalFiles(
     if (stray) refuse(['dataset', stray], 'applies only to a file; remove it');
   }
 
-  async function resolveDataset(dataset: Dataset, reader?: DatasetReader): Promise<Dataset> {
+  async function resolveDataset(
+    dataset: Dataset,
+    reader?: DatasetReader,
+    maxBytes?: number,
+  ): Promise<Dataset> {
     if (!reader) {
       if (!dataset.samples) return dataset;
       const samples = [];
@@ -199,7 +214,12 @@ function createLocalFiles(
       return { ...dataset, samples };
     }
     const stored = join(scratch, 'samples.jsonl');
-    await writeSampleFile(withWorkspaces(reader.samples, true), stored, new ImageKeeper(uploadImage));
+    await writeSampleFile(
+      withWorkspaces(reader.samples, true),
+      stored,
+      new ImageKeeper(uploadImage),
+      maxBytes,
+    );
     const { file: _file, ...rest } = dataset;
     for (const setting of FILE_SETTINGS) delete rest[setting];
     const declared = dataset.analysisCohorts ?? [];

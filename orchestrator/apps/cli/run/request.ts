@@ -66,12 +66,10 @@ export async function sendContract<T>(
   const upload = async (path: string, gold: string[]) => uploadFile(await client(gold), path);
   const otherGold = [target.dataDir ?? DEFAULT_DATA_DIR, DEFAULT_DATA_DIR];
   if (baseline && statSync(baseline, { throwIfNoEntry: false })?.isFile()) otherGold.push(baseline);
-  const { contract, ignoredColumns, gold, leftOut, locate } = await loadContract(
-    file,
-    upload,
+  const { contract, ignoredColumns, gold, leftOut, locate } = await loadContract(file, upload, {
     otherGold,
-    contractDocument,
-  ).catch(async (error) => {
+    given: contractDocument,
+  }).catch(async (error) => {
     // A service that cannot be reached is not the contract's fault, so its own error comes first.
     await connecting;
     throw error;

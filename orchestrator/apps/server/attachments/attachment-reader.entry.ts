@@ -8,6 +8,9 @@ import { loadContract } from '../../files/contract.js';
 import { hideAllBut, layOut } from './folder.js';
 import type { Order, Reply } from './messages.js';
 
+/** The files of one request could otherwise unpack to 15 GB of the server's disk. */
+const MAX_DATASET_BYTES = 2 ** 30;
+
 const root = process.cwd();
 const send = (reply: Reply) => process.send?.(reply);
 const uploads = new Map<string, (digest: string) => void>();
@@ -27,9 +30,11 @@ async function read(files: AttachedFile[]): Promise<void> {
   const { contractFile, shorten, reword } = layOut(root, files);
   const reworded = (error: unknown) =>
     error instanceof InputError ? new InputError(error.issues.map(reword), error.code) : error;
-  const loaded = await loadContract(contractFile, upload).catch((error) => {
-    throw reworded(error);
-  });
+  const loaded = await loadContract(contractFile, upload, { maxDatasetBytes: MAX_DATASET_BYTES }).catch(
+    (error) => {
+      throw reworded(error);
+    },
+  );
   locate = (error) => reworded(loaded.locate(error));
   const { contract, ignoredColumns, leftOut } = loaded;
   // A small file can unpack, or be named by many variants, and the server's own heap is not to hold the result.
