@@ -5,6 +5,7 @@ import * as https from 'node:https';
 import { Readable } from 'node:stream';
 import { urlToHttpOptions } from 'node:url';
 import { fromJson, toJsonString } from '@bufbuild/protobuf';
+import { Code } from '@connectrpc/connect';
 import { codeFromHttpStatus, codeFromString } from '@connectrpc/connect/protocol-connect';
 import { HEARTBEAT_HEADER, HEARTBEAT_PATH } from '../../proto/wire/heartbeat.js';
 import { formatSize, MAX_MESSAGE_BYTES } from '../../proto/wire/limits.js';
@@ -196,7 +197,8 @@ function toCallError({ statusCode = 0, headers }: http.IncomingMessage, reply: J
   const named = typeof code === 'string' ? codeFromString(code) : undefined;
   const retryAfter = headers['retry-after'];
   // Connect sends every `resource_exhausted` as 429, also for a call that ran, so then the words must decide.
-  if (named && typeof message === 'string' && statusCode === 429) return fromStatus(named, message, { retryAfter });
+  if (named === Code.ResourceExhausted && typeof message === 'string' && statusCode === 429)
+    return fromStatus(named, message, { retryAfter });
   const detail = typeof message === 'string' ? message : `HTTP ${statusCode}`;
   return fromStatus(named ?? codeFromHttpStatus(statusCode), detail, { httpStatus: statusCode, retryAfter });
 }

@@ -239,6 +239,12 @@ describe('resource_exhausted', () => {
         expect(await codeOf(executor, index), message).toBe(code);
     }
   });
+
+  it('leaves an HTTP 429 with another code a rate limit', async () => {
+    const body = JSON.stringify({ code: 'unavailable', message: 'Try later.' });
+    const { executor } = await attach([await startPlain((_, response) => response.writeHead(429).end(body))]);
+    expect(await codeOf(executor, 0)).toBe('rate-limited');
+  });
 });
 
 describe('a service whose stream cannot be fed', () => {
