@@ -54,7 +54,7 @@ export const Capabilities = strict({
   ),
   additions: optional(
     list(id, 1),
-    'What it has learned to take without changing any other answer, so that no recorded call is made again: `config.NAME` for a field of its config, `limits` for the `allOf` of its config, `artifact-files` for a directory artifact as files, and as exceptions to `refuses`, `images` and `tool-histories`.',
+    'What it has learned to take without changing any other answer, so that no recorded call is made again: `config.NAME` for a field of its config, `limits` for the `allOf` of its config, `default-model` for a facet `defaultModel` that counts only where the config names no `model`, `artifact-files` for a directory artifact as files, and as exceptions to `refuses`, `images` and `tool-histories`.',
   ),
   workspace: optional(flag, 'Gives each trial a private copy of a workspace.'),
   toolPolicy: optional(choice('allow-list')),

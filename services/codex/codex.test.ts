@@ -2,9 +2,12 @@
 import { appendFileSync, chmodSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe, expect, it, vi } from 'vitest';
+import { prepareEvaluation } from '../../orchestrator/apps/library/core.entry.js';
+import { executionKey } from '../../orchestrator/core/calls/keys.js';
 import { identityDigest } from '../../schemas/service.js';
 import { Trace } from '../../schemas/trace.js';
 import { createValidator } from '../../schemas/validate.js';
+import { declarationOf } from '../../test/support/declarations.js';
 import { writeFiles } from '../../test/support/files.js';
 import { localApi, served } from '../../test/support/runs.js';
 import { callWith, prompt } from '../../test/support/stand-in.js';
@@ -179,7 +182,27 @@ describe('at the start', () => {
   ])('the default model of %j is %s', async (toml, model) => {
     const { executor } = await start({ 'config.toml': toml });
     expect(executor.fingerprintFacets.defaultModel).toBe(model);
-    expect(executor.schemas.config.required).toEqual(model ? undefined : ['model']);
+    expect(executor.schemas.config.allOf?.[0].required).toEqual(model ? undefined : ['model']);
+  });
+
+  it('the default model is in the key of a call only if the variant names none', async () => {
+    const dataset = { datasetId: 'd', samples: [{ sampleId: 's', input: 'a', expected: 'a' }] };
+    const keyOf = async (toml, config = {}) => {
+      const { executor } = await start({ 'config.toml': toml });
+      const variants = [{ variantId: 'v', artifact: prompt('Answer.'), execution: { executor, config } }];
+      const contract = declarationOf(2, { dataset, variants, decision: undefined });
+      const { plan } = await prepareEvaluation(contract);
+      return executionKey(plan, {
+        ids: { trialIndex: 0 },
+        variant: 0,
+        sample: {},
+        name: { name: 's', task: 't' },
+      });
+    };
+    const named = await keyOf('model = "a"', { model: 'm' });
+    for (const toml of ['model = "b"', '']) expect(await keyOf(toml, { model: 'm' })).toBe(named);
+    expect(await keyOf('model = "a"')).not.toBe(await keyOf('model = "b"'));
+    await expect(keyOf('')).rejects.toThrow('needs the field "model"');
   });
 
   it('what cannot work is refused', async () => {

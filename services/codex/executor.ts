@@ -1,7 +1,6 @@
 import type { Executor } from '../../schemas/calls.js';
 import { TAKES_FILES } from '../../schemas/controls.js';
 import { refuse } from '../../schemas/errors.js';
-import { id, strict } from '../../schemas/fields.js';
 import type { Capabilities } from '../../schemas/service.js';
 import { createValidator } from '../../schemas/validate.js';
 import { structuredOutput, taskText } from '../common/model.js';
@@ -19,12 +18,14 @@ export const capabilities: Capabilities = {
   inputKinds: ['text'],
   // A baseline promises no skills at all, and Codex always finds its built-in and its administrator's.
   artifactKinds: ['skill', 'prompt', 'agent', 'workflow'],
-  additions: [TAKES_FILES],
+  additions: [TAKES_FILES, 'limits', 'default-model'],
   trace: 'required',
   usage: 'optional',
   providerCost: 'unsupported',
   workspace: true,
 };
+
+const NAMES_MODEL = { type: 'object', required: ['model'] };
 
 const configs = createValidator(CodexConfig);
 
@@ -52,7 +53,7 @@ async function createExecutor(
     ...describe(options, {
       registryId: `executor:${driver.name}`,
       capabilities: { ...capabilities, refuses: [...textRefusals(options), 'loose-schemas'] },
-      schemas: { config: defaultModel ? CodexConfig : strict({ ...CodexConfig.properties, model: id }) },
+      schemas: { config: defaultModel ? CodexConfig : { ...CodexConfig, allOf: [NAMES_MODEL] } },
       fingerprintFacets: { ...codex.facets, ...(defaultModel && { defaultModel }) },
     }),
     preflight: codex.preflight,

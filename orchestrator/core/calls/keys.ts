@@ -2,7 +2,14 @@
 // run ids, time limits and concurrency are not in it. A change here makes every recorded call new again.
 
 import type { Service } from '../../../schemas/calls.js';
-import { canonicalJson, digestJson, hash, isObject } from '../../../schemas/json.js';
+import {
+  canonicalJson,
+  digestJson,
+  hash,
+  isObject,
+  type Json,
+  resolvePointer,
+} from '../../../schemas/json.js';
 import type { Plan } from '../../../schemas/plan.js';
 import type { CallRecord } from '../../../schemas/record.js';
 import type { Sample } from '../../../schemas/sample.js';
@@ -64,6 +71,14 @@ function schemasBeforeAdditions({ schemas, capabilities }: Descriptor): Descript
   return { ...schemas, config: { ...config, properties: Object.fromEntries(older) } };
 }
 
+/** A call that names its model does not depend on the service's default one. */
+function withModelOf(config: Json | undefined, service: Descriptor): Descriptor {
+  const defaultModel = resolvePointer(config, '/model');
+  if (defaultModel === undefined || !service.capabilities?.additions?.includes('default-model'))
+    return service;
+  return { ...service, fingerprintFacets: { ...service.fingerprintFacets, defaultModel } };
+}
+
 /** 132 bits. */
 const keyOf = (parts: unknown[]) => hash('sha256', canonicalJson(parts), 'base64url').slice(0, 22);
 
@@ -100,12 +115,12 @@ export function trialSeedOf(
 export function executionKey(plan: Plan, subject: TrialSubject, seed = trialSeedOf(plan, subject)): string {
   const { ids, sample, name } = subject;
   const variant = must(plan.variants[subject.variant]);
-  const system = once(variant, ({ variantId, runtime, artifact, template, runtimeContext }) =>
+  const system = once(variant, ({ variantId, executor, runtime, artifact, template, runtimeContext }) =>
     digestJson({
       artifact: template ? undefined : artifact,
       config: runtime.configDigest,
       runtimeContext,
-      service: behaviourOf(runtime.descriptor),
+      service: behaviourOf(withModelOf(executor.config, runtime.descriptor)),
       variantId,
     }),
   );
