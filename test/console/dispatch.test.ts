@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
+import { AdminService } from '../../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { writeFile, writeFiles } from '../support/files.js';
 import { contractOf, solver } from '../support/runs.js';
 import { launchChromium } from './chromium.js';
@@ -139,6 +140,10 @@ describe.skipIf(!launchChromium)('dispatch', () => {
     await link(page, 'Run in full').click();
     await shows(editorOf(page), /uploaded by another key.*file: samples\.csv/s);
     expect(await page.getByLabel('Reuse the calls of').inputValue()).toBe('plain');
+    await replica.client(AdminService).eraseGold({ runId: 'plain' });
+    await page.goto(`${replica.url}/dispatch?again=plain`);
+    await page.waitForURL((url) => url.search === '');
+    expect(await page.getByLabel('Reuse the calls of').inputValue()).toBe('');
     await page.goto(`${replica.url}/dispatch?again=tools`);
     await shows(page.getByRole('alert'), 'only the key that submitted it');
   });

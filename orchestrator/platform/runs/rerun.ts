@@ -1,5 +1,6 @@
 import { EvalmeshError } from '../../../schemas/errors.js';
 import { canonicalJson } from '../../../schemas/json.js';
+import { AccessLedger } from '../access/ledger.js';
 import { type Dispatcher, mayName } from '../access/uploads.js';
 import { StoredRun } from './documents.js';
 import type { Orchestrator } from './orchestrator.js';
@@ -22,6 +23,7 @@ export async function submissionOf({ store, shared }: Orchestrator, caller: Disp
   return {
     contractJson: canonicalJson(contract),
     baseline: baseline === undefined ? undefined : { runId: baseline || undefined },
+    isErased: (await AccessLedger.read(store, tenant)).erasedRuns.has(runId),
     hasSamples:
       (await store.blobs(tenant).has(datasetDigest)) &&
       (!shared || (await mayName(store, caller, datasetDigest))),

@@ -12,7 +12,7 @@ const ATTACH_AGAIN = `# The samples of that run are erased, or were uploaded by 
 `;
 
 async function draftOf(runId: string): Promise<Draft> {
-  const [{ contractJson, baseline, hasSamples }, { runs }] = await Promise.all([
+  const [{ contractJson, baseline, hasSamples, isErased }, { runs }] = await Promise.all([
     api.runs.getSubmission({ runId }),
     api.runs.listRuns({ runId }),
   ]);
@@ -28,7 +28,7 @@ async function draftOf(runId: string): Promise<Draft> {
     text: `# The contract of run ${runId}\n${hasSamples ? '' : ATTACH_AGAIN}${text}`,
     options: {
       // What a trial, or a run that was cut short, has paid for is not paid for again.
-      from: isWhole ? undefined : runId,
+      from: isWhole || isErased ? undefined : runId,
       baseline: baseline?.runId,
       noBaseline: baseline && baseline.runId === undefined,
     },
