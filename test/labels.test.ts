@@ -69,7 +69,13 @@ describe('labels', () => {
     expect(said(raised)).toContain(`second look, after run ${partly.runId} and run ${decided.runId}`);
     expect(calls).toHaveLength(made);
 
+    const isVerified = async () => (await client(AuditService).verifyRun({ runId: decided.runId })).verified;
+    expect(await isVerified()).toBe(true);
+    await store.blobs('default').delete(decided.plan.labelSources.batches[0].digest);
+    expect(await isVerified()).toBe(false);
+
     await client(AdminService).eraseGold({ runId: first.runId });
+    expect(await isVerified()).toBe(true);
     for (const { digest } of decided.plan.labelSources.batches)
       expect(await store.blobs('default').has(digest)).toBe(false);
     await expect(itemsOf(drawn.runId)).rejects.toThrow('GOLD_ERASED');

@@ -1,6 +1,7 @@
 import type { AccessEvent } from '../../schemas/access-event.js';
 import type { RunEvent, RunStatus } from '../../schemas/event.js';
 import type { EvidenceRef, Receipt } from '../../schemas/frame.js';
+import type { Plan } from '../../schemas/plan.js';
 import type { Stage } from '../../schemas/record.js';
 import type { Report } from '../../schemas/report.js';
 import { Chain } from './chain.js';
@@ -37,7 +38,8 @@ export interface RunSource {
   frames: AsyncIterable<OpenedFrame>;
   /** The evidence of the frame last yielded. Absent where gold is not included. */
   evidence?(ref: EvidenceRef, frame: OpenedFrame): Promise<Buffer | undefined>;
-  erasure?(): Promise<AccessEvent<'gold.erased'> | undefined>;
+  /** Of this run, or of the one that is named. */
+  erasure?(runId?: string): Promise<AccessEvent<'gold.erased'> | undefined>;
   /** The content, if it is there and has this digest. Asked of the plan and then of the report. */
   document(digest: string): Promise<Buffer | undefined>;
   /**
@@ -75,7 +77,7 @@ function verifyStored(store: Store, run: RunRef): Promise<Verification> {
   return verifySource(run, {
     frames: new Chain<RunEvent>(store.broker, store.keys, { tenant, runId }, true).read(),
     evidence: (ref) => fetchEvidence(ref, evidence.find),
-    erasure: () => store.access(tenant).erasureOf(runId),
+    erasure: (named = runId) => store.access(tenant).erasureOf(named),
     document: (digest) => store.blobs(tenant).get(digest).catch(undefinedIfDamaged),
     isWhole: async (digest) =>
       (await drain(store.blobs(tenant).stream(digest)).catch(undefinedIfDamaged)) ?? false,
@@ -134,7 +136,8 @@ export async function verifySource({ tenant, runId }: RunRef, source: RunSource)
     if (first?.eventKind !== 'run.submitted' || first.data.planDigest !== receipt.planDigest) {
       throw new IntegrityError('the receipt', 'it signs another plan than the one submitted');
     }
-    await requireDocument(source, 'plan', receipt.planDigest);
+    const plan = await requireDocument(source, 'plan', receipt.planDigest);
+    if (receipt.bundleDigests.labels) await checkLabels(source, JSON.parse(plan.toString()));
     const report = receipt.reportDigest && (await requireDocument(source, 'report', receipt.reportDigest));
     const { table, manifest } = receipt.bundleDigests;
     if (manifest && (await source.isWhole?.(manifest)) === false) throw notWhole('manifest', manifest);
@@ -162,6 +165,13 @@ export async function verifySource({ tenant, runId }: RunRef, source: RunSource)
     if (!(error instanceof IntegrityError)) throw error;
     return { ...result, fault: { place: error.place, reason: error.reason } };
   }
+}
+
+/** Labels are erased with the run that they were given for, which may be an earlier one. */
+async function checkLabels(source: RunSource, { labelSources }: Plan): Promise<void> {
+  for (const { runId, digest } of labelSources?.batches ?? [])
+    if ((await source.isWhole?.(digest)) === false && !(await source.erasure?.(runId)))
+      throw notWhole('labels', digest);
 }
 
 async function requireDocument(source: RunSource, name: string, digest: string): Promise<Buffer> {

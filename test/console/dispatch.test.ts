@@ -6,7 +6,7 @@ import { AdminService } from '../../proto/gen/evalmesh/v1/admin_service_pb.js';
 import { writeFile, writeFiles } from '../support/files.js';
 import { contractOf, solver } from '../support/runs.js';
 import { launchChromium } from './chromium.js';
-import { button, editorOf, link, pick, region, replicaWith, shows, useBrowser } from './pages.js';
+import { button, editorOf, link, pick, region, replicaWith, shows, typeOver, useBrowser } from './pages.js';
 
 it("keeps the editor out of the console's first script, and out of the exported report", () => {
   const holders = readdirSync('dist/console', { recursive: true }).filter(
@@ -82,8 +82,8 @@ describe.skipIf(!launchChromium)('dispatch', () => {
     const { executor, calls } = solver();
     const replica = await replicaWith(executor);
     const page = await signIn(replica, 'dispatch');
-    await editorOf(page).fill('typed: over\nand: gone');
-    await editorOf(page).fill(stringify(contractOf(4)));
+    await typeOver(page, 'typed: over\nand: gone');
+    await typeOver(page, stringify(contractOf(4)));
     const sentIds = [];
     await page.route('**/SubmitRun', async (route) => {
       if (sentIds.push(route.request().postDataJSON().runId) > 1) await route.fetch();

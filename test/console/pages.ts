@@ -66,6 +66,11 @@ export const shows = (locator, text) =>
 export const button = (page, name) => page.getByRole('button', { name });
 
 export const editorOf = (page) => page.getByLabel('Contract, in YAML or JSON');
+/** `fill` selects behind the editor's back, which hears of it only later. */
+export async function typeOver(page, text) {
+  await editorOf(page).press('ControlOrMeta+a');
+  await page.keyboard.insertText(text);
+}
 export const pick = (page, label, files) =>
   page.getByLabel(label).setInputFiles(
     Object.entries(files).map(([name, text]) => ({

@@ -168,8 +168,11 @@ it.each(['one node', 'a cluster'])('revokes, cancels and erases on %s that is fu
 
   // Another user of this NATS keeps to no reserve. The cluster then loses its leaders, and clients are told why.
   await store.broker.ensureStreams({ name: 'OTHER', subjects: ['evalmesh.other'] });
-  while (await store.broker.client.publish('evalmesh.other', randomBytes(MB / 2)).catch(() => {}));
-  await expect(team.admin.createKey({ name: 'late', roles: ['viewer'] })).rejects.toThrow('STORE_FULL');
+  // A publish can also fail before the store is full, while a leader is chosen.
+  await vi.waitFor(async () => {
+    while (await store.broker.client.publish('evalmesh.other', randomBytes(MB / 2)).catch(() => {}));
+    await expect(team.admin.createKey({ name: 'late', roles: ['viewer'] })).rejects.toThrow('STORE_FULL');
+  }, 60_000);
   await expect(team.admin.revokeKey({ keyId: team.apiKey.split('_')[2] })).rejects.toThrow('STORE_FULL');
   await expect(team.submit(sized(4))).rejects.toThrow('STORE_FULL');
   expect(await probe(server)).toBe('503 not ready: the store is full');
