@@ -1,7 +1,11 @@
 import { configDefaults, defineConfig } from 'vitest/config';
 
 /** They take minutes, or need a browser, other languages or the agents' programs, and skip without. */
-const EXTENDED = ['test/{agents,console,languages}.test.ts', 'test/{console,extended,faults}/*.test.ts'];
+const EXTENDED = [
+  'test/{agents,console,languages}.test.ts',
+  'test/{cli,cost-and-failures,daily-loop,dispatch,guides,history,incremental,operations,restore}.test.ts',
+  'test/{console,extended,faults}/*.test.ts',
+];
 /** They download models, or other makers' servers and tools. */
 const REAL = ['test/real/*.test.ts'];
 

@@ -173,12 +173,12 @@ export class Broker {
   }
 
   /** Unlike a purge, which only marks them, this overwrites the subject's messages in the server's files. */
-  async shred(address: Address, tenant: string): Promise<void> {
+  async shred(address: Address, chargedTenant?: string): Promise<void> {
     const shredFirst = async () => {
       const message = await this.next(address, 1);
       if (!message) return false;
       await this.manager.streams.deleteMessage(address.stream, message.sequence, true);
-      this.room.count(tenant, -message.bytes.length);
+      if (chargedTenant !== undefined) this.room.count(chargedTenant, -message.bytes.length);
       return true;
     };
     while (await this.retry(shredFirst));

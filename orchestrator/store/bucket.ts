@@ -61,7 +61,7 @@ export class Bucket<T> {
 
   /** The entries that `list` gives for this prefix. */
   async deleteAll(prefix: readonly string[]): Promise<void> {
-    await this.broker.purge(await this.addressOf(prefix, '.>'));
+    await this.broker.shred(await this.addressOf(prefix, '.>'));
   }
 
   /**

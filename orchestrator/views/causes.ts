@@ -97,7 +97,7 @@ export const CAUSES: Record<string, string> = {
   'analysis-unpaired-bootstrap-strata-not-shared': 'the variants were not scored in the same strata',
   'analysis-unpaired-bootstrap-planned-strata-not-observed': 'a stratum has no scored sample',
 
-  'decision-nothing-passed': 'no variant was ever right, so they are the same only in failing',
+  'decision-nothing-passed': 'no variant ever rose above the worst score on a metric that it rests on',
   'decision-run-not-completed': 'the run did not complete',
   'decision-evidence-gate-failed': 'the evidence is less complete than minimumEvidenceStatus demands',
   'decision-analysis-result-unavailable': 'the deciding interval could not be computed',

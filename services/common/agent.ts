@@ -11,7 +11,7 @@ import { createPrivateDirectory, unpackWorkspace } from '../resources/workspace.
 import { checkRequirements } from '../sdk/preflight.js';
 import { resourcePath } from '../sdk/resources.js';
 import { createMask, createReplyMask } from './mask.js';
-import { type AgentOptions, readVariable, withVariables } from './options.js';
+import type { AgentOptions } from './options.js';
 import { credentialsIn } from './secrets.js';
 
 /** An agent's events repeat every tool's output, and some agents send one for each token. */
@@ -52,14 +52,13 @@ export async function createAgent(options: AgentOptions, { files, executablePath
   if (probe.outcome !== 'completed')
     refuse([], mask(`${executablePath} --version failed: ${probe.message}\n${probe.stderr}`.trim()));
 
-  const baseUrl = withVariables(options.baseUrl ?? '', (name) => readVariable(name, ['baseUrl']));
   const facets: JsonObject = {
     agentVersion: probe.stdout.trim(),
     files: pinned.map(({ digest }) => digest),
     environment: digestJson(options.environment ?? {}),
     credentials: Object.keys(credentials).sort(),
     ...(options.readable && { readable: digestJson(options.readable) }),
-    ...(baseUrl && { endpoint: digestJson(baseUrl) }),
+    ...(options.baseUrl && { endpoint: digestJson(options.baseUrl) }),
   };
   return {
     facets,

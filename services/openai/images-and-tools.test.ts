@@ -162,7 +162,7 @@ it.each([
   [true, 'aSY2mykTyudlPt8s-uB7u9'],
 ])('a call keeps the key that it had before images and tools (mediaAsText: %s)', (mediaAsText, key) => {
   const descriptor = createOpenAiExecutor({ baseUrl: 'http://localhost:1', mediaAsText });
-  const plan = { variants: [{ variantId: 'v', runtime: { descriptor, configDigest: 'c' } }] };
+  const plan = { variants: [{ variantId: 'v', executor: {}, runtime: { descriptor, configDigest: 'c' } }] };
   const subject = { variant: 0, ids: { trialIndex: 0 }, sample: {}, name: { task: 't', name: 'n' } };
   expect(executionKey(plan, subject, 's')).toBe(key);
 });

@@ -36,7 +36,7 @@ export function createPromptfooEvaluator(options: EvaluatorOptions): Evaluator {
     ]),
   );
   // A row goes again if its second rubric is rate-limited, and its first is then not paid for twice.
-  const unfinished = new LRUCache<string, ExecuteReply>({ max: 10_000 });
+  const unfinished = new LRUCache<string, { reply: ExecuteReply; isCounted: boolean }>({ max: 10_000 });
   const direction = 'higher-is-better';
   const scale = !options.unbounded && { scale: { min: 0, max: 1 } };
 
@@ -51,13 +51,13 @@ export function createPromptfooEvaluator(options: EvaluatorOptions): Evaluator {
       asked.add(key);
       const request = { ...call, runId: '', executionPlanDigest: '', input, config };
       const kept = unfinished.get(key);
-      const reply = kept ?? (await service.execute?.(request)) ?? {};
+      const reply = kept?.reply ?? (await service.execute?.(request)) ?? {};
       const { failure, output: grade = null } = reply;
-      // A kept reply was counted by the attempt that paid for it, and a rate limit costs nothing.
-      if (!kept && failure?.code !== 'rate-limited') usages.push(reply.usage ?? {});
+      // A rate limit costs nothing.
+      if (!kept?.isCounted && failure?.code !== 'rate-limited') usages.push(reply.usage ?? {});
       if (failure) throw new Unscored(failure.code, failure.message, failure.retryAfterMs);
       const outcome = read(grade);
-      unfinished.set(key, reply);
+      unfinished.set(key, kept ?? { reply, isCounted: false });
       return outcome;
     };
     try {
@@ -83,6 +83,9 @@ export function createPromptfooEvaluator(options: EvaluatorOptions): Evaluator {
     } catch (error) {
       if (!(error instanceof Unscored)) throw error;
       const { code, message, retryAfterMs } = error;
+      // A run takes these two for calls that never started, and records nothing of them.
+      if (code !== 'rate-limited' && code !== 'unavailable')
+        for (const kept of [...asked].flatMap((key) => unfinished.get(key) ?? [])) kept.isCounted = true;
       return {
         failure: { code, message, retryAfterMs },
         usage: graders.size > 0 ? total(usages) : undefined,

@@ -155,7 +155,7 @@ export class Spot {
 export const CODE_FILE = /\.([cm]?[jt]s|py|rb|sh|go)(:[\w.]+)?$/;
 /** Narrower than a request's credentials, since a test may well be about a `key`, a `token` or a `password`. */
 export const API_CREDENTIAL =
-  /(api.?key|(api|access|auth|bearer|refresh).?token|client.?secret|authorization)$/i;
+  /(api.?key|(api|access|auth|bearer|refresh).?token|client.?secret|secret.?key|openai.?key|^authorization)$/i;
 export const READS_ENVIRONMENT = 'reads the environment, which only a provider may; write out the value';
 export const MADE_BY_CODE = 'comes from code, which an import does not run; save its result as a file';
 

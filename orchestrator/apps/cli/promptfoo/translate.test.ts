@@ -73,6 +73,13 @@ describe('rows', () => {
     ]);
   });
 
+  it('have ids that say nothing of a variable which is not sent', () => {
+    const idOf = (answer) =>
+      translated({ prompts: ['The answer to {{q}}?'], tests: [{ vars: { q: 'a', answer } }] }).samples[0]
+        .sampleId;
+    expect(idOf('yes')).toBe(idOf('no'));
+  });
+
   it('keep their ids when a test or a prompt is added, so that their calls are reused', () => {
     const idsOf = (questions, prompts = ['{{q}}']) =>
       translated({ prompts, tests: questions.map((q) => ({ vars: { q } })) }).samples.map(

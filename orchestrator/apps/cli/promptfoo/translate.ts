@@ -1,4 +1,5 @@
 // A whole promptfoo config as a contract, samples and services. Nothing is written, called or run.
+
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -12,7 +13,7 @@ import { translateOpenAi } from './openai.js';
 import { readPrompts, renderPrompt } from './prompts.js';
 import { type Provider, readProviders } from './providers.js';
 import { Scripts } from './scripts.js';
-import { CODE_FILE, readSpot, type Spot } from './spot.js';
+import { API_CREDENTIAL, CODE_FILE, readSpot, type Spot } from './spot.js';
 import { type Row, readRows } from './tests.js';
 import { Variables } from './variables.js';
 import { createNamer, type Rendered, Variants } from './variants.js';
@@ -95,10 +96,24 @@ export function translate(file: string, directory: string) {
   const variants = new Variants({ inputs, variables, scripts, needsPrices });
   if (rows.length > 0) addVariants(variants, providers, prompts, losses);
 
-  // A call is reused under its sample's id, so a test that is added must move no other's.
+  // A call is reused under its sample's id, so a test that is added must move no other's. Everyone sees ids,
+  // so the other variables, which are often answers, have no part in them.
   const idOf = createNamer();
+  const templates = JSON.stringify([prompts.map(({ raw }) => raw), config.at('providers').value ?? null]);
+  const sent = new Set(
+    templates
+      .match(/\{[{%].{0,500}?[%}]\}/g)
+      ?.join(' ')
+      .match(/\w+/g),
+  );
   const samples = rows.map((row, at) => ({
-    sampleId: idOf(digestJson(row.vars).slice(-8)),
+    sampleId: idOf(
+      digestJson(
+        Object.entries(row.vars)
+          .filter(([name]) => sent.has(name))
+          .sort(([a], [b]) => (a < b ? -1 : 1)),
+      ).slice(-8),
+    ),
     input: inputs.values[at],
     evaluationContext: {
       promptfoo: {
@@ -180,8 +195,12 @@ function addVariants(variants: Variants, providers: Provider[], prompts: Rendere
   }
 }
 
+/** Without the values of credentials, which must not be copied. */
 function metadataOf({ test }: Row): JsonObject | undefined {
-  const fields = Object.entries(test.metadata).map(([key, { value }]) => [key, value]);
+  const fields = Object.entries(test.metadata).map(([key, spot]) => [
+    key,
+    API_CREDENTIAL.test(key) ? null : spot.value,
+  ]);
   return fields.length > 0 ? Object.fromEntries(fields) : undefined;
 }
 

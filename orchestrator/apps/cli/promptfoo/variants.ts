@@ -81,13 +81,12 @@ export class Variants {
       { ...provider, config: { ...provider.config, ...own } },
       variables,
     );
-    // promptfoo sends a file that stands in a text as text. A message's image parts are sent either way.
-    const hasMedia = texts.some((text) => /;base64,|[A-Za-z\d+/]{200}/.test(text));
     const prices = this.context.needsPrices ? listPrice(String(config.model)) : undefined;
     const name = this.#service({
       service: 'openai',
       ...options,
-      ...(hasMedia && { mediaAsText: true }),
+      // promptfoo sends a file that stands in a text as text. A message's image parts are sent either way.
+      mediaAsText: true,
       ...(prices && { prices }),
     });
     return {

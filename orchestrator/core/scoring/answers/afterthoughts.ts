@@ -24,10 +24,10 @@ const LEADS_IN =
 const CONCLUDES =
   /=|\*\*-?\d|\b(?:so|thus|therefore|hence|total|(?:al)?together|in all|i\.e|that is|which is|answer)\b/i;
 const STATES_A_NUMBER = /\b(?:is|are|gives?|makes?|needs?|leaves?|left with) [*-]{0,3}\d/i;
-/** It opens a clause, or stands before the last word. "She actually sells 9" doubts nothing. */
-const ACTUALLY = String.raw`(?:(?<![a-z] )|(?:but|oh|well|no|wait) )actually\b|actually(?= \S{1,20}\s{0,9}$)`;
+/** It opens a clause, or stands before a number. "She actually sells 9" doubts nothing. */
+const ACTUALLY = String.raw`(?:(?<![a-z] )|(?:but|oh|well|no|wait) )actually\b|actually(?= -?\d)`;
 const SECOND_THOUGHT = new RegExp(
-  String.raw`\b(?:wait[,.!…—]|${ACTUALLY}|sorry\b(?! if)|correction\b|i meant?\b|oops\b|hmm\b|on second thought|make that\b|no,)`,
+  String.raw`\b(?:wait[,.!…—]|${ACTUALLY}|sorry\b(?! if)|correction\b|i meant?\b|oops\b|hmm[,.]? no\b|on second thought|make that\b|no,)`,
   'i',
 );
 const RETRACTION =
@@ -48,7 +48,7 @@ export function findSecondThought(text: string): number {
 
 /** Whether a doubt was answered with a yes, and not raised again. */
 export function reassures(text: string): boolean {
-  const yes = text.search(/\? {0,2}yes\b/i);
+  const yes = text.search(/\b(?:right|correct)\? {0,2}yes\b/i);
   return yes >= 0 && findSecondThought(text.slice(yes)) < 0;
 }
 

@@ -193,12 +193,16 @@ function asCorrected(text: string, numbers: Found[], at: number): number {
   if (!number) return retracts(text.slice(from)) || must(numbers.at(-1)).start > from + doubt ? -1 : at;
   if (retracts(text.slice(number.end))) return -1;
   const answer = must(numbers[at]);
+  const isDenied = (each: Found) =>
+    isSame(each, answer) &&
+    (/\bnot[ *]+$/.test(before(each)) ||
+      /^ (?:is|was) (?:wrong|incorrect|not)\b/i.test(text.slice(each.end, each.end + NEAR)));
   // A check of the working also says "it is 2", but after a question or other numbers, or in mid-sentence.
   const isCorrection =
     CORRECTED.test(before(number)) &&
-    !/\?|\bcheck/i.test(text.slice(from + doubt, number.start)) &&
+    !/\?|check|verif|recount|confirm/i.test(text.slice(from + doubt, number.start)) &&
     !/^(?: (?!not\b|instead\b)[a-z]+){3}/i.test(text.slice(number.end, number.end + NEAR)) &&
-    numbers.slice(at, last).every((each) => each.start < from + doubt || isSame(each, answer));
+    numbers.slice(at, last).every((each) => each.start < from + doubt || isDenied(each));
   if (isCorrection || isSame(number, answer)) return last;
   const rest = text.slice(from + doubt);
   return reassures(rest) && !concludes(rest) ? at : -1;
