@@ -79,6 +79,21 @@ it('asks again for a reply without a verdict, and counts each reply once', async
   });
 });
 
+it('counts a kept reply later if its attempt was rate-limited, since a run records no such attempt', async () => {
+  const usage = { prompt_tokens: 5, completion_tokens: 5, total_tokens: 10 };
+  const body = { choices: [{ finish_reason: 'stop', message: { content: '{"pass": true}' } }], usage };
+  const replies = [{ body }, { status: 429, body: {} }, { body }];
+  const { url } = await standIn(({ method }) =>
+    method === 'POST' ? replies.shift() : { status: 404, body: {} },
+  );
+  const graders = { g: { options: { baseUrl: url, api: 'chat' }, config: { model: 'm' } } };
+  const evaluator = createPromptfooEvaluator({ metrics: [], scripts, graders });
+  const assert = ['Kind', 'Short'].map((value) => ({ type: 'llm-rubric', grader: 'g', value }));
+  const attempt = () => evaluator.evaluate(callWith({ bindings: { output: 'Hi', expectation: { assert } } }));
+  expect((await attempt()).failure.code).toBe('rate-limited');
+  expect((await attempt()).usage.totalTokens).toBe(20);
+});
+
 it('asks no rubric twice when a later one is rate-limited, and scores no reply without a verdict', async () => {
   const replies = ['{"pass": true, "score": 0.8}', undefined, '{"score": 0}', 'I cannot say.'];
   const { url, requests } = await standIn(({ method }) => {

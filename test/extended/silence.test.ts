@@ -65,7 +65,9 @@ async function isKept(name, path) {
 }
 
 async function losesNoCallThatHadNotLeft() {
-  const { seen, relay, call } = await connectBy(PATHS['the stream, behind nginx']);
+  // Behind the relay, some releases of nginx would carry the call on a new connection of their own.
+  const start = async (onCall) => startNginx([await sdk(onCall)]);
+  const { seen, relay, call } = await connectBy({ start });
   await sleep(3000);
   relay.forget();
   expect(await call('next')).toMatchObject({ code: 'unavailable' });

@@ -26,6 +26,7 @@ it.each([
     '2030/01/01 http: panic serving 127.0.0.1:9: Paris\nmain.run({0x1})\n\t/app/a.go:7 +0x1d',
     ['panic', '\t/app/a.go:7 +0x1d'],
   ],
+  [`${PYTHON('a()', PYTHON('b()', 'OSError: no'))}\nValueError: Paris`, [FRAME, 'OSError', 'ValueError']],
   ['ValueError\nthe answer is\n  at 12:30', []],
 ])('gives a log each frame once, and no data (%#)', (output, expected) => {
   const lines = [];

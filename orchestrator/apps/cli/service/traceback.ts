@@ -27,11 +27,14 @@ export class Tracebacks {
     let previous = '';
     /** The last line of code in the Python traceback that is being written. */
     let code: string | undefined;
+    /** Threads write through each other, so several Python tracebacks may await their exceptions. */
+    let unfinished = 0;
     /** The other languages name the exception before its frames. */
     let heading: string | undefined;
     return (whole) => {
       const line = whole.slice(0, MAX_LINE_LENGTH);
-      if (PYTHON_FRAME.test(line)) {
+      if (line.startsWith('Traceback (most recent call last)')) unfinished++;
+      else if (PYTHON_FRAME.test(line)) {
         code = '';
         this.#addFrame(line);
       } else if (PYTHON_FRAME.test(previous) && line.startsWith('    ')) {
@@ -41,8 +44,9 @@ export class Tracebacks {
         heading = undefined;
         this.#addFrame(line);
       } else if (EXCEPTION.test(line)) {
-        if (code === undefined) heading = line;
+        if (code === undefined && unfinished === 0) heading = line;
         else this.#addException(line, code);
+        unfinished = Math.max(0, unfinished - 1);
         code = undefined;
       }
       previous = line;
